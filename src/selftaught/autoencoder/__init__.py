@@ -1,0 +1,1 @@
+"""The sparse autoencoder. Start with `objective`, which is the mathematics."""

@@ -1,0 +1,164 @@
+"""The training loop: a minibatch warm-up, then full-batch L-BFGS, both in centred variables."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+from scipy.optimize import OptimizeResult, minimize
+
+from selftaught.autoencoder import warmup
+from selftaught.autoencoder.blocked import BlockedObjective, Cost, fits_in_memory
+from selftaught.autoencoder.objective import Objective
+from selftaught.autoencoder.weights import Centring, Weights
+from selftaught.core.arrays import Floats
+from selftaught.core.blocks import LOCAL, Rows, Workers, gather, single_threaded_blas
+from selftaught.core.errors import UserError
+
+MAX_WEIGHTS = 30_000_000  # L-BFGS keeps about 300 bytes for each
+FIRST_STEP = 0.05  # SciPy's first step has length 1, far too long after the warm-up
+
+
+@dataclass(frozen=True)
+class Settings:
+    objective: Objective
+    hidden_size: int
+    warmup_steps: int
+    max_iter: int
+    tolerance: float
+    seed: int
+
+
+@dataclass
+class State:
+    """All that training needs to carry on after an interruption."""
+
+    theta: Floats  # in centred variables
+    moments: Floats  # Adam's
+    curve: list[float]  # J at each warm-up step (on its batch), then after each iteration
+
+
+@dataclass(frozen=True)
+class Result:
+    weights: Weights
+    cost: Cost  # on all the inputs
+    curve: list[float]
+    iterations: int
+    stopped_by: str  # "tolerance", "max_iter" or "precision"
+
+
+def train(
+    inputs: Rows,
+    settings: Settings,
+    *,
+    workers: Workers = LOCAL,
+    resume: State | None = None,
+    on_step: Callable[[State], None] = lambda state: None,
+) -> Result:
+    """Minimise J on `inputs`, which read as float32 rows of shape (m, inputs)."""
+    hidden, width = settings.hidden_size, inputs[:1].read().size
+    if 2 * hidden * width > MAX_WEIGHTS:
+        raise UserError(
+            f"hidden_size: {hidden:,} units on {width:,} inputs pass the limit of "
+            f"{MAX_WEIGHTS:,} weights. Lower hidden_size or image_size, or set patch_size."
+        )
+    if fits_in_memory(inputs, hidden):
+        inputs = Rows(gather(LOCAL.map(Rows.read, inputs.blocks()), len(inputs)))
+
+    with single_threaded_blas():
+        run = _Run(inputs, settings, resume, on_step)
+        run.warm_up()
+        return run.descend(BlockedObjective(settings.objective, inputs, hidden, workers))
+
+
+def patience(rows: int) -> int:
+    """The number of iterations over which J must gain `tolerance`.
+
+    Ten, but down to two on large data, where the warm-up ends closer and each pass costs more.
+    """
+    return int(np.clip(500_000 // rows, 2, 10))
+
+
+class _Run:
+    def __init__(
+        self,
+        inputs: Rows,
+        settings: Settings,
+        resume: State | None,
+        on_step: Callable[[State], None],
+    ) -> None:
+        self.inputs, self.settings, self.on_step = inputs, settings, on_step
+        self.hidden, self.objective = settings.hidden_size, settings.objective
+        # Any centre leaves J unchanged, so a sample's mean is as good as the true one.
+        sample = inputs.sample(max(256, 2**22 // inputs[:1].read().size), settings.seed).read()
+        self.centring = Centring(sample.mean(axis=0), self.objective.rho)
+        self.spread = float(np.abs(sample - self.centring.input_mean).sum(axis=1).mean())
+        theta = self.centring.start(self.hidden, self.objective.linear_decoder, settings.seed)
+        self.state = resume or State(theta, np.zeros((2, len(theta)), np.float32), [])
+
+    def evaluate(self, objective: BlockedObjective, theta: Floats) -> tuple[Cost, Floats]:
+        cost = objective(self.centring.weights(theta, self.hidden))
+        return cost, self.centring.gradient(cost.gradient)
+
+    def warm_up(self) -> None:
+        state, steps = self.state, self.settings.warmup_steps
+        rates = warmup.peak_rates(state.theta, self.hidden, self.spread)
+        batches = warmup.batches(len(self.inputs), steps, self.settings.seed)
+        for batch in islice(batches, len(state.curve), None):
+            objective = BlockedObjective(self.objective, self.inputs[batch], self.hidden)
+            cost, gradient = self.evaluate(objective, state.theta)
+            state.curve.append(cost.J)
+            warmup.adam_step(state.theta, state.moments, gradient, rates, len(state.curve), steps)
+            self.on_step(state)
+
+    @property
+    def history(self) -> list[float]:
+        return self.state.curve[self.settings.warmup_steps :]
+
+    def reason_to_stop(self) -> str | None:
+        history, window = self.history, patience(len(self.inputs))
+        if len(history) >= self.settings.max_iter:
+            return "max_iter"
+        if len(history) > window:
+            gain = history[-1 - window] - history[-1]
+            if gain < self.settings.tolerance * history[-1]:
+                return "tolerance"
+        return None
+
+    def descend(self, objective: BlockedObjective) -> Result:
+        state = self.state
+        latest: Cost | None = None  # at the last point tried
+        accepted: Cost | None = None  # at state.theta
+
+        def value_and_gradient(scaled: Floats) -> tuple[float, Floats]:
+            nonlocal latest
+            latest, gradient = self.evaluate(objective, scaled * FIRST_STEP)
+            return latest.J, gradient * FIRST_STEP
+
+        def after_iteration(intermediate_result: OptimizeResult) -> None:
+            nonlocal accepted
+            accepted = latest
+            state.theta = intermediate_result.x * FIRST_STEP
+            state.curve.append(float(intermediate_result.fun))
+            self.on_step(state)
+            if self.reason_to_stop():
+                raise StopIteration
+
+        # Rounding can defeat a line search; a fresh start goes on unless J is at its floor.
+        while not (reason := self.reason_to_stop()):
+            before = self.history[-1:]
+            minimize(
+                value_and_gradient,
+                state.theta.astype(np.float64) / FIRST_STEP,
+                jac=True,
+                method="L-BFGS-B",
+                callback=after_iteration,
+                options={"maxiter": 10**9, "maxfun": 10**9, "ftol": 0, "gtol": 0},
+            )
+            if self.history[-1:] == before:
+                reason = "precision"
+                break
+
+        weights = self.centring.weights(state.theta, self.hidden)
+        cost = accepted or objective(weights)
+        return Result(weights, cost, state.curve, len(self.history), reason)

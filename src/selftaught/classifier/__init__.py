@@ -1,0 +1,1 @@
+"""The softmax classifier, and label spreading, which gives it more to learn from."""

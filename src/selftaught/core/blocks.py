@@ -1,0 +1,157 @@
+"""Reading rows in blocks, and mapping a function over the blocks in parallel.
+
+Results are always combined in block order, so they do not depend on the number of threads.
+"""
+
+import os
+import sys
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from typing import Any, TypeVar
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from selftaught.core.arrays import Array, Integers
+
+Block = TypeVar("Block")
+Result = TypeVar("Result")
+Sums = tuple[Any, ...]  # numbers and arrays, added position by position
+
+BLOCK_VALUES = 2**19  # 2 MB as float32: large enough for BLAS, small enough for the cache
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Some rows of an array that may be on disk. Nothing is read before `read`."""
+
+    array: Array
+    indices: Integers | None = None  # None selects every row
+    convert: Callable[[Array], Array] = np.asarray
+
+    def __len__(self) -> int:
+        return len(self.array if self.indices is None else self.indices)
+
+    def __getitem__(self, which: slice | Integers) -> "Rows":
+        if self.indices is not None:
+            return replace(self, indices=self.indices[which])
+        if isinstance(which, slice):
+            return replace(self, array=self.array[which])
+        return replace(self, indices=which)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Another machine gets just the selected rows, and needs no access to the file.
+        return Rows, (self._stored(), None, self.convert)
+
+    def _stored(self) -> Array:
+        array = np.asarray(self.array)
+        return array if self.indices is None else array[self.indices]
+
+    def read(self) -> Array:
+        return self.convert(self._stored())
+
+    def through(self, convert: Callable[[Array], Array]) -> "Rows":
+        """The same rows, passed through `convert` whenever they are read."""
+        return replace(self, convert=convert)
+
+    def sample(self, size: int, seed: int) -> "Rows":
+        """At most `size` of the rows, drawn at random and kept in order."""
+        if len(self) <= size:
+            return self
+        return self[np.sort(np.random.default_rng(seed).choice(len(self), size, replace=False))]
+
+    def blocks(self, size: int | None = None) -> list["Rows"]:
+        size = size or rows_per_block(self.array.shape[1:])
+        return [self[start : start + size] for start in range(0, len(self), size)]
+
+
+def rows_per_block(row_shape: Sequence[int]) -> int:
+    return max(1, BLOCK_VALUES // int(np.prod(row_shape)))
+
+
+def ordered_map(
+    pool: Executor, function: Callable[[Block], Result], blocks: Iterable[Block], ahead: int
+) -> Iterator[Result]:
+    """Like `pool.map`, but with at most `ahead` blocks in flight, so that memory is bounded."""
+    pending: deque[Future[Result]] = deque()
+    try:
+        for block in blocks:
+            pending.append(pool.submit(function, block))
+            if len(pending) >= ahead:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        for future in pending:
+            future.cancel()
+
+
+def add_up(results: Iterable[Sums]) -> Sums:
+    """Add tuples position by position, in float64."""
+    totals: list[Array] = []
+    for result in results:
+        if totals:
+            for total, part in zip(totals, result, strict=True):
+                total += part
+        else:
+            totals = [np.array(part, dtype=np.float64) for part in result]
+    return tuple(totals)
+
+
+def gather(parts: Iterable[Array], length: int) -> Array:
+    """Concatenate `length` rows without holding them twice."""
+    whole, start = np.empty(0), 0
+    for part in parts:
+        if start == 0:
+            whole = np.empty((length, *part.shape[1:]), part.dtype)
+        whole[start : start + len(part)] = part
+        start += len(part)
+    return whole
+
+
+@cache
+def _threads(process_id: int) -> Executor:
+    """One pool a process: a forked child does not inherit its parent's threads."""
+    return ThreadPoolExecutor(CORES)
+
+
+@cache
+def _native_libraries(scipy_is_loaded: bool) -> ThreadpoolController:
+    """Finding them is slow, so look once, and again when SciPy has brought its own BLAS."""
+    return ThreadpoolController()
+
+
+def single_threaded_blas() -> AbstractContextManager[object]:
+    """A thread a block also shares out the elementwise work, which BLAS's threads cannot.
+
+    Idle BLAS threads spin, so they stay off between maps as well.
+    """
+    libraries = _native_libraries("scipy.optimize" in sys.modules)
+    limit: AbstractContextManager[object] = libraries.limit(limits=1, user_api="blas")
+    return limit
+
+
+class Workers:
+    """This machine's threads. `cluster.Cluster` offers the same on other machines."""
+
+    def map(self, function: Callable[[Block], Result], blocks: Iterable[Block]) -> Iterator[Result]:
+        with single_threaded_blas():
+            if isinstance(blocks, list) and len(blocks) == 1:
+                yield function(blocks[0])
+            else:
+                yield from ordered_map(_threads(os.getpid()), function, blocks, ahead=2 * CORES)
+
+    def hold(self, blocks: Sequence[Block]) -> Callable[[Callable[[Block], Sums]], Sums]:
+        """Keep blocks for many passes. The result adds up a function over all of them."""
+        return partial(self.sum, blocks=blocks)
+
+    def sum(self, function: Callable[[Block], Sums], blocks: Iterable[Block]) -> Sums:
+        return add_up(self.map(function, blocks))
+
+
+LOCAL = Workers()

@@ -1,0 +1,39 @@
+"""A progress bar on a terminal, and a few lines in a log."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+Report = Callable[[int, str], None]  # how much is done so far, and a short note
+
+
+@contextmanager
+def progress(label: str, total: int | None) -> Iterator[Report]:
+    if not sys.stderr.isatty():
+        yield _log_lines(label, total)
+        return
+
+    from tqdm import tqdm  # a log never pays for this import
+
+    with tqdm(desc=label, total=total, leave=False, delay=0.2, unit="") as bar:
+
+        def draw(done: int, note: str) -> None:
+            bar.set_postfix_str(note, refresh=False)
+            bar.update(done - bar.n)
+
+        yield draw
+
+
+def _log_lines(label: str, total: int | None) -> Report:
+    started, next_line = time.monotonic(), 2.0
+
+    def log(done: int, note: str) -> None:
+        nonlocal next_line
+        elapsed = time.monotonic() - started
+        if elapsed >= next_line:
+            next_line = 2 * elapsed  # an hour's work takes a dozen lines
+            count = f"{done:,}/{total:,}" if total else f"{done:,}"
+            print(f"{label}: {count} {note}".rstrip(), file=sys.stderr)
+
+    return log

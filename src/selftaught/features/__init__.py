@@ -1,0 +1,1 @@
+"""From images to features: preprocessing, patches, and the encoder that joins them."""

@@ -1,0 +1,105 @@
+"""Small square patches: drawing them at random, and sliding an encoder over all of them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from selftaught.core.arrays import Array, Bytes, Floats, pixel_rows, pixel_values
+from selftaught.core.blocks import Rows, rows_per_block
+from selftaught.core.errors import UserError
+
+CONTRAST_FLOOR = 0.01  # added to a patch's variance, so that noise is not amplified
+WINDOW_WIDTH = 0.36  # a pooling window's σ, in grid cells
+DRAWING_ROUNDS = 20
+
+
+def sample_patches(images: Rows, size: int, count: int, seed: int) -> Bytes:
+    """Up to `count` patches that are not blank, of shape (count, size, size, channels)."""
+    _, height, width, _ = images.array.shape
+    check_patch_size(size, height, width)
+    rng = np.random.default_rng([seed, 2])
+    found: list[Bytes] = []
+    while sum(map(len, found)) < count and len(found) < DRAWING_ROUNDS:
+        drawn = images[np.sort(rng.integers(len(images), size=count))]
+        patches = np.concatenate([_cut(block.read(), size, rng) for block in drawn.blocks()])
+        found.append(rng.permutation(patches[np.ptp(patches, axis=(1, 2)).any(axis=1)]))
+    if not any(map(len, found)):
+        raise UserError(
+            "The unlabeled images are blank: no patch has any contrast. "
+            "Check source and unlabeled_source."
+        )
+    return np.concatenate(found)[:count]
+
+
+def check_patch_size(size: int, height: int, width: int) -> None:
+    if size > min(height, width):
+        raise UserError(
+            f"patch_size: {size} is larger than the {width}×{height} images. "
+            "Lower it, or raise image_size."
+        )
+
+
+def _cut(images: Array, size: int, rng: np.random.Generator) -> Array:
+    """One patch from each image."""
+    windows = sliding_window_view(images, (size, size), axis=(1, 2))
+    top, left = (rng.integers(places, size=len(images)) for places in windows.shape[1:3])
+    return windows[np.arange(len(images)), top, left].transpose(0, 2, 3, 1)
+
+
+def patch_rows(patches: Array) -> Floats:
+    """One row a patch, with its brightness and contrast removed."""
+    return normalise_contrast(pixel_rows(patches).copy(), axis=1)
+
+
+def normalise_contrast(values: Floats, axis: int) -> Floats:
+    """In place: subtract the mean along `axis`, and divide by √(variance + CONTRAST_FLOOR)."""
+    values -= values.mean(axis, keepdims=True)
+    values /= np.sqrt(np.square(values).mean(axis, keepdims=True) + CONTRAST_FLOOR)
+    return values
+
+
+def pooling_windows(shape: Sequence[int], grid: int) -> Floats:
+    """Overlapping Gaussian windows, (positions, grid²). Each sums to one.
+
+    Unlike square cells, they change smoothly when a stroke moves by a pixel.
+    """
+    along = []
+    for length in shape:
+        position = (np.arange(length) + 0.5) * grid / length
+        distance = position[:, None] - (np.arange(grid) + 0.5)
+        window = np.exp(-0.5 * (distance / WINDOW_WIDTH) ** 2)
+        along.append(window / window.sum(axis=0))
+    windows = np.kron(*along)
+    return np.where(windows < 1e-12, 0, windows).astype(np.float32)  # denormals are slow
+
+
+def pooled_activations(images: Array, W: Floats, b: Floats, size: int, grid: int) -> Floats:
+    """Encode the patch around every pixel, and average over each window: (n, hidden × grid²)."""
+    _, height, width, _ = images.shape
+    windows = pooling_windows((height, width), grid)
+    # sigmoid(z) = ½ + ½ tanh(z/2), and pooling is linear: only tanh is needed at every position.
+    halved = np.column_stack([W, b]) / 2
+    pooled = np.empty((len(images), len(W), grid * grid), np.float32)
+    step = rows_per_block((len(W), height, width))
+    for start in range(0, len(images), step):
+        Z = halved @ _patch_columns(images[start : start + step], size)
+        np.tanh(Z, out=Z)
+        means = Z.reshape(-1, height * width) @ windows
+        pooled[start : start + step] = means.reshape(len(W), -1, grid * grid).swapaxes(0, 1)
+    return (0.5 + 0.5 * pooled).clip(0, 1).reshape(len(images), len(W) * grid * grid)
+
+
+def _patch_columns(images: Array, size: int) -> Floats:
+    """A column for each pixel: its normalised patch, then a 1 for the bias."""
+    n, height, width, channels = images.shape
+    rows, columns = (np.arange(-(size // 2), length + (size - 1) // 2) for length in (height, width))
+    padded = pixel_values(images.take(rows, 1, mode="clip").take(columns, 2, mode="clip"))
+    windows = sliding_window_view(padded, (size, size), axis=(1, 2))
+    patches = np.empty((size * size * channels + 1, n * height * width), np.float32)
+    patches[:-1].reshape(size, size, channels, n, height, width)[:] = windows.transpose(
+        4, 5, 3, 0, 1, 2
+    )
+    normalise_contrast(patches[:-1], axis=0)
+    patches[-1] = 1
+    return patches

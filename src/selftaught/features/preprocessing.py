@@ -1,0 +1,78 @@
+"""Mean subtraction, PCA and whitening: one affine map, fitted once and applied ever after."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
+
+import numpy as np
+
+from selftaught.core.arrays import Floats
+from selftaught.core.blocks import LOCAL, Rows
+from selftaught.core.errors import UserError
+
+Method = Literal["none", "center", "pca", "pca_whiten", "zca"]
+MAX_PCA_INPUTS = 8192  # the covariance matrix then takes 0.5 GB
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """x → (x − mean) matrix. A missing part leaves x as it is."""
+
+    mean: Floats | None = None
+    matrix: Floats | None = None
+
+    def __call__(self, X: Floats) -> Floats:
+        X = X if self.mean is None else X - self.mean
+        return X if self.matrix is None else X @ self.matrix
+
+    def invert(self, Y: Floats) -> Floats:
+        """Back to the original space, as nearly as the kept components allow."""
+        Y = Y if self.matrix is None else Y @ np.linalg.pinv(self.matrix)
+        return Y if self.mean is None else Y + self.mean
+
+    def fold(self, W: Floats, b: Floats) -> tuple[Floats, Floats]:
+        """Weights that do to x what W and b do to the preprocessed x."""
+        W = W if self.matrix is None else W @ self.matrix.T
+        return W, b if self.mean is None else b - W @ self.mean
+
+
+def fit_preprocessing(
+    rows: Rows, method: Method, retained_variance: float, epsilon: float
+) -> Preprocessing:
+    if method == "none":
+        return Preprocessing()
+    if method == "center":
+        return Preprocessing(column_means(rows))
+
+    width = rows[:1].read().size
+    if width > MAX_PCA_INPUTS:
+        raise UserError(
+            f"preprocessing: {method} takes at most {MAX_PCA_INPUTS:,} values an input, not "
+            f"{width:,}. Lower image_size or patch_size."
+        )
+    mean, variances, axes = principal_axes(rows)
+    if method != "zca":
+        kept = 1 + np.searchsorted(variances.cumsum(), retained_variance * variances.sum())
+        variances, axes = variances[:kept], axes[:, :kept]
+    matrix = axes if method == "pca" else axes / np.sqrt(variances + epsilon)
+    if method == "zca":
+        matrix = matrix @ axes.T
+    return Preprocessing(mean, np.ascontiguousarray(matrix, np.float32))
+
+
+def column_means(rows: Rows) -> Floats:
+    (sums,) = LOCAL.sum(lambda block: (block.read().sum(axis=0, dtype=float),), rows.blocks())
+    return np.asarray(sums / len(rows), np.float32)
+
+
+def principal_axes(rows: Rows) -> tuple[Floats, Floats, Floats]:
+    """The mean, the variances from the largest down, and their axes as columns."""
+    mean = column_means(rows)
+    (scatter,) = LOCAL.sum(partial(_scatter, mean=mean), rows.blocks(2048))
+    variances, axes = np.linalg.eigh(scatter / len(rows))
+    return mean, variances[::-1].clip(min=0), axes[:, ::-1]
+
+
+def _scatter(block: Rows, mean: Floats) -> tuple[Floats]:
+    centred = block.read() - mean
+    return (centred.T @ centred,)
