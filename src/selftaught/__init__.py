@@ -1,0 +1,21 @@
+"""Self-taught learning: a sparse autoencoder's features, and a softmax classifier on them.
+
+Public: `load_model`, `check_gradient` and the module `estimators`. The rest may change.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from selftaught.gradient_check import check_gradient
+    from selftaught.model import load_model
+
+__all__ = ["check_gradient", "load_model"]
+_HOMES = {"check_gradient": "selftaught.gradient_check", "load_model": "selftaught.model"}
+
+
+def __getattr__(name: str) -> object:
+    """Import on first use, so that a stage loads only the code that it runs."""
+    if name not in _HOMES:
+        raise AttributeError(f"module 'selftaught' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

@@ -1,7 +1,7 @@
 """Softmax regression. Rows are samples, and T holds each row's target probabilities.
 
-    P = softmax(X Wᵀ + b)
-    J = −Σ T ∘ log P / m  +  λ/2 ‖W‖²
+P = softmax(X Wᵀ + b)
+J = −Σ T ∘ log P / m  +  λ/2 ‖W‖²
 """
 
 from dataclasses import dataclass

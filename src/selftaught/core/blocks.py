@@ -11,6 +11,7 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import cache, partial
+from math import prod
 from typing import Any, TypeVar
 
 import numpy as np
@@ -71,7 +72,7 @@ class Rows:
 
 
 def rows_per_block(row_shape: Sequence[int]) -> int:
-    return max(1, BLOCK_VALUES // int(np.prod(row_shape)))
+    return max(1, BLOCK_VALUES // max(1, prod(row_shape)))
 
 
 def ordered_map(

@@ -9,8 +9,9 @@ from selftaught.core.arrays import Array, Bytes, Floats, pixel_rows, pixel_value
 from selftaught.core.blocks import Rows, rows_per_block
 from selftaught.core.errors import UserError
 
-CONTRAST_FLOOR = 0.01  # added to a patch's variance, so that noise is not amplified
-WINDOW_WIDTH = 0.36  # a pooling window's σ, in grid cells
+# Saved models rely on these two: changing one needs a new format version.
+CONTRAST_FLOOR = 0.004  # added to a patch's variance, so that noise is not amplified
+WINDOW_WIDTH = 0.5  # a pooling window's σ, in grid cells
 DRAWING_ROUNDS = 20
 
 
@@ -93,7 +94,9 @@ def pooled_activations(images: Array, W: Floats, b: Floats, size: int, grid: int
 def _patch_columns(images: Array, size: int) -> Floats:
     """A column for each pixel: its normalised patch, then a 1 for the bias."""
     n, height, width, channels = images.shape
-    rows, columns = (np.arange(-(size // 2), length + (size - 1) // 2) for length in (height, width))
+    rows, columns = (
+        np.arange(-(size // 2), length + (size - 1) // 2) for length in (height, width)
+    )
     padded = pixel_values(images.take(rows, 1, mode="clip").take(columns, 2, mode="clip"))
     windows = sliding_window_view(padded, (size, size), axis=(1, 2))
     patches = np.empty((size * size * channels + 1, n * height * width), np.float32)

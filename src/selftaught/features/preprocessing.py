@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from selftaught.core.arrays import Floats
+from selftaught.core.arrays import Array, Floats
 from selftaught.core.blocks import LOCAL, Rows
 from selftaught.core.errors import UserError
 
@@ -34,6 +34,13 @@ class Preprocessing:
         """Weights that do to x what W and b do to the preprocessed x."""
         W = W if self.matrix is None else W @ self.matrix.T
         return W, b if self.mean is None else b - W @ self.mean
+
+    def arrays(self, prefix: str = "") -> dict[str, Array]:
+        return {prefix + name: part for name, part in vars(self).items() if part is not None}
+
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, Array], prefix: str = "") -> "Preprocessing":
+        return cls(arrays.get(f"{prefix}mean"), arrays.get(f"{prefix}matrix"))
 
 
 def fit_preprocessing(

@@ -1,0 +1,30 @@
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+# DVC starts each stage with whichever `python` comes first.
+export PATH := $(BIN):$(PATH)
+
+.PHONY: all test benchmarks
+
+all: .venv/installed
+	"$(BIN)/python" -m selftaught.project.params
+	"$(BIN)/dvc" repro
+	"$(BIN)/dvc" metrics show
+
+test: .venv/installed-dev
+	"$(BIN)/ruff" check .
+	"$(BIN)/ruff" format --check .
+	"$(BIN)/mypy"
+	"$(BIN)/pytest" -n 2
+
+benchmarks: .venv/installed-dev
+	"$(BIN)/pip" install -q torch==2.13.0
+	"$(BIN)/python" -m benchmarks
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	"$(BIN)/pip" install -q -c constraints.txt -e .
+	touch $@
+
+.venv/installed-dev: .venv/installed
+	"$(BIN)/pip" install -q -c constraints.txt -e ".[dev]"
+	touch $@

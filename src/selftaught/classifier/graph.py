@@ -1,0 +1,62 @@
+"""A nearest-neighbour graph, and diffusion over it."""
+
+import faiss
+import numpy as np
+from scipy.sparse import csr_array, diags_array
+
+from selftaught.core.arrays import Floats, Integers
+
+NEIGHBOURS = 7
+EXACT_UP_TO = 10_000  # points; beyond, an inverted file searches the nearest few of its lists
+LISTS, PROBED = 256, 8
+
+
+class Graph:
+    """S = D^-½ W D^-½, for self-tuned Gaussian weights W between neighbours."""
+
+    def __init__(self, points: Floats) -> None:
+        squares, neighbours = _nearest(np.ascontiguousarray(points, np.float32))
+        own = np.broadcast_to(np.arange(len(points))[:, None], neighbours.shape)
+        found = (neighbours >= 0) & (neighbours != own)
+        squares = np.where(found, squares.clip(min=0), 0)
+        reach = np.sqrt(squares.max(axis=1)) + 1e-6
+        weights = np.exp(-squares / (reach[:, None] * reach[neighbours])) + 1e-6
+        shape = len(points), len(points)
+        W = csr_array((weights[found], (own[found], neighbours[found])), shape)
+        W = W + W.T
+        scale = diags_array(1 / np.sqrt(W.sum(axis=1) + 1e-12))
+        self.S = csr_array(scale @ W @ scale, dtype=np.float32)
+
+    def diffuse(self, sources: Floats, alpha: float, steps: int) -> Floats:
+        """Solve (I − αS) F = sources, by conjugate gradients on all columns at once."""
+        F, residual = np.zeros_like(sources), sources.copy()
+        direction, size = residual.copy(), _column_products(residual, residual)
+        for _ in range(steps):
+            image = direction - alpha * (self.S @ direction)
+            step = size / _column_products(direction, image)
+            F += step * direction
+            residual -= step * image
+            size, previous = _column_products(residual, residual), size
+            direction = residual + size / previous * direction
+        return F.clip(min=1e-20)  # where no source reaches, no class is preferred
+
+    def cut(self, members: Floats) -> float:
+        """The normalised cut: over the classes, the share of their edges that leave them."""
+        inside = _column_products(members, self.S @ members)
+        return float(np.sum(1 - inside / members.sum(axis=0).clip(min=1)))
+
+
+def _column_products(a: Floats, b: Floats) -> Floats:
+    return np.asarray(np.einsum("ij,ij->j", a, b) + 1e-25)  # a column can converge exactly
+
+
+def _nearest(points: Floats) -> tuple[Floats, Integers]:
+    """Squared distances and row numbers. faiss seeds its own k-means, so they repeat."""
+    index: faiss.Index = faiss.IndexFlatL2(points.shape[1])
+    if len(points) > EXACT_UP_TO:
+        index = lists = faiss.IndexIVFFlat(index, points.shape[1], LISTS)
+        lists.nprobe, lists.cp.max_points_per_centroid = PROBED, 64
+        lists.train(points)
+    index.add(points)
+    squares, neighbours = index.search(points, NEIGHBOURS + 1)
+    return squares, neighbours

@@ -1,0 +1,79 @@
+"""Label spreading: guessing the class of every image from a few labels and a graph.
+
+docs/few-labels.md explains each step and what it earns.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from selftaught.classifier.graph import Graph
+from selftaught.classifier.softmax import SoftmaxTrainer, one_hot
+from selftaught.core.arrays import Floats, Integers
+from selftaught.core.blocks import LOCAL, Rows, gather
+from selftaught.features.embedding import LEADING, SAMPLE_SIZE, partly_whiten, unit_length
+
+ROUNDS = 3
+REFIT_COMPONENTS, REFIT_ROWS = 256, 16_000
+CLEARLY_BETTER = 0.85  # of the cut: equal class sizes must earn their place
+
+
+class Spreader:
+    """Holds the graph of some images' features, which serves any choice of labels."""
+
+    def __init__(self, features: Floats, trainer: SoftmaxTrainer, seed: int) -> None:
+        self.features, self.trainer, self.seed = features, trainer, seed
+        rows = Rows(features)
+        project = partly_whiten(rows.sample(SAMPLE_SIZE, seed).read(), REFIT_COMPONENTS, 1 / 6)
+        self.points = gather(LOCAL.map(Rows.read, rows.through(project).blocks()), len(rows))
+        self.graph = Graph(unit_length(self.points[:, :LEADING]))
+
+    def targets(self, rows: Integers, labels: Integers) -> Floats:
+        """Class probabilities for every image, given the labels of some rows."""
+        known = one_hot(labels, self.trainer.classes)
+        # The labels' own softmax is poor with few of them and beats the graph with many.
+        trust = min(1, (len(rows) / self.trainer.classes) ** 0.5 / 30)
+        own_opinion = self.trainer.fit(self.features[rows], labels).log_probabilities(self.features)
+        support = np.exp(trust * own_opinion.clip(min=-30))
+
+        sources = np.zeros((len(self.features), self.trainer.classes), np.float32)
+        sources[rows] = known
+        reached = self.graph.diffuse(sources, alpha=0.99, steps=35)
+        scores = _shares(reached / reached.sum(axis=0)) * support
+
+        free, equal = (
+            self._refine(start, rows, known, support) for start in (scores, _equal_sizes(scores))
+        )
+        cuts = [self.graph.cut(_winners(guess)) for guess in (free, equal)]
+        targets = _shares((equal if cuts[1] < CLEARLY_BETTER * cuts[0] else free) ** 2)
+        targets[rows] = known
+        return targets
+
+    def _refine(self, scores: Floats, rows: Integers, known: Floats, support: Floats) -> Floats:
+        """Fit a softmax to the guesses and smooth its answers: each mends the other's mistakes."""
+        sample = Rows(np.arange(len(scores))).sample(REFIT_ROWS, self.seed).read()
+        sample = np.union1d(sample, rows)
+        points, quick = self.points[sample], replace(self.trainer, weight_decay=1e-5, max_iter=25)
+        for _ in range(ROUNDS):
+            scores[rows] = known
+            answers = quick.fit_targets(points, _winners(scores[sample])).probabilities(self.points)
+            answers[rows] = known
+            smoothed = self.graph.diffuse(np.ascontiguousarray(answers), alpha=0.9, steps=8)
+            scores = _shares(_shares(smoothed) * support)
+        return scores
+
+
+def _shares(scores: Floats) -> Floats:
+    return np.asarray(scores / scores.sum(axis=1, keepdims=True))
+
+
+def _winners(scores: Floats) -> Floats:
+    return one_hot(scores.argmax(axis=1), scores.shape[1])
+
+
+def _equal_sizes(scores: Floats) -> Floats:
+    """Rescale the classes until each wins about as many images (Sinkhorn's iteration)."""
+    sharp = _shares(scores) ** 4 + 1e-20
+    for _ in range(30):
+        sharp = _shares(sharp / sharp.sum(axis=0))
+    return sharp

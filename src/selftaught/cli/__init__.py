@@ -1,0 +1,1 @@
+"""The `selftaught` command."""

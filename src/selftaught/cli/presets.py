@@ -1,0 +1,128 @@
+"""`selftaught preset`: named settings, and writing them into params.yaml."""
+
+import json
+from collections.abc import Mapping
+from io import StringIO
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ruamel.yaml import YAML, CommentedSeq
+
+from selftaught.core.errors import UserError, listing
+from selftaught.core.storage import save_text
+from selftaught.project import paths
+from selftaught.project.params import Params, checked, read_yaml
+
+Values = dict[str, Any]
+
+SHIPPED_SOURCES = (paths.MNIST, "data/sources/fashion-mnist")
+DATA_KEYS = (
+    *("source", "unlabeled_source", "image_size", "color", "prepare"),
+    *("labeled_classes", "unlabeled_classes", "split_method", "test_fraction", "labels_per_class"),
+)
+PATCH_FEATURES: Values = {
+    "patch_size": 5,
+    "preprocessing": "zca",
+    "hidden_size": 100,
+    "rho": 0.035,
+    "beta": 5,
+    "landmarks": 1000,
+    "softmax_weight_decay": 3e-6,
+    "softmax_max_iter": 150,
+}
+
+
+class Preset(NamedTuple):
+    summary: str
+    values: Values
+
+
+PRESETS = {
+    "default": Preset("the UFLDL exercise: learn on digits 5-9, classify 0-4", {}),
+    "edges": Preset(
+        "learn edge filters on ten photographs, classify digits 0-4",
+        {
+            "unlabeled_source": paths.PHOTOS,
+            "patch_size": 8,
+            "patch_count": 10_000,
+            "preprocessing": "zca",
+            "hidden_size": 25,
+            "rho": 0.035,
+            "beta": 5,
+            "softmax_weight_decay": 3e-6,
+        },
+    ),
+    "patches": Preset("the exercise with patch features", PATCH_FEATURES | {"deskew": True}),
+    "few-labels": Preset(
+        "all ten digits from 10 labels a class, by patch features and label spreading",
+        PATCH_FEATURES
+        | {
+            "labeled_classes": None,
+            "unlabeled_classes": None,
+            "split_method": "provided",
+            "labels_per_class": 10,
+            "deskew": True,
+            "spread_labels": True,
+        },
+    ),
+}
+
+
+def list_presets() -> None:
+    for name, preset in PRESETS.items():
+        print(f"{name:<12}{preset.summary}")
+
+
+def preset_values(name: str) -> Values:
+    """Every parameter's value."""
+    if name not in PRESETS:
+        raise UserError(f"There is no preset {name!r}. Choose from {listing(PRESETS)}.")
+    return Params().model_dump() | PRESETS[name].values
+
+
+def apply_preset(name: str) -> None:
+    values = preset_values(name)
+    if not paths.PARAMS.is_file():
+        raise UserError(f"{paths.PARAMS}: is not here. Go to a project, or run `selftaught init`.")
+    old = read_yaml(paths.PARAMS)
+    source = str(old.get("source") or paths.MNIST)
+    if not any(paths.is_same(source, shipped) for shipped in SHIPPED_SOURCES):
+        values |= {key: old[key] for key in DATA_KEYS if key in old}
+        print(f"Keeping the data settings, since source is {source}.")
+    checked(values, f"preset {name}")
+
+    changes = [
+        f"{key}: {shown(old, key)} -> {shown(values, key)}"
+        for key in values | old
+        if key not in old or key not in values or old[key] != values[key]
+    ]
+    if changes:
+        save_text(paths.PARAMS, rewritten(paths.PARAMS, values))
+    print("\n".join(changes) or "Nothing to change.")
+
+
+def shown(values: Mapping[str, Any], key: str) -> str:
+    value = values.get(key, "(absent)")
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+
+
+def rewritten(path: Path, values: Values) -> str:
+    """The file's text with these values, its comments and order kept."""
+    yaml = YAML()
+    yaml.width, yaml.preserve_quotes = 4096, True
+    yaml.representer.add_representer(
+        type(None), lambda dumper, _: dumper.represent_scalar("tag:yaml.org,2002:null", "null")
+    )
+    document = yaml.load(path)
+    for key in [key for key in document if key not in values]:
+        del document[key]
+    for key, value in values.items():
+        if key not in document or document[key] != value:
+            document[key] = CommentedSeq(value) if isinstance(value, list) else value
+            if isinstance(value, list):
+                document[key].fa.set_flow_style()
+            if key in document.ca.items and (comment := document.ca.items[key][2]):
+                comment.column = len(f"{key}: {shown(values, key)}  ")
+    text = StringIO()
+    yaml.dump(document, text)
+    return text.getvalue()

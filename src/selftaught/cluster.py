@@ -1,0 +1,146 @@
+"""Mapping over blocks on a Dask cluster, when DASK_SCHEDULER_ADDRESS names one."""
+
+import os
+import warnings
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from selftaught.core.blocks import LOCAL, Block, Result, Sums, Workers, add_up, single_threaded_blas
+from selftaught.core.errors import UserError, warn
+from selftaught.core.hashing import code_digest
+
+ADDRESS = "DASK_SCHEDULER_ADDRESS"
+CONNECT_SECONDS, WORKER_SECONDS = 3, 30
+BLOCKS_A_MESSAGE = 16
+ATTEMPTS = 5
+
+
+@contextmanager
+def available_workers() -> Iterator[Workers]:
+    """The cluster, if one is named, and otherwise this machine's threads."""
+    if not (address := os.environ.get(ADDRESS)):
+        yield LOCAL
+        return
+    try:
+        from distributed import Client, KilledWorker
+        from distributed.comm import CommClosedError
+    except ImportError:
+        raise UserError(f"{ADDRESS}: needs Dask. Install the `dask` extra, or unset it.") from None
+    try:
+        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError):
+        raise UserError(
+            f"{ADDRESS}: no scheduler answers at {address}. Start it, or unset the variable."
+        ) from None
+    warnings.filterwarnings("ignore", "Sending large graph")  # a model, sent once
+    with client:
+        try:
+            yield Cluster(client)
+        except (CancelledError, CommClosedError, KilledWorker) as error:
+            raise UserError(
+                f"{ADDRESS}: the cluster at {address} failed ({type(error).__name__}). "
+                "Check its logs, and run again."
+            ) from None
+
+
+class Cluster(Workers):
+    def __init__(self, client: Any) -> None:
+        self.client = client
+        self.threads()
+        codes = client.run(
+            lambda: __import__("selftaught.cluster").cluster.running_code(), on_error="return"
+        )
+        if others := [worker for worker, code in codes.items() if code != running_code()]:
+            raise UserError(
+                f"{ADDRESS}: worker {others[0]} lacks this version of selftaught. Install it "
+                "there, or put a copy of the project's src on its PYTHONPATH, and restart it."
+            )
+
+    def threads(self) -> list[str]:
+        """A worker's address for each of its threads."""
+        try:
+            self.client.wait_for_workers(1, timeout=WORKER_SECONDS)
+        except TimeoutError:
+            raise UserError(f"{ADDRESS}: the scheduler has no workers. Start some.") from None
+        return [worker for worker, n in sorted(self.client.nthreads().items()) for _ in range(n)]
+
+    def map(self, function: Callable[[Block], Result], blocks: Iterable[Block]) -> Iterator[Result]:
+        # Tasks carry their inputs, so Dask itself reruns those of a lost worker.
+        sent = self.client.submit(_Parcel.same, _Parcel(function), pure=False)
+        pending: deque[Any] = deque()
+        ahead = 4 * len(self.threads())
+        for block in blocks:
+            pending.append(self.client.submit(_apply, sent, _Parcel(block), pure=False))
+            if len(pending) >= ahead:
+                yield self._result(pending.popleft())
+        while pending:
+            yield self._result(pending.popleft())
+
+    def hold(self, blocks: Sequence[Block]) -> Callable[[Callable[[Block], Sums]], Sums]:
+        shares: list[list[Any]] = []
+
+        def sum_over_blocks(function: Callable[[Block], Sums]) -> Sums:
+            for _ in range(ATTEMPTS):
+                try:
+                    shares[:] = shares or self._share_out(blocks)
+                    parcel = _Parcel(function)
+                    sums = [
+                        self.client.submit(_sum, parcel, *share, pure=False) for share in shares
+                    ]
+                    return add_up(map(self._result, sums))
+                except (CancelledError, OSError):
+                    warn("A worker was lost. Sharing the images out again.")
+                    shares.clear()
+            raise CancelledError
+
+        return sum_over_blocks
+
+    def _share_out(self, blocks: Sequence[Block]) -> list[list[Any]]:
+        """Send each thread its blocks, a few at a time so that they are never all in memory."""
+        threads, shares = self.threads()[: len(blocks)], []
+        for worker, places in zip(
+            threads, np.array_split(range(len(blocks)), len(threads)), strict=True
+        ):
+            parts = np.split(places, range(BLOCKS_A_MESSAGE, len(places), BLOCKS_A_MESSAGE))
+            parcels = (_Parcel([blocks[place] for place in part]) for part in parts)
+            shares.append([self.client.scatter(p, [worker], hash=False) for p in parcels])
+        return shares
+
+    def _result(self, future: Any) -> Any:
+        while True:
+            try:
+                return future.result(timeout=WORKER_SECONDS)
+            except TimeoutError:
+                self.threads()  # slow is fine, but with no workers left it would wait for ever
+
+
+class _Parcel:
+    """Dask looks inside lists and dataclasses for tasks. It leaves this alone."""
+
+    def __init__(self, content: Any) -> None:
+        self.content = content
+
+    def same(self) -> "_Parcel":
+        return self
+
+
+def _apply(function: _Parcel, block: _Parcel) -> Any:
+    with single_threaded_blas():
+        return function.content(block.content)
+
+
+def _sum(function: _Parcel, *parts: _Parcel) -> Sums:
+    with single_threaded_blas():
+        return add_up(function.content(block) for part in parts for block in part.content)
+
+
+@cache
+def running_code() -> str:
+    """Cached, because a worker goes on running the code that it first imported."""
+    return code_digest("*.py", "core/*.py", "autoencoder/*.py", "features/*.py", "classifier/*.py")

@@ -1,0 +1,122 @@
+"""Writing files whole or not at all, with the same bytes every time."""
+
+import csv
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from io import BytesIO
+from pathlib import Path
+from typing import IO, Any
+from zipfile import ZipFile
+
+import numpy as np
+from numpy.lib import format as npy_format
+
+from selftaught.core.arrays import Array
+from selftaught.core.errors import UserError
+
+# What a spreadsheet would run as a formula. A plain negative number is harmless.
+FORMULA = re.compile(r"(?!-\d+(\.\d+)?$)(\s*[=+\-@]|[\t\r])")
+
+
+class Damaged(UserError):
+    def __init__(self, path: object, cause: str) -> None:
+        super().__init__(
+            f"{path}: is damaged or of another kind ({cause[:80]}). "
+            "Restore it with `dvc checkout` or `dvc pull`, or make it again with `dvc repro`."
+        )
+
+
+@contextmanager
+def atomic_path(path: Path, *, shared: bool = False) -> Iterator[Path]:
+    """A path to write to, which replaces `path` only if all goes well.
+
+    Its name is fixed, so that what a killed run leaves is overwritten by the next one, unless
+    the file is `shared` with processes that may write it at the same time.
+    """
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = _partial(path, f".{os.getpid()}" if shared else "")
+    try:
+        yield partial
+        partial.replace(path)
+    except OSError as error:
+        if error.errno and error.filename in (None, str(partial)):
+            error.filename = str(path)
+        raise
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _partial(path: Path, tag: str = "") -> Path:
+    return path.with_name(f".{path.name}{tag}.partial")
+
+
+def discard(path: Path) -> None:
+    """Remove a file, and what a killed attempt to write it left."""
+    path.unlink(missing_ok=True)
+    _partial(path).unlink(missing_ok=True)
+
+
+def save_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
+    row_major = {name: np.asarray(value, order="C") for name, value in arrays.items()}
+    with atomic_path(path) as partial, partial.open("wb") as file:
+        np.savez(file, allow_pickle=False, **row_major)
+
+
+def load_arrays(path: Path, max_bytes: float = np.inf) -> dict[str, Array]:
+    """Every array of an .npz file. Raises `Damaged` if it is not one, or fails its checksums."""
+    with path.open("rb") as file:
+        try:
+            with ZipFile(file) as archive:
+                if sum(info.file_size for info in archive.infolist()) > max_bytes:
+                    raise ValueError(f"it unpacks to over {max_bytes:,.0f} bytes")
+                return {
+                    name.removesuffix(".npy"): npy_format.read_array(BytesIO(archive.read(name)))
+                    for name in archive.namelist()
+                }
+        except Exception as error:  # zipfile and NumPy raise many types on damaged files
+            raise Damaged(path, str(error)) from None
+
+
+def save_blocks(path: Path, blocks: Iterable[Array]) -> None:
+    """Write an .npy file from one or more blocks of rows, holding one at a time."""
+    # Plain writes: on a full disk a memory map would crash the process instead of raising.
+    with atomic_path(path) as partial, partial.open("wb") as file:
+        header: dict[str, Any] = {}
+        for block in blocks:
+            if not header:
+                header = {"descr": block.dtype.str, "fortran_order": False}
+                header["shape"] = (0, *block.shape[1:])
+                npy_format.write_array_header_1_0(file, header)
+            file.write(block.tobytes())
+            header["shape"] = (header["shape"][0] + len(block), *block.shape[1:])
+        file.seek(0)
+        npy_format.write_array_header_1_0(file, header)  # NumPy pads it so that the count can grow
+
+
+def save_text(path: Path, text: str) -> None:
+    with atomic_path(path) as partial:
+        partial.write_text(text, "utf-8", "backslashreplace", newline="\n")
+
+
+def save_json(path: Path, content: Mapping[str, Any]) -> None:
+    save_text(path, json.dumps(content, indent=2, allow_nan=False) + "\n")
+
+
+def save_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    with (
+        atomic_path(path) as partial,
+        partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
+    ):
+        write_csv(file, [header])
+        write_csv(file, rows)
+
+
+def write_csv(stream: IO[str], rows: Iterable[Sequence[object]]) -> None:
+    """A leading apostrophe keeps text that looks like a formula as text in a spreadsheet."""
+    csv.writer(stream, lineterminator="\n").writerows(
+        [f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) else cell for cell in row]
+        for row in rows
+    )

@@ -1,0 +1,70 @@
+"""Accuracy, its interval, and where the mistakes fall."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from selftaught.core.arrays import Array, Floats, Integers
+from selftaught.data.sets import LabeledSet
+
+Z_95 = 1.959964
+
+
+@dataclass(frozen=True)
+class Predictions:
+    truth: LabeledSet
+    probabilities: Floats
+
+    @property
+    def labels(self) -> Integers:
+        return np.asarray(self.probabilities.argmax(axis=1))
+
+    @property
+    def confidence(self) -> Floats:
+        return np.asarray(self.probabilities.max(axis=1))
+
+    @property
+    def accuracy(self) -> float:
+        return accuracy(self.labels, self.truth.labels)
+
+    def confusion(self) -> Integers:
+        """Counts, with the true class down the rows."""
+        classes = len(self.truth.classes)
+        cells = self.truth.labels * classes + self.labels
+        return np.bincount(cells, minlength=classes**2).reshape(classes, classes)
+
+    def mistakes(self) -> Integers:
+        """Their places, the most confident first."""
+        wrong = np.flatnonzero(self.labels != self.truth.labels)
+        return wrong[np.argsort(-self.confidence[wrong], kind="stable")]
+
+    def by_image(self) -> Iterator[tuple[str, str, str, str]]:
+        """File, predicted label, confidence, true label."""
+        classes: Array = self.truth.classes
+        columns = (
+            self.truth.names,
+            classes[self.labels],
+            self.confidence,
+            classes[self.truth.labels],
+        )
+        for name, label, confidence, truth in zip(*columns, strict=True):
+            yield name.decode(), label, f"{confidence:.4f}", truth
+
+    def by_class(self) -> Iterator[tuple[str, float, int]]:
+        """Class, recall, number of images."""
+        for place, counts in enumerate(self.confusion()):
+            if total := int(counts.sum()):
+                yield self.truth.classes[place], round(counts[place] / total, 4), total
+
+
+def accuracy(predicted: Integers, truth: Integers) -> float:
+    return float(np.mean(predicted == truth))
+
+
+def wilson_interval(share: float, count: int) -> tuple[float, float]:
+    """The 95% interval of a proportion. Unlike ±2σ it holds near 100% and for few images."""
+    pull = Z_95**2 / count
+    centre = (share + pull / 2) / (1 + pull)
+    half = (pull * share * (1 - share) + pull**2 / 4) ** 0.5 / (1 + pull)
+    return max(0, centre - half), min(1, centre + half)

@@ -1,0 +1,74 @@
+"""A second, unsupervised step: principal components, and similarities to landmark images."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from selftaught.core.arrays import Array, Floats
+from selftaught.core.blocks import Rows
+from selftaught.features.preprocessing import Preprocessing, principal_axes
+
+COMPONENTS = 500
+LEADING = 128  # the components in which two images' similarity is measured
+SAMPLE_SIZE = 10_000
+MAPS = ("projection", "leading", "kernel")
+
+
+@dataclass(frozen=True)
+class Embedding:
+    projection: Preprocessing
+    leading: Preprocessing  # from the projection to the space of similarities
+    landmarks: Floats  # (landmarks, leading), of unit length
+    kernel: Preprocessing  # decorrelates the similarities, as in Nyström's method
+
+    def __call__(self, features: Floats) -> Floats:
+        components = self.projection(features)
+        if not len(self.landmarks):
+            return components
+        similarities = _similarities(unit_length(self.leading(components)), self.landmarks)
+        return np.hstack([components, self.kernel(similarities)])
+
+    def arrays(self) -> dict[str, Array]:
+        arrays = {"landmarks": self.landmarks}
+        for name in MAPS:
+            arrays |= getattr(self, name).arrays(f"{name}_")
+        return arrays
+
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, Array]) -> "Embedding":
+        maps = {name: Preprocessing.from_arrays(arrays, f"{name}_") for name in MAPS}
+        return cls(landmarks=arrays["landmarks"], **maps)
+
+
+def fit_embedding(sample: Floats, landmarks: int, seed: int) -> Embedding:
+    projection = partly_whiten(sample, COMPONENTS, power=1 / 8)
+    components = projection(sample)
+    leading = partly_whiten(components, LEADING, power=1 / 6)
+    points = unit_length(leading(components))
+    chosen = Rows(points).sample(landmarks, seed).read()
+    if not landmarks:
+        return Embedding(projection, Preprocessing(), chosen, Preprocessing())
+    values, vectors = np.linalg.eigh(_similarities(chosen, chosen))
+    matrix = vectors / np.sqrt(values.clip(min=0) + 1e-3)
+    kernel = Preprocessing(_similarities(points, chosen).mean(axis=0), matrix.astype(np.float32))
+    return Embedding(projection, leading, chosen, kernel)
+
+
+def partly_whiten(sample: Floats, count: int, power: float) -> Preprocessing:
+    """Principal components, each divided by a power of its variance, of unit mean squared norm.
+
+    Power 1/2 would whiten, which drowns a few labels in noise. Power 0 lets the largest rule.
+    """
+    mean, variances, axes = principal_axes(Rows(sample))
+    variances = variances[:count] + 1e-6 * variances[0] + 1e-12
+    scales = variances**-power / np.sqrt(np.sum(variances ** (1 - 2 * power)))
+    return Preprocessing(mean, np.ascontiguousarray(axes[:, :count] * scales, np.float32))
+
+
+def unit_length(points: Floats) -> Floats:
+    return np.asarray(points / (np.linalg.norm(points, axis=1, keepdims=True) + 1e-12))
+
+
+def _similarities(points: Floats, landmarks: Floats) -> Floats:
+    """exp(−‖point − landmark‖²), for unit vectors."""
+    return np.asarray(np.exp(2 * (points @ landmarks.T - 1)))

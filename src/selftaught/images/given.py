@@ -1,0 +1,52 @@
+"""Images as a Python caller hands them over."""
+
+import os
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+from PIL import Image
+
+from selftaught.core.arrays import Array, Bytes
+from selftaught.core.blocks import Rows
+from selftaught.core.errors import UserError
+from selftaught.images.pictures import as_seen, read_picture
+from selftaught.images.values import byte_scale, is_one_image, to_bytes, with_image_axes
+from selftaught.images.view import View
+
+OneImage = Array | Image.Image | str | os.PathLike[str]
+Images = OneImage | Iterable[OneImage]
+
+
+def viewed_blocks(images: Images, view: View) -> Iterator[Bytes]:
+    if isinstance(images, Image.Image):
+        yield view(as_seen(images)[None])
+    elif isinstance(images, str | os.PathLike):
+        yield view(read_picture(images, view.detail)[None])
+    elif hasattr(images, "__array__") and np.asarray(images).dtype.kind not in "OU":
+        yield from _array_blocks(np.asarray(images), view)
+    else:
+        for image in images:
+            is_number_list = isinstance(image, list | tuple)
+            if is_number_list or isinstance(image, np.ndarray):
+                yield from _array_blocks(np.asarray(image)[None], view)
+            else:
+                yield from viewed_blocks(image, view)
+
+
+def _array_blocks(array: Array, view: View) -> Iterator[Bytes]:
+    if array.dtype.kind not in "buif":
+        raise UserError(f"images: hold {array.dtype}, not pixels. Give bytes or floats.")
+    if array.shape[-1:] == (np.prod(view.shape),) and array.ndim <= 2:
+        array = array.reshape(-1, *view.shape)
+    elif array.shape == view.shape[:2] or is_one_image(array.shape):
+        array = array[None]
+    elif array.ndim == 2:
+        raise UserError(
+            f"images: shape {array.shape} is ambiguous: one image, or one in each row? "
+            "Give shape (n, height, width), or a list of images."
+        )
+    array, scale = with_image_axes(array, "images"), 1.0
+    if array.dtype != np.uint8 and len(array):
+        scale = byte_scale(array.dtype, array.min(), array.max(), "images")
+    for block in Rows(array).blocks():
+        yield view(to_bytes(block.read(), scale))

@@ -1,0 +1,109 @@
+"""A trained model, and its file. docs/predict.md describes the format."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from selftaught.classifier.softmax import Softmax
+from selftaught.core.arrays import Array, Floats
+from selftaught.core.blocks import LOCAL, Rows
+from selftaught.core.errors import UserError
+from selftaught.core.storage import Damaged, load_arrays, save_arrays
+from selftaught.features.encoder import Encoder
+from selftaught.images.given import Images, viewed_blocks
+from selftaught.images.limits import MAX_MODEL_SIDE
+from selftaught.images.view import View
+
+FORMAT_VERSION = 1
+MAX_FILE_BYTES = 2**31
+
+
+@dataclass(frozen=True)
+class Model:
+    """Public: `classes`, `predict` and `predict_proba`."""
+
+    classes: Array  # their names, as text
+    view: View
+    encoder: Encoder
+    softmax: Softmax
+
+    def predict(self, images: Images) -> Array:
+        """The class name of each image, as text.
+
+        `images` is an array of shape (n, height, width), (n, height, width, channels) or
+        (n, pixels), from 0 to 255 or from 0 to 1; or a list of arrays, paths or Pillow images.
+        """
+        return self.classes[self.predict_proba(images).argmax(axis=1)]
+
+    def predict_proba(self, images: Images) -> Floats:
+        """Probabilities of shape (n, classes), in the order of `classes`."""
+        nothing = np.empty((0, len(self.classes)), np.float32)
+        blocks = (
+            part for block in viewed_blocks(images, self.view) for part in Rows(block).blocks()
+        )
+        return np.concatenate([nothing, *LOCAL.map(self.probabilities, blocks)])
+
+    def probabilities(self, viewed: Rows) -> Floats:
+        """For images that are already as the model sees them."""
+        return self.softmax.probabilities(self.encoder(viewed.read()))
+
+
+def save_model(path: Path, model: Model) -> None:
+    about = {
+        "format_version": FORMAT_VERSION,
+        "classes": model.classes,
+        "image_shape": model.view.shape,
+        "source_size": model.view.source_size,
+        "prepare": model.view.prepare,
+    }
+    softmax = {"softmax_W": model.softmax.W, "softmax_b": model.softmax.b}
+    save_arrays(path, about | model.encoder.arrays() | softmax)
+
+
+def load_model(path: str | os.PathLike[str]) -> Model:
+    """Read a `model.npz`. Raises ValueError if it is missing, damaged or of a newer format."""
+    if not Path(path).is_file():
+        raise UserError(
+            f"{path}: no such model file. Run `dvc repro` or `dvc pull`, or check the path."
+        )
+    arrays = load_arrays(Path(path), MAX_FILE_BYTES)
+    try:
+        version = int(arrays["format_version"])
+        if version <= FORMAT_VERSION:
+            return _checked(arrays)
+    except KeyError as error:
+        raise Damaged(path, f"it lacks {error}") from None
+    except (ValueError, TypeError, IndexError) as error:
+        raise Damaged(path, str(error)) from None
+    raise UserError(
+        f"{path}: has format version {version}, newer than the {FORMAT_VERSION} that this "
+        "selftaught reads. Upgrade selftaught."
+    )
+
+
+def _checked(arrays: dict[str, Array]) -> Model:
+    """Build the model, and try it once: parts that do not fit together fail here."""
+    height, width, channels = map(int, arrays["image_shape"])
+    prepare = arrays["prepare"].item()
+    view = View(height, width, channels, prepare, tuple(map(int, arrays["source_size"])))
+    softmax = Softmax(arrays["softmax_W"], arrays["softmax_b"])
+    model = Model(arrays["classes"].astype(str), view, Encoder.from_arrays(arrays), softmax)
+
+    in_range = (
+        arrays["format_version"] >= 1
+        and 0 < height * width <= MAX_MODEL_SIDE**2
+        and channels in (1, 3)
+        and prepare in ("digit", "none")
+        and 0 <= model.encoder.patch_size <= min(height, width)
+        and (not model.encoder.patch_size or 0 < model.encoder.pool_grid < 100)
+    )
+    if not in_range:
+        raise ValueError("its settings are out of range")
+    if not all(np.isfinite(array).all() for array in arrays.values() if array.dtype.kind == "f"):
+        raise ValueError("some weights are not finite")
+    trial = model.probabilities(Rows(np.zeros((1, *view.shape), np.uint8)))
+    if trial.shape != (1, *model.classes.shape):
+        raise ValueError("its classes and weights do not match")
+    return model

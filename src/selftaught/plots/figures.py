@@ -1,0 +1,56 @@
+"""What all the pictures share."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.font_manager import get_font_names
+
+from selftaught.core.arrays import Array, Floats, pixel_values
+from selftaught.core.storage import atomic_path
+
+# Class names are any text. These fill the gaps in Matplotlib's own font, where installed.
+WIDE_FONTS = ("Noto Sans CJK JP", "WenQuanYi Zen Hei", "Arial Unicode MS", "Microsoft YaHei")
+MAX_CLASSES_SHOWN = 40
+
+
+@contextmanager
+def figure(path: Path, width: float, height: float) -> Iterator[Axes]:
+    """One pair of axes, saved as a PNG when the block ends."""
+    fonts = ["DejaVu Sans", *(font for font in WIDE_FONTS if font in get_font_names())]
+    with matplotlib.rc_context(), warnings.catch_warnings():
+        matplotlib.rcdefaults()  # a user's matplotlibrc must not change the bytes, or call TeX
+        matplotlib.rcParams.update({"text.parse_math": False, "font.family": fonts})
+        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
+        drawing = Figure((width, height), layout="tight")
+        yield drawing.add_subplot()
+        with atomic_path(path) as partial:
+            drawing.savefig(partial, format="png", metadata={"Software": None})
+
+
+def mosaic(images: Array, columns: int, gap_below: int = 0) -> Floats:
+    """(n, height, width, channels) as one RGB picture of cells on white."""
+    count, height, width, _ = images.shape
+    rows, gap = max(1, -(-count // columns)), max(1, width // 20)
+    cells = np.ones((rows * columns, height + gap + gap_below, width + gap, 3), np.float32)
+    cells[:count, :height, :width] = pixel_values(images).clip(0, 1)
+    grid = cells.reshape(rows, columns, *cells.shape[1:]).swapaxes(1, 2)
+    return grid.reshape(rows * cells.shape[1], -1, 3)
+
+
+def show_mosaic(axes: Axes, images: Array, columns: int, gap_below: int = 0) -> None:
+    """Draw cells so that the one in row r and column c spans [c, c+1] × [r, r+1]."""
+    picture, rows = mosaic(images, columns, gap_below), max(1, -(-len(images) // columns))
+    aspect = (picture.shape[0] / rows) / (picture.shape[1] / columns)
+    axes.imshow(picture, extent=(0, columns, rows, 0), aspect=aspect, interpolation="nearest")
+    axes.set(xticks=[], yticks=[], frame_on=False)
+    axes.tick_params(length=0)
+
+
+def shortened(name: str, limit: int = 40) -> str:
+    return name if len(name) <= limit else f"{name[: limit - 1]}…"

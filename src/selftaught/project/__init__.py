@@ -1,0 +1,1 @@
+"""What the stages share: parameters, file names, and the way a stage runs."""

@@ -1,0 +1,132 @@
+"""The parameters: their defaults, their ranges, and reading them as DVC does."""
+
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from ruamel.yaml import YAML, YAMLError
+
+from selftaught.core.errors import UserError, short_errors
+from selftaught.project import paths
+
+NonNegative = Annotated[float, Field(ge=0)]
+Classes = list[int | str] | None
+MAX_POOLED_FEATURES = 8192
+
+
+class Params(BaseModel):
+    """params.yaml says what each one means."""
+
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
+
+    seed: int = Field(0, ge=0, lt=2**31)
+
+    source: str = Field(paths.MNIST, min_length=1)
+    unlabeled_source: str = Field(paths.NO_SOURCE, min_length=1)
+    image_size: int | None = Field(None, ge=2, le=512)
+    color: bool = False
+
+    labeled_classes: Classes = [0, 1, 2, 3, 4]
+    unlabeled_classes: Classes = [5, 6, 7, 8, 9]
+    split_method: Literal["file_order", "stratified", "provided"] = "file_order"
+    test_fraction: float = Field(0.5, ge=0, lt=1)
+    labels_per_class: int | None = Field(None, ge=1)
+
+    patch_size: int | None = Field(None, ge=2, le=32)
+    patch_count: int = Field(40_000, ge=1, le=1_000_000)
+    preprocessing: Literal["none", "center", "pca", "pca_whiten", "zca"] = "none"
+    retained_variance: float = Field(0.99, gt=0, le=1)
+    whitening_epsilon: float = Field(0.1, gt=0)
+
+    hidden_size: int = Field(200, ge=1, le=10_000)
+    rho: float = Field(0.1, gt=0, lt=1)
+    beta: float = Field(3.0, ge=0, le=1e6)
+    weight_decay: float = Field(3e-3, ge=0, le=1e6)
+    warmup_steps: int = Field(500, ge=0, le=1_000_000)
+    max_iter: int = Field(400, ge=0)
+    tolerance: NonNegative = 1e-3
+
+    representation: Literal["replace", "concatenate"] = "replace"
+    deskew: bool = False
+    pool_grid: int = Field(5, ge=1)
+    landmarks: int = Field(0, ge=0, le=4000)
+
+    spread_labels: bool = False
+    softmax_weight_decay: float = Field(1e-4, ge=0, le=1e6)
+    softmax_max_iter: int = Field(100, ge=1)
+    prepare: Literal["digit", "none"] = "digit"
+
+    @model_validator(mode="after")
+    def _check_together(self) -> Self:
+        pooled = self.hidden_size * self.pool_grid**2
+        if self.patch_size and pooled > MAX_POOLED_FEATURES:
+            raise UserError(
+                f"hidden_size × pool_grid² is {pooled:,}, past the limit of "
+                f"{MAX_POOLED_FEATURES:,} for patch features. Lower one of them."
+            )
+        if self.spread_labels and (reason := self._why_unlabeled_images_are_foreign()):
+            raise UserError(
+                f"spread_labels needs unlabeled images of the labeled classes, but {reason}, "
+                "or turn spread_labels off."
+            )
+        return self
+
+    def _why_unlabeled_images_are_foreign(self) -> str | None:
+        if paths.is_same(self.unlabeled_source, paths.PHOTOS):
+            return "unlabeled_source is the ten photographs. Give images like the labeled ones"
+        labeled, unlabeled = self.labeled_classes, self.unlabeled_classes
+        if paths.is_same(self.unlabeled_source, paths.NO_SOURCE) and labeled and unlabeled:
+            if set(map(str, labeled)).isdisjoint(map(str, unlabeled)):
+                return "labeled_classes and unlabeled_classes share none. Set the latter to null"
+        return None
+
+
+def read_yaml(path: Path) -> dict[Any, Any]:
+    """YAML 1.2, like DVC: 1e-05 is a number, and `no` is text."""
+    try:
+        content = YAML(typ="safe", pure=True).load(path)
+    except YAMLError as error:
+        mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None)
+        where = f" at line {mark.line + 1}" if mark else ""
+        raise UserError(
+            f"{path}: is not valid YAML{where}: {problem or 'it is not UTF-8 text'}. Correct it."
+        ) from None
+    if not isinstance(content, dict):
+        raise UserError(f"{path}: must hold lines of the form `key: value`. Restore it from Git.")
+    return content
+
+
+def load_params(path: Path = paths.PARAMS) -> Params:
+    return checked(read_yaml(path), str(path))
+
+
+def checked(values: dict[Any, Any], origin: str) -> Params:
+    try:
+        return Params.model_validate(values)
+    except ValidationError as error:
+        problems = {problem["loc"][:1]: _explain(problem, values) for problem in error.errors()}
+        raise UserError("\n".join(f"{origin}: {text}" for text in problems.values())) from None
+
+
+def _explain(problem: Any, values: dict[Any, Any]) -> str:
+    if not problem["loc"]:
+        return str(problem["ctx"]["error"])
+    key = problem["loc"][0]
+    if key not in Params.model_fields:
+        close = get_close_matches(str(key).lower(), Params.model_fields, n=1)
+        return f"{key} is not a parameter. " + (
+            f"Did you mean {close[0]}?" if close else "Remove it."
+        )
+    rule = problem["msg"].replace("Input should", "It must")
+    if key.endswith("_classes"):
+        rule = "It must be a list such as [0, 1] or [cat, dog], or null. Quote names such as '1.5'"
+    elif problem["type"] == "bool_type":
+        rule = "It must be true or false"
+    value = values[key]
+    return f"{key} is {'empty' if value is None else repr(value)[:60]}. {rule}."
+
+
+if __name__ == "__main__":  # DVC ignores a key that no stage lists, so `make` checks them all
+    with short_errors():
+        load_params()

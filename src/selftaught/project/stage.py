@@ -1,0 +1,43 @@
+"""Running a stage: checked parameters in, short errors out."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from selftaught.core.arrays import Integers
+from selftaught.core.blocks import Rows
+from selftaught.core.errors import UserError, listing, short_errors
+from selftaught.core.hashing import files_digest
+from selftaught.project import paths
+from selftaught.project.params import Params, load_params, read_yaml
+
+
+def run_stage(main: Callable[[Params], None]) -> None:
+    with short_errors():
+        params = load_params()
+        main(params)
+        _check_unchanged(params, stage=Path(main.__code__.co_filename).stem)
+
+
+def stored_images(rows: Integers | None = None) -> Rows:
+    return Rows(np.load(paths.IMAGES, mmap_mode="r"), rows)
+
+
+def checkpoint_path() -> Path:
+    """The workspace has one slot. Queued experiments, which may run at once, have their own."""
+    folder = paths.lasting("checkpoints")
+    if folder.parents[1].resolve() == Path.cwd().resolve():
+        return folder / "workspace.npz"
+    return folder / f"{files_digest([paths.PARAMS])[:16]}.npz"
+
+
+def _check_unchanged(used: Params, stage: str) -> None:
+    """DVC records the parameters after a stage ends, so an edit meanwhile would falsify them."""
+    now = read_yaml(paths.PARAMS)
+    if changed := [key for key, value in used if now.get(key, value) != value]:
+        listed = read_yaml(paths.PIPELINE)["stages"][stage]["params"]
+        if own := [key for key in changed if key in listed]:
+            raise UserError(
+                f"{paths.PARAMS}: {listing(own)} changed while {stage} was running. Run it again."
+            )

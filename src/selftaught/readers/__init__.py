@@ -1,0 +1,1 @@
+"""Reading the files that people have. `source.open_source` is the way in."""

@@ -1,0 +1,116 @@
+"""Shipped sources: files that a `source.json` lists, verified, and downloaded when absent."""
+
+import hashlib
+import json
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from selftaught.core.errors import UserError, warn
+from selftaught.core.progress import progress
+from selftaught.core.storage import atomic_path
+from selftaught.readers.idx import open_content
+from selftaught.readers.stack import naming_damage
+
+MANIFEST = "source.json"
+TIMEOUT_SECONDS = 15
+MAX_DOWNLOAD_BYTES = 2**31
+
+
+@dataclass(frozen=True)
+class Manifest:
+    mirrors: list[str]
+    sha256: dict[str, str]  # by file name, of the content once unpacked: gzip wrappings differ
+
+    @classmethod
+    def read(cls, path: Path) -> "Manifest":
+        try:
+            content = json.loads(path.read_text("utf-8-sig"))
+            return cls([url.rstrip("/") for url in content["mirrors"]], dict(content["sha256"]))
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise UserError(
+                f"{path}: is not JSON with mirrors and sha256 ({error}). Restore it from Git."
+            ) from None
+
+
+def locate(source: Path, downloads: Path, timeout: float = TIMEOUT_SECONDS) -> Path:
+    """The folder that holds a source's verified files. Without a manifest, `source` itself."""
+    if not (source / MANIFEST).is_file():
+        return source
+    manifest = Manifest.read(source / MANIFEST)
+    if all((source / name).exists() for name in manifest.sha256):
+        for name, expected in manifest.sha256.items():
+            _verify(source / name, expected, str(source / name))
+        return source
+
+    folder = downloads / source.name
+    for name, expected in manifest.sha256.items():
+        path = folder / Path(name).name
+        if not _is_intact(path, expected):
+            _download_from_any(
+                [f"{url}/{name}" for url in manifest.mirrors], path, expected, timeout
+            )
+    return folder
+
+
+def _verify(path: Path, expected: str, shown: str) -> None:
+    with naming_damage(shown), open_content(path) as content:
+        checksum = hashlib.sha256()
+        while chunk := content.read(2**20):
+            checksum.update(chunk)
+    if checksum.hexdigest() != expected:
+        raise UserError(
+            f"{shown}: has the wrong checksum: {checksum.hexdigest()[:12]}…, not {expected[:12]}…. "
+            "Restore or download it again."
+        )
+
+
+def _is_intact(path: Path, expected: str) -> bool:
+    try:
+        _verify(path, expected, str(path))
+    except (UserError, FileNotFoundError):
+        return False
+    return True
+
+
+def _download_from_any(urls: list[str], path: Path, expected: str, timeout: float) -> None:
+    for url in urls:
+        print(f"Downloading {url}", file=sys.stderr)
+        try:
+            with atomic_path(path, shared=True) as partial:
+                _download(url, partial, timeout)
+                _verify(partial, expected, url)
+            return
+        except UserError as error:
+            warn(str(error))
+    raise UserError(
+        f"{path.name}: no mirror gave a good copy. Check the network, or put the file in "
+        f"{path.parent} yourself."
+    )
+
+
+def _download(url: str, path: Path, timeout: float) -> None:
+    from http.client import HTTPException  # the default run downloads nothing
+    from ssl import SSLError
+    from urllib.error import URLError
+    from urllib.request import urlopen
+
+    with path.open("wb") as file:
+        try:
+            with (
+                urlopen(url, timeout=timeout) as response,
+                progress("bytes", getattr(response, "length", None)) as report,
+            ):
+                while chunk := response.read(2**16):
+                    if file.write(chunk) and file.tell() > MAX_DOWNLOAD_BYTES:
+                        raise ValueError("larger than 2 GB")
+                    report(file.tell(), "")
+        except (
+            URLError,
+            HTTPException,
+            ConnectionError,
+            TimeoutError,
+            SSLError,
+            ValueError,
+        ) as error:
+            raise UserError(f"{url}: {error}") from None

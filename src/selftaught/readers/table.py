@@ -1,0 +1,187 @@
+"""CSV tables with one square grey image a row, as Kaggle and spreadsheets write them."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from selftaught.core.arrays import Array
+from selftaught.core.blocks import rows_per_block
+from selftaught.core.errors import UserError
+from selftaught.images.values import is_square
+from selftaught.readers.idx import open_content
+from selftaught.readers.labels import label_texts
+from selftaught.readers.pairing import LABEL_WORDS, names_a_test_set
+from selftaught.readers.stack import Stack, StoredArray, naming_damage
+
+NAME = re.compile(r".*\.[ct]sv(\.gz)?", re.IGNORECASE)
+LABEL_HEADINGS = LABEL_WORDS | {"class", "category", "digit"}
+ID_HEADINGS = {"", "id", "index", "imageid", "unnamed0", "file", "filename", "path"}
+SAMPLE_CELLS = 2_000_000  # the layout is judged from the first rows
+
+Row = tuple[int, list[str]]  # a line number, and the cells up to the last that is filled
+
+
+@dataclass(frozen=True)
+class Layout:
+    first_line: int
+    width: int
+    label: int | None
+    not_pixels: list[int]
+
+
+def read_table(path: Path) -> Stack:
+    separator = _separator(path)
+    layout = _layout(path, _rows(path, separator))
+
+    def records() -> Iterator[tuple[int, str, list[str]]]:
+        for line, cells in _rows(path, separator):
+            if line < layout.first_line:
+                continue
+            if len(cells) == layout.label:  # an empty label in the last column
+                cells.append("")
+            if len(cells) != layout.width:
+                raise UserError(
+                    f"{path}: line {line} has {len(cells)} values, where the others have "
+                    f"{layout.width}. Complete or remove it."
+                )
+            label = "" if layout.label is None else cells[layout.label]
+            for column in reversed(layout.not_pixels):
+                del cells[column]
+            yield line, label, cells
+
+    labels = np.array([label for _, label, _ in records()], dtype=str)
+    shape = len(labels), layout.width - len(layout.not_pixels)
+
+    def blocks() -> Iterator[Array]:
+        remaining = records()
+        while block := [(n, cells) for n, _, cells in islice(remaining, rows_per_block(shape[1:]))]:
+            yield _numbers(path, block)
+
+    pixels = StoredArray(str(path), shape, np.dtype(np.float32), blocks)
+    return Stack(pixels, label_texts(labels), names_a_test_set(path.name))
+
+
+def _lines(path: Path) -> Iterator[str]:
+    try:
+        with naming_damage(str(path)), open_content(path) as content:
+            yield from io.TextIOWrapper(content, encoding="utf-8-sig", newline="")
+    except UnicodeDecodeError:
+        raise UserError(f'{path}: is not UTF-8 text. Save it as "CSV UTF-8".') from None
+
+
+def _separator(path: Path) -> str:
+    lines = list(islice((line for line in _lines(path) if line.strip()), 50))
+    counts = {mark: max((line.count(mark) for line in lines), default=0) for mark in ";\t,"}
+    # Between semicolons or tabs, commas are decimal marks, and may outnumber them by one.
+    return max(counts, key=lambda mark: counts[mark] - 2 * (mark == ","))
+
+
+def _rows(path: Path, separator: str) -> Iterator[Row]:
+    reader = csv.reader(_lines(path), delimiter=separator, skipinitialspace=True)
+    try:
+        for cells in reader:
+            while cells and not cells[-1].strip():
+                cells.pop()
+            if cells:
+                yield reader.line_num, cells
+    except csv.Error as error:
+        raise UserError(
+            f"{path}: line {reader.line_num} is not valid CSV ({error}). Check its quotes."
+        ) from None
+
+
+def _layout(path: Path, rows: Iterator[Row]) -> Layout:
+    sample, cells_seen = [], 0
+    while cells_seen < SAMPLE_CELLS and (row := next(rows, None)):
+        sample.append(row)
+        cells_seen += len(row[1])
+    widest = max((len(cells) for _, cells in sample), default=0)
+    while sample and _is_title(sample[0][1], widest):
+        del sample[0]
+    header = sample.pop(0)[1] if sample and _is_header(sample[0][1]) else []
+    if not sample:
+        raise UserError(
+            f"{path}: has no rows of pixels. Put one image in each row, separated by commas."
+        )
+
+    # The usual width, or one more where only some rows have a label at their end.
+    widths = [len(cells) for _, cells in sample]
+    usual = max(sorted(set(widths)), key=widths.count)
+    some_longer = is_square(usual) and usual + 1 in widths
+    width = len(header) or usual + some_longer
+
+    headings = [re.sub(r"[\W_]", "", heading.lower()) for heading in header]
+    named = [i for i, heading in enumerate(headings) if heading in LABEL_HEADINGS]
+    ids = [i for i, heading in enumerate(headings) if heading in ID_HEADINGS]
+    others = [i for i in range(width) if i not in named and i not in ids]
+    if len(named) > 1:
+        raise UserError(f"{path}: several columns are named as labels. Keep one.")
+    if not named and is_square(len(others) - 1):
+        named = [_label_column(path, sample, others.pop(0), others[-1])]
+    if not is_square(len(others)):
+        raise UserError(
+            f"{path}: {len(others)} pixel columns do not make a square grey image. Remove other "
+            "columns than pixels and label, or save other shapes as .npy."
+        )
+    return Layout(sample[0][0], width, named[0] if named else None, sorted(named + ids))
+
+
+def _is_number(cell: str) -> bool:
+    try:
+        float(cell.replace(",", "."))
+    except ValueError:
+        return False
+    return True
+
+
+def _is_title(cells: list[str], widest: int) -> bool:
+    return len(cells) <= widest / 2 and not all(map(_is_number, cells[1:] or cells))
+
+
+def _is_header(cells: list[str]) -> bool:
+    """Mostly words, or the column numbers that pandas writes."""
+    numbers = [cell.strip() for cell in cells if _is_number(cell)]
+    counting = ([str(i) for i in range(start, start + len(numbers))] for start in (0, 1))
+    texts = sum(1 for cell in cells if cell.strip()) - len(numbers)
+    return texts > len(cells) / 2 or (len(numbers) > 4 and numbers in counting)
+
+
+def _label_column(path: Path, sample: list[Row], first: int, last: int) -> int:
+    """Of the two ends of a row, the one that holds labels rather than a corner pixel."""
+
+    def likeness(column: int) -> int:
+        cells = [row[column].strip() if column < len(row) else "" for _, row in sample]
+        if not all(map(_is_number, set(cells))):
+            return 3
+        values = {float(cell.replace(",", ".")) for cell in cells}
+        if values == {0}:
+            return 1
+        all_differ = len(values) == len(cells) > 20
+        compact = all(value.is_integer() and value <= 2 * len(values) + 10 for value in values)
+        return 2 if compact and not all_differ else 0
+
+    scores = likeness(first), likeness(last)
+    if scores != (1, 1) and (scores[0] == scores[1] or max(scores) < 2):
+        raise UserError(
+            f"{path}: the label could be the first column or the last. "
+            "Add a header row that names it label."
+        )
+    return first if scores[0] >= scores[1] else last
+
+
+def _numbers(path: Path, rows: list[Row]) -> Array:
+    lines = [";".join(cells).replace(",", ".") for _, cells in rows]
+    try:
+        return np.loadtxt(lines, np.float32, delimiter=";", comments=None, ndmin=2)
+    except ValueError:
+        bad = ((line, cell) for line, cells in rows for cell in cells if not _is_number(cell))
+        line, cell = next(bad, (rows[0][0], "?"))
+        raise UserError(
+            f"{path}: line {line} has {cell[:20]!r} where a pixel's number belongs. Correct it."
+        ) from None

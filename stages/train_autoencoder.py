@@ -1,0 +1,56 @@
+"""Train the sparse autoencoder on the unlabeled images."""
+
+from pathlib import Path
+
+from selftaught.autoencoder import diagnostics
+from selftaught.autoencoder.checkpoint import Checkpoint
+from selftaught.autoencoder.objective import Objective
+from selftaught.autoencoder.training import Settings, State, train
+from selftaught.cluster import available_workers
+from selftaught.core.progress import progress
+from selftaught.core.storage import load_arrays, save_arrays, save_csv, save_json
+from selftaught.features.inputs import Inputs
+from selftaught.project import paths
+from selftaught.project.params import Params
+from selftaught.project.stage import checkpoint_path, run_stage, stored_images
+
+
+def main(params: Params) -> None:
+    images = stored_images(load_arrays(paths.UNLABELED)["rows"])
+    inputs = Inputs.from_arrays(load_arrays(paths.PREPROCESSING), images)
+    settings = Settings(
+        Objective(params.rho, params.beta, params.weight_decay, inputs.need_linear_decoder),
+        hidden_size=params.hidden_size,
+        warmup_steps=params.warmup_steps,
+        max_iter=params.max_iter,
+        tolerance=params.tolerance,
+        seed=params.seed,
+    )
+    data = [paths.IMAGES, paths.UNLABELED, paths.PREPROCESSING]
+    checkpoint = Checkpoint(checkpoint_path(), settings, data, code=[Path(__file__)])
+
+    steps = params.warmup_steps + params.max_iter
+    with available_workers() as workers, progress("training", steps) as report:
+
+        def on_step(state: State) -> None:
+            report(len(state.curve), f"J = {state.curve[-1]:.4f}")
+            checkpoint.save_if_due(state)
+
+        result = train(
+            inputs.rows, settings, workers=workers, resume=checkpoint.load(), on_step=on_step
+        )
+
+    save_arrays(paths.AUTOENCODER, result.weights.arrays())
+    save_json(
+        paths.METRICS / "autoencoder.json", diagnostics.metrics(result, inputs.rows, settings)
+    )
+    curve = [(step, round(J, 4)) for step, J in enumerate(result.curve, 1)]
+    save_csv(paths.PLOTS / "training_curve.csv", ("step", "J"), curve)
+    histogram = diagnostics.activation_histogram(result.cost.rho_hat)
+    save_csv(paths.PLOTS / "mean_activations.csv", ("mean_activation", "units"), histogram)
+    checkpoint.remove()
+    print(f"J = {result.cost.J:.4f} after {result.iterations} iterations ({result.stopped_by})")
+
+
+if __name__ == "__main__":
+    run_stage(main)
