@@ -26,9 +26,8 @@ def main(params: Params) -> None:
     save_arrays(paths.TEST, vars(split.test))
     save_arrays(paths.UNLABELED, vars(split.unlabeled))
     plot_samples(paths.PLOTS / "samples.png", images, split.train, split.unlabeled.rows)
-    print(
-        f"{len(split.unlabeled.rows):,} unlabeled, {len(split.train):,} train, {len(split.test):,} test"
-    )
+    unlabeled, train, test = len(split.unlabeled.rows), len(split.train), len(split.test)
+    print(f"{unlabeled:,} unlabeled, {train:,} train, {test:,} test")
 
 
 if __name__ == "__main__":

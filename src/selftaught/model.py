@@ -35,7 +35,7 @@ class Model:
         `images` is an array of shape (n, height, width), (n, height, width, channels) or
         (n, pixels), from 0 to 255 or from 0 to 1; or a list of arrays, paths or Pillow images.
         """
-        return self.classes[self.predict_proba(images).argmax(axis=1)]
+        return np.asarray(self.classes[self.predict_proba(images).argmax(axis=1)])
 
     def predict_proba(self, images: Images) -> Floats:
         """Probabilities of shape (n, classes), in the order of `classes`."""

@@ -33,7 +33,7 @@ class Softmax:
 
 
 def one_hot(labels: Integers, classes: int) -> Floats:
-    return (labels[:, None] == np.arange(classes)).astype(np.float32)
+    return np.asarray(labels[:, None] == np.arange(classes), np.float32)
 
 
 def softmax_cost(theta: Floats, X: Floats, T: Floats, weight_decay: float) -> tuple[float, Floats]:

@@ -83,8 +83,14 @@ def _check_place(folder: Path, names: list[str], data: list[Path]) -> None:
     if inside := [path for path in data if folder.is_relative_to(path)]:
         raise UserError(f"{folder}: is within the images at {inside[0]}. Choose another folder.")
     # The pipeline's outputs count too: `dvc repro` would replace them.
-    outputs = [paths.METRICS, paths.PLOTS, paths.IMAGES, paths.MODEL, Path("dvc.lock")]
-    files = [folder / name for name in (*names, *outputs)]
+    outputs: list[str | Path] = [
+        paths.METRICS,
+        paths.PLOTS,
+        paths.IMAGES,
+        paths.MODEL,
+        Path("dvc.lock"),
+    ]
+    files = [folder / name for name in [*names, *outputs]]
     taken = [path for path in files if path.exists() or path.is_symlink()]
     taken += sorted({above for path in files for above in path.parents if above.is_file()})
     if taken:

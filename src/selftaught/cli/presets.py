@@ -6,7 +6,8 @@ from io import StringIO
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ruamel.yaml import YAML, CommentedSeq
+from ruamel.yaml import YAML
+from ruamel.yaml.comments import CommentedSeq
 
 from selftaught.core.errors import UserError, listing
 from selftaught.core.storage import save_text
@@ -46,9 +47,11 @@ PRESETS = {
             "patch_size": 8,
             "patch_count": 10_000,
             "preprocessing": "zca",
+            "whitening_epsilon": 1,
             "hidden_size": 25,
             "rho": 0.035,
-            "beta": 5,
+            "beta": 10,
+            "weight_decay": 0.01,
             "softmax_weight_decay": 3e-6,
         },
     ),

@@ -81,7 +81,7 @@ class Collector:
                     )
         places = {name: place for place, name in enumerate(self.classes)}
         names = [name for name, label in zip(batch.names, batch.labels, strict=True) if label]
-        columns = {
+        columns: dict[str, Array] = {
             "labels": np.array([places.get(label, NO_LABEL) for label in batch.labels], np.int16),
             "keys": np.array(batch.keys, np.uint64),
             "is_test": np.array(batch.is_test, bool),

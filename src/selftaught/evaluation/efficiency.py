@@ -9,7 +9,7 @@ from selftaught.classifier.softmax import SoftmaxTrainer
 from selftaught.core.arrays import Floats, Integers
 from selftaught.evaluation.scores import accuracy
 
-COUNTS = (1, 2, 5, 10, 30, 100, 300, 1000)  # labels a class
+COUNTS = (1, 2, 5, 10, 30, 100, 300)  # labels a class
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Task:
         ranks = [ranks_in_class(self.train_labels, (seed, draw)) for draw in range(5)]
         for count in COUNTS:
             if count <= sizes.min() and count < round(sizes.mean()):
-                draws = ranks if count <= 100 else ranks[:3]  # large draws are slow, and agree
+                draws = ranks if count < 100 else ranks[:3]  # large draws are slow, and agree
                 scores = [self.score(trainer, np.flatnonzero(rank < count)) for rank in draws]
                 points.append(Point(count, float(np.mean(scores)), min(scores), max(scores)))
         everything = self.score(trainer)

@@ -41,10 +41,10 @@ class Examiner:
 
         features = model.encoder.features(test_images, self.workers)
         predictions = Predictions(test, model.softmax.probabilities(features))
-        curves = {LEARNED: self._curve(task(self.train_features, features))}
+        curves = {LEARNED: task(self.train_features, features).curve(self.trainer, self.seed)}
         del features
         both = train_images, test_images
-        curves[PIXELS] = self._curve(task(*(pixel_rows(side.read()) for side in both)))
+        curves[PIXELS] = self._pixel_curve(task(*(pixel_rows(side.read()) for side in both)))
         by_chance = task(*(untrained.features(side, self.workers) for side in both))
 
         low, high = wilson_interval(predictions.accuracy, len(test))
@@ -60,15 +60,23 @@ class Examiner:
     def without_test_set(self, cross_validated: Predictions) -> Report:
         """One fold of the training labels stands in for the test set in the curves."""
         held, labels = folds(self.train.labels, self.seed) == 0, self.train.labels
-        pixels = pixel_rows(self.images[self.train.rows].read())
+
+        def task(X: Floats) -> Task:
+            return Task(X[~held], labels[~held], X[held], labels[held])
+
         curves = {
-            name: self._curve(Task(X[~held], labels[~held], X[held], labels[held]))
-            for name, X in ((LEARNED, self.train_features), (PIXELS, pixels))
+            LEARNED: task(self.train_features).curve(self.trainer, self.seed),
+            PIXELS: self._pixel_curve(task(pixel_rows(self.images[self.train.rows].read()))),
         }
         return Report(cross_validated, curves, {})
 
-    def _curve(self, task: Task) -> list[Point]:
-        return task.curve(self.trainer, self.seed)
+    def _pixel_curve(self, task: Task) -> list[Point]:
+        return task.curve(pixel_trainer(self.trainer.classes), self.seed)
+
+
+def pixel_trainer(classes: int) -> SoftmaxTrainer:
+    """The exercise's softmax. A penalty tuned for some features would handicap the baseline."""
+    return SoftmaxTrainer(classes, weight_decay=1e-4, max_iter=100)
 
 
 def untrained(encoder: Encoder, inputs: Inputs, seed: int) -> Encoder:

@@ -1,7 +1,7 @@
 """What the autoencoder learns from: whole images or patches, and their preprocessing."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -17,7 +17,7 @@ from selftaught.features.preprocessing import Method, Preprocessing, fit_preproc
 class Inputs:
     samples: Rows  # of shape (n, height, width, channels)
     are_patches: bool
-    preprocessing: Preprocessing = Preprocessing()
+    preprocessing: Preprocessing = field(default_factory=Preprocessing)
 
     @property
     def rows(self) -> Rows:

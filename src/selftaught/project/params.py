@@ -2,15 +2,15 @@
 
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 
 from selftaught.core.errors import UserError, short_errors
 from selftaught.project import paths
 
-NonNegative = Annotated[float, Field(ge=0)]
 Classes = list[int | str] | None
 MAX_POOLED_FEATURES = 8192
 
@@ -20,41 +20,41 @@ class Params(BaseModel):
 
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
 
-    seed: int = Field(0, ge=0, lt=2**31)
+    seed: int = Field(default=0, ge=0, lt=2**31)
 
-    source: str = Field(paths.MNIST, min_length=1)
-    unlabeled_source: str = Field(paths.NO_SOURCE, min_length=1)
-    image_size: int | None = Field(None, ge=2, le=512)
+    source: str = Field(default=paths.MNIST, min_length=1)
+    unlabeled_source: str = Field(default=paths.NO_SOURCE, min_length=1)
+    image_size: int | None = Field(default=None, ge=2, le=512)
     color: bool = False
 
     labeled_classes: Classes = [0, 1, 2, 3, 4]
     unlabeled_classes: Classes = [5, 6, 7, 8, 9]
     split_method: Literal["file_order", "stratified", "provided"] = "file_order"
-    test_fraction: float = Field(0.5, ge=0, lt=1)
-    labels_per_class: int | None = Field(None, ge=1)
+    test_fraction: float = Field(default=0.5, ge=0, lt=1)
+    labels_per_class: int | None = Field(default=None, ge=1)
 
-    patch_size: int | None = Field(None, ge=2, le=32)
-    patch_count: int = Field(40_000, ge=1, le=1_000_000)
+    patch_size: int | None = Field(default=None, ge=2, le=32)
+    patch_count: int = Field(default=40_000, ge=1, le=1_000_000)
     preprocessing: Literal["none", "center", "pca", "pca_whiten", "zca"] = "none"
-    retained_variance: float = Field(0.99, gt=0, le=1)
-    whitening_epsilon: float = Field(0.1, gt=0)
+    retained_variance: float = Field(default=0.99, gt=0, le=1)
+    whitening_epsilon: float = Field(default=0.1, gt=0)
 
-    hidden_size: int = Field(200, ge=1, le=10_000)
-    rho: float = Field(0.1, gt=0, lt=1)
-    beta: float = Field(3.0, ge=0, le=1e6)
-    weight_decay: float = Field(3e-3, ge=0, le=1e6)
-    warmup_steps: int = Field(500, ge=0, le=1_000_000)
-    max_iter: int = Field(400, ge=0)
-    tolerance: NonNegative = 1e-3
+    hidden_size: int = Field(default=200, ge=1, le=10_000)
+    rho: float = Field(default=0.1, gt=0, lt=1)
+    beta: float = Field(default=3.0, ge=0, le=1e6)
+    weight_decay: float = Field(default=3e-3, ge=0, le=1e6)
+    warmup_steps: int = Field(default=500, ge=0, le=1_000_000)
+    max_iter: int = Field(default=400, ge=0)
+    tolerance: float = Field(default=1e-3, ge=0)
 
     representation: Literal["replace", "concatenate"] = "replace"
     deskew: bool = False
-    pool_grid: int = Field(5, ge=1)
-    landmarks: int = Field(0, ge=0, le=4000)
+    pool_grid: int = Field(default=5, ge=1)
+    landmarks: int = Field(default=0, ge=0, le=4000)
 
     spread_labels: bool = False
-    softmax_weight_decay: float = Field(1e-4, ge=0, le=1e6)
-    softmax_max_iter: int = Field(100, ge=1)
+    softmax_weight_decay: float = Field(default=1e-4, ge=0, le=1e6)
+    softmax_max_iter: int = Field(default=100, ge=1)
     prepare: Literal["digit", "none"] = "digit"
 
     @model_validator(mode="after")
@@ -76,9 +76,9 @@ class Params(BaseModel):
         if paths.is_same(self.unlabeled_source, paths.PHOTOS):
             return "unlabeled_source is the ten photographs. Give images like the labeled ones"
         labeled, unlabeled = self.labeled_classes, self.unlabeled_classes
-        if paths.is_same(self.unlabeled_source, paths.NO_SOURCE) and labeled and unlabeled:
-            if set(map(str, labeled)).isdisjoint(map(str, unlabeled)):
-                return "labeled_classes and unlabeled_classes share none. Set the latter to null"
+        disjoint = labeled and unlabeled and set(map(str, labeled)).isdisjoint(map(str, unlabeled))
+        if disjoint and paths.is_same(self.unlabeled_source, paths.NO_SOURCE):
+            return "labeled_classes and unlabeled_classes share none. Set the latter to null"
         return None
 
 

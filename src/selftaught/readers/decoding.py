@@ -83,7 +83,7 @@ def _decode_stack(stack: Stack, view: View, tiles: int) -> Iterator[Batch]:
 
 @contextmanager
 def _processes(pictures: int) -> Iterator[Callable[..., Iterator[Batch]]]:
-    """A `map`. Processes, because a small picture's time goes to Python, which threads can't share."""
+    """A `map` over processes: a small picture's time goes to Python, which threads can't share."""
     if pictures <= FEW_PICTURES:
         yield map
         return

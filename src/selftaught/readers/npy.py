@@ -19,7 +19,7 @@ MAX_COLUMN_MAJOR_BYTES = 2**30  # in an .npz, such an array cannot be read in bl
 
 
 def read_npy(path: Path) -> StoredArray:
-    return _read(str(path), partial(path.open, "rb"), path.stat().st_size, path)
+    return _read(str(path), lambda: path.open("rb"), path.stat().st_size, path)
 
 
 def read_npz(path: Path) -> dict[str, StoredArray]:
