@@ -1,0 +1,1 @@
+"""The measurements in docs/. Run them with `python -m benchmarks [NAME ...]`."""

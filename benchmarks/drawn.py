@@ -6,12 +6,23 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 
+from selftaught.readers.download import locate
+
 SOURCES = Path(__file__).parents[1] / "data/sources"
+MNIST = SOURCES / "mnist"
 TEXTURES = ("brick", "grass", "gravel")
 PARTS = ("bolt", "gear", "nut", "washer")
 
 
-def idx_arrays(folder=SOURCES / "mnist", side="train"):
+def fashion_folder():
+    """Debian's copy if it is installed, and otherwise a download."""
+    debian = Path("/usr/share/datasets/fashion-mnist")
+    if debian.is_dir():
+        return debian
+    return locate(SOURCES / "fashion-mnist", SOURCES.parent / "downloads")
+
+
+def idx_arrays(folder=MNIST, side="train"):
     """Images and labels, read without the library."""
     images, labels = (
         np.frombuffer(gzip.decompress((folder / name).read_bytes()), np.uint8, offset=offset)

@@ -7,6 +7,7 @@ from selftaught.autoencoder.checkpoint import Checkpoint
 from selftaught.autoencoder.objective import Objective
 from selftaught.autoencoder.training import Settings, State, train
 from selftaught.cluster import available_workers
+from selftaught.core.errors import warn
 from selftaught.core.progress import progress
 from selftaught.core.storage import load_arrays, save_arrays, save_csv, save_json
 from selftaught.features.inputs import Inputs
@@ -40,10 +41,11 @@ def main(params: Params) -> None:
             inputs.rows, settings, workers=workers, resume=checkpoint.load(), on_step=on_step
         )
 
+    metrics = diagnostics.metrics(result, inputs.rows, settings)
+    if metrics["dead_units"] == params.hidden_size:
+        warn("No unit responds to its input. Lower weight_decay, or train for longer.")
     save_arrays(paths.AUTOENCODER, result.weights.arrays())
-    save_json(
-        paths.METRICS / "autoencoder.json", diagnostics.metrics(result, inputs.rows, settings)
-    )
+    save_json(paths.METRICS / "autoencoder.json", metrics)
     curve = [(step, round(J, 4)) for step, J in enumerate(result.curve, 1)]
     save_csv(paths.PLOTS / "training_curve.csv", ("step", "J"), curve)
     histogram = diagnostics.activation_histogram(result.cost.rho_hat)

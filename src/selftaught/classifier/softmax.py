@@ -65,14 +65,30 @@ class SoftmaxTrainer:
     def fit_targets(self, X: Floats, T: Floats) -> Softmax:
         from scipy.optimize import minimize  # slow to import, and prediction does without it
 
+        scales = np.tile(_scales(X, self.weight_decay), self.classes)
+
+        def scaled_cost(scaled: Floats) -> tuple[float, Floats]:
+            J, gradient = softmax_cost(scaled * scales, X, T, self.weight_decay)
+            return J, gradient * scales
+
         with single_threaded_blas():
             result = minimize(
-                softmax_cost,
-                np.zeros(self.classes * (X.shape[1] + 1)),
-                args=(X, T, self.weight_decay),
+                scaled_cost,
+                np.zeros_like(scales),
                 jac=True,
                 method="L-BFGS-B",
                 options={"maxiter": self.max_iter, "gtol": 1e-6},
             )
-        weights = result.x.reshape(self.classes, -1).astype(np.float32)
+        weights = (result.x * scales).reshape(self.classes, -1).astype(np.float32)
         return Softmax(weights[:, :-1].copy(), weights[:, -1].copy())
+
+
+def _scales(X: Floats, weight_decay: float) -> Floats:
+    """Units for [W b] in which J curves about equally every way, so that L-BFGS ends sooner.
+
+    The curvature is λ + P (1 − P) x², and P (1 − P) is small while few rows are easily fitted.
+    """
+    sample = X[:: 1 + len(X) // 2000]
+    squares = np.append(np.square(sample).mean(axis=0, dtype=float), 1)
+    curvature = weight_decay + 1e-7 + 0.01 * min(1, len(X) / 30_000) * squares
+    return np.asarray(np.sqrt(curvature.max() / curvature))

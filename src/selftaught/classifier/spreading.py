@@ -53,7 +53,7 @@ class Spreader:
         """Fit a softmax to the guesses and smooth its answers: each mends the other's mistakes."""
         sample = Rows(np.arange(len(scores))).sample(REFIT_ROWS, self.seed).read()
         sample = np.union1d(sample, rows)
-        points, quick = self.points[sample], replace(self.trainer, weight_decay=1e-5, max_iter=25)
+        points, quick = self.points[sample], replace(self.trainer, weight_decay=1e-5, max_iter=12)
         for _ in range(ROUNDS):
             scores[rows] = known
             answers = quick.fit_targets(points, _winners(scores[sample])).probabilities(self.points)

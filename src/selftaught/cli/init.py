@@ -105,8 +105,8 @@ def _settings(source: Path | None, unlabeled: Path | None, preset: str | None) -
         entries = open_source(source, with_labels=True, leave_out=unlabeled)
         classes = class_names(entries)
         print(f"{source}: {count_images(entries):,} images of {listing(classes)}")
-        values |= {} if preset else survey.METHOD
         values |= survey.data_settings(source, entries) | {"unlabeled_source": paths.NO_SOURCE}
+        values |= {} if preset else survey.method_settings(values["image_size"])
         if values["patch_size"]:
             values["patch_size"] = min(values["patch_size"], values["image_size"])
     if unlabeled:

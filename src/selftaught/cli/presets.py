@@ -29,7 +29,7 @@ PATCH_FEATURES: Values = {
     "beta": 5,
     "landmarks": 1000,
     "softmax_weight_decay": 3e-6,
-    "softmax_max_iter": 150,
+    "softmax_max_iter": 40,
 }
 
 

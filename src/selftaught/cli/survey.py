@@ -14,14 +14,18 @@ LARGEST_SIZE = 64
 SAMPLES = 100
 TINT = 12  # the difference between channels, of 255, that is colour rather than noise
 
-# Coarser pooling than for digits: other subjects are seldom so well centred.
-METHOD: Values = PATCH_FEATURES | {"pool_grid": 3}
+
+def method_settings(image_size: int) -> Values:
+    """Small images are usually cut out around their subject. In a photograph it moves about."""
+    if image_size < LARGEST_SIZE:
+        return PATCH_FEATURES | {"pool_grid": 4}
+    return PATCH_FEATURES | {"patch_size": 7, "pool_grid": 2}
 
 
 def data_settings(source: Path, entries: Sequence[Entry]) -> Values:
     labeled = [entry for entry in entries if entry.label_set]
     sides, color = [], False
-    for image in _sample(labeled):
+    for image in _sample([entry for entry in labeled if not entry.is_test] or labeled):
         sides.append((image.shape[0] * image.shape[1]) ** 0.5)
         step = 1 + max(image.shape) // 128
         color |= bool(np.mean(np.ptp(image[::step, ::step, :3], axis=2) > TINT) > 0.002)

@@ -11,7 +11,7 @@ from selftaught.core.blocks import LOCAL, Rows, Workers, gather, rows_per_block
 from selftaught.core.progress import progress
 from selftaught.features.deskew import deskew
 from selftaught.features.embedding import SAMPLE_SIZE, Embedding, fit_embedding
-from selftaught.features.patches import pooled_activations
+from selftaught.features.patches import pooled_activations, pooled_colors
 
 GRAPH_SIZE = 100_000  # unlabeled images that label spreading takes
 
@@ -35,6 +35,8 @@ class Encoder:
         if self.patch_size:
             pooled = pooled_activations(values, self.W, self.b, self.patch_size, self.pool_grid)
             features = np.sqrt(pooled)
+            if values.shape[3] > 1:
+                features = np.hstack([features, pooled_colors(values, self.pool_grid)])
         else:
             features = sigmoid(pixel_rows(values) @ self.W.T + self.b)
         if self.embedding:

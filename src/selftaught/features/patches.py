@@ -9,8 +9,9 @@ from selftaught.core.arrays import Array, Bytes, Floats, pixel_rows, pixel_value
 from selftaught.core.blocks import Rows, rows_per_block
 from selftaught.core.errors import UserError
 
-# Saved models rely on these two: changing one needs a new format version.
+# Saved models rely on these three: changing one needs a new format version.
 CONTRAST_FLOOR = 0.004  # added to a patch's variance, so that noise is not amplified
+COLOR_WEIGHT = 0.3  # at full weight, an edge's colours outvote its shape when labels are few
 WINDOW_WIDTH = 0.5  # a pooling window's σ, in grid cells
 DRAWING_ROUNDS = 20
 
@@ -50,14 +51,24 @@ def _cut(images: Array, size: int, rng: np.random.Generator) -> Array:
 
 def patch_rows(patches: Array) -> Floats:
     """One row a patch, with its brightness and contrast removed."""
-    return normalise_contrast(pixel_rows(patches).copy(), axis=1)
+    rows = pixel_rows(patches).copy()
+    normalise_contrast(rows.reshape(len(rows), -1, patches.shape[3]).transpose(1, 2, 0))
+    return rows
 
 
-def normalise_contrast(values: Floats, axis: int) -> Floats:
-    """In place: subtract the mean along `axis`, and divide by √(variance + CONTRAST_FLOOR)."""
-    values -= values.mean(axis, keepdims=True)
-    values /= np.sqrt(np.square(values).mean(axis, keepdims=True) + CONTRAST_FLOOR)
-    return values
+def normalise_contrast(values: Floats) -> None:
+    """In place, on (pixels, channels, patches): keep each patch's pattern, at unit variance."""
+    keep_pattern(values)
+    values /= np.sqrt(np.square(values).mean(axis=(0, 1)) + CONTRAST_FLOOR)
+
+
+def keep_pattern(values: Floats) -> None:
+    """In place, on (pixels, channels, patches): remove the mean colour, and mute the rest."""
+    values -= values.mean(axis=0)
+    if values.shape[1] > 1:
+        grey = values.mean(axis=1, keepdims=True)
+        values *= COLOR_WEIGHT
+        values += (1 - COLOR_WEIGHT) * grey
 
 
 def pooling_windows(shape: Sequence[int], grid: int) -> Floats:
@@ -91,6 +102,14 @@ def pooled_activations(images: Array, W: Floats, b: Floats, size: int, grid: int
     return (0.5 + 0.5 * pooled).clip(0, 1).reshape(len(images), len(W) * grid * grid)
 
 
+def pooled_colors(values: Floats, grid: int) -> Floats:
+    """Each window's mean tint, which normalised patches have lost: (n, channels × grid²)."""
+    n, height, width, channels = values.shape
+    means = pooling_windows((height, width), grid).T @ values.reshape(n, height * width, channels)
+    tints: Floats = COLOR_WEIGHT * (means - means.mean(axis=2, keepdims=True))
+    return tints.reshape(n, channels * grid * grid)
+
+
 def _patch_columns(images: Array, size: int) -> Floats:
     """A column for each pixel: its normalised patch, then a 1 for the bias."""
     n, height, width, channels = images.shape
@@ -103,6 +122,6 @@ def _patch_columns(images: Array, size: int) -> Floats:
     patches[:-1].reshape(size, size, channels, n, height, width)[:] = windows.transpose(
         4, 5, 3, 0, 1, 2
     )
-    normalise_contrast(patches[:-1], axis=0)
+    normalise_contrast(patches[:-1].reshape(size * size, channels, -1))
     patches[-1] = 1
     return patches

@@ -1,0 +1,83 @@
+"""A scratch project, driven as a user drives it. The tests use it too."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from selftaught.cli.presets import rewritten
+from selftaught.project.params import read_yaml
+
+ROOT = Path(__file__).parents[1]
+STAGES = tuple(read_yaml(ROOT / "dvc.yaml")["stages"])
+
+
+def environment(**extra):
+    return {
+        **{key: value for key, value in os.environ.items() if not key.startswith("DASK_")},
+        "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
+        "DVC_NO_ANALYTICS": "1",
+        **dict.fromkeys(("GIT_AUTHOR_NAME", "GIT_COMMITTER_NAME"), "selftaught"),
+        **dict.fromkeys(("GIT_AUTHOR_EMAIL", "GIT_COMMITTER_EMAIL"), "selftaught@localhost"),
+        **extra,
+    }
+
+
+class Project:
+    def __init__(self, root):
+        self.root = Path(root)
+
+    @classmethod
+    def create(cls, root, *init_arguments, **params):
+        cls(Path(root).parent).run("selftaught", "init", root, *init_arguments)
+        return cls(root).set(**params)
+
+    def __truediv__(self, name):
+        return self.root / name
+
+    def set(self, **params):
+        path = self / "params.yaml"
+        path.write_text(rewritten(path, read_yaml(path) | params), "utf-8")
+        return self
+
+    def start(self, *command, output=subprocess.PIPE, **variables):
+        """Its own process group, so that a signal can reach it as Ctrl-C would."""
+        return subprocess.Popen(
+            list(map(str, command)),
+            cwd=self.root,
+            env=environment(**variables),
+            stdout=output,
+            stderr=output,
+            encoding="utf-8",
+            start_new_session=True,
+        )
+
+    def run(self, *command, check=True, **variables):
+        with self.start(*command, **variables) as process:
+            stdout, stderr = process.communicate()
+        if check and process.returncode:
+            raise RuntimeError(f"{command} failed:\n{stdout}\n{stderr}")
+        return subprocess.CompletedProcess(command, process.returncode, stdout, stderr)
+
+    def stages(self, first=STAGES[0], last=STAGES[-1], **options):
+        """Run some stages without DVC. Returns the last one's result."""
+        for name in STAGES[STAGES.index(first) : STAGES.index(last) + 1]:
+            result = self.run(*stage_command(name), **options)
+            if result.returncode:
+                break
+        return result
+
+    def metrics(self):
+        files = sorted((self / "metrics").glob("*.json"))
+        return {key: value for file in files for key, value in json.loads(file.read_text()).items()}
+
+    def arrays(self, name):
+        with np.load(self / name) as archive:
+            return dict(archive)
+
+
+def stage_command(name):
+    return "python", "-m", f"stages.{name}"
