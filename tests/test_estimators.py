@@ -1,0 +1,41 @@
+import numpy as np
+import pytest
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import SVC
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from selftaught.estimators import SelfTaughtClassifier, SparseAutoencoder
+from tests.helpers import QUICK
+
+
+def expected_failures(estimator):
+    is_classifier = isinstance(estimator, SelfTaughtClassifier)
+    return {"check_classifiers_classes": "-1 means unlabeled"} if is_classifier else {}
+
+
+@parametrize_with_checks(
+    [SparseAutoencoder(**QUICK), SelfTaughtClassifier(**QUICK)],
+    expected_failed_checks=expected_failures,
+)
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+def test_an_svm_can_follow_the_autoencoder(mnist):
+    X, y = mnist[0][:1500].reshape(-1, 784), mnist[1][:1500]
+    pipeline = make_pipeline(SparseAutoencoder(**QUICK), SVC()).fit(X[:1000], y[:1000])
+    assert pipeline.score(X[1000:], y[1000:]) > 0.8
+
+
+def test_minus_one_means_unlabeled(mnist):
+    X, y = mnist[0][:1500].reshape(-1, 784) / 255, mnist[1][:1500].astype(int)
+    patches = {"patch_size": 5, "patch_count": 3000, "preprocessing": "zca"}
+    model = SelfTaughtClassifier(**QUICK, **patches, spread_labels=True)
+    model.fit(X[:1200], np.where(np.arange(1200) < 60, y[:1200], -1))
+    assert model.classes_.tolist() == list(range(10))
+    assert model.score(X[1200:], y[1200:]) > 0.8
+
+
+def test_a_bad_setting_is_a_value_error():
+    with pytest.raises(ValueError, match=r"rho is 1\.5"):
+        SparseAutoencoder(rho=1.5).fit(np.eye(4))

@@ -1,0 +1,117 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.special import expit
+
+from selftaught.core.blocks import Rows
+from selftaught.core.errors import UserError
+from selftaught.features.deskew import deskew
+from selftaught.features.encoder import GRAPH_SIZE, Encoder, rows_to_encode
+from selftaught.features.inputs import Inputs
+from selftaught.features.patches import (
+    patch_rows,
+    pooled_activations,
+    pooling_windows,
+    sample_patches,
+)
+from selftaught.features.preprocessing import fit_preprocessing
+
+METHODS = ("none", "center", "pca", "pca_whiten", "zca")
+seeds = st.integers(0, 10**6)
+
+
+def correlated(seed):
+    rng = np.random.default_rng(seed)
+    axes = np.linalg.qr(rng.normal(size=(4, 4)))[0]
+    return (rng.normal(size=(600, 4)) * (10, 3, 1, 0.3) @ axes + 5).astype(np.float32)
+
+
+@given(seeds, st.sampled_from(["pca_whiten", "zca"]))
+def test_whitening_gives_unit_covariance(seed, method):
+    X = correlated(seed)
+    whitened = fit_preprocessing(Rows(X), method, 1, 1e-6)(X)
+    np.testing.assert_allclose(whitened.T @ whitened / len(X), np.eye(4), atol=2e-3)
+
+
+@pytest.mark.parametrize(("share", "components"), [(0.5, 1), (0.95, 2), (0.997, 3), (1, 4)])
+def test_pca_keeps_the_fewest_components_that_retain_the_variance(share, components):
+    X = correlated(0)
+    assert fit_preprocessing(Rows(X), "pca", share, 0.1)(X).shape[1] == components
+
+
+@given(seeds, st.sampled_from(METHODS))
+def test_preprocessing_folds_into_the_weights_and_inverts(seed, method):
+    X, W, b = correlated(seed), np.random.default_rng(seed).normal(size=(3, 4)), np.ones(3)
+    preprocessing = fit_preprocessing(Rows(X), method, 1, 0.1)
+    folded_W, folded_b = preprocessing.fold(W, b)
+    np.testing.assert_allclose(X @ folded_W.T + folded_b, preprocessing(X) @ W.T + b, atol=1e-3)
+    np.testing.assert_allclose(preprocessing.invert(preprocessing(X)), X, atol=1e-3)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_the_decoder_is_linear_when_inputs_leave_the_unit_range(mnist, method):
+    inputs = Inputs(Rows(mnist[0][:50, ::3, ::3, None]), False).fitted(method, 0.99, 0.1)
+    assert inputs.need_linear_decoder == (inputs.rows.read().min() < 0)
+
+
+@given(seeds, st.integers(2, 5), st.integers(1, 3), st.sampled_from([1, 3]))
+def test_sliding_equals_encoding_each_patch(seed, size, grid, channels):
+    rng = np.random.default_rng(seed)
+    images = rng.integers(256, size=(2, 6, 7, channels), dtype=np.uint8)
+    W, b = rng.normal(size=(4, size * size * channels)), rng.normal(size=4)
+    margin = (size // 2, (size - 1) // 2)
+    expected = []
+    for padded in np.pad(images, ((0, 0), margin, margin, (0, 0)), "edge"):
+        patches = [padded[y : y + size, x : x + size] for y, x in np.ndindex(6, 7)]
+        A = np.array([expit(W @ patch_rows(patch[None])[0] + b) for patch in patches])
+        expected.append((A.T @ pooling_windows((6, 7), grid)).ravel())
+    np.testing.assert_allclose(pooled_activations(images, W, b, size, grid), expected, atol=1e-5)
+
+
+def test_patch_features_tell_flat_colours_apart():
+    encoder = Encoder(np.ones((2, 12), np.float32), np.zeros(2, np.float32), patch_size=2)
+    red, blue = encoder(np.array([[[[200, 0, 0]] * 4] * 4, [[[0, 0, 200]] * 4] * 4], np.uint8))
+    assert np.linalg.norm(red - blue) > 0.1
+
+
+def test_sampled_patches_have_contrast_and_follow_the_seed(mnist):
+    images = Rows(mnist[0][:100, ..., None])
+    first, again, other = (sample_patches(images, 5, 500, seed) for seed in (0, 0, 1))
+    assert first.shape == (500, 5, 5, 1)
+    assert np.ptp(first, axis=(1, 2)).all()
+    assert np.array_equal(first, again)
+    assert not np.array_equal(first, other)
+
+
+def test_blank_images_and_oversized_patches_are_refused():
+    blank = Rows(np.full((5, 8, 8, 1), 7, np.uint8))
+    with pytest.raises(UserError, match="patch_size: 9 is larger"):
+        sample_patches(blank, 9, 10, 0)
+    with pytest.raises(UserError, match="blank"):
+        sample_patches(blank, 3, 10, 0)
+    with pytest.raises(UserError, match="blank"):
+        Inputs(blank, False).fitted("none", 0.99, 0.1)
+
+
+def test_deskewing_stands_a_slanted_stroke_upright():
+    upright = deskew(np.eye(9, dtype=np.float32)[None, ..., None] * (np.arange(9) % 8 > 0)[:, None])
+    assert set(upright[0, 1:-1, :, 0].argmax(axis=1)) == {4}
+
+
+def test_an_encoder_survives_saving(mnist):
+    images, rng = Rows(mnist[0][:60, ..., None]), np.random.default_rng(0)
+    encoder = Encoder(rng.normal(size=(6, 9)).astype("f"), np.zeros(6, "f"), 3, 2, deskew=True)
+    encoder = replace(encoder, with_pixels=True).embedded(images, landmarks=20, seed=0)
+    restored = Encoder.from_arrays(encoder.arrays())
+    assert encoder.features(images).shape == (60, 24 + 20 + 784)
+    assert np.array_equal(restored.features(images), encoder.features(images))
+
+
+def test_the_graph_takes_a_sample_with_every_labeled_image():
+    labeled = np.array([5, 999_999])
+    rows = rows_to_encode(labeled, np.arange(10**6), spread=True, seed=0)
+    assert rows[:2].tolist() == labeled.tolist()
+    assert len(rows) == len(set(rows)) == GRAPH_SIZE + 2
