@@ -34,6 +34,12 @@ def idx_arrays(folder=MNIST, side="train"):
     return images.reshape(-1, 28, 28), labels
 
 
+def unlabeled_digits(folder=MNIST):
+    """The exercise's unlabeled side: classes 5 to 9 of the training images."""
+    images, labels = idx_arrays(folder)
+    return images[labels >= 5]
+
+
 def save_folders(root, images, labels):
     """A PNG for each image, in a folder for each label."""
     for number, (image, label) in enumerate(zip(images, labels, strict=True)):

@@ -48,7 +48,7 @@ def cost(theta, X, hidden=200, rho=0.1, beta=3.0, weight_decay=3e-3, linear=Fals
     )
 
 
-def train(X, hidden=200, cost=cost, **settings):
+def train(X, hidden=200, **settings):
     """400 iterations of L-BFGS from the exercise's start; returns SciPy's result."""
     return minimize(
         lambda theta: cost(theta, X, hidden, **settings),

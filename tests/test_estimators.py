@@ -23,7 +23,8 @@ def test_scikit_learns_checks(estimator, check):
 
 def test_an_svm_can_follow_the_autoencoder(mnist):
     X, y = mnist[0][:1500].reshape(-1, 784), mnist[1][:1500]
-    pipeline = make_pipeline(SparseAutoencoder(**QUICK), SVC()).fit(X[:1000], y[:1000])
+    pipeline = make_pipeline(SparseAutoencoder(hidden_size=100, max_iter=10), SVC())
+    pipeline.fit(X[:1000], y[:1000])
     assert pipeline.score(X[1000:], y[1000:]) > 0.8
 
 

@@ -90,6 +90,7 @@ def test_large_unlabeled_images_are_tiled_at_their_own_scale(folder, tmp_path):
     assert np.array_equal(images[60:][catalog.roles == TILE][-1, ..., 0], large[28:, 28:56])
 
 
+@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
 def test_a_picture_past_the_limit_is_refused(tmp_path):
     Image.new("1", (11_000, 11_000)).save(tmp_path / "huge.png")
     with pytest.raises(UserError, match="120,000,000 pixels"):

@@ -52,4 +52,6 @@ def test_data(stage):
     used = {str(getattr(paths, name)) for name in re.findall(r"paths\.([A-Z_]+)", text)}
     listed = {*PIPELINE[stage]["deps"], *PIPELINE[stage]["outs"]}
     used.discard(paths.NO_SOURCE)
-    assert {n for n in listed if n.startswith("data/")} == {n for n in used if n.startswith("data/")}
+    assert {n for n in listed if n.startswith("data/")} == {
+        n for n in used if n.startswith("data/")
+    }

@@ -30,4 +30,4 @@ def test_ctrl_c_leaves_the_earlier_file_and_nothing_else(tmp_path):
 def test_text_stays_text_in_a_spreadsheet():
     stream = io.StringIO()
     write_csv(stream, [["=1+1", "@a", "-x", " +2", "-1", 'a,"b"', -2]])
-    assert stream.getvalue() == "'=1+1,'@a,'-x,' +2,-1,\"a,\"\"b\"\"\",-2\n"
+    assert stream.getvalue() == '\'=1+1,\'@a,\'-x,\' +2,-1,"a,""b""",-2\n'

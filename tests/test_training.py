@@ -9,7 +9,7 @@ from selftaught.autoencoder.checkpoint import Checkpoint
 from selftaught.autoencoder.diagnostics import metrics
 from selftaught.autoencoder.training import State, train
 from selftaught.core.arrays import pixel_rows
-from selftaught.core.blocks import Rows
+from selftaught.core.blocks import Rows, single_threaded_blas
 from selftaught.core.errors import UserError
 from tests.helpers import training_settings
 
@@ -25,7 +25,8 @@ def test_ends_as_low_as_the_textbook(X, rho, beta):
     J, _ = textbook.cost(result.weights.theta.astype(float), X.astype(float), 25, rho, beta)
     assert result.stopped_by == "tolerance"
     assert np.isclose(result.cost.J, J, rtol=1e-5)
-    assert 1.005 * textbook.train(X.astype(float), 25, rho=rho, beta=beta).fun > J
+    with single_threaded_blas():  # on so little data, threads only wait for each other
+        assert 1.005 * textbook.train(X.astype(float), 25, rho=rho, beta=beta).fun > J
 
 
 def test_lbfgs_alone_runs_every_iteration(X):

@@ -127,7 +127,7 @@ class SparseAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Feat
     """Learns features from images. `components_` holds the filters, and `objective_` J."""
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
-        rows = validate_data(self, X, dtype=_FLOATS)
+        rows = validate_data(self, X, dtype=_FLOATS, ensure_min_features=2)
         self._learn_features(rows, self._checked_params())
         self._n_features_out = self._encoder(self._images(rows[:1])).shape[1]
         return self
@@ -151,7 +151,7 @@ class SelfTaughtClassifier(ClassifierMixin, _FeatureLearner):  # type: ignore[mi
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         params = self._checked_params()
-        rows, targets = validate_data(self, X, y, dtype=_FLOATS)
+        rows, targets = validate_data(self, X, y, dtype=_FLOATS, ensure_min_features=2)
         labeled = np.flatnonzero(~np.isin(targets.astype(str), ("-1", "-1.0")))
         check_classification_targets(targets[labeled])
         self.classes_, labels = np.unique(targets[labeled], return_inverse=True)

@@ -90,7 +90,7 @@ def apply_preset(name: str) -> None:
     old = read_yaml(paths.PARAMS)
     source = str(old.get("source") or paths.MNIST)
     if not any(paths.is_same(source, shipped) for shipped in SHIPPED_SOURCES):
-        values |= {key: old[key] for key in DATA_KEYS if key in old}
+        values |= {key: old.get(key, getattr(Params(), key)) for key in DATA_KEYS}
         print(f"Keeping the data settings, since source is {source}.")
     checked(values, f"preset {name}")
 

@@ -30,7 +30,8 @@ def read_picture(path: str | os.PathLike[str], at_least: int | None = None) -> B
     """
     too_large = f"it has over {MAX_PICTURE_PIXELS:,} pixels. Scale it down"
     try:
-        with Image.open(path, formats=FORMATS) as image:
+        # Given a name, Pillow maps a plain grey TIFF into memory, and garbles it if it is rotated.
+        with open(path, "rb") as file, Image.open(file, formats=FORMATS) as image:
             if image.width * image.height > MAX_PICTURE_PIXELS:
                 raise UserError(too_large)
             if at_least:

@@ -1,0 +1,62 @@
+"""Two one-thread Dask workers against one, at ten times the exercise."""
+
+import os
+from unittest.mock import patch
+
+import numpy as np
+
+from benchmarks.drawn import save_shifted, unlabeled_digits
+from benchmarks.loopback import loopback_cluster
+from benchmarks.measure import best_times, stage_usage, table
+from benchmarks.project import Project
+from selftaught.autoencoder.blocked import BlockedObjective
+from selftaught.autoencoder.objective import Objective
+from selftaught.autoencoder.weights import Weights
+from selftaught.cluster import ADDRESS, available_workers
+from selftaught.core.arrays import pixel_rows
+from selftaught.core.blocks import Rows
+from selftaught.features.encoder import Encoder
+from selftaught.project import paths
+
+HIDDEN = 200
+
+
+def measure(whole, patches, images, address=""):
+    weights = Weights.random(28 * 28, HIDDEN, seed=0)
+    encoder = Encoder.from_arrays(patches.arrays(paths.ENCODER))
+    objective, rows = Objective(0.1, 3, 3e-3, linear_decoder=False), images.through(pixel_rows)
+    with patch.dict(os.environ, {ADDRESS: address}), available_workers() as workers:
+        full, empty = (BlockedObjective(objective, r, HIDDEN, workers) for r in (rows, rows[:2]))
+        work = {
+            "One evaluation": lambda: full(weights),
+            "One evaluation of two images: the traffic": lambda: empty(weights),
+            "Patch features of 30,000 images": lambda: encoder.features(images[:30_000], workers),
+        }
+        times = dict(zip(work, best_times(*work.values(), repeats=4), strict=True))
+    for project, stage in ((whole, "train_autoencoder"), (patches, "extract_features")):
+        used = stage_usage(project, [stage], **{ADDRESS: address})[stage]
+        times[f"The `{stage}` stage"] = used.seconds
+    return times
+
+
+def main(scratch):
+    path = scratch / "shifted.npy"
+    save_shifted(path, unlabeled_digits(), times=10)
+    whole = Project.create(scratch / "whole", unlabeled_source=str(path))
+    whole.stages(last="fit_preprocessing")
+    patches = Project.create(scratch / "patches", "--preset", "few-labels")
+    patches.stages(last="extract_features")
+    images = Rows(np.load(path, mmap_mode="r")[..., None])
+
+    columns = [measure(whole, patches, images)]
+    for workers in (1, 2):
+        with loopback_cluster(workers) as cluster:
+            columns.append(measure(whole, patches, images, cluster.address))
+    _, one, two = columns
+    table(
+        ("Seconds", "Local threads", "One worker", "Two workers", "Speed-up"),
+        (
+            [name, *(f"{each[name]:.2f}" for each in columns), f"{one[name] / two[name]:.2f}"]
+            for name in one
+        ),
+    )

@@ -1,0 +1,133 @@
+"""The exercise, trained by the textbook's code, by plain PyTorch and by this library."""
+
+from dataclasses import replace
+from itertools import count
+
+import numpy as np
+import torch
+
+from benchmarks import textbook
+from benchmarks.drawn import unlabeled_digits
+from benchmarks.measure import best_times, stage_usage, table, timed, usage
+from benchmarks.project import Project
+from selftaught.autoencoder.blocked import BlockedObjective
+from selftaught.autoencoder.objective import Objective
+from selftaught.autoencoder.training import Settings, train
+from selftaught.autoencoder.weights import Weights
+from selftaught.core.arrays import pixel_rows
+from selftaught.core.blocks import LOCAL, Rows, single_threaded_blas
+from selftaught.project.params import Params
+
+P = Params()
+OBJECTIVE = Objective(P.rho, P.beta, P.weight_decay, linear_decoder=False)
+SETTINGS = Settings(OBJECTIVE, P.hidden_size, P.warmup_steps, P.max_iter, P.tolerance, P.seed)
+
+
+def torch_version(X):
+    """Its weights, and a function that finds J and its gradient at them."""
+    X, start = torch.from_numpy(X), textbook.start(X.shape[1], P.hidden_size)
+    weights = W1, b1, W2, b2 = [
+        torch.tensor(part, dtype=torch.float32, requires_grad=True)
+        for part in textbook.unpack(start, X.shape[1], P.hidden_size)
+    ]
+
+    def evaluate():
+        for part in weights:
+            part.grad = None
+        A = torch.sigmoid(X @ W1.T + b1)
+        error, rho_hat = torch.sigmoid(A @ W2.T + b2) - X, A.mean(dim=0)
+        kl = P.rho * (P.rho / rho_hat).log() + (1 - P.rho) * ((1 - P.rho) / (1 - rho_hat)).log()
+        decay = P.weight_decay / 2 * (W1.square().sum() + W2.square().sum())
+        J = error.square().sum() / (2 * len(X)) + decay + P.beta * kl.sum()
+        J.backward()
+        return J.detach()
+
+    return weights, evaluate
+
+
+def train_torch(X):
+    weights, evaluate = torch_version(X)
+    options = {"max_iter": 400, "history_size": 10, "line_search_fn": "strong_wolfe"}
+    torch.optim.LBFGS(weights, **options).step(evaluate)
+    return float(evaluate())
+
+
+def products(X, weights):
+    """The five matrix products of an evaluation, and nothing else."""
+    A = X @ weights.W1.T
+    out = A @ weights.W2.T
+    return (out @ weights.W2).T @ X, out.T @ A
+
+
+def one_evaluation(X):
+    weights = Weights.random(X.shape[1], P.hidden_size, P.seed)
+    ours, blocks = BlockedObjective(OBJECTIVE, Rows(X), P.hidden_size), np.array_split(X, 30)
+
+    def blocked_products():
+        for _ in LOCAL.map(lambda block: products(block, weights), blocks):
+            pass
+
+    with single_threaded_blas():
+        our_time, blocked = best_times(lambda: ours(weights), blocked_products, repeats=20)
+    X64, theta, (_, by_torch) = X.astype(float), weights.theta.astype(float), torch_version(X)
+    versions = {
+        "Matrix products, whole": lambda: products(X, weights),
+        "PyTorch": by_torch,
+        "Textbook": lambda: textbook.cost(theta, X64),
+    }
+    times = {"Ours": our_time, "Matrix products, in blocks": blocked}
+    times |= {name: best_times(version)[0] for name, version in versions.items()}
+    limit = min(blocked, times["Matrix products, whole"])
+    rows = [(name, f"{time:.3f}", f"{time / limit:.2f}") for name, time in times.items()]
+    table(("One evaluation", "Seconds", "× the products"), rows)
+
+
+def trainings(scratch, X):
+    """Name, seconds and J, with the textbook first."""
+    seconds, result = timed(textbook.train, X.astype(float))
+    yield "Textbook, 400 iterations", seconds, result.fun
+    yield "PyTorch, 400 iterations", *timed(train_torch, X)
+
+    for iterations in count():
+        seconds, ours = timed(train, Rows(X), replace(SETTINGS, max_iter=iterations, tolerance=0))
+        if result.fun >= ours.cost.J:
+            break
+    yield "Ours, until it has passed the textbook's J", seconds, ours.cost.J
+
+    for preset in ("default", "few-labels"):
+        project = Project.create(scratch / preset, "--preset", preset)
+        cold = usage(project, "dvc", "repro").seconds
+        J = project.metrics()["objective"] if preset == "default" else None
+        if J:
+            stage = stage_usage(project, ["train_autoencoder"])["train_autoencoder"]
+            yield "The `train_autoencoder` stage", stage.seconds, J
+            experiment = usage(project, "dvc", "exp", "run", "-S", "beta=5").seconds
+            yield "`dvc exp run -S beta=5`", experiment, None
+            project.set(beta=P.beta)
+        yield f"A cold `dvc repro`, preset `{preset}`", cold, J
+
+
+def main(scratch):
+    X = pixel_rows(unlabeled_digits())
+    one_evaluation(X)
+
+    results = list(trainings(scratch, X))
+    table(
+        ("", "Seconds", "Of the textbook's time", "J"),
+        (
+            (name, f"{seconds:.1f}", f"1/{results[0][1] / seconds:.3g}", f"{J:.3f}" if J else "")
+            for name, seconds, J in results
+        ),
+    )
+
+    default, few = (stage_usage(Project(scratch / name)) for name in ("default", "few-labels"))
+    table(
+        ("Stage", "`default`", "`few-labels`"),
+        (
+            [
+                name,
+                *(f"{u.seconds:.1f} s, {u.resident_mb:.0f} MB" for u in (default[name], few[name])),
+            ]
+            for name in default
+        ),
+    )

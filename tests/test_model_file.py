@@ -1,0 +1,88 @@
+"""The model file's format, and `predict`.
+
+data/model_v1.npz is never made again: it stands for the files that users hold. It has every
+part of the format, and was trained on MNIST's digits 0–2, tinted. data/model_v1.csv holds the
+probabilities that it gave to `tinted(...)` of the first 20 training images.
+"""
+
+import csv
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import selftaught
+from benchmarks.drawn import save_folders
+from benchmarks.project import Project
+from tests.helpers import assert_refused
+
+MODEL = Path(__file__).parent / "data/model_v1.npz"
+
+
+def tinted(images):
+    return (images[..., None] * (1, 0.7, 0.4)).astype(np.uint8)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return selftaught.load_model(MODEL)
+
+
+@pytest.fixture
+def predict(tmp_path):
+    def run(*paths, **variables):
+        command = "selftaught", "predict", *paths, "--model", MODEL
+        return Project(tmp_path).run(*command, check=False, **variables)
+
+    return run
+
+
+def test_version_1_gives_the_answers_that_it_always_gave(model, mnist):
+    expected = np.loadtxt(MODEL.with_suffix(".csv"), delimiter=",")
+    assert model.classes.tolist() == ["0", "1", "2"]
+    assert np.allclose(model.predict_proba(tinted(mnist[0][:20])), expected, atol=1e-3)
+
+
+def test_every_form_of_the_images_gives_the_same_labels(model, mnist, tmp_path):
+    images, labels = tinted(mnist[0][mnist[1] < 3][:6]), mnist[1][mnist[1] < 3][:6].astype(str)
+    files = sorted(save_folders(tmp_path, images, "a" * 6).rglob("*.png"))
+    forms = images, images / 255, images.reshape(6, -1), files, map(Image.fromarray, images)
+    assert [model.predict(form).tolist() for form in forms] == [labels.tolist()] * 5
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"format_version": 2}, "newer"),
+        ({"softmax_b": np.zeros(7)}, "damaged"),
+        ({"classes": np.array([{}, {}, {}])}, "damaged"),
+        ({"image_shape": [10**6, 10**6, 1]}, "out of range"),
+    ],
+)
+def test_a_newer_or_inconsistent_file_is_refused(tmp_path, change, message):
+    with np.load(MODEL) as arrays:
+        np.savez(tmp_path / "model.npz", **{**arrays, **change})
+    with pytest.raises(ValueError, match=message):
+        selftaught.load_model(tmp_path / "model.npz")
+
+
+def test_a_truncated_file_is_refused(tmp_path):
+    (tmp_path / "cut.npz").write_bytes(MODEL.read_bytes()[:-100])
+    with pytest.raises(ValueError, match=r"cut\.npz: is damaged"):
+        selftaught.load_model(tmp_path / "cut.npz")
+
+
+def test_predict_keeps_order_and_text_and_names_what_it_cannot_read(predict, mnist, tmp_path):
+    save_folders(tmp_path / "=new", tinted(mnist[0][[1, 3]]), ["b,c", "a"])
+    (tmp_path / "=new/broken.png").write_text("no")
+    result = predict("=new")
+    rows = [row[:2] for row in csv.reader(result.stdout.splitlines())]
+    assert rows == [["file", "label"], ["'=new/a/00001.png", "1"], ["'=new/b,c/00000.png", "0"]]
+    assert_refused(result, "broken.png")
+
+
+def test_predict_imports_no_heavy_package(predict, mnist, tmp_path):
+    imports = predict(save_folders(tmp_path, mnist[0][:1], "a"), PYTHONPROFILEIMPORTTIME="1").stderr
+    modules = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
+    assert modules & {"numpy", "dvc", "matplotlib", "scipy", "distributed"} == {"numpy"}
