@@ -18,6 +18,7 @@ from selftaught.core.arrays import pixel_rows
 from selftaught.core.blocks import LOCAL, Rows, single_threaded_blas
 from selftaught.project.params import Params
 
+TEXTBOOK_EVALUATIONS, TEXTBOOK_J = 420, 11.652  # of its 400 iterations, for a quick run
 P = Params()
 OBJECTIVE = Objective(P.rho, P.beta, P.weight_decay, linear_decoder=False)
 SETTINGS = Settings(OBJECTIVE, P.hidden_size, P.warmup_steps, P.max_iter, P.tolerance, P.seed)
@@ -68,7 +69,7 @@ def one_evaluation(X):
             pass
 
     with single_threaded_blas():
-        our_time, blocked = best_times(lambda: ours(weights), blocked_products, repeats=20)
+        our_time, blocked = best_times(lambda: ours(weights), blocked_products, repeats=10)
     X64, theta, (_, by_torch) = X.astype(float), weights.theta.astype(float), torch_version(X)
     versions = {
         "Matrix products, whole": lambda: products(X, weights),
@@ -76,21 +77,28 @@ def one_evaluation(X):
         "Textbook": lambda: textbook.cost(theta, X64),
     }
     times = {"Ours": our_time, "Matrix products, in blocks": blocked}
-    times |= {name: best_times(version)[0] for name, version in versions.items()}
+    times |= {name: best_times(version, repeats=4)[0] for name, version in versions.items()}
     limit = min(blocked, times["Matrix products, whole"])
     rows = [(name, f"{time:.3f}", f"{time / limit:.2f}") for name, time in times.items()]
     table(("One evaluation", "Seconds", "× the products"), rows)
 
 
-def trainings(scratch, X):
-    """Name, seconds and J, with the textbook first."""
-    seconds, result = timed(textbook.train, X.astype(float))
-    yield "Textbook, 400 iterations", seconds, result.fun
-    yield "PyTorch, 400 iterations", *timed(train_torch, X)
+def rivals(X, quick):
+    """Name, seconds and J. If `quick`, the time of some evaluations is scaled up to all."""
+    X64 = X.astype(float)
+    if quick:
+        seconds, result = timed(textbook.train, X64, iterations=15)
+        yield "Textbook, scaled up", seconds * TEXTBOOK_EVALUATIONS / result.nfev, TEXTBOOK_J
+    else:
+        seconds, result = timed(textbook.train, X64)
+        yield "Textbook, 400 iterations", seconds, result.fun
+        yield "PyTorch, 400 iterations", *timed(train_torch, X)
 
+
+def our_trainings(scratch, X, textbook_J):
     for iterations in count():
         seconds, ours = timed(train, Rows(X), replace(SETTINGS, max_iter=iterations, tolerance=0))
-        if result.fun >= ours.cost.J:
+        if textbook_J >= ours.cost.J:
             break
     yield "Ours, until it has passed the textbook's J", seconds, ours.cost.J
 
@@ -107,11 +115,12 @@ def trainings(scratch, X):
         yield f"A cold `dvc repro`, preset `{preset}`", cold, J
 
 
-def main(scratch):
+def main(scratch, quick=False):
     X = pixel_rows(unlabeled_digits())
     one_evaluation(X)
 
-    results = list(trainings(scratch, X))
+    results = list(rivals(X, quick))
+    results += our_trainings(scratch, X, textbook_J=results[0][2])
     table(
         ("", "Seconds", "Of the textbook's time", "J"),
         (

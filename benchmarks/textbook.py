@@ -48,12 +48,12 @@ def cost(theta, X, hidden=200, rho=0.1, beta=3.0, weight_decay=3e-3, linear=Fals
     )
 
 
-def train(X, hidden=200, **settings):
-    """400 iterations of L-BFGS from the exercise's start; returns SciPy's result."""
+def train(X, hidden=200, iterations=400, **settings):
+    """L-BFGS from the exercise's start; returns SciPy's result."""
     return minimize(
         lambda theta: cost(theta, X, hidden, **settings),
         start(X.shape[1], hidden),
         jac=True,
         method="L-BFGS-B",
-        options={"maxiter": 400},
+        options={"maxiter": iterations},
     )

@@ -86,4 +86,4 @@ def test_a_killed_worker_costs_no_result(cluster, workers, images, capsys):
 
     result = train(inputs, settings, workers=workers, on_step=kill_one)
     assert "A worker was lost" in capsys.readouterr().err
-    assert result.cost.J == pytest.approx(train(inputs, settings).cost.J, rel=1e-4)
+    assert np.isclose(result.cost.J, train(inputs, settings).cost.J, rtol=1e-4)

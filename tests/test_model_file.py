@@ -47,7 +47,7 @@ def test_version_1_gives_the_answers_that_it_always_gave(model, mnist):
 def test_every_form_of_the_images_gives_the_same_labels(model, mnist, tmp_path):
     images, labels = tinted(mnist[0][mnist[1] < 3][:6]), mnist[1][mnist[1] < 3][:6].astype(str)
     files = sorted(save_folders(tmp_path, images, "a" * 6).rglob("*.png"))
-    forms = images, images / 255, images.reshape(6, -1), files, map(Image.fromarray, images)
+    forms = images, images / 255, list(images), files, map(Image.fromarray, images)
     assert [model.predict(form).tolist() for form in forms] == [labels.tolist()] * 5
 
 

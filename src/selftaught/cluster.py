@@ -20,6 +20,8 @@ CONNECT_SECONDS, WORKER_SECONDS = 3, 30
 BLOCKS_A_MESSAGE = 16
 ATTEMPTS = 5
 
+Share = tuple[str, list[Any]]  # a worker, and the futures of the blocks that it keeps
+
 
 @contextmanager
 def available_workers() -> Iterator[Workers]:
@@ -83,15 +85,17 @@ class Cluster(Workers):
             yield self._result(pending.popleft())
 
     def hold(self, blocks: Sequence[Block]) -> Callable[[Callable[[Block], Sums]], Sums]:
-        shares: list[list[Any]] = []
+        shares: list[Share] = []
 
         def sum_over_blocks(function: Callable[[Block], Sums]) -> Sums:
             for _ in range(ATTEMPTS):
                 try:
                     shares[:] = shares or self._share_out(blocks)
                     parcel = _Parcel(function)
+                    # Pinned, or an idle worker would steal a task, and its images would travel.
                     sums = [
-                        self.client.submit(_sum, parcel, *share, pure=False) for share in shares
+                        self.client.submit(_sum, parcel, *parts, workers=[worker], pure=False)
+                        for worker, parts in shares
                     ]
                     return add_up(map(self._result, sums))
                 except (CancelledError, OSError):
@@ -101,7 +105,7 @@ class Cluster(Workers):
 
         return sum_over_blocks
 
-    def _share_out(self, blocks: Sequence[Block]) -> list[list[Any]]:
+    def _share_out(self, blocks: Sequence[Block]) -> list[Share]:
         """Send each thread its blocks, a few at a time so that they are never all in memory."""
         threads, shares = self.threads()[: len(blocks)], []
         for worker, places in zip(
@@ -109,7 +113,7 @@ class Cluster(Workers):
         ):
             parts = np.split(places, range(BLOCKS_A_MESSAGE, len(places), BLOCKS_A_MESSAGE))
             parcels = (_Parcel([blocks[place] for place in part]) for part in parts)
-            shares.append([self.client.scatter(p, [worker], hash=False) for p in parcels])
+            shares.append((worker, [self.client.scatter(p, [worker], hash=False) for p in parcels]))
         return shares
 
     def _result(self, future: Any) -> Any:
