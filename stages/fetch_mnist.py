@@ -28,10 +28,10 @@ def main(params: Params) -> None:
     save_arrays(paths.CATALOG, vars(collector.catalog()))
 
     skipped = collector.skipped
-    save_text(paths.SKIPPED, "".join(f"{message}\n" for message in skipped))
+    heading = f"Skipped {len(skipped):,} unreadable unlabeled files"
+    save_text(paths.SKIPPED, "\n".join([heading, *skipped, ""]))
     if skipped:
-        heading = f"Skipped {len(skipped):,} unreadable unlabeled files, listed in {paths.SKIPPED}:"
-        warn("\n  ".join([heading, *skipped[:5]]))
+        warn("\n  ".join([f"{heading}, listed in {paths.SKIPPED}:", *skipped[:5]]))
 
 
 if __name__ == "__main__":

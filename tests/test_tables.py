@@ -39,6 +39,11 @@ def test_however_it_is_saved_it_reads_the_same(
     assert found_labels == labels
 
 
+def test_numbered_pixel_columns_may_come_in_any_order(tmp_path):
+    (tmp_path / "sorted.csv").write_text("p10,p11,p8,p9\n30,40,10,20\n")
+    assert next(read_table(tmp_path / "sorted.csv").blocks()).ravel().tolist() == [10, 20, 30, 40]
+
+
 def test_a_table_without_labels_is_unlabeled(tmp_path):
     (tmp_path / "test.csv").write_text("id,a,b,c,d\n7,0,10,20,255\n")
     stack = read_table(tmp_path / "test.csv")

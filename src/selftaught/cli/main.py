@@ -1,6 +1,8 @@
 """Parsing the command line. Each command imports its own code, so that `predict` starts fast."""
 
+import io
 import os
+import sys
 from argparse import ArgumentParser
 from pathlib import Path
 
@@ -39,6 +41,8 @@ def _path(text: str) -> Path:
 
 def main() -> None:
     arguments = parser().parse_args()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # file and class names are any text
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     with short_errors():
         if arguments.command == "init":
             from selftaught.cli.init import create_project

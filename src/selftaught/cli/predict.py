@@ -1,6 +1,5 @@
 """`selftaught predict`."""
 
-import io
 import os
 import sys
 from collections import deque
@@ -20,8 +19,6 @@ from selftaught.readers.stack import Entry
 def predict(paths: Sequence[Path], model_path: Path) -> None:
     model = load_model(model_path)
     entries = [entry for path in paths for entry in open_source(path, with_labels=False)]
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         with available_workers() as workers:
             unreadable = _write_predictions(model, entries, workers)

@@ -67,4 +67,4 @@ def wilson_interval(share: float, count: int) -> tuple[float, float]:
     pull = Z_95**2 / count
     centre = (share + pull / 2) / (1 + pull)
     half = (pull * share * (1 - share) + pull**2 / 4) ** 0.5 / (1 + pull)
-    return max(0, centre - half), min(1, centre + half)
+    return max(0.0, centre - half), min(1.0, centre + half)

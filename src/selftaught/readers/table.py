@@ -15,7 +15,7 @@ from selftaught.core.blocks import rows_per_block
 from selftaught.core.errors import UserError
 from selftaught.images.values import is_square
 from selftaught.readers.idx import open_content
-from selftaught.readers.labels import label_texts
+from selftaught.readers.labels import label_texts, natural_order
 from selftaught.readers.pairing import LABEL_WORDS, names_a_test_set
 from selftaught.readers.stack import Stack, StoredArray, naming_damage
 
@@ -33,6 +33,7 @@ class Layout:
     width: int
     label: int | None
     not_pixels: list[int]
+    pixel_order: list[int]
 
 
 def read_table(path: Path) -> Stack:
@@ -61,7 +62,7 @@ def read_table(path: Path) -> Stack:
     def blocks() -> Iterator[Array]:
         remaining = records()
         while block := [(n, cells) for n, _, cells in islice(remaining, rows_per_block(shape[1:]))]:
-            yield _numbers(path, block)
+            yield _numbers(path, block)[:, layout.pixel_order]
 
     pixels = StoredArray(str(path), shape, np.dtype(np.float32), blocks)
     return Stack(pixels, label_texts(labels), names_a_test_set(path.name))
@@ -129,7 +130,17 @@ def _layout(path: Path, rows: Iterator[Row]) -> Layout:
             f"{path}: {len(others)} pixel columns do not make a square grey image. Remove other "
             "columns than pixels and label, or save other shapes as .npy."
         )
-    return Layout(sample[0][0], width, named[0] if named else None, sorted(named + ids))
+    order = _pixel_order([header[i].strip().lower() if header else "" for i in others])
+    return Layout(sample[0][0], width, named[0] if named else None, sorted(named + ids), order)
+
+
+def _pixel_order(headings: list[str]) -> list[int]:
+    """Headings such as pixel2 and pixel10 say where columns belong, however they were sorted."""
+    places = list(range(len(headings)))
+    numbered = all(re.fullmatch(r"\D*\d+", heading) for heading in headings)
+    if numbered and len({heading.rstrip("0123456789") for heading in headings}) == 1:
+        places.sort(key=lambda place: natural_order(headings[place]))
+    return places
 
 
 def _is_number(cell: str) -> bool:
