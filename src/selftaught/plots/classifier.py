@@ -19,7 +19,7 @@ def plot_confusion(path: Path, predictions: Predictions, title: str) -> None:
     shares = counts / counts.sum(axis=1, keepdims=True).clip(min=1)
     names = [shortened(name) for name in predictions.truth.classes]
     longest = max(map(len, names))
-    side = np.clip(2 + 0.45 * len(names), 4.5, 12) + 0.07 * longest
+    side = np.clip(0.45 * len(names), 3.5, 11)
     with figure(path, side, side) as axes:
         axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
         axes.set(xlabel="predicted", ylabel="true", title=title)
@@ -35,7 +35,7 @@ def plot_confusion(path: Path, predictions: Predictions, title: str) -> None:
 def plot_mistakes(path: Path, predictions: Predictions, images: Bytes) -> None:
     truth, places = predictions.truth, predictions.mistakes()[: MISTAKE_ROWS * MISTAKE_COLUMNS]
     rows = max(1, -(-len(places) // MISTAKE_COLUMNS))
-    with figure(path, 9, 0.5 + 1.55 * rows) as axes:
+    with figure(path, 9, 1.6 * rows) as axes:
         show_mosaic(axes, images[truth.rows[places]], MISTAKE_COLUMNS, round(0.4 * images.shape[1]))
         axes.set_title("The most confident mistakes" if len(places) else "No mistakes to show")
         for cell, place in enumerate(places):
@@ -51,7 +51,7 @@ def plot_mistakes(path: Path, predictions: Predictions, images: Bytes) -> None:
 def plot_label_efficiency(
     path: Path, curves: Mapping[str, Sequence[Point]], with_spreading: float | None, measure: str
 ) -> None:
-    with figure(path, 6.4, 4.2) as axes:
+    with figure(path, 5.8, 3.5) as axes:
         counts: list[int] = []
         for name, points in curves.items():
             counts = [point.labels_per_class for point in points]

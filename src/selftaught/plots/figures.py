@@ -21,16 +21,16 @@ MAX_CLASSES_SHOWN = 40
 
 @contextmanager
 def figure(path: Path, width: float, height: float) -> Iterator[Axes]:
-    """One pair of axes, saved as a PNG when the block ends."""
+    """Axes of this size in inches, saved with their labels as a PNG when the block ends."""
     fonts = ["DejaVu Sans", *(font for font in WIDE_FONTS if font in get_font_names())]
     with matplotlib.rc_context(), warnings.catch_warnings():
         matplotlib.rcdefaults()  # a user's matplotlibrc must not change the bytes, or call TeX
         matplotlib.rcParams.update({"text.parse_math": False, "font.family": fonts})
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
-        drawing = Figure((width, height), layout="tight")
-        yield drawing.add_subplot()
+        drawing = Figure((width, height))
+        yield drawing.add_axes((0, 0, 1, 1))
         with atomic_path(path) as partial:
-            drawing.savefig(partial, format="png", metadata={"Software": None})
+            drawing.savefig(partial, format="png", bbox_inches="tight", metadata={"Software": None})
 
 
 def mosaic(images: Array, columns: int, gap_below: int = 0) -> Floats:

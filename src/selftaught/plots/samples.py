@@ -20,8 +20,7 @@ def plot_samples(path: Path, images: Bytes, train: LabeledSet, unlabeled: Intege
         cell_row[: len(chosen)] = images[chosen]
 
     names = [*map(shortened, shown), "(unlabeled)"]
-    width = 6.2 + 0.09 * max(map(len, names))
-    with figure(path, width, 0.6 + 0.6 * len(groups)) as axes:
+    with figure(path, 0.6 * COLUMNS, 0.6 * len(groups)) as axes:
         show_mosaic(axes, cells.reshape(-1, *images.shape[1:]), COLUMNS)
         axes.set_yticks(np.arange(len(groups)) + 0.5, names)
         axes.set_title(f"What the model sees: {images.shape[2]}×{images.shape[1]} pixels")
