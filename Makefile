@@ -14,7 +14,7 @@ test: .venv/installed-dev
 	"$(BIN)/ruff" check .
 	"$(BIN)/ruff" format --check .
 	"$(BIN)/mypy"
-	"$(BIN)/pytest" -n 2 --dist loadfile
+	OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 "$(BIN)/pytest" -n 2 --dist loadfile
 
 benchmarks: .venv/installed-dev
 	"$(BIN)/pip" install -q torch==2.13.0

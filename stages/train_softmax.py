@@ -25,7 +25,7 @@ def main(params: Params) -> None:
     learner = Learner(features, train.labels, trainer, params.seed)
 
     sample = stored_images(train.rows).sample(100, params.seed).read()
-    if params.prepare == "digit" and not all(map(has_dark_background, sample.mean(axis=3))):
+    if params.prepare == "digit" and not has_dark_background(sample.mean(axis=3)).all():
         warn("prepare: is digit, but these images are not like MNIST's. Set it to none.")
     height, width, channels = sample.shape[1:]
     view = View(height, width, channels, params.prepare, tuple(train.source_size))

@@ -11,10 +11,10 @@ FAINTEST_INK = 0.08  # of the paper's brightness; anything fainter is grain
 DARK = 64
 
 
-def has_dark_background(grey: Array) -> bool:
-    """Of an image, or of most of a stack: whether much of the border is nearly black."""
+def has_dark_background(grey: Array) -> Array:
+    """Whether a quarter of the border is nearly black, for an image or each in a stack."""
     border = np.concatenate([grey[..., 0, :], grey[..., -1, :], grey[..., 0], grey[..., -1]], -1)
-    return bool(np.quantile(border, 0.25) < DARK)
+    return np.asarray(np.mean(border < DARK, axis=-1) > 0.25)
 
 
 def prepare_digit(grey: Bytes, height: int, width: int) -> Bytes:

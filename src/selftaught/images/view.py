@@ -32,7 +32,10 @@ class View:
 
     def __call__(self, images: Bytes) -> Bytes:
         """(n, any height, any width, 1, 3 or 4) → (n, height, width, channels)."""
-        if images.shape[1:] == self.shape and self.prepare == "none":
+        if images.shape[1:] == self.shape and (
+            self.prepare == "none"
+            or (self.channels == 1 and has_dark_background(images[..., 0]).all())
+        ):
             return images
         return np.stack([self._one(image) for image in images])
 
