@@ -21,7 +21,7 @@ from selftaught.project import paths
 HIDDEN = 200
 
 
-def measure(whole, patches, images, address=""):
+def measure(whole, patches, images, address):
     weights = Weights.random(28 * 28, HIDDEN, seed=0)
     encoder = Encoder.from_arrays(patches.arrays(paths.ENCODER))
     objective, rows = Objective(0.1, 3, 3e-3, linear_decoder=False), images.through(pixel_rows)
@@ -30,9 +30,9 @@ def measure(whole, patches, images, address=""):
         work = {
             "One evaluation": lambda: full(weights),
             "One evaluation of two images: the traffic": lambda: empty(weights),
-            "Patch features of 30,000 images": lambda: encoder.features(images[:30_000], workers),
+            "Patch features of 15,000 images": lambda: encoder.features(images[:15_000], workers),
         }
-        times = dict(zip(work, best_times(*work.values(), repeats=4), strict=True))
+        times = dict(zip(work, best_times(*work.values(), repeats=2), strict=True))
     for project, stage in ((whole, "train_autoencoder"), (patches, "extract_features")):
         used = stage_usage(project, [stage], **{ADDRESS: address})[stage]
         times[f"The `{stage}` stage"] = used.seconds
@@ -44,17 +44,17 @@ def main(scratch):
     save_shifted(path, unlabeled_digits(), times=10)
     whole = Project.create(scratch / "whole", unlabeled_source=str(path))
     whole.stages(last="fit_preprocessing")
-    patches = Project.create(scratch / "patches", "--preset", "few-labels")
+    patches = Project.create(scratch / "patches", "--preset", "patches")
     patches.stages(last="extract_features")
     images = Rows(np.load(path, mmap_mode="r")[..., None])
 
-    columns = [measure(whole, patches, images)]
+    columns = []
     for workers in (1, 2):
         with loopback_cluster(workers) as cluster:
             columns.append(measure(whole, patches, images, cluster.address))
-    _, one, two = columns
+    one, two = columns
     table(
-        ("Seconds", "Local threads", "One worker", "Two workers", "Speed-up"),
+        ("Seconds", "One worker", "Two workers", "Speed-up"),
         (
             [name, *(f"{each[name]:.2f}" for each in columns), f"{one[name] / two[name]:.2f}"]
             for name in one

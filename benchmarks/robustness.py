@@ -1,4 +1,12 @@
-"""The default optimiser against the textbook's, away from the default settings."""
+"""The default optimiser against the textbook's, away from the default settings.
+
+The textbook's 400 iterations run a case to a core, to save an hour. Its time is found beforehand,
+with the machine to itself: that of its first evaluations, scaled up to all that it made.
+"""
+
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from multiprocessing import get_context
 
 import numpy as np
 
@@ -6,50 +14,67 @@ from benchmarks import textbook
 from benchmarks.drawn import fashion_folder, unlabeled_digits
 from benchmarks.measure import stage_usage, table, timed
 from benchmarks.project import Project
-from selftaught.core.blocks import Rows
+from selftaught.core.blocks import CORES, Rows, single_threaded_blas
 from selftaught.features.inputs import Inputs
 from selftaught.project import paths
 from selftaught.project.params import load_params
 
 IMAGES = 10_000
 CHANGES = (
-    *({"beta": beta} for beta in (0, 1, 10)),
     *({"rho": rho} for rho in (0.02, 0.3)),
-    *({"hidden_size": size} for size in (25, 400)),
+    *({"beta": beta} for beta in (10, 1, 0)),
     {"preprocessing": "zca"},
+    *({"hidden_size": size} for size in (25, 400)),
 )
 
 
-def compare(scratch, name, images, **changes):
-    np.save(scratch / "unlabeled.npy", images)
-    project = Project.create(
-        scratch / name, unlabeled_source=str(scratch / "unlabeled.npy"), **changes
-    )
+@dataclass
+class Case:
+    name: str
+    X: np.ndarray
+    settings: dict
+    our_J: float
+    our_seconds: float
+    seconds_an_evaluation: float
+
+
+def prepare(scratch, name, images, **changes):
+    source = scratch / "unlabeled.npy"
+    np.save(source, images)
+    project = Project.create(scratch / name, unlabeled_source=str(source), **changes)
     project.stages(last="fit_preprocessing")
-    our_time = stage_usage(project, ["train_autoencoder"])["train_autoencoder"].seconds
+    our_seconds = stage_usage(project, ["train_autoencoder"])["train_autoencoder"].seconds
 
     params = load_params(project / paths.PARAMS)
     stored = Rows(np.load(project / paths.IMAGES), project.arrays(paths.UNLABELED)["rows"])
     inputs = Inputs.from_arrays(project.arrays(paths.PREPROCESSING), stored)
     X = inputs.rows.read().astype(float)
-    settings = {"rho": params.rho, "beta": params.beta, "linear": inputs.need_linear_decoder}
-    time, result = timed(textbook.train, X, params.hidden_size, **settings)
-    theta = textbook.pack(**project.arrays(paths.AUTOENCODER))
-    J, _ = textbook.cost(theta, X, params.hidden_size, **settings)
-    difference = f"{J / result.fun - 1:+.2%}"
-    times = f"{time:.0f}", f"{our_time:.1f}", f"1/{time / our_time:.1f}"
-    return name, f"{result.fun:.3f}", f"{J:.3f}", difference, *times
+    settings = {"hidden": params.hidden_size, "rho": params.rho, "beta": params.beta}
+    settings["linear"] = inputs.need_linear_decoder
+    our_J, _ = textbook.cost(textbook.pack(**project.arrays(paths.AUTOENCODER)), X, **settings)
+    seconds, start = timed(textbook.train, X, iterations=4, **settings)
+    return Case(name, X, settings, our_J, our_seconds, seconds / start.nfev)
+
+
+def compare(case):
+    with single_threaded_blas():
+        result = textbook.train(case.X, **case.settings)
+    seconds = case.seconds_an_evaluation * result.nfev
+    objectives = f"{result.fun:.3f}", f"{case.our_J:.3f}", f"{case.our_J / result.fun - 1:+.2%}"
+    times = f"{seconds:.0f}", f"{case.our_seconds:.1f}", f"1/{seconds / case.our_seconds:.1f}"
+    return case.name, *objectives, *times
 
 
 def main(scratch):
     digits = unlabeled_digits()[:IMAGES]
-
-    def rows():
-        yield compare(scratch, "500 images", digits[:500])
-        for change in CHANGES:
-            name = "".join(f"{key}={value}" for key, value in change.items())
-            yield compare(scratch, name, digits, **change)
-        yield compare(scratch, "Fashion-MNIST", unlabeled_digits(fashion_folder())[:IMAGES])
+    cases = [
+        prepare(scratch, "500 images", digits[:500]),
+        prepare(scratch, "Fashion-MNIST", unlabeled_digits(fashion_folder())[:IMAGES]),
+    ]
+    for change in CHANGES:
+        name = "".join(f"{key}={value}" for key, value in change.items())
+        cases.append(prepare(scratch, name, digits, **change))
 
     header = "Change", "Textbook's J", "Our J", "Difference", "Its seconds", "Ours", "Ratio"
-    table(header, rows())
+    with ProcessPoolExecutor(CORES, get_context("spawn")) as pool:
+        table(header, pool.map(compare, cases))

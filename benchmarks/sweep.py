@@ -27,11 +27,20 @@ def seeds(project):
         yield seed, f"{metrics['objective']:.3f}", *scores, *beside
 
 
+def outcome(project):
+    return project.metrics(), project.arrays(paths.AUTOENCODER)["W1"][:SHOWN]
+
+
 def settings(project, panels):
+    """Starts from a finished default run."""
+    default = outcome(project)
     for (key, values), row in zip(SWEEPS.items(), panels, strict=True):
         for value, axes in zip(values, row, strict=True):
-            project.set(**{key: value}).stages("train_autoencoder")
-            metrics, W1 = project.metrics(), project.arrays(paths.AUTOENCODER)["W1"][:SHOWN]
+            if value == getattr(Params(), key):
+                metrics, W1 = default
+            else:
+                project.set(**{key: value}).stages("train_autoencoder")
+                metrics, W1 = outcome(project)
             filters = 0.5 + W1 / (2 * np.abs(W1).max(axis=1, keepdims=True))
             show_mosaic(axes, filters.reshape(-1, 28, 28, 1), COLUMNS)
             axes.set_title(f"{key} = {value}: {metrics['cv_accuracy']:.1%}")
