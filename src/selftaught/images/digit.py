@@ -12,7 +12,7 @@ DARK = 64
 
 
 def has_dark_background(grey: Array) -> Array:
-    """Whether a quarter of the border is nearly black, for an image or each in a stack."""
+    """Whether a quarter of the border is nearly black, for each image in a stack."""
     border = np.concatenate([grey[..., 0, :], grey[..., -1, :], grey[..., 0], grey[..., -1]], -1)
     return np.asarray(np.mean(border < DARK, axis=-1) > 0.25)
 

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from PIL import Image
 
-from selftaught.core.arrays import Bytes
+from selftaught.core.arrays import Array, Bytes
 from selftaught.images.digit import WORKING_SIDE, has_dark_background, prepare_digit
 from selftaught.images.pictures import opaque
 
@@ -32,23 +32,27 @@ class View:
 
     def __call__(self, images: Bytes) -> Bytes:
         """(n, any height, any width, 1, 3 or 4) → (n, height, width, channels)."""
-        if images.shape[1:] == self.shape and (
-            self.prepare == "none"
-            or (self.channels == 1 and has_dark_background(images[..., 0]).all())
-        ):
+        raw = self._raw_digits(images)
+        if images.shape[1:] == self.shape and not raw.any():
             return images
-        return np.stack([self._one(image) for image in images])
+        steps = (self._prepared if is_raw else self._resized for is_raw in raw)
+        return np.stack([step(image) for step, image in zip(steps, images, strict=True)])
 
-    def _one(self, image: Bytes) -> Bytes:
-        right_size = image.shape[:2] == self.shape[:2]
-        if self.prepare == "digit":
-            grey = _with_channels(image, 1)[..., 0]
-            familiar_size = right_size or image.shape[:2] == self.source_size
-            if not (familiar_size and has_dark_background(grey)):
-                digit = prepare_digit(grey, self.height, self.width)
-                return _with_channels(digit[..., None], self.channels)
+    def _raw_digits(self, images: Bytes) -> Array:
+        """Which need preparing: any but light ink on dark, at a size that the model knows."""
+        if self.prepare == "none" or images.shape[1:3] not in (self.shape[:2], self.source_size):
+            return np.full(len(images), self.prepare == "digit")
+        if images.shape[3] > 1:
+            images = np.stack([_with_channels(image, 1) for image in images])
+        return ~has_dark_background(images[..., 0])
+
+    def _prepared(self, image: Bytes) -> Bytes:
+        digit = prepare_digit(_with_channels(image, 1)[..., 0], self.height, self.width)
+        return _with_channels(digit[..., None], self.channels)
+
+    def _resized(self, image: Bytes) -> Bytes:
         image = _with_channels(image, self.channels)
-        if right_size:
+        if image.shape == self.shape:
             return image
         picture = Image.fromarray(image[..., 0] if self.channels == 1 else image)
         resized = picture.resize((self.width, self.height), Image.Resampling.BICUBIC)
