@@ -1,10 +1,10 @@
 """The exercise over seeds and over three settings. Draws docs/sweep.png."""
 
-import numpy as np
 from matplotlib.figure import Figure
 
 from benchmarks.measure import table
 from benchmarks.project import ROOT, Project
+from selftaught.plots.autoencoder import as_greys
 from selftaught.plots.figures import show_mosaic
 from selftaught.project import paths
 from selftaught.project.params import Params
@@ -41,8 +41,7 @@ def settings(project, panels):
             else:
                 project.set(**{key: value}).stages("train_autoencoder")
                 metrics, W1 = outcome(project)
-            filters = 0.5 + W1 / (2 * np.abs(W1).max(axis=1, keepdims=True))
-            show_mosaic(axes, filters.reshape(-1, 28, 28, 1), COLUMNS)
+            show_mosaic(axes, as_greys(W1).reshape(-1, 28, 28, 1), COLUMNS)
             axes.set_title(f"{key} = {value}: {metrics['cv_accuracy']:.1%}")
             terms = (f"{metrics[term]:.2f}" for term in ("objective", "reconstruction"))
             scores = percent(metrics, "cv_accuracy", "accuracy")

@@ -18,6 +18,13 @@ MAX_FILTERS = 1024
 PICTURE_WIDTH = 900
 
 
+def as_greys(W: Floats) -> Floats:
+    """Each row fills [0, 1] around ½, but a dead unit stays grey rather than showing its noise."""
+    peaks = np.abs(W).max(axis=1, keepdims=True)
+    greys: Floats = 0.5 + W / (2 * peaks.clip(min=peaks.max() / 10 + 1e-30))
+    return greys
+
+
 def plot_filters(path: Path, weights: Weights, inputs: Inputs) -> None:
     """Each row of W1, as the weights that the unit gives to pixels. Grey is zero."""
     W, _ = inputs.preprocessing.fold(weights.W1[:MAX_FILTERS], weights.b1[:MAX_FILTERS])
@@ -25,11 +32,8 @@ def plot_filters(path: Path, weights: Weights, inputs: Inputs) -> None:
     if inputs.are_patches:  # normalising comes first, and this part of it is its own transpose
         W = W.copy()
         keep_pattern(W.reshape(len(W), -1, shape[2]).transpose(1, 2, 0))
-    peaks = np.abs(W).max(axis=1, keepdims=True)
-    # Each fills its own range, but a dead unit stays grey rather than showing its noise.
-    filters = 0.5 + W / (2 * peaks.clip(min=peaks.max() / 10 + 1e-30))
     columns = ceil(sqrt(2 * len(W))) if len(W) > 100 else ceil(sqrt(len(W)))
-    grid = mosaic(filters.reshape(-1, *shape), columns)
+    grid = mosaic(as_greys(W).reshape(-1, *shape), columns)
     picture = Image.fromarray((255 * grid).round().astype(np.uint8))
     zoom = max(1, round(PICTURE_WIDTH / picture.width))
     picture = picture.resize(
