@@ -3,14 +3,13 @@
 from dataclasses import replace
 from itertools import count
 
-import numpy as np
 import torch
 
 from benchmarks import textbook
 from benchmarks.drawn import unlabeled_digits
 from benchmarks.measure import best_times, stage_usage, table, timed, usage
-from benchmarks.project import Project
-from selftaught.autoencoder.blocked import BlockedObjective
+from benchmarks.project import Project, stage_command
+from selftaught.autoencoder.blocked import BlockedObjective, equal_blocks
 from selftaught.autoencoder.objective import Objective
 from selftaught.autoencoder.training import Settings, train
 from selftaught.autoencoder.weights import Weights
@@ -62,14 +61,14 @@ def products(X, weights):
 
 def one_evaluation(X):
     weights = Weights.random(X.shape[1], P.hidden_size, P.seed)
-    ours, blocks = BlockedObjective(OBJECTIVE, Rows(X), P.hidden_size), np.array_split(X, 30)
+    ours, blocks = BlockedObjective(OBJECTIVE, Rows(X), P.hidden_size), equal_blocks(Rows(X))
 
     def blocked_products():
-        for _ in LOCAL.map(lambda block: products(block, weights), blocks):
+        for _ in LOCAL.map(lambda block: products(block.read(), weights), blocks):
             pass
 
     with single_threaded_blas():
-        our_time, blocked = best_times(lambda: ours(weights), blocked_products, repeats=10)
+        our_time, blocked = best_times(lambda: ours(weights), blocked_products, repeats=20)
     X64, theta, (_, by_torch) = X.astype(float), weights.theta.astype(float), torch_version(X)
     versions = {
         "Matrix products, whole": lambda: products(X, weights),
@@ -102,17 +101,17 @@ def our_trainings(scratch, X, textbook_J):
             break
     yield "Ours, until it has passed the textbook's J", seconds, ours.cost.J
 
-    for preset in ("default", "few-labels"):
-        project = Project.create(scratch / preset, "--preset", preset)
-        cold = usage(project, "dvc", "repro").seconds
-        J = project.metrics()["objective"] if preset == "default" else None
-        if J:
-            stage = stage_usage(project, ["train_autoencoder"])["train_autoencoder"]
-            yield "The `train_autoencoder` stage", stage.seconds, J
-            experiment = usage(project, "dvc", "exp", "run", "-S", "beta=5").seconds
-            yield "`dvc exp run -S beta=5`", experiment, None
-            project.set(beta=P.beta)
-        yield f"A cold `dvc repro`, preset `{preset}`", cold, J
+    default = Project.create(scratch / "default")
+    cold, J = usage(default, "dvc", "repro").seconds, default.metrics()["objective"]
+    stage = usage(default, *stage_command("train_autoencoder"))
+    yield "The `train_autoencoder` stage", stage.seconds, J
+    yield "A cold `dvc repro`", cold, J
+    experiment = usage(default, "dvc", "exp", "run", "-S", "beta=5")
+    yield "`dvc exp run -S beta=5`", experiment.seconds, None
+    default.set(beta=P.beta)
+
+    few = Project.create(scratch / "few-labels", "--preset", "few-labels")
+    yield "A cold `dvc repro`, preset `few-labels`", usage(few, "dvc", "repro").seconds, None
 
 
 def main(scratch, quick=False):

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.special import expit
 
 from benchmarks import textbook
 from selftaught import check_gradient
@@ -10,6 +11,7 @@ from selftaught.autoencoder.blocked import BlockedObjective
 from selftaught.autoencoder.objective import Objective
 from selftaught.autoencoder.weights import Centring, Weights
 from selftaught.classifier.softmax import softmax_cost
+from selftaught.core.arrays import sigmoid
 from selftaught.core.blocks import Rows
 
 # From PyTorch's autograd in float64: J, then the norms of the gradients of W1, W2, b1 and b2.
@@ -47,6 +49,13 @@ def test_blocks_give_the_textbook_cost(seed, rows, rho, beta, linear):
     J, gradient = textbook.cost(theta, X, 4, rho, beta, linear=linear)
     cost = cost_of(X, theta, 4, rho, beta, linear)
     np.testing.assert_allclose([cost.J, *cost.gradient.theta], [J, *gradient], atol=1e-9)
+
+
+@given(st.floats(width=32, allow_nan=False))
+def test_the_sigmoid_is_accurate_and_never_denormal(z):
+    (value,) = sigmoid(np.array([z], np.float32))
+    assert value == pytest.approx(expit(z), rel=1e-6, abs=3e-9)
+    assert 1e-9 < value <= 1
 
 
 def test_streaming_from_disk_gives_the_same_bytes(monkeypatch):

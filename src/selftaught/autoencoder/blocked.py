@@ -6,6 +6,7 @@ the first finds ρ̂, and the second backpropagates.
 
 from dataclasses import dataclass
 from functools import partial
+from math import ceil
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from selftaught.autoencoder.weights import Weights
 from selftaught.core.arrays import Floats
 from selftaught.core.blocks import LOCAL, Rows, Workers
 
-BLOCK_ROWS = 1024
+BLOCK_ROWS = 2048
 FLOAT_BUDGET = 2**26  # inputs and activations kept in memory: 256 MB of float32
 
 
@@ -37,6 +38,12 @@ def fits_in_memory(inputs: Rows, hidden: int) -> bool:
     return len(inputs) * (inputs[:1].read().size + hidden) <= FLOAT_BUDGET
 
 
+def equal_blocks(inputs: Rows) -> list[Rows]:
+    """An even number of them, so that no thread waits at the end."""
+    count = 2 * ceil(len(inputs) / (2 * BLOCK_ROWS))
+    return inputs.blocks(ceil(len(inputs) / count))
+
+
 class BlockedObjective:
     """Call it with weights to get their `Cost` on `inputs`."""
 
@@ -44,10 +51,8 @@ class BlockedObjective:
         self, objective: Objective, inputs: Rows, hidden: int, workers: Workers = LOCAL
     ) -> None:
         self.objective, self.m = objective, len(inputs)
-        # Equal blocks, and an even number of them, so that no thread waits at the end.
-        count = 2 * -(-self.m // (2 * BLOCK_ROWS))
         remember = fits_in_memory(inputs, hidden)
-        blocks = [_Block(rows, remember) for rows in inputs.blocks(-(-self.m // count))]
+        blocks = [_Block(rows, remember) for rows in equal_blocks(inputs)]
         self.sum_over_blocks = workers.hold(blocks)
 
     def __call__(self, weights: Weights) -> Cost:

@@ -15,6 +15,8 @@ import numpy as np
 from selftaught.autoencoder.weights import Weights
 from selftaught.core.arrays import Floats, sigmoid
 
+STRIP_VALUES = 2**17  # few enough to stay in a core's cache from one elementwise step to the next
+
 
 @dataclass(frozen=True)
 class Objective:
@@ -29,22 +31,32 @@ class Objective:
         self, weights: Weights, X: Floats, A: Floats, sparsity_slope: Floats
     ) -> tuple[float, Floats]:
         """‖X̂ − X‖² / 2, and backpropagation, both summed over the rows of X."""
-        X_hat = decode(weights, A, self.linear_decoder)
-        delta_out = X_hat - X
-        error = np.vecdot(delta_out, delta_out).sum(dtype=np.float64) / 2
-        if not self.linear_decoder:
-            through_sigmoid(delta_out, X_hat)
-
+        error, delta_out = self.output_layer(weights, X, A)
         delta_hidden = delta_out @ weights.W2
         delta_hidden += sparsity_slope
-        through_sigmoid(delta_hidden, A.copy())
+        through_sigmoid(delta_hidden, A)
 
         gradient = Weights(np.empty_like(weights.theta), weights.hidden)
         np.matmul(delta_hidden.T, X, out=gradient.W1)
         np.matmul(delta_out.T, A, out=gradient.W2)
         gradient.b1[:] = column_sums(delta_hidden)
         gradient.b2[:] = column_sums(delta_out)
-        return float(error), gradient.theta
+        return error, gradient.theta
+
+    def output_layer(self, weights: Weights, X: Floats, A: Floats) -> tuple[float, Floats]:
+        """‖X̂ − X‖² / 2, and its slope in A W2ᵀ. Each strip of that product becomes its slope."""
+        Z, error = A @ weights.W2.T, 0.0
+        height = max(1, STRIP_VALUES // X.shape[1])
+        for top in range(0, len(X), height):
+            strip = slice(top, top + height)
+            X_hat = Z[strip] + weights.b2
+            if not self.linear_decoder:
+                sigmoid(X_hat)
+            delta = np.subtract(X_hat, X[strip], out=Z[strip])
+            error += float(np.vecdot(delta, delta).sum(dtype=np.float64)) / 2
+            if not self.linear_decoder:
+                through_sigmoid(delta, X_hat)
+        return error, Z
 
     def sparsity(self, rho_hat: Floats) -> tuple[float, Floats]:
         """β Σⱼ KL(ρ ‖ ρ̂ⱼ), and its slope in each ρ̂ⱼ."""
@@ -75,9 +87,9 @@ def decode(weights: Weights, A: Floats, linear: bool) -> Floats:
 
 
 def through_sigmoid(delta: Floats, output: Floats) -> None:
-    """Multiply delta by the sigmoid's derivative, output (1 − output). Overwrites both."""
+    """Multiply delta, in place, by the sigmoid's derivative."""
     delta *= output
-    delta *= np.subtract(1, output, out=output)
+    delta *= 1 - output
 
 
 def column_sums(matrix: Floats) -> Floats:

@@ -10,13 +10,16 @@ Floats = NDArray[np.floating[Any]]
 Integers = NDArray[np.integer[Any]]
 Bytes = NDArray[np.uint8]
 
+# Here the sigmoid is within 2e-9 of its limits. Further out lie overflow and slow denormals.
+SATURATED = 20
+
 
 def sigmoid(z: Floats) -> Floats:
-    """Overwrite z with 1 / (1 + exp(-z)). Through tanh it is faster and cannot overflow."""
-    z *= 0.5
-    np.tanh(z, out=z)
-    z *= 0.5
-    z += 0.5
+    """Overwrite z with 1 / (1 + exp(-z))."""
+    z.clip(-SATURATED, SATURATED, out=z)
+    np.exp(np.negative(z, out=z), out=z)
+    z += 1
+    np.reciprocal(z, out=z)
     return z
 
 
