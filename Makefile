@@ -2,19 +2,25 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 # DVC starts each stage with whichever `python` comes first.
 export PATH := $(BIN):$(PATH)
+PYTEST := OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 "$(BIN)/pytest" -n 2 --dist loadfile -ra
 
-.PHONY: all test benchmarks
+.PHONY: all lint quick test benchmarks
 
 all: .venv/installed
 	"$(BIN)/python" -m selftaught.project.params
 	"$(BIN)/dvc" repro
 	"$(BIN)/dvc" metrics show
 
-test: .venv/installed-dev
+lint: .venv/installed-dev
 	"$(BIN)/ruff" check .
 	"$(BIN)/ruff" format --check .
 	"$(BIN)/mypy"
-	OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 "$(BIN)/pytest" -n 2 --dist loadfile
+
+quick: lint
+	$(PYTEST) -m "not slow"
+
+test: lint
+	$(PYTEST)
 
 benchmarks: .venv/installed-dev
 	"$(BIN)/pip" install -q torch==2.13.0

@@ -1,41 +1,49 @@
-# DVC does not follow imports, so each stage lists the code that it runs. A test keeps the lists exact.
+# Labels reach only split_labeled_unlabeled and the last two stages, so a new one retrains no feature.
+# DVC does not follow imports, so each stage lists the code that it runs. A test checks the lists.
 stages:
   fetch_mnist:
     cmd: python -m stages.fetch_mnist
-    params: [source, unlabeled_source, image_size, color]
+    params: [source, unlabeled_source, image_size, color, exclude, pixel_range]
     deps:
       - ${source}
       - ${unlabeled_source}
       - stages/fetch_mnist.py
+      - src/selftaught/collection
       - src/selftaught/core
+      - src/selftaught/images
       - src/selftaught/project
       - src/selftaught/readers
-      - src/selftaught/data/catalog.py
-      - src/selftaught/data/collect.py
-      - src/selftaught/images/digit.py
-      - src/selftaught/images/limits.py
-      - src/selftaught/images/pictures.py
-      - src/selftaught/images/values.py
-      - src/selftaught/images/view.py
+      - src/selftaught/workflow/sources.py
     outs:
       - data/images/images.npy
+      - data/images/ids.npy
+      - data/images/view.npz
       - data/images/catalog.npz
       - data/images/skipped.txt
 
   split_labeled_unlabeled:
     cmd: python -m stages.split_labeled_unlabeled
-    params: [seed, labeled_classes, unlabeled_classes, split_method, test_fraction, labels_per_class]
+    params:
+      [seed, labeled_classes, unlabeled_classes, split_method, test_fraction, labels_per_class,
+       keep_file_order]
     deps:
+      - data/labels.csv
       - data/images/images.npy
+      - data/images/ids.npy
       - data/images/catalog.npz
       - stages/split_labeled_unlabeled.py
       - src/selftaught/core
+      - src/selftaught/labels
       - src/selftaught/project
-      - src/selftaught/data/catalog.py
-      - src/selftaught/data/sets.py
-      - src/selftaught/data/split.py
+      - src/selftaught/collection/catalog.py
+      - src/selftaught/images/limits.py
+      - src/selftaught/images/values.py
       - src/selftaught/plots/figures.py
       - src/selftaught/plots/samples.py
+      - src/selftaught/readers/labels.py
+      - src/selftaught/readers/pairing.py
+      - src/selftaught/readers/stack.py
+      - src/selftaught/workflow/split.py
     outs:
       - data/split/train.npz
       - data/split/test.npz
@@ -51,11 +59,12 @@ stages:
       - data/split/unlabeled.npz
       - stages/fit_preprocessing.py
       - src/selftaught/core
+      - src/selftaught/features
       - src/selftaught/project
-      - src/selftaught/features/inputs.py
-      - src/selftaught/features/patches.py
-      - src/selftaught/features/preprocessing.py
+      - src/selftaught/labels/sets.py
+      - src/selftaught/workflow/inputs.py
     outs:
+      - data/models/source.npz
       - data/models/preprocessing.npz
 
   train_autoencoder:
@@ -64,15 +73,16 @@ stages:
     deps:
       - data/images/images.npy
       - data/split/unlabeled.npz
+      - data/models/source.npz
       - data/models/preprocessing.npz
       - stages/train_autoencoder.py
-      - src/selftaught/core
-      - src/selftaught/project
       - src/selftaught/autoencoder
+      - src/selftaught/core
+      - src/selftaught/features
+      - src/selftaught/project
       - src/selftaught/cluster.py
-      - src/selftaught/features/inputs.py
-      - src/selftaught/features/patches.py
-      - src/selftaught/features/preprocessing.py
+      - src/selftaught/labels/sets.py
+      - src/selftaught/workflow/autoencoder.py
     outs:
       - data/models/autoencoder.npz
     metrics:
@@ -86,71 +96,81 @@ stages:
     params: [seed, representation, deskew, pool_grid, landmarks, spread_labels]
     deps:
       - data/images/images.npy
-      - data/split/train.npz
+      - data/images/ids.npy
       - data/split/unlabeled.npz
+      - data/models/source.npz
       - data/models/preprocessing.npz
       - data/models/autoencoder.npz
       - stages/extract_features.py
       - src/selftaught/core
+      - src/selftaught/features
       - src/selftaught/project
       - src/selftaught/cluster.py
-      - src/selftaught/features
+      - src/selftaught/autoencoder/weights.py
+      - src/selftaught/labels/sets.py
+      - src/selftaught/workflow/features.py
     outs:
       - data/models/encoder.npz
+      - data/models/untrained.npz
       - data/features/features.npy
+      - data/features/untrained.npy
 
   train_softmax:
     cmd: python -m stages.train_softmax
-    params: [seed, softmax_weight_decay, softmax_max_iter, prepare]
+    params: [seed, spread_labels, softmax_weight_decay, softmax_max_iter, prepare]
     deps:
       - data/images/images.npy
+      - data/images/ids.npy
+      - data/images/view.npz
       - data/split/train.npz
+      - data/split/unlabeled.npz
+      - data/models/source.npz
       - data/models/encoder.npz
       - data/features/features.npy
       - stages/train_softmax.py
-      - src/selftaught/core
-      - src/selftaught/project
       - src/selftaught/classifier
+      - src/selftaught/core
+      - src/selftaught/features
       - src/selftaught/images
+      - src/selftaught/project
       - src/selftaught/model.py
-      - src/selftaught/data/sets.py
-      - src/selftaught/features/deskew.py
-      - src/selftaught/features/embedding.py
-      - src/selftaught/features/encoder.py
-      - src/selftaught/features/patches.py
-      - src/selftaught/features/preprocessing.py
+      - src/selftaught/labels/sets.py
+      - src/selftaught/workflow/classifier.py
     outs:
       - data/models/model.npz
       - data/evaluation/cross_validation.npz
 
   evaluate:
     cmd: python -m stages.evaluate
-    params: [seed, landmarks, softmax_weight_decay, softmax_max_iter]
+    params: [seed, spread_labels, softmax_weight_decay, softmax_max_iter]
     deps:
       - data/images/images.npy
+      - data/images/ids.npy
       - data/split/train.npz
       - data/split/test.npz
       - data/split/unlabeled.npz
+      - data/models/source.npz
       - data/models/preprocessing.npz
       - data/models/autoencoder.npz
+      - data/models/encoder.npz
+      - data/models/untrained.npz
       - data/models/model.npz
       - data/features/features.npy
+      - data/features/untrained.npy
       - data/evaluation/cross_validation.npz
       - stages/evaluate.py
-      - src/selftaught/core
-      - src/selftaught/project
       - src/selftaught/classifier
+      - src/selftaught/core
       - src/selftaught/evaluation
       - src/selftaught/features
       - src/selftaught/images
-      - src/selftaught/cluster.py
+      - src/selftaught/plots
+      - src/selftaught/project
       - src/selftaught/model.py
       - src/selftaught/autoencoder/objective.py
       - src/selftaught/autoencoder/weights.py
-      - src/selftaught/data/sets.py
-      - src/selftaught/plots/autoencoder.py
-      - src/selftaught/plots/classifier.py
-      - src/selftaught/plots/figures.py
+      - src/selftaught/labels/sets.py
+      - src/selftaught/workflow/classifier.py
     outs:
       - data/evaluation/predictions.csv
     metrics:

@@ -2,17 +2,20 @@
 seed: 0  # every random choice
 
 # fetch_mnist
-source: data/sources/mnist  # a folder of class folders, or IDX, CSV, .npy or .npz data
-unlabeled_source: data/sources/none  # if given, features are learned from these images alone
+source: data/sources/mnist  # a folder of pictures, or IDX, CSV, .npy or .npz data
+unlabeled_source: data/sources/none  # more images to learn features from
 image_size: null  # the side of the square that the model sees; null keeps the source's size
 color: false
+exclude: []  # files to leave out, as in .gitignore: ['*_mask.png', drafts/]
+pixel_range: null  # black and white in images of over 8 bits, such as [0, 4095]; null chooses
 
 # split_labeled_unlabeled
 labeled_classes: [0, 1, 2, 3, 4]  # null means all
 unlabeled_classes: [5, 6, 7, 8, 9]  # null means all
-split_method: file_order  # or stratified, or provided: the source's own test set
+split_method: file_order  # or by_content, stratified, or provided: the source's own test set
 test_fraction: 0.5  # 0 trains on every label
 labels_per_class: null  # keep only this many training labels a class
+keep_file_order: false  # learn from pictures in their files' order, so moving one retrains
 
 # fit_preprocessing
 patch_size: null  # learn on patches with this side; null learns on whole images

@@ -16,6 +16,7 @@ from selftaught.cluster import ADDRESS, available_workers
 from selftaught.core.arrays import pixel_rows
 from selftaught.core.blocks import Rows
 from selftaught.features.encoder import Encoder
+from selftaught.features.sources import saved_source
 from selftaught.project import paths
 
 HIDDEN = 200
@@ -23,7 +24,8 @@ HIDDEN = 200
 
 def measure(whole, patches, images, address):
     weights = Weights.random(28 * 28, HIDDEN, seed=0)
-    encoder = Encoder.from_arrays(patches.arrays(paths.ENCODER))
+    source = saved_source(patches.arrays(paths.SOURCE))
+    encoder = Encoder.from_arrays(patches.arrays(paths.LEARNED.encoder), source)
     objective, rows = Objective(0.1, 3, 3e-3, linear_decoder=False), images.through(pixel_rows)
     with patch.dict(os.environ, {ADDRESS: address}), available_workers() as workers:
         full, empty = (BlockedObjective(objective, r, HIDDEN, workers) for r in (rows, rows[:2]))

@@ -4,24 +4,25 @@ The real stages learn each seed's features. Those do not depend on the labels, s
 the labels then reuses them, with the classes that `train_softmax` runs.
 """
 
+from contextlib import chdir
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from selftaught.classifier.softmax import SoftmaxTrainer
+from selftaught.classifier.learner import Trainer
 from selftaught.classifier.spreading import Spreader
+from selftaught.collection.catalog import Catalog
 from selftaught.core.arrays import pixel_rows
-from selftaught.core.blocks import Rows
-from selftaught.data.catalog import Catalog
-from selftaught.data.split import split_images
 from selftaught.evaluation.efficiency import Task
-from selftaught.evaluation.report import pixel_trainer, untrained
+from selftaught.evaluation.report import pixel_trainer
 from selftaught.evaluation.scores import accuracy
-from selftaught.features.encoder import Encoder
-from selftaught.features.inputs import Inputs
-from selftaught.project import paths
+from selftaught.labels.resolve import Resolver
+from selftaught.labels.sets import LabeledSet
+from selftaught.project import outputs, paths
 from selftaught.project.params import load_params
+from selftaught.workflow.classifier import learner_for, trainer_for
+from selftaught.workflow.split import split_images
 
 SEEDS, DRAWS = 5, 20
 HEADER = "Preset", "Labels a class", "Seeds 0–4", f"{DRAWS} draws"
@@ -32,48 +33,40 @@ class Run:
 
     def __init__(self, project, seed):
         project.set(seed=seed, labels_per_class=None).stages(last="extract_features")
-        self.project, self.params = project, load_params(project / paths.PARAMS)
-        self.images = Rows(np.load(project / paths.IMAGES))
-        self.train, self.test = project.arrays(paths.TRAIN), project.arrays(paths.TEST)
-        self.encoder = Encoder.from_arrays(project.arrays(paths.ENCODER))
-        params, classes = self.params, len(self.train["classes"])
-        self.trainer = SoftmaxTrainer(classes, params.softmax_weight_decay, params.softmax_max_iter)
+        self.params = load_params(project / paths.PARAMS)
+        with chdir(project.root):
+            source, self.pool = outputs.load_source(), outputs.load_pool()
+            self.store = outputs.load_store(source, paths.LEARNED)
+            self.untrained_store = outputs.load_store(source, paths.UNTRAINED)
+        self.resolver = Resolver(Catalog(**project.arrays(paths.CATALOG)), self.store.images.ids)
+        self.train, self.test = (LabeledSet(**project.arrays(p)) for p in (paths.TRAIN, paths.TEST))
+        self.trainer = trainer_for(self.params, len(self.train.classes))
 
     def learned(self):
-        test = self.encoder.features(self.images[self.test["rows"]])
-        return self._contest(np.load(self.project / paths.FEATURES), test, self.trainer)
+        return self._contest(self.store.of, self.trainer)
 
     def untrained(self):
-        known, params = self.images[self.train["rows"]], self.params
-        inputs = Inputs.from_arrays(self.project.arrays(paths.PREPROCESSING), known)
-        encoder = untrained(self.encoder, inputs, params.seed)
-        encoder = encoder.embedded(known, params.landmarks, params.seed)
-        return self._contest(*map(encoder.features, self._sides()), self.trainer)
+        return self._contest(self.untrained_store.of, self.trainer)
 
     def pixels(self):
-        sides = (pixel_rows(side.read()) for side in self._sides())
-        return self._contest(*sides, pixel_trainer(self.trainer.classes))
+        images = self.store.images.pixels
+        trainer = pixel_trainer(self.trainer.classes)
+        return self._contest(lambda rows: pixel_rows(images[rows].read()), trainer)
+
+    def shipped(self, places, **changes):
+        """The learner that `train_softmax` makes of the labels at these places."""
+        labels, params = self.train.part(places), self.params.model_copy(update=changes)
+        return learner_for(self.store, self.pool, labels.rows, labels.labels, params)
 
     def draw(self, count, seed):
         """The places among the training images of the labels that the split stage keeps."""
-        params = self.params
-        split = split_images(
-            self.images.array,
-            Catalog(**self.project.arrays(paths.CATALOG)),
-            labeled_classes=params.labeled_classes,
-            unlabeled_classes=params.unlabeled_classes,
-            method=params.split_method,
-            test_fraction=params.test_fraction,
-            labels_per_class=count,
-            seed=seed,
-        )
-        return np.searchsorted(self.train["rows"], split.train.rows)
+        params = self.params.model_copy(update={"labels_per_class": count, "seed": seed})
+        kept = split_images(self.resolver, [], {}, params).labeled_sets()[0]
+        return np.searchsorted(self.train.rows, kept.rows)
 
-    def _sides(self):
-        return self.images[self.train["rows"]], self.images[self.test["rows"]]
-
-    def _contest(self, train, test, trainer):
-        task = Task(train, self.train["labels"], test, self.test["labels"])
+    def _contest(self, features, trainer):
+        train, test = self.train, self.test
+        task = Task(features(train.rows), train.labels, features(test.rows), test.labels)
         return Contest(task, trainer, self.params.seed)
 
 
@@ -82,7 +75,7 @@ class Contest:
     """Test accuracy from some of a task's labels, with and without spreading to the rest."""
 
     task: Task
-    trainer: SoftmaxTrainer
+    trainer: Trainer
     seed: int
 
     @cached_property
@@ -93,8 +86,7 @@ class Contest:
         return self.task.score(self.trainer, places)
 
     def spread(self, places):
-        targets = self.spreader.targets(places, self.task.train_labels[places])
-        softmax = self.trainer.fit_targets(self.task.train, targets)
+        softmax = self.spreader.fit(places, self.task.train_labels[places])
         return accuracy(softmax.predict(self.task.test), self.task.test_labels)
 
 

@@ -61,7 +61,7 @@ def few_labels(project, other_source, draws, hard_seeds):
         if seed >= hard_seeds:
             continue
         rng, labeled = np.random.default_rng(seed), own_draws[100]  # which holds the smaller ones
-        strays = run.encoder.features(other_images.sample(len(contest.task.train) // 5, seed))
+        strays = run.store.encoder.features(other_images.sample(len(contest.task.train) // 5, seed))
         changed = (
             skewed(contest.task, labeled, rng),
             with_strays(contest.task, labeled, rng, strays),

@@ -5,6 +5,7 @@ with the machine to itself: that of its first evaluations, scaled up to all that
 """
 
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import chdir
 from dataclasses import dataclass
 from multiprocessing import get_context
 
@@ -14,9 +15,10 @@ from benchmarks import textbook
 from benchmarks.drawn import fashion_folder, unlabeled_digits
 from benchmarks.measure import stage_usage, table, timed
 from benchmarks.project import Project
-from selftaught.core.blocks import CORES, Rows, single_threaded_blas
-from selftaught.features.inputs import Inputs
+from selftaught.core.blocks import single_threaded_blas
+from selftaught.core.machine import CORES
 from selftaught.project import paths
+from selftaught.project.outputs import load_inputs, load_pool, load_source
 from selftaught.project.params import load_params
 
 IMAGES = 10_000
@@ -46,8 +48,8 @@ def prepare(scratch, name, images, **changes):
     our_seconds = stage_usage(project, ["train_autoencoder"])["train_autoencoder"].seconds
 
     params = load_params(project / paths.PARAMS)
-    stored = Rows(np.load(project / paths.IMAGES), project.arrays(paths.UNLABELED)["rows"])
-    inputs = Inputs.from_arrays(project.arrays(paths.PREPROCESSING), stored)
+    with chdir(project.root):
+        inputs = load_inputs(load_source(), load_pool())
     X = inputs.rows.read().astype(float)
     settings = {"hidden": params.hidden_size, "rho": params.rho, "beta": params.beta}
     settings["linear"] = inputs.need_linear_decoder
@@ -57,7 +59,7 @@ def prepare(scratch, name, images, **changes):
 
 
 def compare(case):
-    with single_threaded_blas():
+    with single_threaded_blas:
         result = textbook.train(case.X, **case.settings)
     seconds = case.seconds_an_evaluation * result.nfev
     objectives = f"{result.fun:.3f}", f"{case.our_J:.3f}", f"{case.our_J / result.fun - 1:+.2%}"

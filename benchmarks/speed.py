@@ -10,17 +10,17 @@ from benchmarks.drawn import unlabeled_digits
 from benchmarks.measure import best_times, stage_usage, table, timed, usage
 from benchmarks.project import Project, stage_command
 from selftaught.autoencoder.blocked import BlockedObjective, equal_blocks
-from selftaught.autoencoder.objective import Objective
-from selftaught.autoencoder.training import Settings, train
+from selftaught.autoencoder.training import train
 from selftaught.autoencoder.weights import Weights
 from selftaught.core.arrays import pixel_rows
 from selftaught.core.blocks import LOCAL, Rows, single_threaded_blas
 from selftaught.project.params import Params
+from selftaught.workflow.autoencoder import training_settings
 
 TEXTBOOK_EVALUATIONS, TEXTBOOK_J = 420, 11.652  # of its 400 iterations, for a quick run
 P = Params()
-OBJECTIVE = Objective(P.rho, P.beta, P.weight_decay, linear_decoder=False)
-SETTINGS = Settings(OBJECTIVE, P.hidden_size, P.warmup_steps, P.max_iter, P.tolerance, P.seed)
+SETTINGS = training_settings(P, linear_decoder=False)
+OBJECTIVE = SETTINGS.objective
 
 
 def torch_version(X):
@@ -67,7 +67,7 @@ def one_evaluation(X):
         for _ in LOCAL.map(lambda block: products(block.read(), weights), blocks):
             pass
 
-    with single_threaded_blas():
+    with single_threaded_blas:
         our_time, blocked = best_times(lambda: ours(weights), blocked_products, repeats=20)
     X64, theta, (_, by_torch) = X.astype(float), weights.theta.astype(float), torch_version(X)
     versions = {

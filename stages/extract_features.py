@@ -1,34 +1,25 @@
-"""Encode the training images and, for label spreading, a sample of the unlabeled ones."""
+"""Encode the images, labeled or not: with the trained weights and, as a baseline, without."""
 
-import numpy as np
-
+from selftaught.autoencoder.weights import Weights
 from selftaught.cluster import available_workers
-from selftaught.core.storage import load_arrays, save_arrays, save_blocks
-from selftaught.features.encoder import Encoder, rows_to_encode
-from selftaught.features.inputs import Inputs
+from selftaught.core.storage import load_arrays
 from selftaught.project import paths
+from selftaught.project.outputs import load_images, load_inputs, load_pool, load_source, save_store
 from selftaught.project.params import Params
-from selftaught.project.stage import run_stage, stored_images
+from selftaught.project.stage import run_stage
+from selftaught.workflow.features import fit_features, rows_to_store, untrained_weights
 
 
 def main(params: Params) -> None:
-    train, unlabeled = load_arrays(paths.TRAIN)["rows"], load_arrays(paths.UNLABELED)["rows"]
-    inputs = Inputs.from_arrays(load_arrays(paths.PREPROCESSING), stored_images(unlabeled))
-    weights = load_arrays(paths.AUTOENCODER)
-    encoder = Encoder(
-        *inputs.preprocessing.fold(weights["W1"], weights["b1"]),
-        patch_size=inputs.patch_size,
-        pool_grid=params.pool_grid,
-        deskew=params.deskew,
-        with_pixels=params.representation == "concatenate",
-    )
-
+    images, pool = load_images(), load_pool()
+    inputs, weights = load_inputs(load_source(), pool), Weights.of(**load_arrays(paths.AUTOENCODER))
     with available_workers() as workers:
-        known = stored_images(np.union1d(train, unlabeled))
-        encoder = encoder.embedded(known, params.landmarks, params.seed, workers)
-        rows = rows_to_encode(train, unlabeled, params.spread_labels, params.seed)
-        save_blocks(paths.FEATURES, encoder.blocks(stored_images(rows), workers))
-    save_arrays(paths.ENCODER, encoder.arrays())
+        learned = fit_features(images, pool, inputs, weights, params, workers)
+        save_store(paths.LEARNED, learned, rows_to_store(pool, params), workers)
+
+        weights = untrained_weights(inputs, weights.hidden, params)
+        untrained = fit_features(images, pool, inputs, weights, params, workers)
+        save_store(paths.UNTRAINED, untrained, pool.tested(params.seed), workers)
 
 
 if __name__ == "__main__":

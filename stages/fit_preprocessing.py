@@ -1,25 +1,19 @@
-"""Draw patches if asked to, and fit the preprocessing on the unlabeled images alone."""
+"""Draw the autoencoder's inputs from the unlabeled images, and fit their preprocessing."""
 
-from selftaught.core.blocks import Rows
-from selftaught.core.storage import load_arrays, save_arrays
-from selftaught.features.inputs import Inputs
-from selftaught.features.patches import sample_patches
+from selftaught.core.storage import save_arrays
 from selftaught.project import paths
+from selftaught.project.outputs import load_pool
 from selftaught.project.params import Params
 from selftaught.project.stage import run_stage, stored_images
+from selftaught.workflow.inputs import fit_inputs
 
 
 def main(params: Params) -> None:
-    unlabeled = load_arrays(paths.UNLABELED)
-    if params.patch_size:
-        images = stored_images(unlabeled["patch_rows"])
-        patches = sample_patches(images, params.patch_size, params.patch_count, params.seed)
-        inputs = Inputs(Rows(patches), are_patches=True)
-    else:
-        inputs = Inputs(stored_images(unlabeled["rows"]), are_patches=False)
-
-    fitted = inputs.fitted(params.preprocessing, params.retained_variance, params.whitening_epsilon)
-    save_arrays(paths.PREPROCESSING, fitted.arrays())
+    pool = load_pool()
+    images, tiles = stored_images(pool.rows), stored_images(pool.patch_rows)
+    inputs = fit_inputs(images, tiles, params, paths.cache())
+    save_arrays(paths.SOURCE, inputs.source.arrays())
+    save_arrays(paths.PREPROCESSING, inputs.arrays())
 
 
 if __name__ == "__main__":

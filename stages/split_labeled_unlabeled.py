@@ -1,33 +1,37 @@
-"""Choose the training, test and unlabeled images, and show a few."""
+"""Join the labels to the images, choose the training, test and unlabeled ones, and show a few."""
 
+import numpy as np
+
+from selftaught.collection.catalog import Catalog
+from selftaught.core.errors import warn
 from selftaught.core.storage import load_arrays, save_arrays
-from selftaught.data.catalog import Catalog
-from selftaught.data.split import split_images
+from selftaught.labels.memory import recall, remember
+from selftaught.labels.resolve import Resolver
+from selftaught.labels.table import parse_table, read_text
 from selftaught.plots.samples import plot_samples
 from selftaught.project import paths
 from selftaught.project.params import Params
 from selftaught.project.stage import run_stage, stored_images
+from selftaught.project.watch import unchanged
+from selftaught.workflow.split import split_images
 
 
 def main(params: Params) -> None:
-    images = stored_images().array
-    split = split_images(
-        images,
-        Catalog(**load_arrays(paths.CATALOG)),
-        labeled_classes=params.labeled_classes,
-        unlabeled_classes=params.unlabeled_classes,
-        method=params.split_method,
-        test_fraction=params.test_fraction,
-        labels_per_class=params.labels_per_class,
-        seed=params.seed,
-    )
+    catalog = Catalog(**load_arrays(paths.CATALOG))
+    resolver, memory = Resolver(catalog, np.load(paths.IDS), paths.LABELS), recall(paths.LABEL_IDS)
+    with unchanged(paths.LABELS):
+        rows = parse_table(paths.LABELS, read_text(paths.LABELS)).rows(catalog.classes.tolist())
+        split = split_images(resolver, rows, memory, params)
+        (train, test), pool = split.labeled_sets(), split.pool()
 
-    save_arrays(paths.TRAIN, vars(split.train))
-    save_arrays(paths.TEST, vars(split.test))
-    save_arrays(paths.UNLABELED, vars(split.unlabeled))
-    plot_samples(paths.PLOTS / "samples.png", images, split.train, split.unlabeled.rows)
-    unlabeled, train, test = len(split.unlabeled.rows), len(split.train), len(split.test)
-    print(f"{unlabeled:,} unlabeled, {train:,} train, {test:,} test")
+        save_arrays(paths.TRAIN, vars(train))
+        save_arrays(paths.TEST, vars(test))
+        save_arrays(paths.UNLABELED, vars(pool))
+        plot_samples(paths.PLOTS / "samples.png", stored_images().array, train, pool.rows)
+        remember(paths.LABEL_IDS, memory, rows, split.labels, split.ids)
+    for note in (*split.labels.notes, *split.remarks()):
+        warn(note)
+    print(f"{len(pool.rows):,} unlabeled, {len(train):,} train, {len(test):,} test")
 
 
 if __name__ == "__main__":

@@ -4,30 +4,22 @@ from pathlib import Path
 
 from selftaught.autoencoder import diagnostics
 from selftaught.autoencoder.checkpoint import Checkpoint
-from selftaught.autoencoder.objective import Objective
-from selftaught.autoencoder.training import Settings, State, train
+from selftaught.autoencoder.training import State, train
 from selftaught.cluster import available_workers
 from selftaught.core.errors import warn
 from selftaught.core.progress import progress
-from selftaught.core.storage import load_arrays, save_arrays, save_csv, save_json
-from selftaught.features.inputs import Inputs
+from selftaught.core.storage import save_arrays, save_csv, save_json
 from selftaught.project import paths
+from selftaught.project.outputs import load_inputs, load_pool, load_source
 from selftaught.project.params import Params
-from selftaught.project.stage import checkpoint_path, run_stage, stored_images
+from selftaught.project.stage import checkpoint_path, run_stage
+from selftaught.workflow.autoencoder import training_settings
 
 
 def main(params: Params) -> None:
-    images = stored_images(load_arrays(paths.UNLABELED)["rows"])
-    inputs = Inputs.from_arrays(load_arrays(paths.PREPROCESSING), images)
-    settings = Settings(
-        Objective(params.rho, params.beta, params.weight_decay, inputs.need_linear_decoder),
-        hidden_size=params.hidden_size,
-        warmup_steps=params.warmup_steps,
-        max_iter=params.max_iter,
-        tolerance=params.tolerance,
-        seed=params.seed,
-    )
-    data = [paths.IMAGES, paths.UNLABELED, paths.PREPROCESSING]
+    inputs = load_inputs(load_source(), load_pool())
+    settings = training_settings(params, inputs.need_linear_decoder)
+    data = [paths.IMAGES, paths.UNLABELED, paths.SOURCE, paths.PREPROCESSING]
     checkpoint = Checkpoint(checkpoint_path(), settings, data, code=[Path(__file__)])
 
     steps = params.warmup_steps + params.max_iter

@@ -5,13 +5,16 @@ from hypothesis import strategies as st
 from scipy.stats import binomtest
 from sklearn.datasets import make_moons
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import balanced_accuracy_score
+from sklearn.neighbors import NearestNeighbors
 
-from selftaught.classifier.graph import EXACT_UP_TO, Graph
+from selftaught.classifier.graph import Graph
 from selftaught.classifier.learner import Learner, folds
 from selftaught.classifier.softmax import SoftmaxTrainer
 from selftaught.classifier.spreading import Spreader
+from selftaught.core.clusters import EXACT_UP_TO, nearest, neighbours
 from selftaught.evaluation.efficiency import Task
-from selftaught.evaluation.scores import wilson_interval
+from selftaught.evaluation.scores import balanced_accuracy, verdict, wilson_interval
 
 
 def clusters(sizes, seed=0):
@@ -34,9 +37,26 @@ def test_diffusion_solves_its_equation():
     np.testing.assert_allclose(graph.diffuse(sources, 0.9, 40), exact, atol=1e-4)
 
 
-def test_the_approximate_graph_is_repeatable():
+@given(st.integers(0, 99), st.integers(1, 8))
+def test_the_nearest_are_scikit_learns(seed, count):
+    points, _ = clusters([30, 30], seed)
+    distances, places = NearestNeighbors().fit(points[20:]).kneighbors(points[:20], count)
+    squares, found = nearest(points[:20], points[20:], count)
+    assert np.array_equal(found, places)
+    np.testing.assert_allclose(squares, distances**2, rtol=1e-3)
+
+
+def test_the_approximate_search_finds_most_neighbours_and_repeats():
     points, _ = clusters([EXACT_UP_TO, 500])
-    assert (Graph(points).S != Graph(points).S).nnz == 0
+    found = neighbours(points, 8)[1]
+    assert np.array_equal(found, neighbours(points, 8)[1])
+    assert np.mean(found[::50, :, None] == nearest(points[::50], points, 8)[1][:, None]) > 0.9 / 8
+
+
+def learner(X, labels, trainer):
+    """The first rows have the labels, which are spread to any others."""
+    spreader = Spreader(X, trainer, 0) if len(X) > len(labels) else None
+    return Learner(X, np.arange(len(labels)), labels, trainer, spreader)
 
 
 def test_spreading_does_not_assume_equal_classes():
@@ -50,7 +70,7 @@ def test_spreading_helps_on_digits(mnist):
     X, y = (mnist[0][:3000].reshape(-1, 784) / np.float32(255)), mnist[1].astype(int)
     X_test, trainer = mnist[0][-2000:].reshape(-1, 784) / 255, SoftmaxTrainer(10, 1e-4, 50)
     plain, spread = (
-        np.mean(Learner(rows, y[:50], trainer, 0).fit().predict(X_test) == y[-2000:])
+        np.mean(learner(rows, y[:50], trainer).fit().predict(X_test) == y[-2000:])
         for rows in (X[:50], X)
     )
     assert spread > plain + 0.05
@@ -60,9 +80,41 @@ def test_spreading_helps_on_digits(mnist):
 def test_cross_validation_cannot_see_the_label_that_it_predicts(unlabeled):
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(100 + unlabeled, 200)).astype(np.float32), np.arange(100) % 4
-    places, probabilities = Learner(X, y, SoftmaxTrainer(4, 1e-4, 50), 0).cross_validate()
-    assert len(places) == 100
-    assert np.mean(probabilities.argmax(axis=1) == y) < 0.45
+    trained = learner(X, y, SoftmaxTrainer(4, 1e-4, 50)).train(seed=0)
+    assert len(trained.held_out) == 100
+    assert np.mean(trained.probabilities.argmax(axis=1) == y) < 0.45
+
+
+def test_cross_validation_scores_the_softmax_that_would_ship():
+    X, y = (part[np.random.default_rng(0).permutation(400)] for part in make_moons(400, noise=0.05))
+    X, trainer = X.astype(np.float32), SoftmaxTrainer(2, 1e-4, 50)
+    trained, is_held = learner(X, y[:100], trainer).train(seed=0), folds(y[:100], 0) == 0
+    softmax = Spreader(X, trainer, 0).fit(np.flatnonzero(~is_held), y[:100][~is_held])
+    said = trained.probabilities.argmax(axis=1)
+    assert np.array_equal(said[is_held], softmax.predict(X[:100][is_held]))
+    assert np.mean(said == y[:100]) < 0.95  # no line parts two moons, though the graph does
+
+
+def test_confidence_means_what_it_says():
+    (X, y), (X_test, y_test) = clusters([100] * 4), clusters([2000] * 4, seed=1)
+    noise = np.random.default_rng(2).normal(0, 3, (8400, 8)).astype(np.float32)
+    for weight_decay in (1e-6, 3):  # too sure, and too shy
+        softmax = learner(X + noise[:400], y, SoftmaxTrainer(4, weight_decay, 50)).train(0).softmax
+        probabilities = softmax.probabilities(X_test + noise[400:])
+        right = np.mean(probabilities.argmax(axis=1) == y_test)
+        assert probabilities.max(axis=1).mean() == pytest.approx(right, abs=0.05)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@given(st.lists(st.tuples(st.integers(0, 4), st.integers(0, 4)), min_size=1))
+def test_balanced_accuracy_is_scikit_learns(pairs):
+    said, truth = np.array(pairs).T
+    assert balanced_accuracy(said, truth) == pytest.approx(balanced_accuracy_score(truth, said))
+
+
+def test_a_few_test_images_are_called_too_few():
+    assert "100% (95% interval 76% to 100%) on 12 test images: too few" in verdict(1, 12)
+    assert "too few" not in verdict(0.9, 500)
 
 
 @given(st.lists(st.integers(1, 12), min_size=2, max_size=5))

@@ -14,7 +14,10 @@ from selftaught.core.arrays import pixel_rows
 from selftaught.core.blocks import LOCAL, Rows
 from selftaught.core.errors import UserError
 from selftaught.features.encoder import Encoder
+from selftaught.features.pixels import Patches
 from tests.helpers import training_settings
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +55,7 @@ def test_the_objective_and_the_features_match_the_local_ones(workers, images):
     assert_close(there.J, here.J)
     assert_close(there.gradient.theta, here.gradient.theta)
 
-    encoder = Encoder(weights.W1[:, :25], weights.b1, patch_size=5, pool_grid=3)
+    encoder = Encoder(Patches(5), weights.W1[:, :25], weights.b1, pool_grid=3)
     assert_close(encoder.features(images, workers), encoder.features(images))
 
 
@@ -76,14 +79,19 @@ def test_an_unreachable_scheduler_is_named(monkeypatch):
             pass
 
 
-def test_a_killed_worker_costs_no_result(cluster, workers, images, capsys):
-    """Last, since it leaves the cluster with one worker."""
+@pytest.mark.parametrize("how", ["killed", "retired"])
+def test_a_lost_worker_costs_no_result(images, capsys, monkeypatch, how):
     settings, inputs = training_settings(), images.through(pixel_rows)
 
-    def kill_one(state):
-        if len(state.curve) == settings.warmup_steps + 3:
+    def lose_one(state):
+        if len(state.curve) == settings.warmup_steps + 3 and how == "killed":
             cluster.workers[0].kill()
+        elif len(state.curve) == settings.warmup_steps + 3:
+            workers.client.retire_workers(workers.threads()[:1])
 
-    result = train(inputs, settings, workers=workers, on_step=kill_one)
+    with loopback_cluster(workers=2) as cluster:
+        monkeypatch.setenv(ADDRESS, cluster.address)
+        with available_workers() as workers:
+            result = train(inputs, settings, workers=workers, on_step=lose_one)
     assert "A worker was lost" in capsys.readouterr().err
     assert np.isclose(result.cost.J, train(inputs, settings).cost.J, rtol=1e-4)

@@ -1,13 +1,14 @@
 """The pipeline under real DVC, on a small data set."""
 
 import json
-import re
 
 import pytest
 
 from benchmarks.project import STAGES, Project
 from selftaught.project import paths
-from tests.helpers import assert_refused
+from tests.helpers import assert_refused, stages_run
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
@@ -24,10 +25,6 @@ def project(committed):
     yield committed
     committed.run("git", "reset", "--hard")
     committed.run("dvc", "checkout")
-
-
-def stages_run(project, *command):
-    return tuple(re.findall(r"Running stage '(\w+)'", project.run("dvc", *command).stdout))
 
 
 def results(project):
@@ -90,6 +87,6 @@ def test_a_queued_sweep_runs_the_code_that_was_queued(project):
 def test_the_last_results_come_back_after_bad_input(project):
     first = results(project)
     assert_refused(project.set(rho=1.5).run("dvc", "repro", check=False), "rho is 1.5")
-    project.run("git", "checkout", ".")
+    project.run("git", "checkout", "params.yaml", "dvc.lock", "metrics", "plots")
     project.run("dvc", "checkout")
     assert results(project) == first

@@ -40,3 +40,11 @@ def test_minus_one_means_unlabeled(mnist):
 def test_a_bad_setting_is_a_value_error():
     with pytest.raises(ValueError, match=r"rho is 1\.5"):
         SparseAutoencoder(rho=1.5).fit(np.eye(4))
+
+
+@pytest.mark.parametrize(("fitted", "given"), [(1, 255), (255, 1)])
+def test_rows_on_another_scale_are_refused(mnist, fitted, given):
+    X = mnist[0][:50].reshape(50, -1)
+    autoencoder = SparseAutoencoder(**QUICK).fit(X / fitted)
+    with pytest.raises(ValueError, match="Scale both alike"):
+        autoencoder.transform(X / given)

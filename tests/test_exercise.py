@@ -12,6 +12,8 @@ from benchmarks.drawn import idx_arrays, photograph_digit
 from benchmarks.project import Project
 from selftaught.project import paths
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def exercise(tmp_path_factory):

@@ -1,23 +1,28 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import expit
 
+from selftaught.autoencoder.weights import Weights
 from selftaught.core.blocks import Rows
 from selftaught.core.errors import UserError
 from selftaught.features.deskew import deskew
-from selftaught.features.encoder import GRAPH_SIZE, Encoder, rows_to_encode
-from selftaught.features.inputs import Inputs
+from selftaught.features.encoder import Encoder
 from selftaught.features.patches import (
     patch_rows,
     pooled_activations,
     pooling_windows,
     sample_patches,
 )
-from selftaught.features.preprocessing import fit_preprocessing
+from selftaught.features.pixels import Patches
+from selftaught.features.preprocessing import fit_preprocessing, principal_axes
+from selftaught.features.sources import saved_source
+from selftaught.features.store import FeatureStore, Images
+from selftaught.labels.sets import SAMPLE_ROWS, Pool
+from selftaught.project.params import Params
+from selftaught.workflow.features import fit_features
+from selftaught.workflow.inputs import fit_inputs
 
 METHODS = ("none", "center", "pca", "pca_whiten", "zca")
 seeds = st.integers(0, 10**6)
@@ -53,7 +58,9 @@ def test_preprocessing_folds_into_the_weights_and_inverts(seed, method):
 
 @pytest.mark.parametrize("method", METHODS)
 def test_the_decoder_is_linear_when_inputs_leave_the_unit_range(mnist, method):
-    inputs = Inputs(Rows(mnist[0][:50, ::3, ::3, None]), False).fitted(method, 0.99, 0.1)
+    images = Rows(mnist[0][:50, ::3, ::3, None])
+    inputs = fit_inputs(images, images, Params(preprocessing=method, whitening_epsilon=1e-300))
+    assert np.isfinite(inputs.rows.read()).all()
     assert inputs.need_linear_decoder == (inputs.rows.read().min() < 0)
 
 
@@ -72,7 +79,7 @@ def test_sliding_equals_encoding_each_patch(seed, size, grid, channels):
 
 
 def test_patch_features_tell_flat_colours_apart():
-    encoder = Encoder(np.ones((2, 12), np.float32), np.zeros(2, np.float32), patch_size=2)
+    encoder = Encoder(Patches(2), np.ones((2, 12), np.float32), np.zeros(2, np.float32))
     red, blue = encoder(np.array([[[[200, 0, 0]] * 4] * 4, [[[0, 0, 200]] * 4] * 4], np.uint8))
     assert np.linalg.norm(red - blue) > 0.1
 
@@ -93,7 +100,7 @@ def test_blank_images_and_oversized_patches_are_refused():
     with pytest.raises(UserError, match="blank"):
         sample_patches(blank, 3, 10, 0)
     with pytest.raises(UserError, match="blank"):
-        Inputs(blank, False).fitted("none", 0.99, 0.1)
+        fit_inputs(blank, blank, Params())
 
 
 def test_deskewing_stands_a_slanted_stroke_upright():
@@ -101,17 +108,42 @@ def test_deskewing_stands_a_slanted_stroke_upright():
     assert set(upright[0, 1:-1, :, 0].argmax(axis=1)) == {4}
 
 
-def test_an_encoder_survives_saving(mnist):
-    images, rng = Rows(mnist[0][:60, ..., None]), np.random.default_rng(0)
-    encoder = Encoder(rng.normal(size=(6, 9)).astype("f"), np.zeros(6, "f"), 3, 2, deskew=True)
-    encoder = replace(encoder, with_pixels=True).embedded(images, landmarks=20, seed=0)
-    restored = Encoder.from_arrays(encoder.arrays())
+@given(seeds)
+def test_few_rows_give_the_axes_of_the_full_decomposition(seed):
+    X = np.random.default_rng(seed).normal(size=(6, 15)).astype(np.float32)
+    _, variances, axes = principal_axes(Rows(X))
+    np.testing.assert_allclose((axes * variances) @ axes.T, np.cov(X.T, bias=True), atol=1e-5)
+    values, vectors = np.linalg.eigh(np.cov(X.T, bias=True))
+    zca = (vectors / np.sqrt(values + 0.1)) @ vectors.T
+    np.testing.assert_allclose(fit_preprocessing(Rows(X), "zca", 1, 0.1).matrix, zca, atol=1e-4)
+
+
+@pytest.fixture
+def store(mnist):
+    """Fitted on 40 of 60 images."""
+    pixels, rows = Rows(mnist[0][:60, ..., None]), np.arange(40)
+    settings = {"pool_grid": 2, "deskew": True, "landmarks": 20, "representation": "concatenate"}
+    params = Params(patch_size=3, patch_count=100, **settings)
+    inputs, images = fit_inputs(pixels, pixels, params), Images(pixels, np.arange(60, 0, -1, "u8"))
+    pool = Pool(rows, rows, rows, rows[:0], rows[:0])
+    return fit_features(images, pool, inputs, Weights.random(9, 6, 0), params)
+
+
+def test_an_encoder_survives_saving(store):
+    encoder, images = store.encoder, store.images.pixels
+    restored = Encoder.from_arrays(encoder.arrays(), saved_source(encoder.source.arrays()))
     assert encoder.features(images).shape == (60, 24 + 20 + 784)
     assert np.array_equal(restored.features(images), encoder.features(images))
 
 
-def test_the_graph_takes_a_sample_with_every_labeled_image():
-    labeled = np.array([5, 999_999])
-    rows = rows_to_encode(labeled, np.arange(10**6), spread=True, seed=0)
-    assert rows[:2].tolist() == labeled.tolist()
-    assert len(rows) == len(set(rows)) == GRAPH_SIZE + 2
+def test_a_store_gives_what_it_holds_and_works_out_the_rest(store):
+    rows = np.array([55, 3, 3, 41, 0])
+    expected = store.encoder.features(store.images.pixels[rows])
+    np.testing.assert_allclose(store.of(rows), expected, atol=1e-4)
+    marked = FeatureStore(store.encoder, store.images, store.ids, np.zeros_like(store.features))
+    assert marked.of(rows).any(axis=1).tolist() == [True, False, False, True, False]
+
+
+def test_the_graph_takes_a_sample_of_a_large_pool():
+    rows = np.arange(10**6)
+    assert len(set(Pool(rows, rows, rows, rows[:0], rows[:0]).graph(seed=0))) == SAMPLE_ROWS

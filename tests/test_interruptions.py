@@ -11,6 +11,8 @@ from benchmarks.project import stage_command
 from selftaught.project import paths
 from tests.helpers import assert_refused
 
+pytestmark = pytest.mark.slow
+
 CHECKPOINT = "data/checkpoints/workspace.npz"
 
 

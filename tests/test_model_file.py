@@ -54,7 +54,7 @@ def test_every_form_of_the_images_gives_the_same_labels(model, mnist, tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format_version": 2}, "newer"),
+        ({"format_version": 99}, "newer"),
         ({"softmax_b": np.zeros(7)}, "damaged"),
         ({"classes": np.array([{}, {}, {}])}, "damaged"),
         ({"image_shape": [10**6, 10**6, 1]}, "out of range"),
@@ -83,6 +83,7 @@ def test_predict_keeps_order_and_text_and_names_what_it_cannot_read(predict, mni
 
 
 def test_predict_imports_no_heavy_package(predict, mnist, tmp_path):
-    imports = predict(save_folders(tmp_path, mnist[0][:1], "a"), PYTHONPROFILEIMPORTTIME="1").stderr
-    modules = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
-    assert modules & {"numpy", "dvc", "matplotlib", "scipy", "distributed"} == {"numpy"}
+    result = predict(save_folders(tmp_path, mnist[0][:1], "a"), PYTHONPROFILEIMPORTTIME="1")
+    assert (result.returncode, len(result.stdout.splitlines())) == (0, 2)
+    modules = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    assert modules & {"numpy", "dvc", "matplotlib", "scipy", "distributed", "onnx"} == {"numpy"}

@@ -45,6 +45,8 @@ def test_values_mean_what_they_mean_to_dvc(params_file):
         ("labeled_classes: 3", "must be a list"),
         ("beta: 1\nbeta: 2", "line 2"),
         ("[1, 2]", "key: value"),
+        ("exclude: [*.png]", "quotes"),
+        ("pixel_range: [5, 1]", "black, then a higher white"),
         ("spread_labels: true", "share none"),
         ("spread_labels: true\nunlabeled_source: data/sources/photos", "photographs"),
     ],
@@ -78,6 +80,20 @@ def test_a_preset_keeps_the_settings_of_own_data(params_file, capsys):
     assert (params.source, params.labeled_classes) == ("/mine", ["a", "b"])
     assert (params.labels_per_class, params.spread_labels) == (None, True)
     assert "beta: 1 -> 5" in capsys.readouterr().out
+
+
+def test_a_preset_keeps_what_init_chose_and_deletes_no_key(params_file):
+    params_file.write_text(
+        "source: /steel\nunlabeled_classes:\npatch_size: 7\npool_grid: 2\nmine: 1\n"
+    )
+    apply_preset("few-labels")
+    values = read_yaml(params_file)
+    assert [values[key] for key in ("deskew", "patch_size", "pool_grid", "mine")] == [
+        False,
+        7,
+        2,
+        1,
+    ]
 
 
 def test_an_unknown_preset_lists_the_others(params_file):

@@ -6,11 +6,14 @@ import re
 import pytest
 
 from benchmarks.project import ROOT, STAGES
-from selftaught.project import paths
 from selftaught.project.params import Params, read_yaml
 
 PIPELINE = read_yaml(ROOT / "dvc.yaml")["stages"]
-SHARED = {*ROOT.glob("src/selftaught/core/*.py"), *ROOT.glob("src/selftaught/project/*.py")}
+SPY = """
+import runpy, sys
+sys.addaudithook(lambda event, details: event == "open" and print(details[0], file=sys.stderr))
+runpy.run_module(sys.argv[1], run_name="__main__")
+"""
 
 
 def imported_files(path, found):
@@ -30,7 +33,17 @@ def script(stage):
 
 @pytest.mark.parametrize("stage", STAGES)
 def test_parameters(stage):
-    used = re.findall(r"(?<!\.)\bparams\.(\w+)", script(stage).read_text("utf-8"))
+    """Those that the script reads, or the functions of the workflow that it calls."""
+    functions = {
+        node.name: ast.unparse(node)
+        for path in ROOT.glob("src/selftaught/workflow/*.py")
+        for node in ast.parse(path.read_text("utf-8")).body
+        if isinstance(node, ast.FunctionDef)
+    }
+    text = script(stage).read_text("utf-8")
+    while called := [name for name in functions if f"{name}(" in text]:
+        text += "".join(functions.pop(name) for name in called)
+    used = re.findall(r"(?<!\.)\bparams\.(\w+)", text.replace("params.patterns", "params.exclude"))
     assert set(PIPELINE[stage]["params"]) == set(used)
 
 
@@ -41,17 +54,18 @@ def test_every_parameter_has_a_stage():
 @pytest.mark.parametrize("stage", STAGES)
 def test_code(stage):
     listed = [ROOT / name for name in PIPELINE[stage]["deps"] if name.startswith(("src", "stages"))]
-    files = {file for path in listed for file in (path.glob("*.py") if path.is_dir() else [path])}
-    files = {file for file in files if file.name != "__init__.py"}
-    assert files | SHARED == imported_files(script(stage), {script(stage)}) | SHARED
+    used = imported_files(script(stage), {script(stage)})
+    assert [file for file in used if not any(map(file.is_relative_to, listed))] == []
+    assert [path for path in listed if not any(file.is_relative_to(path) for file in used)] == []
 
 
-@pytest.mark.parametrize("stage", STAGES)
-def test_data(stage):
-    text = script(stage).read_text("utf-8").replace("stored_images(", "paths.IMAGES(")
-    used = {str(getattr(paths, name)) for name in re.findall(r"paths\.([A-Z_]+)", text)}
-    listed = {*PIPELINE[stage]["deps"], *PIPELINE[stage]["outs"]}
-    used.discard(paths.NO_SOURCE)
-    assert {n for n in listed if n.startswith("data/")} == {
-        n for n in used if n.startswith("data/")
-    }
+@pytest.mark.slow
+def test_data(new_project):
+    """What each stage really opens."""
+    project = new_project()
+    for stage in STAGES:
+        opened = set(project.run("python", "-c", SPY, f"stages.{stage}").stderr.split())
+        opened = {name for name in opened if re.match(r"data/(?!cache|sources|label_ids)", name)}
+        listed = {name for name in PIPELINE[stage]["deps"] if name.startswith("data/")}
+        assert {name for name in opened if not name.endswith(".partial")} == listed, stage
+        assert all((project / name).exists() for name in PIPELINE[stage]["outs"])

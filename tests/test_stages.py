@@ -4,11 +4,16 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import selftaught
 from benchmarks.drawn import save_folders, save_textures
 from benchmarks.project import Project
 from selftaught.cli.presets import PRESETS
+from selftaught.estimators import SelfTaughtClassifier
 from selftaught.project import paths
-from tests.helpers import QUICK, assert_refused
+from selftaught.project.params import DATA_KEYS
+from tests.helpers import PILE, QUICK, assert_refused
+
+pytestmark = pytest.mark.slow
 
 FEW_LABELS = PRESETS["few-labels"].values | QUICK | {"patch_count": 4000, "landmarks": 100}
 
@@ -27,6 +32,29 @@ def test_test_images_leave_no_trace_in_the_model(new_project, mnist, tmp_path):
     metrics = project.metrics()
     assert metrics["n_train"] == 100
     assert metrics["accuracy"] > metrics["raw_pixel_accuracy"] + 0.05
+
+
+@pytest.mark.parametrize("recipe", [QUICK, FEW_LABELS])
+def test_the_estimator_and_the_pipeline_agree(new_project, mnist, tmp_path, recipe):
+    X, y = mnist[0][:700], np.where(np.arange(700) < 100, mnist[1][:700].astype(int), -1)
+    np.savez(tmp_path / "digits.npz", x=X, y=y)
+    method = {key: value for key, value in recipe.items() if key not in DATA_KEYS}
+    project = new_project(**method, **PILE, source=str(tmp_path / "digits.npz"), test_fraction=0)
+    project.stages(last="train_softmax")
+
+    new, estimator = mnist[0][-500:], SelfTaughtClassifier(**method).fit(X.reshape(700, -1), y)
+    expected = selftaught.load_model(project / paths.MODEL).predict_proba(new)
+    probabilities = estimator.predict_proba(new.reshape(500, -1))
+    assert np.array_equal(probabilities.argmax(axis=1), expected.argmax(axis=1))
+    np.testing.assert_allclose(probabilities, expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_init_and_the_stages_cope_with_a_handful_of_images(tmp_path, mnist, count):
+    source = save_folders(tmp_path / "images", mnist[0][: 2 * count], "ab" * count)
+    project = Project.create(tmp_path / "project", "--source", source, **QUICK)
+    project.stages()
+    assert project.metrics()["n_train"] + project.metrics()["n_test"] == 2 * count
 
 
 def test_filters_from_photographs_classify_digits(new_project):

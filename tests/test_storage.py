@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from selftaught.core.cache import Cache
 from selftaught.core.storage import save_blocks, write_csv
 
 
@@ -29,5 +30,23 @@ def test_ctrl_c_leaves_the_earlier_file_and_nothing_else(tmp_path):
 
 def test_text_stays_text_in_a_spreadsheet():
     stream = io.StringIO()
-    write_csv(stream, [["=1+1", "@a", "-x", " +2", "-1", 'a,"b"', -2]])
-    assert stream.getvalue() == '\'=1+1,\'@a,\'-x,\' +2,-1,"a,""b""",-2\n'
+    write_csv(stream, [["=1+1", "@a", "-x", " +2", "-1", 'a,"b"', -2], ["+", "-", "+/-", "a\rb"]])
+    assert stream.getvalue() == '\'=1+1,\'@a,\'-x,\' +2,-1,"a,""b""",-2\n+,-,+/-,"a\rb"\n'
+
+
+@pytest.mark.parametrize("damage", ["none", "flipped", "garbage", "cut", "recipe"])
+def test_a_cache_gives_the_right_value_or_none_and_recovers(tmp_path, damage):
+    value = bytes(range(256)) * 200
+    (cache := Cache(tmp_path, "work", "a")).put([(b"key", value)])
+    content = cache.path.read_bytes()
+    damaged = {
+        "flipped": content.replace(b"ABC", b"ABD"),
+        "garbage": b"?" * 999,
+        "cut": content[:20_000],
+    }
+    cache.path.write_bytes(damaged.get(damage, content))
+
+    cache = Cache(tmp_path, "work", "b" if damage == "recipe" else "a")
+    assert cache.get(b"key") == (value if damage == "none" else None)
+    cache.put([(b"key", value)])
+    assert cache.get(b"key") == value

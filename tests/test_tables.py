@@ -41,14 +41,19 @@ def test_however_it_is_saved_it_reads_the_same(
 
 def test_numbered_pixel_columns_may_come_in_any_order(tmp_path):
     (tmp_path / "sorted.csv").write_text("p10,p11,p8,p9\n30,40,10,20\n")
-    assert next(read_table(tmp_path / "sorted.csv").blocks()).ravel().tolist() == [10, 20, 30, 40]
+    assert next(read_table(tmp_path / "sorted.csv").blocks())[0].ravel().tolist() == [
+        10,
+        20,
+        30,
+        40,
+    ]
 
 
 def test_a_table_without_labels_is_unlabeled(tmp_path):
     (tmp_path / "test.csv").write_text("id,a,b,c,d\n7,0,10,20,255\n")
     stack = read_table(tmp_path / "test.csv")
-    assert not stack.label_set
-    assert next(stack.blocks()).ravel().tolist() == [0, 10, 20, 255]
+    assert stack.labels.tolist() == [""]
+    assert next(stack.blocks())[0].ravel().tolist() == [0, 10, 20, 255]
 
 
 @pytest.mark.parametrize(
@@ -60,9 +65,23 @@ def test_a_table_without_labels_is_unlabeled(tmp_path):
         ("label,a,b,c\nx,0,0,255", "3 pixel columns"),
         ("1,0,200,0,2\n2,200,0,0,1", "first column or the last"),
         (HEADER, "no rows"),
+        ("label,writer,a,b,c,d\nx,left,0,0,0,255", "column 'writer' holds text"),
     ],
 )
 def test_doubtful_tables_name_the_cause(tmp_path, text, message):
     (tmp_path / "a.csv").write_text(text)
     with pytest.raises(UserError, match=message):
         read(tmp_path / "a.csv")
+
+
+@pytest.mark.parametrize(
+    ("name", "summary"), [("Total", np.sum), ("", np.sum), ("Mittel", np.mean)]
+)
+def test_a_row_of_totals_is_no_image(tmp_path, name, summary):
+    pixels = np.random.default_rng(0).integers(2, size=(12, 4))
+    rows = [*zip("xy" * 6, pixels, strict=True), (name, summary(pixels, axis=0))]
+    (tmp_path / "a.csv").write_text(
+        HEADER + "".join(f"{y},{','.join(map(str, x))}\n" for y, x in rows)
+    )
+    images, labels = read(tmp_path / "a.csv")
+    assert (images.reshape(12, 4).tolist(), labels) == ((255 * pixels).tolist(), [*"xy" * 6])

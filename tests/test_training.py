@@ -25,7 +25,7 @@ def test_ends_as_low_as_the_textbook(X, rho, beta):
     J, _ = textbook.cost(result.weights.theta.astype(float), X.astype(float), 25, rho, beta)
     assert result.stopped_by == "tolerance"
     assert np.isclose(result.cost.J, J, rtol=1e-5)
-    with single_threaded_blas():  # on so little data, threads only wait for each other
+    with single_threaded_blas:  # on so little data, threads only wait for each other
         assert 1.005 * textbook.train(X.astype(float), 25, rho=rho, beta=beta).fun > J
 
 
@@ -56,7 +56,12 @@ def test_a_resumed_run_ends_at_the_same_J(X, step):
             saved.append(deepcopy(state))
 
     whole = train(Rows(X), settings, on_step=keep)
-    resumed = train(Rows(X), settings, resume=saved[0])
+    steps = []
+    resumed = train(
+        Rows(X), settings, resume=saved[0], on_step=lambda s: steps.append(len(s.curve))
+    )
+    assert steps[0] == step + 1
+    assert resumed.curve[:step] == whole.curve[:step]
     assert np.isclose(resumed.cost.J, whole.cost.J, rtol=1e-3)
 
 

@@ -97,7 +97,7 @@ class Cluster(Workers):
                         self.client.submit(_sum, parcel, *parts, workers=[worker], pure=False)
                         for worker, parts in shares
                     ]
-                    return add_up(map(self._result, sums))
+                    return add_up(map(self._result, sums, (worker for worker, _ in shares)))
                 except (CancelledError, OSError):
                     warn("A worker was lost. Sharing the images out again.")
                     shares.clear()
@@ -116,12 +116,14 @@ class Cluster(Workers):
             shares.append((worker, [self.client.scatter(p, [worker], hash=False) for p in parcels]))
         return shares
 
-    def _result(self, future: Any) -> Any:
+    def _result(self, future: Any, pinned_to: str | None = None) -> Any:
         while True:
             try:
-                return future.result(timeout=WORKER_SECONDS)
+                return future.result(timeout=CONNECT_SECONDS)
             except TimeoutError:
-                self.threads()  # slow is fine, but with no workers left it would wait for ever
+                # Slow is fine, but it would wait for ever for a worker that has retired.
+                if pinned_to not in (None, *self.threads()):
+                    raise CancelledError from None
 
 
 class _Parcel:
@@ -135,12 +137,12 @@ class _Parcel:
 
 
 def _apply(function: _Parcel, block: _Parcel) -> Any:
-    with single_threaded_blas():
+    with single_threaded_blas:
         return function.content(block.content)
 
 
 def _sum(function: _Parcel, *parts: _Parcel) -> Sums:
-    with single_threaded_blas():
+    with single_threaded_blas:
         return add_up(function.content(block) for part in parts for block in part.content)
 
 

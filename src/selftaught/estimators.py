@@ -5,7 +5,11 @@ from 0 to 1 or from 0 to 255. Patches and deskewing need `image_shape` = (height
 unless the images are square and grey.
 """
 
-from dataclasses import dataclass
+# scikit-learn has no types, and the arguments' classes are made when this runs.
+# mypy: disable-error-code="misc, valid-type"
+
+from collections.abc import Sequence
+from dataclasses import field, make_dataclass
 from math import isqrt, prod
 from typing import Any, Self
 
@@ -21,44 +25,32 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from selftaught.autoencoder.objective import Objective
-from selftaught.autoencoder.training import Settings, train
-from selftaught.classifier.learner import Learner
-from selftaught.classifier.softmax import SoftmaxTrainer
+from selftaught.autoencoder.training import train
 from selftaught.core.arrays import Array, Floats
 from selftaught.core.blocks import Rows
-from selftaught.features.encoder import Encoder, rows_to_encode
-from selftaught.features.inputs import Inputs
-from selftaught.features.patches import sample_patches
-from selftaught.project.params import Params, checked
+from selftaught.features.store import FeatureStore, Images
+from selftaught.images.values import UNIT, PixelRange, extremes, fitting_range
+from selftaught.labels.sets import Pool
+from selftaught.project.params import CLASSIFIER_KEYS, FEATURE_KEYS, Params, checked
+from selftaught.workflow.autoencoder import training_settings
+from selftaught.workflow.classifier import learner_for
+from selftaught.workflow.features import fit_features
+from selftaught.workflow.inputs import fit_inputs
 
 __all__ = ["SelfTaughtClassifier", "SparseAutoencoder"]
 
-_DEFAULT = Params()
 _FLOATS = (np.float64, np.float32)
 
 
-@dataclass(repr=False, eq=False, kw_only=True)
-class _FeatureLearner(BaseEstimator):  # type: ignore[misc]
-    hidden_size: int = _DEFAULT.hidden_size
-    rho: float = _DEFAULT.rho
-    beta: float = _DEFAULT.beta
-    weight_decay: float = _DEFAULT.weight_decay
-    warmup_steps: int = _DEFAULT.warmup_steps
-    max_iter: int = _DEFAULT.max_iter
-    tolerance: float = _DEFAULT.tolerance
-    preprocessing: str = _DEFAULT.preprocessing
-    retained_variance: float = _DEFAULT.retained_variance
-    whitening_epsilon: float = _DEFAULT.whitening_epsilon
-    patch_size: int | None = _DEFAULT.patch_size
-    patch_count: int = _DEFAULT.patch_count
-    representation: str = _DEFAULT.representation
-    deskew: bool = _DEFAULT.deskew
-    pool_grid: int = _DEFAULT.pool_grid
-    landmarks: int = _DEFAULT.landmarks
-    image_shape: tuple[int, ...] | None = None
-    random_state: int | np.random.RandomState | None = _DEFAULT.seed
+def _with_arguments(keys: Sequence[str]) -> Any:
+    """A base class whose arguments are these parameters, with their defaults."""
+    defaults = {key: Params.model_fields[key].default for key in keys}
+    defaults |= {"image_shape": None, "random_state": Params().seed}
+    fields = [(key, Any, field(default=value)) for key, value in defaults.items()]
+    return make_dataclass("Arguments", fields, repr=False, eq=False, kw_only=True)
 
+
+class _Learner(BaseEstimator):
     def _checked_params(self) -> Params:
         values = {
             key: np.asarray(value).item() if isinstance(value, np.generic) else value
@@ -69,39 +61,19 @@ class _FeatureLearner(BaseEstimator):  # type: ignore[misc]
         seed = seed if isinstance(seed, int) else int(check_random_state(seed).randint(2**31 - 1))
         return checked(values | {"seed": seed, "unlabeled_classes": None}, type(self).__name__)
 
-    def _learn_features(self, X: Floats, params: Params) -> None:
-        self._shape = self._image_shape(X.shape[1])
-        self._white = 255 if X.min() >= 0 and 16 < X.max() <= 255 else 1
-        images = Rows(self._images(X).astype(np.float32, copy=False))
-        inputs = Inputs(images, are_patches=False)
-        if params.patch_size:
-            patches = sample_patches(images, params.patch_size, params.patch_count, params.seed)
-            inputs = Inputs(Rows(patches), are_patches=True)
-        inputs = inputs.fitted(
-            params.preprocessing, params.retained_variance, params.whitening_epsilon
-        )
+    def _learn_features(self, X: Floats, params: Params) -> tuple[FeatureStore, Pool]:
+        self._shape, self._range = self._image_shape(X.shape[1]), _range_of(X)
+        pixels, rows = self._images(X), np.arange(len(X))
+        inputs = fit_inputs(pixels, pixels, params)
+        linear = inputs.need_linear_decoder or X.min() < self._range[0] or X.max() > self._range[1]
+        result = train(inputs.rows, training_settings(params, bool(linear)))
 
-        linear = inputs.need_linear_decoder or X.min() < 0 or X.max() > self._white
-        objective = Objective(params.rho, params.beta, params.weight_decay, bool(linear))
-        settings = Settings(
-            objective,
-            params.hidden_size,
-            params.warmup_steps,
-            params.max_iter,
-            params.tolerance,
-            params.seed,
-        )
-        result = train(inputs.rows, settings)
-        encoder = Encoder(
-            *inputs.preprocessing.fold(result.weights.W1, result.weights.b1),
-            patch_size=inputs.patch_size,
-            pool_grid=params.pool_grid,
-            deskew=params.deskew,
-            with_pixels=params.representation == "concatenate",
-        )
-        self._encoder = encoder.embedded(images, params.landmarks, params.seed)
-        self.components_, self.objective_ = encoder.W, result.cost.J
-        self.n_iter_ = len(result.curve)
+        pool = Pool(rows, rows, rows, foreign=rows[:0], test_side=rows[:0])
+        images = Images(pixels, rows.astype(np.uint64))
+        store = fit_features(images, pool, inputs, result.weights, params)
+        self._encoder, self.components_ = store.encoder, store.encoder.W
+        self.objective_, self.n_iter_ = result.cost.J, len(result.curve)
+        return store, pool
 
     def _image_shape(self, values: int) -> tuple[int, ...]:
         if self.image_shape is None and not (self.patch_size or self.deskew):
@@ -114,22 +86,42 @@ class _FeatureLearner(BaseEstimator):  # type: ignore[misc]
             )
         return shape
 
-    def _images(self, X: Floats) -> Floats:
-        return (X if self._white == 1 else X / self._white).reshape(len(X), *self._shape)
+    def _images(self, X: Floats, dtype: type = np.float32) -> Rows:
+        black, white = self._range
+        values = X if self._range == UNIT else (X - black) / (white - black)
+        return Rows(values.astype(dtype, copy=False).reshape(len(X), *self._shape))
 
     def _features(self, X: ArrayLike) -> Floats:
         check_is_fitted(self)
         rows = validate_data(self, X, dtype=_FLOATS, reset=False)
-        return self._encoder.features(Rows(self._images(rows))).astype(rows.dtype, copy=False)
+        # Rows on another scale than `fit` saw would be all black or all white.
+        own, (_, white) = _range_of(rows), self._range
+        has_fractions = own == UNIT and np.any(rows % 1)
+        if (white >= 255 and has_fractions) or (own[1] >= 255 and rows.max() > 50 * white):
+            raise ValueError(
+                f"X runs from {rows.min():g} to {rows.max():g}, but the images given to fit ran "
+                f"from {self._range[0]:g} to {white:g}. Scale both alike."
+            )
+        features = self._encoder.features(self._images(rows, rows.dtype.type))
+        return features.astype(rows.dtype, copy=False)
 
 
-class SparseAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _FeatureLearner):  # type: ignore[misc]
+def _range_of(X: Floats) -> PixelRange:
+    """Negative values come from an earlier step of a pipeline, and pass as they are."""
+    return UNIT if X.min() < 0 else fitting_range(*extremes(X[:: 1 + X.size // 2**22]))
+
+
+_Features = _with_arguments(FEATURE_KEYS)
+_Classifier = _with_arguments(FEATURE_KEYS + CLASSIFIER_KEYS)
+
+
+class SparseAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Learner, _Features):
     """Learns features from images. `components_` holds the filters, and `objective_` J."""
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         rows = validate_data(self, X, dtype=_FLOATS, ensure_min_features=2)
         self._learn_features(rows, self._checked_params())
-        self._n_features_out = self._encoder(self._images(rows[:1])).shape[1]
+        self._n_features_out = self._encoder(self._images(rows[:1]).read()).shape[1]
         return self
 
     def transform(self, X: ArrayLike) -> Floats:
@@ -141,13 +133,8 @@ class SparseAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Feat
         return tags
 
 
-@dataclass(repr=False, eq=False, kw_only=True)
-class SelfTaughtClassifier(ClassifierMixin, _FeatureLearner):  # type: ignore[misc]
+class SelfTaughtClassifier(ClassifierMixin, _Learner, _Classifier):
     """Learns features from all of X, and a softmax from the rows whose label is not −1."""
-
-    spread_labels: bool = _DEFAULT.spread_labels
-    softmax_weight_decay: float = _DEFAULT.softmax_weight_decay
-    softmax_max_iter: int = _DEFAULT.softmax_max_iter
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         params = self._checked_params()
@@ -158,15 +145,8 @@ class SelfTaughtClassifier(ClassifierMixin, _FeatureLearner):  # type: ignore[mi
         if len(self.classes_) < 2:
             raise ValueError(f"y needs two classes besides -1, and has {len(self.classes_)} class.")
 
-        self._learn_features(rows, params)
-        used = rows_to_encode(labeled, np.arange(len(rows)), params.spread_labels, params.seed)
-        features = self._encoder.features(Rows(self._images(rows), used)).astype(
-            np.float32, copy=False
-        )
-        trainer = SoftmaxTrainer(
-            len(self.classes_), params.softmax_weight_decay, params.softmax_max_iter
-        )
-        self._softmax = Learner(features, labels, trainer, params.seed).fit()
+        store, pool = self._learn_features(rows, params)
+        self._softmax = learner_for(store, pool, labeled, labels, params).train(params.seed).softmax
         return self
 
     def predict_proba(self, X: ArrayLike) -> Floats:

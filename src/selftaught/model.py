@@ -12,6 +12,7 @@ from selftaught.core.blocks import LOCAL, Rows
 from selftaught.core.errors import UserError
 from selftaught.core.storage import Damaged, load_arrays, save_arrays
 from selftaught.features.encoder import Encoder
+from selftaught.features.sources import saved_source
 from selftaught.images.given import Images, viewed_blocks
 from selftaught.images.limits import MAX_MODEL_SIDE
 from selftaught.images.view import View
@@ -51,15 +52,11 @@ class Model:
 
 
 def save_model(path: Path, model: Model) -> None:
-    about = {
-        "format_version": FORMAT_VERSION,
-        "classes": model.classes,
-        "image_shape": model.view.shape,
-        "source_size": model.view.source_size,
-        "prepare": model.view.prepare,
-    }
-    softmax = {"softmax_W": model.softmax.W, "softmax_b": model.softmax.b}
-    save_arrays(path, about | model.encoder.arrays() | softmax)
+    about = {"format_version": FORMAT_VERSION, "classes": model.classes} | model.view.arrays()
+    encoder = model.encoder.source.arrays() | model.encoder.arrays()
+    save_arrays(
+        path, about | encoder | {"softmax_W": model.softmax.W, "softmax_b": model.softmax.b}
+    )
 
 
 def load_model(path: str | os.PathLike[str]) -> Model:
@@ -83,21 +80,23 @@ def load_model(path: str | os.PathLike[str]) -> Model:
     )
 
 
+def load_softmax(arrays: dict[str, Array]) -> Softmax:
+    return Softmax(arrays["softmax_W"], arrays["softmax_b"])
+
+
 def _checked(arrays: dict[str, Array]) -> Model:
     """Build the model, and try it once: parts that do not fit together fail here."""
-    height, width, channels = map(int, arrays["image_shape"])
-    prepare = arrays["prepare"].item()
-    view = View(height, width, channels, prepare, tuple(map(int, arrays["source_size"])))
-    softmax = Softmax(arrays["softmax_W"], arrays["softmax_b"])
-    model = Model(arrays["classes"].astype(str), view, Encoder.from_arrays(arrays), softmax)
+    view, encoder = View.from_arrays(arrays), Encoder.from_arrays(arrays, saved_source(arrays))
+    model = Model(arrays["classes"].astype(str), view, encoder, load_softmax(arrays))
 
     in_range = (
         arrays["format_version"] >= 1
-        and 0 < height * width <= MAX_MODEL_SIDE**2
-        and channels in (1, 3)
-        and prepare in ("digit", "none")
-        and 0 <= model.encoder.patch_size <= min(height, width)
-        and (not model.encoder.patch_size or 0 < model.encoder.pool_grid < 100)
+        and 0 < view.height * view.width <= MAX_MODEL_SIDE**2
+        and view.channels in (1, 3)
+        and view.prepare in ("digit", "none")
+        and (not view.pixel_range or view.pixel_range[0] < view.pixel_range[1])
+        and 0 <= arrays["patch_size"] <= min(view.height, view.width)
+        and (encoder.source.is_whole or 0 < encoder.pool_grid < 100)
     )
     if not in_range:
         raise ValueError("its settings are out of range")

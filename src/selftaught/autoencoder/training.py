@@ -65,7 +65,7 @@ def train(
     if fits_in_memory(inputs, hidden):
         inputs = Rows(gather(LOCAL.map(Rows.read, inputs.blocks()), len(inputs)))
 
-    with single_threaded_blas():
+    with single_threaded_blas:
         run = _Run(inputs, settings, resume, on_step)
         run.warm_up()
         return run.descend(BlockedObjective(settings.objective, inputs, hidden, workers))

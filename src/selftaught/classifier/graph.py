@@ -1,24 +1,23 @@
 """A nearest-neighbour graph, and diffusion over it."""
 
-import faiss
 import numpy as np
 from scipy.sparse import csr_array, diags_array
 
-from selftaught.core.arrays import Floats, Integers
+from selftaught.core.arrays import Floats
+from selftaught.core.clusters import neighbours as nearest_neighbours
 
 NEIGHBOURS = 7
-EXACT_UP_TO = 10_000  # points; beyond, an inverted file searches the nearest few of its lists
-LISTS, PROBED = 256, 8
 
 
 class Graph:
     """S = D^-½ W D^-½, for self-tuned Gaussian weights W between neighbours."""
 
     def __init__(self, points: Floats) -> None:
-        squares, neighbours = _nearest(np.ascontiguousarray(points, np.float32))
+        points = np.ascontiguousarray(points, np.float32)
+        squares, neighbours = nearest_neighbours(points, NEIGHBOURS + 1)
         own = np.broadcast_to(np.arange(len(points))[:, None], neighbours.shape)
-        found = (neighbours >= 0) & (neighbours != own)
-        squares = np.where(found, squares.clip(min=0), 0)
+        found = np.isfinite(squares) & (neighbours != own)
+        squares = np.where(found, squares, 0)
         reach = np.sqrt(squares.max(axis=1)) + 1e-6
         weights = np.exp(-squares / (reach[:, None] * reach[neighbours])) + 1e-6
         shape = len(points), len(points)
@@ -48,15 +47,3 @@ class Graph:
 
 def _column_products(a: Floats, b: Floats) -> Floats:
     return np.asarray(np.einsum("ij,ij->j", a, b) + 1e-25)  # a column can converge exactly
-
-
-def _nearest(points: Floats) -> tuple[Floats, Integers]:
-    """Squared distances and row numbers. faiss seeds its own k-means, so they repeat."""
-    index: faiss.Index = faiss.IndexFlatL2(points.shape[1])
-    if len(points) > EXACT_UP_TO:
-        index = lists = faiss.IndexIVFFlat(index, points.shape[1], LISTS)
-        lists.nprobe, lists.cp.max_points_per_centroid = PROBED, 64
-        lists.train(points)
-    index.add(points)
-    squares, neighbours = index.search(points, NEIGHBOURS + 1)
-    return squares, neighbours

@@ -1,44 +1,63 @@
-"""Training the classifier, with or without spreading, and cross-validating that."""
+"""Training the classifier, cross-validating that, and making its confidence mean what it says."""
+
+from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
-from selftaught.classifier.softmax import Softmax, SoftmaxTrainer
+from selftaught.classifier.calibration import sharpness
+from selftaught.classifier.softmax import Softmax, normalised
 from selftaught.core.arrays import Floats, Integers
 
 FOLDS = 5
 
 
+class Trainer(Protocol):
+    """Learns from labeled rows alone."""
+
+    @property
+    def classes(self) -> int: ...
+
+    def fit(self, X: Floats, labels: Integers) -> Softmax: ...
+
+
+class Teacher(Protocol):
+    """Learns from the labels of some `places` in its features, and from all the other rows too."""
+
+    def fit(self, places: Integers, labels: Integers) -> Softmax: ...
+
+
+@dataclass(frozen=True)
+class Trained:
+    softmax: Softmax
+    held_out: Integers  # which of the labels were cross-validated
+    probabilities: Floats  # for those, as found without their own fold's labels
+
+
+@dataclass(frozen=True)
 class Learner:
-    """The first rows of `features` have the `labels`. Labels are spread to any others."""
+    features: Floats
+    places: Integers  # of the labeled rows in `features`
+    labels: Integers
+    trainer: Trainer
+    teacher: Teacher | None = None
 
-    def __init__(
-        self, features: Floats, labels: Integers, trainer: SoftmaxTrainer, seed: int
-    ) -> None:
-        self.features, self.labels, self.trainer, self.seed = features, labels, trainer, seed
-        self.spreader = None
-        if len(features) > len(labels):
-            from selftaught.classifier.spreading import Spreader  # faiss is slow to import
+    def fit(self, which: Integers | slice = slice(None)) -> Softmax:
+        """On some or all of the labels."""
+        places, labels = self.places[which], self.labels[which]
+        if self.teacher:
+            return self.teacher.fit(places, labels)
+        return self.trainer.fit(self.features[places], labels)
 
-            self.spreader = Spreader(features, trainer, seed)
-
-    def fit(self) -> Softmax:
-        if not self.spreader:
-            return self.trainer.fit(self.features, self.labels)
-        targets = self.spreader.targets(np.arange(len(self.labels)), self.labels)
-        return self.trainer.fit_targets(self.features, targets)
-
-    def cross_validate(self) -> tuple[Integers, Floats]:
-        """Labeled rows, and their probabilities as found without their own fold's labels."""
-        fold_of = folds(self.labels, self.seed)
-        probabilities = np.zeros((len(self.labels), self.trainer.classes), np.float32)
+    def train(self, seed: int) -> Trained:
+        fold_of = folds(self.labels, seed)
+        scores = np.zeros((len(self.labels), self.trainer.classes), np.float32)
         for fold in np.unique(fold_of[fold_of >= 0]):
-            held, kept = np.flatnonzero(fold_of == fold), np.flatnonzero(fold_of != fold)
-            if self.spreader:  # the last softmax would only imitate these targets, slowly
-                probabilities[held] = self.spreader.targets(kept, self.labels[kept])[held]
-            else:
-                softmax = self.trainer.fit(self.features[kept], self.labels[kept])
-                probabilities[held] = softmax.probabilities(self.features[held])
-        return np.flatnonzero(fold_of >= 0), probabilities[fold_of >= 0]
+            softmax = self.fit(np.flatnonzero(fold_of != fold))
+            scores[fold_of == fold] = softmax.scores(self.features[self.places[fold_of == fold]])
+        held_out = np.flatnonzero(fold_of >= 0)
+        factor = sharpness(scores[held_out], self.labels[held_out])
+        return Trained(self.fit().times(factor), held_out, normalised(factor * scores[held_out]))
 
 
 def ranks_in_class(labels: Integers, seed: int | tuple[int, ...]) -> Integers:

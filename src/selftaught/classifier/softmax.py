@@ -25,11 +25,23 @@ class Softmax:
         scores -= np.log(np.exp(scores).sum(axis=0))
         return scores.T
 
+    def scores(self, X: Floats) -> Floats:
+        return X @ self.W.T + self.b
+
     def probabilities(self, X: Floats) -> Floats:
         return np.exp(self.log_probabilities(X))
 
     def predict(self, X: Floats) -> Integers:
-        return np.asarray((X @ self.W.T + self.b).argmax(axis=1))
+        return np.asarray(self.scores(X).argmax(axis=1))
+
+    def times(self, factor: float) -> "Softmax":
+        return Softmax(factor * self.W, factor * self.b)
+
+
+def normalised(scores: Floats) -> Floats:
+    """Each row of scores as probabilities."""
+    powers = np.exp(scores - scores.max(axis=1, keepdims=True))
+    return np.asarray(powers / powers.sum(axis=1, keepdims=True))
 
 
 def one_hot(labels: Integers, classes: int) -> Floats:
@@ -71,7 +83,7 @@ class SoftmaxTrainer:
             J, gradient = softmax_cost(scaled * scales, X, T, self.weight_decay)
             return J, gradient * scales
 
-        with single_threaded_blas():
+        with single_threaded_blas:
             result = minimize(
                 scaled_cost,
                 np.zeros_like(scales),

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from selftaught.classifier.graph import Graph
-from selftaught.classifier.softmax import SoftmaxTrainer, one_hot
+from selftaught.classifier.softmax import Softmax, SoftmaxTrainer, one_hot
 from selftaught.core.arrays import Floats, Integers
 from selftaught.core.blocks import LOCAL, Rows, gather
 from selftaught.features.embedding import LEADING, SAMPLE_SIZE, partly_whiten, unit_length
@@ -27,6 +27,9 @@ class Spreader:
         project = partly_whiten(rows.sample(SAMPLE_SIZE, seed).read(), REFIT_COMPONENTS, 1 / 6)
         self.points = gather(LOCAL.map(Rows.read, rows.through(project).blocks()), len(rows))
         self.graph = Graph(unit_length(self.points[:, :LEADING]))
+
+    def fit(self, places: Integers, labels: Integers) -> Softmax:
+        return self.trainer.fit_targets(self.features, self.targets(places, labels))
 
     def targets(self, rows: Integers, labels: Integers) -> Floats:
         """Class probabilities for every image, given the labels of some rows."""

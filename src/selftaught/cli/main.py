@@ -4,34 +4,47 @@ import io
 import os
 import sys
 from argparse import ArgumentParser
+from importlib import import_module
 from pathlib import Path
+from typing import Any
 
-from selftaught.core.errors import short_errors
+from selftaught import __version__
+from selftaught.cli.versions import notice
+from selftaught.core.errors import short_errors, shorten_early_errors
 from selftaught.project import paths
 
 
 def parser() -> ArgumentParser:
     top = ArgumentParser("selftaught", description="Classify images with few labels.")
+    top.add_argument("--version", action="version", version=f"selftaught {__version__}")
     commands = top.add_subparsers(dest="command", required=True)
 
-    init = commands.add_parser("init", help="create a project, ready for `dvc repro`")
-    init.add_argument("folder", metavar="DIR", type=_path)
-    init.add_argument(
-        "--source", metavar="PATH", type=_path, help="labeled images (default: MNIST)"
-    )
-    init.add_argument(
-        "--unlabeled", metavar="PATH", type=_path, help="images to learn features from"
-    )
-    init.add_argument("--preset", metavar="NAME", help="see `selftaught preset`")
+    def command(name: str, home: str, help: str) -> ArgumentParser:
+        """`home` is the module and function that it runs."""
+        added = commands.add_parser(name, help=help, description=help)
+        added.set_defaults(home=home)
+        return added
 
-    preset = commands.add_parser("preset", help="rewrite params.yaml, or list the presets")
-    preset.add_argument("name", metavar="NAME", nargs="?")
+    add = command("init", "init.create_project", "create a project").add_argument
+    add("folder", metavar="DIR", type=_path)
+    add("--source", metavar="PATH", type=_path, help="images, labeled or not (default: MNIST)")
+    add("--unlabeled", metavar="PATH", type=_path, help="more images to learn features from")
+    repeated: dict[str, Any] = {"action": "append", "default": []}
+    add("--labels", metavar="FILE", type=_path, help="a CSV table of labels to import", **repeated)
+    add("--exclude", metavar="PATTERN", help="files to leave out, such as '*_mask.png'", **repeated)
+    add("--backbone", metavar="NAME", help="a DINOv2 model or its folder; none learns from pixels")
+    add("--preset", metavar="NAME", help="see `selftaught preset`")
 
-    predict = commands.add_parser("predict", help="write file,label,confidence as CSV")
-    predict.add_argument("images", metavar="PATH", type=_path, nargs="+", help="files or folders")
-    predict.add_argument(
-        "--model", metavar="FILE", type=_path, default=paths.MODEL, help="default: %(default)s"
-    )
+    add = command("predict", "predict.predict", "write file,label,confidence as CSV").add_argument
+    add("images", metavar="PATH", type=_path, nargs="+", help="files or folders")
+    add("--model", metavar="FILE", type=_path, default=paths.MODEL, help="default: %(default)s")
+
+    add = command(
+        "preset", "presets.preset", "rewrite params.yaml, or list the presets"
+    ).add_argument
+    add("name", metavar="NAME", nargs="?")
+
+    command("upgrade", "upgrade.upgrade", "bring the project's own code up to date")
     return top
 
 
@@ -40,24 +53,16 @@ def _path(text: str) -> Path:
 
 
 def main() -> None:
-    arguments = parser().parse_args()
+    shorten_early_errors()
+    arguments = vars(parser().parse_args())
     if isinstance(sys.stdout, io.TextIOWrapper):  # file and class names are any text
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    module, function = arguments.pop("home").split(".")
     with short_errors():
-        if arguments.command == "init":
-            from selftaught.cli.init import create_project
-
-            create_project(
-                arguments.folder, arguments.source, arguments.unlabeled, arguments.preset
-            )
-        elif arguments.command == "preset":
-            from selftaught.cli.presets import apply_preset, list_presets
-
-            if arguments.name is None:
-                list_presets()
-            else:
-                apply_preset(arguments.name)
-        else:
-            from selftaught.cli.predict import predict
-
-            predict(arguments.images, arguments.model)
+        if arguments.pop("command") in ("predict", "preset", "sort"):  # the others stop, or fit
+            notice()
+        try:
+            getattr(import_module(f"selftaught.cli.{module}"), function)(**arguments)
+            sys.stdout.flush()
+        except BrokenPipeError:  # as in `| head`: the reader has all that it wants
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,6 +1,5 @@
 """`selftaught predict`."""
 
-import os
 import sys
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -11,20 +10,16 @@ from selftaught.core.blocks import Rows, Workers
 from selftaught.core.errors import UserError, warn
 from selftaught.core.storage import write_csv
 from selftaught.model import Model, load_model
-from selftaught.readers.decoding import decode
+from selftaught.readers.decoding import decode, warn_of_notes
 from selftaught.readers.source import open_source
 from selftaught.readers.stack import Entry
 
 
-def predict(paths: Sequence[Path], model_path: Path) -> None:
-    model = load_model(model_path)
-    entries = [entry for path in paths for entry in open_source(path, with_labels=False)]
-    try:
-        with available_workers() as workers:
-            unreadable = _write_predictions(model, entries, workers)
-    except BrokenPipeError:  # as in `| head`: the reader has all that it wants
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return
+def predict(images: Sequence[Path], model: Path) -> None:
+    loaded = load_model(model)
+    entries = [entry for path in images for entry in open_source(path, with_labels=False).entries]
+    with available_workers() as workers:
+        unreadable = _write_predictions(loaded, entries, workers)
     if unreadable:
         raise UserError(f"{unreadable:,} of the files could not be read, and have no row.")
 
@@ -37,9 +32,10 @@ def _write_predictions(model: Model, entries: Sequence[Entry], workers: Workers)
     def blocks() -> Iterator[Rows]:
         nonlocal unreadable
         for batch in decode(entries, model.view):
-            for _, message in batch.unreadable:
+            for message in batch.unreadable:
                 warn(message)
                 unreadable += 1
+            warn_of_notes(batch.notes)
             names.extend(batch.names)
             yield from Rows(batch.images).blocks()
 

@@ -12,15 +12,12 @@ from ruamel.yaml.comments import CommentedSeq
 from selftaught.core.errors import UserError, listing
 from selftaught.core.storage import save_text
 from selftaught.project import paths
-from selftaught.project.params import Params, checked, read_yaml
+from selftaught.project.params import DATA_KEYS, Params, checked, read_yaml
 
 Values = dict[str, Any]
 
-SHIPPED_SOURCES = (paths.MNIST, "data/sources/fashion-mnist")
-DATA_KEYS = (
-    *("source", "unlabeled_source", "image_size", "color", "prepare"),
-    *("labeled_classes", "unlabeled_classes", "split_method", "test_fraction", "labels_per_class"),
-)
+SHIPPED_SOURCES = (paths.MNIST, paths.FASHION)
+FITTED_KEYS = ("deskew", "pool_grid")  # they depend on what the images show
 PATCH_FEATURES: Values = {
     "patch_size": 5,
     "preprocessing": "zca",
@@ -71,9 +68,11 @@ PRESETS = {
 }
 
 
-def list_presets() -> None:
-    for name, preset in PRESETS.items():
-        print(f"{name:<12}{preset.summary}")
+def preset(name: str | None) -> None:
+    if name is not None:
+        return apply_preset(name)
+    for name, (summary, _) in PRESETS.items():
+        print(f"{name:<12}{summary}")
 
 
 def preset_values(name: str) -> Values:
@@ -90,18 +89,32 @@ def apply_preset(name: str) -> None:
     old = read_yaml(paths.PARAMS)
     source = str(old.get("source") or paths.MNIST)
     if not any(paths.is_same(source, shipped) for shipped in SHIPPED_SOURCES):
-        values |= {key: old.get(key, getattr(Params(), key)) for key in DATA_KEYS}
-        print(f"Keeping the data settings, since source is {source}.")
+        kept = [*DATA_KEYS, *FITTED_KEYS]
+        kept += ["patch_size"] if old.get("patch_size") and values["patch_size"] else []
+        print(f"Keeping the settings that suit the data, since source is {source}.")
+        if old.get("backbone"):
+            kept = list(values)
+            print("The presets are recipes for pixels. To use one, first set backbone to null.")
+        values |= {key: old.get(key, getattr(Params(), key)) for key in kept}
     checked(values, f"preset {name}")
 
+    known = _keys_of_project() or values
+    values = old | {key: value for key, value in values.items() if key in known}
     changes = [
         f"{key}: {shown(old, key)} -> {shown(values, key)}"
-        for key in values | old
-        if key not in old or key not in values or old[key] != values[key]
+        for key in values
+        if key not in old or old[key] != values[key]
     ]
     if changes:
         save_text(paths.PARAMS, rewritten(paths.PARAMS, values))
     print("\n".join(changes) or "Nothing to change.")
+
+
+def _keys_of_project() -> set[str]:
+    """An older project's own code refuses the keys that came after it."""
+    stages = read_yaml(paths.PIPELINE).get("stages", {}) if paths.PIPELINE.is_file() else {}
+    listed = (key for stage in stages.values() for key in stage.get("params", ()))
+    return {key for key in listed if isinstance(key, str)}
 
 
 def shown(values: Mapping[str, Any], key: str) -> str:
@@ -117,8 +130,6 @@ def rewritten(path: Path, values: Values) -> str:
         type(None), lambda dumper, _: dumper.represent_scalar("tag:yaml.org,2002:null", "null")
     )
     document = yaml.load(path)
-    for key in [key for key in document if key not in values]:
-        del document[key]
     for key, value in values.items():
         if key not in document or document[key] != value:
             document[key] = CommentedSeq(value) if isinstance(value, list) else value

@@ -3,12 +3,14 @@
 Results are always combined in block order, so they do not depend on the number of threads.
 """
 
+import mmap
 import os
 import sys
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from math import prod
@@ -18,13 +20,15 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from selftaught.core.arrays import Array, Integers
+from selftaught.core.machine import CORES
 
 Block = TypeVar("Block")
 Result = TypeVar("Result")
 Sums = tuple[Any, ...]  # numbers and arrays, added position by position
 
 BLOCK_VALUES = 2**19  # 2 MB as float32: large enough for BLAS, small enough for the cache
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+POOL_NAME = "selftaught-block"
+LARGE_FILE_BYTES, LARGE_ROW_BYTES = 2**27, 2**14
 
 
 @dataclass(frozen=True)
@@ -51,7 +55,11 @@ class Rows:
 
     def _stored(self) -> Array:
         array = np.asarray(self.array)
-        return array if self.indices is None else array[self.indices]
+        if self.indices is None:
+            return array
+        selected: Array = array[self.indices]
+        _release_pages(self.array)
+        return selected
 
     def read(self) -> Array:
         return self.convert(self._stored())
@@ -69,6 +77,13 @@ class Rows:
     def blocks(self, size: int | None = None) -> list["Rows"]:
         size = size or rows_per_block(self.array.shape[1:])
         return [self[start : start + size] for start in range(0, len(self), size)]
+
+
+def _release_pages(array: Array) -> None:
+    """What is read through a memory map stays in the process's memory until it is given back."""
+    is_large = array.nbytes > LARGE_FILE_BYTES and array.strides[0] > LARGE_ROW_BYTES
+    if is_large and isinstance(array.base, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
+        array.base.madvise(mmap.MADV_DONTNEED)
 
 
 def rows_per_block(row_shape: Sequence[int]) -> int:
@@ -118,7 +133,7 @@ def gather(parts: Iterable[Array], length: int) -> Array:
 @cache
 def _threads(process_id: int) -> Executor:
     """One pool a process: a forked child does not inherit its parent's threads."""
-    return ThreadPoolExecutor(CORES)
+    return ThreadPoolExecutor(CORES, POOL_NAME)
 
 
 @cache
@@ -127,23 +142,42 @@ def _native_libraries(scipy_is_loaded: bool) -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def single_threaded_blas() -> AbstractContextManager[object]:
+class _SingleThreadedBlas:
     """A thread a block also shares out the elementwise work, which BLAS's threads cannot.
 
-    Idle BLAS threads spin, so they stay off between maps as well.
+    Idle BLAS threads spin, so they stay off between maps as well. The setting belongs to the
+    whole process, so it is restored when the last of its users leaves.
     """
-    libraries = _native_libraries("scipy.optimize" in sys.modules)
-    limit: AbstractContextManager[object] = libraries.limit(limits=1, user_api="blas")
-    return limit
+
+    def __init__(self) -> None:
+        self.lock, self.users, self.limits = threading.Lock(), 0, ExitStack()
+
+    def __enter__(self) -> None:
+        with self.lock:
+            if not self.users:
+                libraries = _native_libraries("scipy.linalg" in sys.modules)
+                self.limits.enter_context(libraries.limit(limits=1, user_api="blas"))
+            self.users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self.lock:
+            self.users -= 1
+            if not self.users:
+                self.limits.close()
+
+
+single_threaded_blas = _SingleThreadedBlas()
 
 
 class Workers:
     """This machine's threads. `cluster.Cluster` offers the same on other machines."""
 
     def map(self, function: Callable[[Block], Result], blocks: Iterable[Block]) -> Iterator[Result]:
-        with single_threaded_blas():
-            if isinstance(blocks, list) and len(blocks) == 1:
-                yield function(blocks[0])
+        with single_threaded_blas:
+            # A map within a map would wait for the very threads that are waiting for it.
+            is_nested = threading.current_thread().name.startswith(POOL_NAME)
+            if is_nested or (isinstance(blocks, list) and len(blocks) == 1):
+                yield from map(function, blocks)
             else:
                 yield from ordered_map(_threads(os.getpid()), function, blocks, ahead=2 * CORES)
 

@@ -2,8 +2,13 @@
 
 import errno
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
+
+OUT_OF_MEMORY = (
+    "error: out of memory. Close other programs, or lower image_size, hidden_size or patch_count."
+)
 
 
 class UserError(ValueError):
@@ -12,6 +17,12 @@ class UserError(ValueError):
 
 def warn(message: str) -> None:
     print(f"warning: {message}", file=sys.stderr)
+
+
+def itemised(heading: str, items: Sequence[str], limit: int = 20) -> str:
+    """A heading, and the first items on lines of their own."""
+    more = [f"and {len(items) - limit:,} more"] if len(items) > limit else []
+    return "\n  ".join([heading, *items[:limit], *more])
 
 
 def listing(items: Iterable[object], limit: int = 12) -> str:
@@ -33,6 +44,23 @@ def short_errors() -> Iterator[None]:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             sys.exit(f"error: {where}the disk is full. Free some space and run again.")
         sys.exit(f"error: {where}{error.strerror or error}. Check the path and its permissions.")
+    except MemoryError:
+        sys.exit(OUT_OF_MEMORY)
     except KeyboardInterrupt:
         print("interrupted", file=sys.stderr)
         sys.exit(130)
+
+
+def shorten_early_errors() -> None:
+    """Ctrl-C, or a lack of memory, can also come while the modules are being imported."""
+
+    def report(kind: type[BaseException], error: BaseException, trace: Any) -> None:
+        causes = (error, error.__cause__, error.__context__)
+        if any(isinstance(cause, KeyboardInterrupt) for cause in causes):
+            print("interrupted", file=sys.stderr)
+        elif any(isinstance(cause, MemoryError) for cause in causes):
+            print(OUT_OF_MEMORY, file=sys.stderr)
+        else:
+            sys.__excepthook__(kind, error, trace)
+
+    sys.excepthook = report

@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from io import BytesIO
+from io import BytesIO, StringIO
 from pathlib import Path
 from typing import IO, Any
 from zipfile import ZipFile
@@ -17,8 +17,8 @@ from numpy.lib import format as npy_format
 from selftaught.core.arrays import Array
 from selftaught.core.errors import UserError
 
-# What a spreadsheet would run as a formula. A plain negative number is harmless.
-FORMULA = re.compile(r"(?!-\d+(\.\d+)?$)(\s*[=+\-@]|[\t\r])")
+# What a spreadsheet would run as a formula. A signed number is harmless, and so are bare signs.
+FORMULA = re.compile(r"(?![+-]\d+(\.\d+)?\Z|[+-][+\-/]*\Z)'*(\s*[=+\-@]|[\t\r])")
 
 
 class Damaged(UserError):
@@ -115,8 +115,17 @@ def save_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]
 
 
 def write_csv(stream: IO[str], rows: Iterable[Sequence[object]]) -> None:
-    """A leading apostrophe keeps text that looks like a formula as text in a spreadsheet."""
-    csv.writer(stream, lineterminator="\n").writerows(
-        [f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) else cell for cell in row]
-        for row in rows
-    )
+    for row in rows:
+        cells = [as_text(cell) if isinstance(cell, str) else cell for cell in row]
+        stream.write(csv_line(cells) + "\n")
+
+
+def csv_line(cells: Sequence[object], separator: str = ",") -> str:
+    line = StringIO()  # a cell is quoted for a carriage return only if lines end with one
+    csv.writer(line, delimiter=separator, lineterminator="\r\n").writerow(cells)
+    return line.getvalue()[:-2]
+
+
+def as_text(cell: str) -> str:
+    """A leading apostrophe keeps what looks like a formula as text in a spreadsheet."""
+    return f"'{cell}" if FORMULA.match(cell) else cell

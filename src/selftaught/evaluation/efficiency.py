@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from selftaught.classifier.learner import ranks_in_class
-from selftaught.classifier.softmax import SoftmaxTrainer
+from selftaught.classifier.learner import Trainer, ranks_in_class
 from selftaught.core.arrays import Floats, Integers
 from selftaught.evaluation.scores import accuracy
 
@@ -29,14 +28,14 @@ class Task:
     test: Floats
     test_labels: Integers
 
-    def score(self, trainer: SoftmaxTrainer, rows: Integers | slice = slice(None)) -> float:
-        softmax = trainer.fit(self.train[rows], self.train_labels[rows])
-        return accuracy(softmax.predict(self.test), self.test_labels)
+    def predictions(self, trainer: Trainer, rows: Integers | slice = slice(None)) -> Integers:
+        return trainer.fit(self.train[rows], self.train_labels[rows]).predict(self.test)
 
-    def curve(self, trainer: SoftmaxTrainer, seed: int) -> list[Point]:
+    def score(self, trainer: Trainer, rows: Integers | slice = slice(None)) -> float:
+        return accuracy(self.predictions(trainer, rows), self.test_labels)
+
+    def curve(self, trainer: Trainer, seed: int) -> list[Point]:
         """Draws from the run's own labels, ending with all of them."""
-        if not len(self.test):
-            return []
         sizes, points = np.bincount(self.train_labels), []
         ranks = [ranks_in_class(self.train_labels, (seed, draw)) for draw in range(5)]
         for count in COUNTS:

@@ -1,86 +1,97 @@
-"""Everything that is measured about a trained model."""
+"""Everything that is measured about a trained classifier."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 
-from selftaught.autoencoder.weights import Weights
-from selftaught.classifier.learner import folds
-from selftaught.classifier.softmax import SoftmaxTrainer
-from selftaught.core.arrays import Floats, pixel_rows
-from selftaught.core.blocks import Rows, Workers
-from selftaught.data.sets import LabeledSet
+from selftaught.classifier.learner import Trainer, folds
+from selftaught.classifier.softmax import Softmax, SoftmaxTrainer
+from selftaught.core.arrays import Floats, Integers, pixel_rows
+from selftaught.core.blocks import Rows, gather
 from selftaught.evaluation.efficiency import Point, Task
-from selftaught.evaluation.scores import Predictions, wilson_interval
-from selftaught.features.encoder import Encoder
-from selftaught.features.inputs import Inputs
-from selftaught.model import Model
+from selftaught.evaluation.scores import Predictions, accuracy, balanced_accuracy, wilson_interval
+from selftaught.labels.sets import LabeledSet
 
 LEARNED, PIXELS = "learned features", "raw pixels"
+LARGEST_BASELINE = 64  # larger images are averaged down for the raw-pixel baseline, to half this
+
+Features = Callable[[Integers], Floats]  # of some rows of the images
 
 
 @dataclass(frozen=True)
 class Report:
-    predictions: Predictions
+    predictions: Predictions  # of the test images or, without any, the held-out training ones
     curves: dict[str, list[Point]]
     metrics: dict[str, float]
 
 
 @dataclass(frozen=True)
 class Examiner:
+    """The curves and the `baselines` learn from the labels alone, never from unlabeled images."""
+
     images: Rows
-    train: LabeledSet
-    train_features: Floats
-    trainer: SoftmaxTrainer
+    learned: Features
+    baselines: Mapping[str, Features]
+    trainer: Trainer
     seed: int
-    workers: Workers
 
-    def on_test_set(self, model: Model, untrained: Encoder, test: LabeledSet) -> Report:
-        train_images, test_images = self.images[self.train.rows], self.images[test.rows]
+    def report(
+        self, softmax: Softmax, train: LabeledSet, test: LabeledSet, held_out: Predictions
+    ) -> Report:
+        metrics = {"cv_accuracy": held_out.accuracy} if held_out.truth else {}
+        if not test:  # one fold of the training labels stands in for it in the curves
+            is_held = folds(train.labels, self.seed) == 0
+            return Report(
+                held_out, self._curves(train.part(~is_held), train.part(is_held)), metrics
+            )
 
-        def task(train_rows: Floats, test_rows: Floats) -> Task:
-            return Task(train_rows, self.train.labels, test_rows, test.labels)
-
-        features = model.encoder.features(test_images, self.workers)
-        predictions = Predictions(test, model.softmax.probabilities(features))
-        curves = {LEARNED: task(self.train_features, features).curve(self.trainer, self.seed)}
-        del features
-        both = train_images, test_images
-        curves[PIXELS] = self._pixel_curve(task(*(pixel_rows(side.read()) for side in both)))
-        by_chance = task(*(untrained.features(side, self.workers) for side in both))
-
+        predictions = Predictions(test, softmax.probabilities(self.learned(test.rows)))
+        curves = self._curves(train, test)
         low, high = wilson_interval(predictions.accuracy, len(test))
-        metrics = {
+        tested = {
             "accuracy": predictions.accuracy,
             "accuracy_low": low,
             "accuracy_high": high,
+            "balanced_accuracy": balanced_accuracy(predictions.labels, test.labels),
             "raw_pixel_accuracy": curves[PIXELS][-1].accuracy,
-            "untrained_accuracy": by_chance.score(self.trainer),
         }
-        return Report(predictions, curves, metrics)
+        for name, features in self.baselines.items():
+            said = _task(features, train, test).predictions(self.trainer)
+            tested[f"{name}_accuracy"] = accuracy(said, test.labels)
+            tested[f"{name}_balanced_accuracy"] = balanced_accuracy(said, test.labels)
+        return Report(predictions, curves, tested | metrics)
 
-    def without_test_set(self, cross_validated: Predictions) -> Report:
-        """One fold of the training labels stands in for the test set in the curves."""
-        held, labels = folds(self.train.labels, self.seed) == 0, self.train.labels
-
-        def task(X: Floats) -> Task:
-            return Task(X[~held], labels[~held], X[held], labels[held])
-
-        curves = {
-            LEARNED: task(self.train_features).curve(self.trainer, self.seed),
-            PIXELS: self._pixel_curve(task(pixel_rows(self.images[self.train.rows].read()))),
+    def _curves(self, train: LabeledSet, test: LabeledSet) -> dict[str, list[Point]]:
+        if not test:
+            return {LEARNED: [], PIXELS: []}
+        plain = pixel_trainer(self.trainer.classes)
+        return {
+            LEARNED: _task(self.learned, train, test).curve(self.trainer, self.seed),
+            PIXELS: _task(self._pixels, train, test).curve(plain, self.seed),
         }
-        return Report(cross_validated, curves, {})
 
-    def _pixel_curve(self, task: Task) -> list[Point]:
-        return task.curve(pixel_trainer(self.trainer.classes), self.seed)
+    def _pixels(self, rows: Integers) -> Floats:
+        _, height, width, channels = self.images.array.shape
+        step = 1
+        if min(height, width) > LARGEST_BASELINE:
+            step = 2 * min(height, width) // LARGEST_BASELINE
+
+        def shrunk(block: Rows) -> Floats:
+            images = block.read()[:, : height // step * step, : width // step * step]
+            if step == 1:
+                return pixel_rows(images)
+            strips = images.reshape(len(images), -1, step, width // step * step, channels).sum(
+                2, "u2"
+            )
+            cells = strips.reshape(len(images), -1, step, channels).sum(axis=2, dtype="f4")
+            return pixel_rows(cells / (255 * step**2))
+
+        return gather(map(shrunk, self.images[rows].blocks()), len(rows))
+
+
+def _task(features: Features, train: LabeledSet, test: LabeledSet) -> Task:
+    return Task(features(train.rows), train.labels, features(test.rows), test.labels)
 
 
 def pixel_trainer(classes: int) -> SoftmaxTrainer:
     """The exercise's softmax. A penalty tuned for some features would handicap the baseline."""
     return SoftmaxTrainer(classes, weight_decay=1e-4, max_iter=100)
-
-
-def untrained(encoder: Encoder, inputs: Inputs, seed: int) -> Encoder:
-    """The same encoder with the exercise's random starting weights, and no embedding yet."""
-    weights = Weights.random(inputs.rows[:1].read().size, len(encoder.b), seed)
-    W, b = inputs.preprocessing.fold(weights.W1, weights.b1)
-    return replace(encoder, W=W, b=b, embedding=None)

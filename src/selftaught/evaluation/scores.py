@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from selftaught.core.arrays import Array, Floats, Integers
-from selftaught.data.sets import LabeledSet
+from selftaught.labels.sets import LabeledSet
 
 Z_95 = 1.959964
+ENOUGH_TEST_IMAGES = 100  # with fewer, the interval at 90% is over 12 points wide
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,26 @@ class Predictions:
 
 def accuracy(predicted: Integers, truth: Integers) -> float:
     return float(np.mean(predicted == truth))
+
+
+def balanced_accuracy(predicted: Integers, truth: Integers) -> float:
+    """The mean recall of the classes that `truth` has."""
+    counts = np.bincount(truth)
+    return float(np.mean(np.bincount(truth, predicted == truth)[counts > 0] / counts[counts > 0]))
+
+
+def verdict(share: float, count: int) -> str:
+    """An accuracy, with what it takes to know how far to trust it."""
+    if not count:
+        return "There is no labeled test image, so the accuracy is unknown."
+    low, high = wilson_interval(share, count)
+    images = f"{count:,} test image{'s' * (count != 1)}"
+    if count >= ENOUGH_TEST_IMAGES:
+        return f"accuracy {share:.2%} (95% interval {low:.2%} to {high:.2%}) on {images}"
+    return (
+        f"accuracy {share:.0%} (95% interval {low:.0%} to {high:.0%}) on {images}: too few to "
+        "rely on.\nAdd more with the spot check in `selftaught label`."
+    )
 
 
 def wilson_interval(share: float, count: int) -> tuple[float, float]:

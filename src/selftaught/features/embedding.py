@@ -1,6 +1,7 @@
 """A second, unsupervised step: principal components, and similarities to landmark images."""
 
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
@@ -12,6 +13,12 @@ COMPONENTS = 500
 LEADING = 128  # the components in which two images' similarity is measured
 SAMPLE_SIZE = 10_000
 MAPS = ("projection", "leading", "kernel")
+
+
+class Embedder(Protocol):
+    def __call__(self, features: Floats) -> Floats: ...
+
+    def arrays(self) -> dict[str, Array]: ...
 
 
 @dataclass(frozen=True)
@@ -59,10 +66,10 @@ def partly_whiten(sample: Floats, count: int, power: float) -> Preprocessing:
 
     Power 1/2 would whiten, which drowns a few labels in noise. Power 0 lets the largest rule.
     """
-    mean, variances, axes = principal_axes(Rows(sample))
-    variances = variances[:count] + 1e-6 * variances[0] + 1e-12
+    mean, variances, axes = principal_axes(Rows(sample), count)
+    variances = variances + 1e-6 * variances[0] + 1e-12
     scales = variances**-power / np.sqrt(np.sum(variances ** (1 - 2 * power)))
-    return Preprocessing(mean, np.ascontiguousarray(axes[:, :count] * scales, np.float32))
+    return Preprocessing(mean, np.ascontiguousarray(axes * scales, np.float32))
 
 
 def unit_length(points: Floats) -> Floats:

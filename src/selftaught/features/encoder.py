@@ -1,96 +1,81 @@
-"""The one path from images to features, for training and prediction alike."""
+"""The one path from images to features, for training, prediction and labelling alike."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
-from selftaught.core.arrays import Array, Floats, Integers, pixel_rows, pixel_values, sigmoid
+from selftaught.core.arrays import Array, Floats, pixel_rows, pixel_values
 from selftaught.core.blocks import LOCAL, Rows, Workers, gather, rows_per_block
 from selftaught.core.progress import progress
 from selftaught.features.deskew import deskew
-from selftaught.features.embedding import SAMPLE_SIZE, Embedding, fit_embedding
-from selftaught.features.patches import pooled_activations, pooled_colors
+from selftaught.features.embedding import Embedder
+from selftaught.features.source import FeatureSource
 
-GRAPH_SIZE = 100_000  # unlabeled images that label spreading takes
+SETTINGS = ("W", "b", "pool_grid", "deskew", "with_pixels")
 
 
 @dataclass(frozen=True)
 class Encoder:
     """The autoencoder's first layer, with the preprocessing folded into W and b."""
 
+    source: FeatureSource
     W: Floats
     b: Floats
-    patch_size: int = 0  # 0 encodes whole images
     pool_grid: int = 1
     deskew: bool = False
     with_pixels: bool = False
-    embedding: Embedding | None = None
+    embedding: Embedder | None = None
 
     def __call__(self, images: Array) -> Floats:
         """(n, height, width, channels) → (n, features)."""
-        values = pixel_values(images)
-        values = deskew(values) if self.deskew else values
-        if self.patch_size:
-            pooled = pooled_activations(values, self.W, self.b, self.patch_size, self.pool_grid)
-            features = np.sqrt(pooled)
-            if values.shape[3] > 1:
-                features = np.hstack([features, pooled_colors(values, self.pool_grid)])
-        else:
-            features = sigmoid(pixel_rows(values) @ self.W.T + self.b)
-        if self.embedding:
-            features = self.embedding(features)
-        if not self.with_pixels:
+        images = self._straightened(images)
+        return self._finished(self.source.pooled(images, self.W, self.b, self.pool_grid), images)
+
+    def from_pooled(self, pooled: Floats, images: Rows) -> Floats:
+        """The same, where the slow first step is already done."""
+        return self._finished(
+            pooled, self._straightened(images.read()) if self.with_pixels else None
+        )
+
+    def _straightened(self, images: Array) -> Array:
+        return deskew(pixel_values(images)) if self.deskew else images
+
+    def _finished(self, pooled: Floats, images: Array | None) -> Floats:
+        features = self.embedding(pooled) if self.embedding else pooled
+        if images is None or not self.with_pixels:
             return features
-        pixels = pixel_rows(values)
+        pixels = pixel_rows(images)
         # An embedding has unit length, and pixels at their own scale would drown it.
         return np.hstack([features, pixels / pixels.shape[1] ** 0.5 if self.embedding else pixels])
 
     def blocks(self, images: Rows, workers: Workers = LOCAL) -> Iterator[Floats]:
-        blocks = images.blocks(min(512, rows_per_block(images.array.shape[1:])))
-        with progress("features", len(images)) as report:
-            done = 0
-            for features in workers.map(partial(_encode, self), blocks):
-                report(done := done + len(features), "")
-                yield features
+        blocks = images.blocks(int(np.clip(rows_per_block(images.array.shape[1:]), 16, 512)))
+        workers = workers if self.source.is_portable else LOCAL
+        return workers.map(partial(_encode, self), blocks)
 
     def features(self, images: Rows, workers: Workers = LOCAL) -> Floats:
-        return gather(self.blocks(images, workers), len(images))
-
-    def embedded(
-        self, images: Rows, landmarks: int, seed: int, workers: Workers = LOCAL
-    ) -> "Encoder":
-        """This encoder, with an embedding fitted on a sample of `images` if it needs one."""
-        if not (self.patch_size or landmarks):
-            return self
-        bare = replace(self, embedding=None, with_pixels=False)
-        sample = bare.features(images.sample(SAMPLE_SIZE, seed), workers)
-        return replace(self, embedding=fit_embedding(sample, landmarks, seed))
+        return gather(reported(self.blocks(images, workers), len(images)), len(images))
 
     def arrays(self) -> dict[str, Array]:
-        arrays = {key: np.asarray(value) for key, value in vars(self).items() if key != "embedding"}
+        """Without the source's."""
+        arrays = {name: np.asarray(getattr(self, name)) for name in SETTINGS}
         return arrays | (self.embedding.arrays() if self.embedding else {})
 
     @classmethod
-    def from_arrays(cls, arrays: dict[str, Array]) -> "Encoder":
-        return cls(
-            arrays["W"],
-            arrays["b"],
-            int(arrays["patch_size"]),
-            int(arrays["pool_grid"]),
-            bool(arrays["deskew"]),
-            bool(arrays["with_pixels"]),
-            Embedding.from_arrays(arrays) if "landmarks" in arrays else None,
-        )
+    def from_arrays(cls, arrays: dict[str, Array], source: FeatureSource) -> "Encoder":
+        W, b, grid, deskew, with_pixels = (arrays[name] for name in SETTINGS)
+        embedding = source.embedder_from(arrays)
+        return cls(source, W, b, int(grid), bool(deskew), bool(with_pixels), embedding)
 
 
-def rows_to_encode(labeled: Integers, unlabeled: Integers, spread: bool, seed: int) -> Integers:
-    """The labeled rows and then, to spread their labels to, a sample of the others."""
-    if not spread:
-        return labeled
-    others = Rows(unlabeled[~np.isin(unlabeled, labeled)]).sample(GRAPH_SIZE, seed).read()
-    return np.concatenate([labeled, others])
+def reported(blocks: Iterator[Floats], total: int) -> Iterator[Floats]:
+    with progress("features", total) as report:
+        done = 0
+        for block in blocks:
+            report(done := done + len(block), "")
+            yield block
 
 
 def _encode(encoder: Encoder, images: Rows) -> Floats:

@@ -1,58 +1,39 @@
-"""What the autoencoder learns from: whole images or patches, and their preprocessing."""
+"""What the autoencoder learns from: a source's samples, and their preprocessing."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 
-import numpy as np
-
-from selftaught.core.arrays import Array, Floats, pixel_rows
+from selftaught.core.arrays import Array, Floats
 from selftaught.core.blocks import Rows
-from selftaught.core.errors import UserError
-from selftaught.features.patches import patch_rows
-from selftaught.features.preprocessing import Method, Preprocessing, fit_preprocessing
+from selftaught.features.preprocessing import Preprocessing
+from selftaught.features.source import FeatureSource
 
 
 @dataclass(frozen=True)
 class Inputs:
-    samples: Rows  # of shape (n, height, width, channels)
-    are_patches: bool
+    source: FeatureSource
+    samples: Rows
     preprocessing: Preprocessing = field(default_factory=Preprocessing)
 
     @property
     def rows(self) -> Rows:
-        flatten = patch_rows if self.are_patches else pixel_rows
-        return self.samples.through(partial(_compose, self.preprocessing, flatten))
-
-    @property
-    def patch_size(self) -> int:
-        """0 for whole images."""
-        return int(self.samples.array.shape[1]) if self.are_patches else 0
+        return self.samples.through(partial(_compose, self.preprocessing, self.source.flatten))
 
     @property
     def need_linear_decoder(self) -> bool:
         """A sigmoid cannot reach values outside [0, 1]."""
-        return self.are_patches or self.preprocessing.mean is not None
-
-    def fitted(self, method: Method, retained_variance: float, epsilon: float) -> "Inputs":
-        if not any(np.ptp(block.read(), axis=(1, 2)).any() for block in self.samples.blocks()):
-            raise UserError(
-                "The unlabeled images are all blank. Check source and unlabeled_source."
-            )
-        preprocessing = fit_preprocessing(self.rows, method, retained_variance, epsilon)
-        return replace(self, preprocessing=preprocessing)
+        return not self.source.is_whole or self.preprocessing.mean is not None
 
     def arrays(self) -> dict[str, Array]:
-        """Whole images are left out: they are stored once, elsewhere."""
-        patches = {"patches": self.samples.read()} if self.are_patches else {}
-        return self.preprocessing.arrays() | patches
+        """Without the source, and without whole images, which are stored once elsewhere."""
+        pieces = {} if self.source.is_whole else {"samples": self.samples.read()}
+        return self.preprocessing.arrays() | pieces
 
     @classmethod
-    def from_arrays(cls, arrays: dict[str, Array], images: Rows) -> "Inputs":
-        preprocessing = Preprocessing.from_arrays(arrays)
-        if "patches" in arrays:
-            return cls(Rows(arrays["patches"]), True, preprocessing)
-        return cls(images, False, preprocessing)
+    def from_arrays(cls, arrays: dict[str, Array], source: FeatureSource, images: Rows) -> "Inputs":
+        samples = images if source.is_whole else Rows(arrays["samples"])
+        return cls(source, samples, Preprocessing.from_arrays(arrays))
 
 
 def _compose(

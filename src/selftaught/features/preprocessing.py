@@ -58,12 +58,15 @@ def fit_preprocessing(
             f"{width:,}. Lower image_size or patch_size."
         )
     mean, variances, axes = principal_axes(rows)
-    if method != "zca":
-        kept = 1 + np.searchsorted(variances.cumsum(), retained_variance * variances.sum())
-        variances, axes = variances[:kept], axes[:, :kept]
-    matrix = axes if method == "pca" else axes / np.sqrt(variances + epsilon)
+    # Beyond this, whitening would blow rounding errors up past what float32 holds.
+    epsilon = max(epsilon, 1e-10 * float(variances[0]), 1e-20)
+    gains = 1 / np.sqrt(variances + epsilon)
     if method == "zca":
-        matrix = matrix @ axes.T
+        rest = epsilon**-0.5 * (len(variances) < width)  # for the directions that have no variance
+        matrix = (axes * (gains - rest)) @ axes.T + rest * np.eye(width)
+    else:
+        kept = 1 + np.searchsorted(variances.cumsum(), retained_variance * variances.sum())
+        matrix = (axes if method == "pca" else axes * gains)[:, :kept]
     return Preprocessing(mean, np.ascontiguousarray(matrix, np.float32))
 
 
@@ -72,12 +75,24 @@ def column_means(rows: Rows) -> Floats:
     return np.asarray(sums / len(rows), np.float32)
 
 
-def principal_axes(rows: Rows) -> tuple[Floats, Floats, Floats]:
-    """The mean, the variances from the largest down, and their axes as columns."""
+def principal_axes(rows: Rows, count: int | None = None) -> tuple[Floats, Floats, Floats]:
+    """The mean, the `count` largest variances, and their axes as columns."""
     mean = column_means(rows)
-    (scatter,) = LOCAL.sum(partial(_scatter, mean=mean), rows.blocks(2048))
-    variances, axes = np.linalg.eigh(scatter / len(rows))
-    return mean, variances[::-1].clip(min=0), axes[:, ::-1]
+    if len(rows) >= len(mean):
+        (scatter,) = LOCAL.sum(partial(_scatter, mean=mean), rows.blocks(2048))
+        variances, axes = _leading(scatter / len(rows), count)
+        return mean, variances, axes
+    # Few rows span few directions, which the smaller rows × rows matrix gives.
+    centred = np.subtract(rows.read(), mean, dtype=float)
+    variances, mixtures = _leading(centred @ centred.T / len(rows), count)
+    kept = max(1, int(np.sum(variances > 1e-9 * variances[0])))
+    axes = centred.T @ mixtures[:, :kept]
+    return mean, variances[:kept], axes / (np.linalg.norm(axes, axis=0) + 1e-30)
+
+
+def _leading(symmetric: Floats, count: int | None) -> tuple[Floats, Floats]:
+    values, vectors = np.linalg.eigh(symmetric)
+    return values[::-1][:count].clip(min=0), vectors[:, ::-1][:, :count]
 
 
 def _scatter(block: Rows, mean: Floats) -> tuple[Floats]:

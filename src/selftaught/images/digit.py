@@ -17,6 +17,23 @@ def has_dark_background(grey: Array) -> Array:
     return np.asarray(np.mean(border < DARK, axis=-1) > 0.25)
 
 
+def centred(images: Bytes) -> Bytes:
+    """Shift the digits whose mass is off centre. MNIST's own are within a pixel of it, and what
+    is too large for the box is no digit."""
+    shifts, fits = [], np.ones(len(images), bool)
+    for others in ((2, 3), (1, 3)):
+        mass = images.sum(axis=others, dtype=np.int32)
+        length, marked = mass.shape[1], images.max(axis=others) > DARK
+        fits &= length - marked.argmax(axis=1) - marked[:, ::-1].argmax(axis=1) <= 0.8 * length
+        shifts.append(length / 2 - mass @ np.arange(length) / mass.sum(axis=1).clip(min=1))
+    offsets = np.column_stack(shifts)
+    astray = np.flatnonzero(fits & (np.abs(offsets) > np.divide(images.shape[1:3], 20)).any(axis=1))
+    images = images.copy() if len(astray) else images
+    for place in astray:
+        images[place] = np.roll(images[place], offsets[place].round().astype(int), axis=(0, 1))
+    return images
+
+
 def prepare_digit(grey: Bytes, height: int, width: int) -> Bytes:
     """Ink bright on black, fitted into the box and centred by mass."""
     picture = Image.fromarray(grey)

@@ -10,7 +10,7 @@ from selftaught.core.arrays import Array, Bytes
 from selftaught.core.blocks import Rows
 from selftaught.core.errors import UserError
 from selftaught.images.pictures import as_seen, read_picture
-from selftaught.images.values import byte_scale, is_one_image, to_bytes, with_image_axes
+from selftaught.images.values import BYTES, array_range, is_one_image, to_bytes, with_image_axes
 from selftaught.images.view import View
 
 OneImage = Array | Image.Image | str | os.PathLike[str]
@@ -19,9 +19,9 @@ Images = OneImage | Iterable[OneImage]
 
 def viewed_blocks(images: Images, view: View) -> Iterator[Bytes]:
     if isinstance(images, Image.Image):
-        yield view(as_seen(images)[None])
+        yield view.of_picture(as_seen(images))[None]
     elif isinstance(images, str | os.PathLike):
-        yield view(read_picture(images, view.detail)[None])
+        yield view.of_picture(read_picture(images, view.detail))[None]
     elif hasattr(images, "__array__") and np.asarray(images).dtype.kind not in "OU":
         yield from _array_blocks(np.asarray(images), view)
     else:
@@ -45,8 +45,8 @@ def _array_blocks(array: Array, view: View) -> Iterator[Bytes]:
             f"images: shape {array.shape} is ambiguous: one image, or one in each row? "
             "Give shape (n, height, width), or a list of images."
         )
-    array, scale = with_image_axes(array, "images"), 1.0
-    if array.dtype != np.uint8 and len(array):
-        scale = byte_scale(array.dtype, array.min(), array.max(), "images")
+    array, pixel_range = with_image_axes(array, "images"), BYTES
+    if len(array):
+        pixel_range = array_range(array.dtype, array.min(), array.max(), view.pixel_range, "images")
     for block in Rows(array).blocks():
-        yield view(to_bytes(block.read(), scale))
+        yield view(to_bytes(block.read(), pixel_range))

@@ -5,3 +5,5 @@ MAX_MODEL_SIDE = 512  # the model sees at most this many pixels, squared
 MAX_ARRAY_IMAGES = 50_000_000
 MAX_ARRAY_BYTES = 10**12
 MAX_CLASSES = 1000
+
+TOO_LARGE = f"it has over {MAX_PICTURE_PIXELS:,} pixels. Scale it down"

@@ -1,6 +1,7 @@
-"""Arrays of numbers as images: which axis is which, and what counts as white."""
+"""Arrays of numbers as images: which axis is which, and what counts as black and white."""
 
-from math import isqrt
+from collections.abc import Sequence
+from math import ceil, floor, isqrt, log2
 from typing import Any
 
 import numpy as np
@@ -8,28 +9,102 @@ import numpy as np
 from selftaught.core.arrays import Array, Bytes
 from selftaught.core.errors import UserError
 
+PixelRange = tuple[float, float]  # the values of black and of white
+UNIT, BYTES, WORDS = (0.0, 1.0), (0.0, 255.0), (0.0, 65535.0)
+NEARLY_BLACK = 16
 
-def byte_scale(dtype: np.dtype[Any], low: float, high: float, name: str) -> float:
-    """The factor that takes values from `low` to `high` into 0–255."""
-    if not np.isfinite([low, high]).all():
-        raise UserError(f"{name}: some pixels are NaN or infinite. Replace or remove them.")
+
+def standard_range(dtype: np.dtype[Any], low: float, high: float) -> PixelRange | None:
+    """The range that values from `low` to `high` have by convention, if there is one."""
     if low >= -0.001:
         if high <= 1.001:
-            return 255
+            return UNIT
         if high < 255.5 and (high >= 4 or dtype.kind != "f"):
-            return 1
+            return BYTES
         if dtype.kind == "u" and dtype.itemsize == 2:
-            return 1 / 257
+            return WORDS
+    return None
+
+
+def fitting_range(low: float, high: float) -> PixelRange:
+    """A round range for a whole set. Being round, it seldom moves when images are added."""
+    if high <= low:
+        return UNIT if 0 <= low <= 1 else (low - 1, low + 1)
+    if low >= -high / 20 and high > 0:  # a little below zero is noise around black
+        top = 2.0 ** ceil(log2(high / 1.001))
+        top = 1 if 1 / 16 < top < 1 else top if top <= NEARLY_BLACK else max(top, 256) - 1
+        if top in (1, 255) or high - low >= top / 4:
+            return 0.0, float(top)
+    step = 2.0 ** floor(log2((high - low) / 8))
+    return floor(low / step) * step, ceil(high / step) * step
+
+
+def extremes(values: Array) -> PixelRange:
+    """The lowest and highest values, leaving out a few dead or hot pixels."""
+    flat = values.ravel()
+    flat = flat[np.isfinite(flat)] if flat.dtype.kind == "f" else flat
+    if not len(flat):
+        return 0.0, 0.0
+    strays = min(2 + len(flat) // 2000, len(flat) // 50)
+    low, high = np.partition(flat, (strays, -1 - strays))[[strays, -1 - strays]].astype(float)
+    return (low, high) if low < high else (float(flat.min()), float(flat.max()))
+
+
+def range_of_set(each: Sequence[PixelRange]) -> PixelRange:
+    """From the `extremes` of every picture or block, leaving out a few odd ones."""
+    lows, highs = np.sort(np.array(each), axis=0).T
+    strays = len(each) // 100
+    return fitting_range(float(lows[strays]), float(highs[-1 - strays]))
+
+
+def array_range(
+    dtype: np.dtype[Any], low: float, high: float, chosen: PixelRange | None, name: str
+) -> PixelRange:
+    """The set's `chosen` range, unless this array is plainly on a standard one of its own."""
+    if not np.isfinite([low, high]).all():
+        raise UserError(f"{name}: some pixels are NaN or infinite. Replace or remove them.")
+    own = standard_range(dtype, low, high)
+    if chosen and own in (UNIT, BYTES):
+        is_bytes = dtype.itemsize == 1 and chosen[1] > 255
+        is_shares = own == UNIT and dtype.kind == "f" and chosen[1] > 2
+        is_brighter = own == BYTES and high > 8 * chosen[1]
+        return own if is_bytes or is_shares or is_brighter else chosen
+    if found := chosen or own:
+        return found
     raise UserError(
         f"{name}: pixels run from {low:g} to {high:g}, so black and white are ambiguous. "
         "Scale them to 0–1 or 0–255."
     )
 
 
-def to_bytes(values: Array, scale: float) -> Bytes:
-    if values.dtype == np.uint8 and scale == 1:
+def picture_range(values: Array, chosen: PixelRange | None) -> PixelRange:
+    """One picture says little about its scale, so it follows the set's `chosen` range."""
+    if values.dtype == np.uint8:
+        return chosen if chosen and values.max() <= chosen[1] <= NEARLY_BLACK else BYTES
+    if chosen:
+        return chosen
+    low, high = extremes(values)
+    if values.dtype.kind != "f" and low >= 0 and high < 2**16:
+        return WORDS
+    return standard_range(values.dtype, low, high) or fitting_range(low, high)
+
+
+def to_bytes(values: Array, pixel_range: PixelRange) -> Bytes:
+    if values.dtype == np.uint8 and pixel_range == BYTES:
         return values
-    return np.multiply(values, scale, dtype=np.float32).round().clip(0, 255).astype(np.uint8)
+    black, white = pixel_range
+    shifted = np.subtract(values, black, dtype=float) if black else values
+    with np.errstate(over="ignore"):
+        scaled = np.multiply(shifted, 255 / (white - black), dtype=np.float32)
+    return np.nan_to_num(scaled, copy=False).round().clip(0, 255).astype(np.uint8)
+
+
+def content(values: Array, standard: PixelRange | None, high: float) -> Array:
+    """What an image's id is made from. Bytes, so that the way it is stored does not matter,
+    unless too little of the image would be left in them."""
+    if standard and (standard == BYTES or high > standard[1] / NEARLY_BLACK):
+        return to_bytes(values, standard)
+    return values
 
 
 def is_square(count: int) -> bool:
@@ -52,7 +127,7 @@ def with_image_axes(images: Array, name: str) -> Array:
             return images[..., None]
         case (_, height, width, 1 | 3 | 4) if height and width:
             return images
-        case (_, 1 | 3, height, width) if height and width:
+        case (_, 1 | 3 | 4, height, width) if height and width:
             return images.transpose(0, 2, 3, 1)
     raise UserError(
         f"{name}: images of shape {images.shape[1:]} are ambiguous. Save an array of shape "

@@ -1,14 +1,16 @@
 """What the model sees of an image: one size, grey or colour."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from PIL import Image
 
 from selftaught.core.arrays import Array, Bytes
-from selftaught.images.digit import WORKING_SIDE, has_dark_background, prepare_digit
-from selftaught.images.pictures import opaque
+from selftaught.images.digit import WORKING_SIDE, centred, has_dark_background, prepare_digit
+from selftaught.images.pictures import Pixels
+from selftaught.images.transparency import is_transparency, opaque
+from selftaught.images.values import PixelRange
 
 Prepare = Literal["digit", "none"]
 
@@ -20,6 +22,7 @@ class View:
     channels: int
     prepare: Prepare = "none"
     source_size: tuple[int, ...] = ()  # of the training images, before they were resized
+    pixel_range: PixelRange | None = None  # black and white, if the training images were deep
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -30,17 +33,37 @@ class View:
         """The side beyond which a picture's resolution is of no use."""
         return max(2 * self.height, 2 * self.width, WORKING_SIDE * (self.prepare == "digit"))
 
-    def __call__(self, images: Bytes) -> Bytes:
-        """(n, any height, any width, 1, 3 or 4) → (n, height, width, channels)."""
-        raw = self._raw_digits(images)
-        if images.shape[1:] == self.shape and not raw.any():
-            return images
-        steps = (self._prepared if is_raw else self._resized for is_raw in raw)
-        return np.stack([step(image) for step, image in zip(steps, images, strict=True)])
+    def __call__(self, images: Bytes, size: tuple[int, ...] | None = None) -> Bytes:
+        """(n, any height, any width, 1, 3 or 4) → (n, height, width, channels).
 
-    def _raw_digits(self, images: Bytes) -> Array:
+        `size` is their real height and width, if they were decoded smaller.
+        """
+        raw = self._raw_digits(images, size or images.shape[1:3])
+        if images.shape[1:] != self.shape or raw.any():
+            steps = (self._prepared if is_raw else self._resized for is_raw in raw)
+            images = np.stack([step(image) for step, image in zip(steps, images, strict=True)])
+        return centred(images) if self.prepare == "digit" else images
+
+    def of_picture(self, picture: Pixels) -> Bytes:
+        return np.asarray(self(picture.bytes(self.pixel_range)[None], picture.size)[0])
+
+    def arrays(self) -> dict[str, Any]:
+        arrays = {"image_shape": self.shape, "source_size": self.source_size}
+        deep = {"pixel_range": self.pixel_range} if self.pixel_range else {}
+        return {**arrays, "prepare": self.prepare, **deep}
+
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, Array]) -> "View":
+        height, width, channels = map(int, arrays["image_shape"])
+        source_size, pixel_range = tuple(map(int, arrays["source_size"])), None
+        if "pixel_range" in arrays:
+            black, white = map(float, arrays["pixel_range"])
+            pixel_range = black, white
+        return cls(height, width, channels, arrays["prepare"].item(), source_size, pixel_range)
+
+    def _raw_digits(self, images: Bytes, size: tuple[int, ...]) -> Array:
         """Which need preparing: any but light ink on dark, at a size that the model knows."""
-        if self.prepare == "none" or images.shape[1:3] not in (self.shape[:2], self.source_size):
+        if self.prepare == "none" or size not in (self.shape[:2], self.source_size):
             return np.full(len(images), self.prepare == "digit")
         if images.shape[3] > 1:
             images = np.stack([_with_channels(image, 1) for image in images])
@@ -72,7 +95,7 @@ class View:
 
 def _with_channels(image: Bytes, channels: int) -> Bytes:
     if image.shape[2] == 4:
-        image = opaque(image)
+        image = opaque(image) if is_transparency(image) else image[..., :3]
     if image.shape[2] == channels:
         return image
     if channels == 3:

@@ -29,7 +29,9 @@ def plot_filters(path: Path, weights: Weights, inputs: Inputs) -> None:
     """Each row of W1, as the weights that the unit gives to pixels. Grey is zero."""
     W, _ = inputs.preprocessing.fold(weights.W1[:MAX_FILTERS], weights.b1[:MAX_FILTERS])
     shape = inputs.samples.array.shape[1:]
-    if inputs.are_patches:  # normalising comes first, and this part of it is its own transpose
+    if (
+        not inputs.source.is_whole
+    ):  # normalising comes first, and this part of it is its own transpose
         W = W.copy()
         keep_pattern(W.reshape(len(W), -1, shape[2]).transpose(1, 2, 0))
     columns = ceil(sqrt(2 * len(W))) if len(W) > 100 else ceil(sqrt(len(W)))
@@ -47,7 +49,7 @@ def plot_reconstructions(path: Path, weights: Weights, inputs: Inputs) -> None:
     X = inputs.rows.sample(12, seed=0).read()
     X_hat = decode(weights, encode(weights, X), inputs.need_linear_decoder)
     both: Floats = inputs.preprocessing.invert(np.vstack([X, X_hat]))
-    if inputs.are_patches:
+    if not inputs.source.is_whole:
         both = 0.5 + both / 5  # they are in standard deviations
     with figure(path, 9, 2) as axes:
         show_mosaic(axes, both.reshape(-1, *inputs.samples.array.shape[1:]), len(X))

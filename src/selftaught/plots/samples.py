@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from selftaught.core.arrays import Bytes, Integers
-from selftaught.data.sets import LabeledSet
+from selftaught.labels.sets import LabeledSet
 from selftaught.plots.figures import MAX_CLASSES_SHOWN, figure, shortened, show_mosaic
 
 COLUMNS = 10

@@ -26,12 +26,15 @@ class Params(BaseModel):
     unlabeled_source: str = Field(default=paths.NO_SOURCE, min_length=1)
     image_size: int | None = Field(default=None, ge=2, le=512)
     color: bool = False
+    exclude: list[str] | str | None = []
+    pixel_range: list[float] | None = Field(default=None, min_length=2, max_length=2)
 
     labeled_classes: Classes = [0, 1, 2, 3, 4]
     unlabeled_classes: Classes = [5, 6, 7, 8, 9]
-    split_method: Literal["file_order", "stratified", "provided"] = "file_order"
+    split_method: Literal["file_order", "stratified", "provided", "by_content"] = "file_order"
     test_fraction: float = Field(default=0.5, ge=0, lt=1)
     labels_per_class: int | None = Field(default=None, ge=1)
+    keep_file_order: bool = False
 
     patch_size: int | None = Field(default=None, ge=2, le=32)
     patch_count: int = Field(default=40_000, ge=1, le=1_000_000)
@@ -57,8 +60,15 @@ class Params(BaseModel):
     softmax_max_iter: int = Field(default=100, ge=1)
     prepare: Literal["digit", "none"] = "digit"
 
+    @property
+    def patterns(self) -> list[str]:
+        """Of `exclude`, which may be one on its own."""
+        return [self.exclude] if isinstance(self.exclude, str) else self.exclude or []
+
     @model_validator(mode="after")
     def _check_together(self) -> Self:
+        if self.pixel_range and self.pixel_range[0] >= self.pixel_range[1]:
+            raise UserError(f"pixel_range is {self.pixel_range}. Give black, then a higher white.")
         pooled = self.hidden_size * self.pool_grid**2
         if self.patch_size and pooled > MAX_POOLED_FEATURES:
             raise UserError(
@@ -82,6 +92,13 @@ class Params(BaseModel):
         return None
 
 
+_KEYS = tuple(Params.model_fields)
+_FEATURES, _CLASSIFIER = _KEYS.index("patch_size"), _KEYS.index("spread_labels")
+DATA_KEYS = (*_KEYS[1:_FEATURES], "prepare")  # which images there are, and how they are divided
+FEATURE_KEYS = _KEYS[_FEATURES:_CLASSIFIER]
+CLASSIFIER_KEYS = _KEYS[_CLASSIFIER : _KEYS.index("prepare")]
+
+
 def read_yaml(path: Path) -> dict[Any, Any]:
     """YAML 1.2, like DVC: 1e-05 is a number, and `no` is text."""
     try:
@@ -89,8 +106,11 @@ def read_yaml(path: Path) -> dict[Any, Any]:
     except YAMLError as error:
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None)
         where = f" at line {mark.line + 1}" if mark else ""
+        remedy = (
+            "Put quotes around text that starts with *" if "alias" in str(error) else "Correct it"
+        )
         raise UserError(
-            f"{path}: is not valid YAML{where}: {problem or 'it is not UTF-8 text'}. Correct it."
+            f"{path}: is not valid YAML{where}: {problem or 'it is not UTF-8 text'}. {remedy}."
         ) from None
     if not isinstance(content, dict):
         raise UserError(f"{path}: must hold lines of the form `key: value`. Restore it from Git.")
@@ -121,6 +141,9 @@ def _explain(problem: Any, values: dict[Any, Any]) -> str:
     rule = problem["msg"].replace("Input should", "It must")
     if key.endswith("_classes"):
         rule = "It must be a list such as [0, 1] or [cat, dog], or null. Quote names such as '1.5'"
+    elif key in ("exclude", "pixel_range"):
+        example = "['*_mask.png', drafts/]" if key == "exclude" else "[0, 4095], or null"
+        rule = f"It must be a list such as {example}"
     elif problem["type"] == "bool_type":
         rule = "It must be true or false"
     value = values[key]

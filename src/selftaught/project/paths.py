@@ -2,25 +2,39 @@
 
 import os
 from pathlib import Path
+from typing import NamedTuple
+
+
+class StoreFiles(NamedTuple):
+    encoder: Path  # with the ids of the stored features
+    features: Path
+
 
 PARAMS = Path("params.yaml")
 PIPELINE = Path("dvc.yaml")
 
+LABELS = Path("data/labels.csv")
+LABEL_IDS = Path("data/label_ids.csv")
+
 MNIST = "data/sources/mnist"
+FASHION = "data/sources/fashion-mnist"
 PHOTOS = "data/sources/photos"
 NO_SOURCE = "data/sources/none"  # DVC needs a path, even where there is nothing to read
 
 IMAGES = Path("data/images/images.npy")
+IDS = Path("data/images/ids.npy")
+VIEW = Path("data/images/view.npz")
 CATALOG = Path("data/images/catalog.npz")
 SKIPPED = Path("data/images/skipped.txt")
 TRAIN = Path("data/split/train.npz")
 TEST = Path("data/split/test.npz")
 UNLABELED = Path("data/split/unlabeled.npz")
+SOURCE = Path("data/models/source.npz")
 PREPROCESSING = Path("data/models/preprocessing.npz")
 AUTOENCODER = Path("data/models/autoencoder.npz")
-ENCODER = Path("data/models/encoder.npz")
+LEARNED = StoreFiles(Path("data/models/encoder.npz"), Path("data/features/features.npy"))
+UNTRAINED = StoreFiles(Path("data/models/untrained.npz"), Path("data/features/untrained.npy"))
 MODEL = Path("data/models/model.npz")
-FEATURES = Path("data/features/features.npy")
 HELD_OUT = Path("data/evaluation/cross_validation.npz")
 PREDICTIONS = Path("data/evaluation/predictions.csv")
 METRICS = Path("metrics")
@@ -34,3 +48,7 @@ def is_same(path: str, other: str) -> bool:
 def lasting(name: str) -> Path:
     """An ignored folder in the real workspace. It outlives a queued experiment's own folder."""
     return Path(os.environ.get("DVC_ROOT", Path.cwd()), "data", name)
+
+
+def cache() -> Path:
+    return lasting("cache")

@@ -11,10 +11,12 @@ from selftaught.core.errors import UserError, listing, short_errors
 from selftaught.core.hashing import files_digest
 from selftaught.project import paths
 from selftaught.project.params import Params, load_params, read_yaml
+from selftaught.project.watch import end_with_dvc
 
 
 def run_stage(main: Callable[[Params], None]) -> None:
     with short_errors():
+        end_with_dvc()
         params = load_params()
         main(params)
         _check_unchanged(params, stage=Path(main.__code__.co_filename).stem)

@@ -6,91 +6,107 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
 from pathlib import Path
 
 import numpy as np
 
-from selftaught.core.arrays import Bytes
-from selftaught.core.blocks import CORES, ordered_map, rows_per_block
-from selftaught.core.hashing import digest
-from selftaught.images.pictures import Unreadable, read_picture
+from selftaught.core.arrays import Array, Bytes
+from selftaught.core.blocks import ordered_map, rows_per_block
+from selftaught.core.errors import UserError, listing, warn
+from selftaught.core.hashing import digests
+from selftaught.core.machine import CORES
 from selftaught.images.view import View
+from selftaught.readers.picture_cache import Decoded, decode_pictures
 from selftaught.readers.stack import Entry, Picture, Stack
 
 PICTURES_A_TASK = 256
 FEW_PICTURES = 32  # not worth starting processes for
+PROCESSES = min(CORES, 61)  # the most that ProcessPoolExecutor takes on Windows
 
 
-@dataclass
+@dataclass(frozen=True)
 class Batch:
-    """Consecutive images. The lists have an item for each."""
+    """Consecutive images, with their names as `predict` gives them."""
 
     images: Bytes
-    names: list[str] = field(default_factory=list)
-    labels: list[str] = field(default_factory=list)
-    is_test: list[bool] = field(default_factory=list)
-    sizes: list[tuple[int, ...]] = field(default_factory=list)  # before resizing
-    keys: list[int] = field(default_factory=list)  # a hash of the content, where labeled
-    tiles: list[Bytes] = field(default_factory=list)  # empty unless asked for
-    unreadable: list[tuple[Picture, str]] = field(default_factory=list)
+    names: list[str]
+    unreadable: Sequence[str] = ()  # a message for each picture that is not among them
+    notes: Sequence[tuple[str, str]] = ()  # a picture, and what was left out of it
 
 
-def count_images(entries: Sequence[Entry]) -> int:
-    return sum(1 if isinstance(entry, Picture) else len(entry) for entry in entries)
-
-
-def decode(
-    entries: Sequence[Entry], view: View, *, full_size: bool = False, tiles: int = 0
-) -> Iterator[Batch]:
-    """`full_size` makes `sizes` exact. `tiles` asks for so many tiles of each larger image."""
-    work = partial(_decode_pictures, view=view, full_size=full_size or tiles > 0, tiles=tiles)
+def decode(entries: Sequence[Entry], view: View) -> Iterator[Batch]:
     count = sum(isinstance(entry, Picture) for entry in entries)
-    step = min(PICTURES_A_TASK, rows_per_block((*view.shape, 1 + tiles)), 1 + count // (8 * CORES))
-    with _processes(count) as mapper:
+    with picture_decoder(count) as decoder:
         for _, group in groupby(entries, type):
             run = list(group)
-            pictures = [entry for entry in run if isinstance(entry, Picture)]
-            yield from mapper(work, (pictures[i : i + step] for i in range(0, len(pictures), step)))
-            for stack in run:
-                if isinstance(stack, Stack):
-                    yield from _decode_stack(stack, view, tiles)
+            for chunk in decoder([entry.path for entry in run if isinstance(entry, Picture)], view):
+                good = [item for item in chunk if not item.error]
+                images = np.array([item.images[0] for item in good], np.uint8)
+                yield Batch(
+                    images.reshape(-1, *view.shape),
+                    [item.path for item in good],
+                    [item.error for item in chunk if item.error],
+                    [(item.path, item.note) for item in good if item.note],
+                )
+            for stack in (entry for entry in run if isinstance(entry, Stack)):
+                start = 0
+                for images, _ in stack_blocks(stack, view):
+                    rows = range(start, start := start + len(images))
+                    yield Batch(view(images), [f"{stack.array.name}[{row}]" for row in rows])
 
 
-def _decode_stack(stack: Stack, view: View, tiles: int) -> Iterator[Batch]:
-    start, step = 0, rows_per_block(view.shape)
-    for block in stack.blocks():
-        for images in np.split(block, range(step, len(block), step)):  # enlarging takes memory
-            rows, size = range(start, start + len(images)), images.shape[1:3]
-            labels = [""] * len(rows) if stack.labels is None else stack.labels[rows].tolist()
-            yield Batch(
-                view(images),
-                names=[f"{stack.array.name}[{row}]" for row in rows],
-                labels=labels,
-                is_test=[stack.is_test] * len(rows),
-                sizes=[size] * len(rows),
-                keys=[digest(images[i]) if label else 0 for i, label in enumerate(labels)],
-                tiles=[view.tiles(x, tiles) for x in images]
-                if tiles and size != view.shape[:2]
-                else [],
-            )
-            start += len(images)
+def warn_of_notes(notes: Sequence[tuple[str, str]]) -> None:
+    """One line for each kind, from pairs of a picture and its note."""
+    for kind in sorted({note for _, note in notes} - {""}):
+        paths = [path for path, note in notes if note == kind]
+        warn(f"{len(paths):,} of the pictures {kind}: {listing(paths, 3)}")
+
+
+def stack_blocks(stack: Stack, view: View) -> Iterator[tuple[Bytes, Callable[[], Array]]]:
+    """Blocks at their own size, few enough to enlarge, each with a way to get its ids."""
+    step = rows_per_block(view.shape)
+    for images, content in stack.blocks(view.pixel_range):
+        for start in range(0, len(images), step):
+            yield images[start : start + step], partial(digests, content[start : start + step])
 
 
 @contextmanager
-def _processes(pictures: int) -> Iterator[Callable[..., Iterator[Batch]]]:
+def picture_decoder(
+    count: int, cache: Path | None = None
+) -> Iterator[Callable[..., Iterator[list[Decoded]]]]:
+    """A function that decodes paths for a view, in chunks. `count` is how many to expect."""
+    with _processes(count) as mapper:
+
+        def chunks(paths: Sequence[str], view: View, tiles: int = 0) -> Iterator[list[Decoded]]:
+            most = min(PICTURES_A_TASK, 8 * rows_per_block((*view.shape, 1 + tiles)))
+            step = min(most, 1 + len(paths) // (8 * CORES))
+            work = partial(decode_pictures, view=view, tiles=tiles, folder=cache)
+            return mapper(work, (paths[i : i + step] for i in range(0, len(paths), step)))
+
+        yield chunks
+
+
+@contextmanager
+def _processes(pictures: int) -> Iterator[Callable[..., Iterator[list[Decoded]]]]:
     """A `map` over processes: a small picture's time goes to Python, which threads can't share."""
     if pictures <= FEW_PICTURES:
         yield map
         return
     context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
-    with ProcessPoolExecutor(CORES, context, initializer=_follow_parent) as pool:
-        pool.submit(int).result()  # fork now, before the caller's threads get busy
-        yield partial(ordered_map, pool, ahead=2 * CORES)
+    try:
+        with ProcessPoolExecutor(PROCESSES, context, initializer=_follow_parent) as pool:
+            pool.submit(int).result()  # fork now, before the caller's threads get busy
+            yield partial(ordered_map, pool, ahead=2 * PROCESSES)
+    except BrokenExecutor:
+        raise UserError(
+            "A process that decodes pictures was killed, most likely for lack of memory. "
+            "Close other programs or scale the largest pictures down, and run again."
+        ) from None
 
 
 def _follow_parent() -> None:
@@ -103,29 +119,3 @@ def _follow_parent() -> None:
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=wait_then_exit, daemon=True).start()
-
-
-def _decode_pictures(pictures: list[Picture], view: View, full_size: bool, tiles: int) -> Batch:
-    batch = Batch(np.empty((len(pictures), *view.shape), np.uint8))
-    for picture in pictures:
-        try:
-            image = read_picture(picture.path, None if full_size else view.detail)
-        except Unreadable as error:
-            batch.unreadable.append((picture, str(error)))
-            continue
-        batch.images[len(batch.names)] = view(image[None])[0]
-        batch.names.append(picture.path)
-        batch.labels.append(picture.label)
-        batch.is_test.append(picture.is_test)
-        batch.sizes.append(image.shape[:2])
-        batch.keys.append(_key(picture.path, image) if picture.label else 0)
-        if tiles:
-            batch.tiles.append(view.tiles(image, tiles))
-    batch.images = batch.images[: len(batch.names)]
-    return batch
-
-
-def _key(path: str, image: Bytes) -> int:
-    """The same at every image_size: a JPEG's decoded pixels are not, so its file is hashed."""
-    is_jpeg = path.lower().endswith((".jpg", ".jpeg", ".jpe", ".jfif"))
-    return digest(np.frombuffer(Path(path).read_bytes(), np.uint8) if is_jpeg else image)

@@ -1,13 +1,14 @@
 """Shipped sources: files that a `source.json` lists, verified, and downloaded when absent."""
 
 import hashlib
+import io
 import json
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from selftaught.core.errors import UserError, warn
-from selftaught.core.progress import progress
 from selftaught.core.storage import atomic_path
 from selftaught.readers.idx import open_content
 from selftaught.readers.stack import naming_damage
@@ -33,12 +34,17 @@ class Manifest:
             ) from None
 
 
+def needs_download(source: Path) -> bool:
+    names = Manifest.read(source / MANIFEST).sha256 if (source / MANIFEST).is_file() else {}
+    return not all((source / name).exists() for name in names)
+
+
 def locate(source: Path, downloads: Path, timeout: float = TIMEOUT_SECONDS) -> Path:
     """The folder that holds a source's verified files. Without a manifest, `source` itself."""
     if not (source / MANIFEST).is_file():
         return source
     manifest = Manifest.read(source / MANIFEST)
-    if all((source / name).exists() for name in manifest.sha256):
+    if not needs_download(source):
         for name, expected in manifest.sha256.items():
             _verify(source / name, expected, str(source / name))
         return source
@@ -90,27 +96,19 @@ def _download_from_any(urls: list[str], path: Path, expected: str, timeout: floa
 
 
 def _download(url: str, path: Path, timeout: float) -> None:
-    from http.client import HTTPException  # the default run downloads nothing
-    from ssl import SSLError
-    from urllib.error import URLError
-    from urllib.request import urlopen
+    from pooch import HTTPDownloader  # the default run downloads nothing
+    from requests import RequestException
 
-    with path.open("wb") as file:
-        try:
-            with (
-                urlopen(url, timeout=timeout) as response,
-                progress("bytes", getattr(response, "length", None)) as report,
-            ):
-                while chunk := response.read(2**16):
-                    if file.write(chunk) and file.tell() > MAX_DOWNLOAD_BYTES:
-                        raise ValueError("larger than 2 GB")
-                    report(file.tell(), "")
-        except (
-            URLError,
-            HTTPException,
-            ConnectionError,
-            TimeoutError,
-            SSLError,
-            ValueError,
-        ) as error:
-            raise UserError(f"{url}: {error}") from None
+    download = HTTPDownloader(sys.stderr.isatty(), chunk_size=2**16, timeout=timeout)
+    try:
+        with _LimitedFile(path, "w") as file:
+            download(url, file, None)
+    except (RequestException, OverflowError) as error:
+        raise UserError(f"{url}: {str(error)[:200]}") from None
+
+
+class _LimitedFile(io.FileIO):
+    def write(self, chunk: Any) -> int:
+        if self.tell() > MAX_DOWNLOAD_BYTES:
+            raise OverflowError("larger than 2 GB")
+        return super().write(chunk)

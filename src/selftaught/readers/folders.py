@@ -1,12 +1,10 @@
-"""Walking a folder, and reading classes and sides from the names of its subfolders."""
+"""Walking a folder."""
 
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from selftaught.core.errors import UserError, listing
-from selftaught.readers.pairing import TEST_WORDS, TRAINING_WORDS
-from selftaught.readers.stack import Picture
+from selftaught.core.errors import UserError
 
 Parts = tuple[str, ...]  # a path below the root
 CLUTTER = {"thumbs.db", "desktop.ini", "__macosx", "@eadir"}
@@ -17,7 +15,7 @@ def walk(folder: Path, leave_out: Path | None = None) -> list[Parts]:
 
     def below(path: str, parts: Parts, seen: frozenset[str]) -> Iterator[Parts]:
         with os.scandir(path) as entries:
-            found = sorted((entry.name, entry.is_dir()) for entry in entries)
+            found = sorted((entry.name, _is_folder(entry)) for entry in entries)
         for name, is_folder in found:
             if name.startswith(".") or name.lower() in CLUTTER:
                 continue
@@ -30,27 +28,19 @@ def walk(folder: Path, leave_out: Path | None = None) -> list[Parts]:
     return list(below(str(folder), (), roots))
 
 
-def labeled_pictures(folder: Path, files: Sequence[Parts]) -> list[Picture]:
-    """A picture's class is the first folder above it, not counting train/ and test/."""
-    tops = {parts[0] for parts in files if len(parts) > 1}
-    sides = {top for top in tops if top.lower() in TRAINING_WORDS | TEST_WORDS}
-    # A class may be called train, but then it holds pictures rather than folders.
-    with_classes = {parts[0] for parts in files if len(parts) > 2} & sides
-    if len(with_classes) > 1 and tops != sides:
-        raise UserError(
-            f"{folder}: {listing(sorted(tops - sides))} beside {listing(sorted(sides))} is "
-            "ambiguous: a class, or a part of the split? Move it into a side, or out of the folder."
-        )
-    if len(sides) > 1 and tops == sides and not with_classes:
-        raise UserError(
-            f"{folder}: {listing(sorted(sides))} have no subfolders. Put each class in its own."
-        )
-    depth = 1 if with_classes and tops == sides else 0
-    return [
-        Picture(
-            os.path.join(folder, *parts),
-            label=parts[depth] if len(parts) > depth + 1 else "",
-            is_test=depth == 1 and parts[0].lower() in TEST_WORDS,
-        )
-        for parts in files
-    ]
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    return os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()  # a link may be broken
+
+
+def without(files: Sequence[Parts], patterns: Sequence[str]) -> list[Parts]:
+    """Patterns are those of .gitignore, in either letter case."""
+    if not patterns:
+        return list(files)
+    from pathspec import GitIgnoreSpec
+
+    try:
+        lines = [pattern.replace("\\", "/").removeprefix("./").lower() for pattern in patterns]
+        excluded = GitIgnoreSpec.from_lines(lines)
+    except ValueError as error:
+        raise UserError(f"exclude: {error}. Write patterns as in .gitignore.") from None
+    return [parts for parts in files if not excluded.match_file("/".join(parts).lower())]

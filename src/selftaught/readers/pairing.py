@@ -13,8 +13,8 @@ from selftaught.readers.stack import Stack, StoredArray
 
 LABEL_WORDS = {"y", "label", "labels", "target", "targets"}
 IMAGE_WORDS = {"x", "image", "images", "img", "imgs", "data"}
-TEST_WORDS = {"test", "testing", "t10k"}
-TRAINING_WORDS = {"train", "training", "val", "valid", "validation"}
+TEST_WORDS = {"test", "testing", "t10k", "evaluation", "eval", "holdout"}
+TRAINING_WORDS = {"train", "training", "val", "valid", "validation", "dev"}
 
 
 def words(name: str) -> list[str]:
@@ -81,6 +81,8 @@ def _read_labels(labels: StoredArray, images: StoredArray) -> Array:
     values = labels.read()
     if values.ndim == 1 or values.shape[1] == 1:
         return label_texts(values.ravel())
+    if values.shape[1] == 8 and "idx2" in labels.name.lower():  # QMNIST: the digit, then its writer
+        return label_texts(values[:, 0])
     if not (np.isin(values, (0, 1)).all() and (values.sum(axis=1) == 1).all()):
         raise UserError(f"{labels.name}: has several values an image. Save one label for each.")
     return label_texts(values.argmax(axis=1))

@@ -4,6 +4,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from math import prod
 from typing import IO, Any, NamedTuple
 from zipfile import BadZipFile
@@ -13,8 +14,9 @@ import numpy as np
 from selftaught.core.arrays import Array, Bytes
 from selftaught.core.blocks import rows_per_block
 from selftaught.core.errors import UserError
+from selftaught.images import values
 from selftaught.images.limits import MAX_ARRAY_BYTES, MAX_ARRAY_IMAGES, MAX_PICTURE_PIXELS
-from selftaught.images.values import byte_scale, is_one_image, to_bytes, with_image_axes
+from selftaught.images.values import PixelRange, is_one_image, with_image_axes
 
 Opener = Callable[[], AbstractContextManager[IO[bytes]]]
 
@@ -50,10 +52,6 @@ class Picture(NamedTuple):
     label: str = ""  # empty when it has none
     is_test: bool = False  # in the source's own test set
 
-    @property
-    def label_set(self) -> set[str]:
-        return {self.label} - {""}
-
 
 @dataclass(frozen=True)
 class Stack:
@@ -73,23 +71,39 @@ class Stack:
         return 1 if is_one_image(self.array.shape) else self.array.shape[0]
 
     @property
-    def label_set(self) -> set[str]:
-        return set() if self.labels is None else set(np.unique(self.labels).tolist()) - {""}
+    def size(self) -> tuple[int, ...]:
+        shape = self.array.shape if is_one_image(self.array.shape) else self.array.shape[1:]
+        return with_image_axes(np.empty((0, *shape)), self.array.name).shape[1:3]
+
+    @cached_property
+    def levels(self) -> PixelRange:
+        """Its darkest and brightest values. The whole array decides: one dark block must not."""
+        each = []
+        for block in self.array.blocks():
+            if block.dtype == np.uint8 and block.max() > values.NEARLY_BLACK:
+                return values.BYTES
+            if not np.isfinite(block).all():
+                raise UserError(
+                    f"{self.array.name}: some pixels are NaN or infinite. Replace or remove them."
+                )
+            each.append(values.extremes(block))
+        return min(low for low, _ in each), max(high for _, high in each)
 
     @property
-    def image_shape(self) -> tuple[int, ...]:
-        shape = self.array.shape if is_one_image(self.array.shape) else self.array.shape[1:]
-        return with_image_axes(np.empty((0, *shape)), self.array.name).shape[1:]
+    def is_deep(self) -> bool:
+        """Whether it is neither from 0 to 1 nor from 0 to 255, and needs a range to be chosen."""
+        return values.fitting_range(*self.levels) not in (values.UNIT, values.BYTES) or not (
+            values.standard_range(self.array.dtype, *self.levels)
+        )
 
-    def blocks(self) -> Iterator[Bytes]:
-        """Bytes of shape (n, height, width, channels)."""
-        array, scale = self.array, 1.0
-        if array.dtype != np.uint8 and len(self):
-            # The whole array decides the scale: one dark block must not pass for 0–1.
-            ranges = np.array([(block.min(), block.max()) for block in array.blocks()], float)
-            scale = byte_scale(array.dtype, ranges.min(), ranges.max(), array.name)
+    def blocks(self, chosen: PixelRange | None = None) -> Iterator[tuple[Bytes, Array]]:
+        """Bytes of shape (n, height, width, channels), and the same as content for their ids."""
+        array, (low, high) = self.array, self.levels
+        used = values.array_range(array.dtype, low, high, chosen, array.name)
+        standard = values.standard_range(array.dtype, low, high)
         for block in [array.read()[None]] if is_one_image(array.shape) else array.blocks():
-            yield to_bytes(with_image_axes(block, array.name), scale)
+            images = with_image_axes(block, array.name)
+            yield values.to_bytes(images, used), values.content(images, standard, high)
 
 
 Entry = Picture | Stack

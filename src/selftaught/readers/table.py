@@ -3,8 +3,9 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -12,7 +13,7 @@ import numpy as np
 
 from selftaught.core.arrays import Array
 from selftaught.core.blocks import rows_per_block
-from selftaught.core.errors import UserError
+from selftaught.core.errors import UserError, listing, warn
 from selftaught.images.values import is_square
 from selftaught.readers.idx import open_content
 from selftaught.readers.labels import label_texts, natural_order
@@ -23,6 +24,11 @@ NAME = re.compile(r".*\.[ct]sv(\.gz)?", re.IGNORECASE)
 LABEL_HEADINGS = LABEL_WORDS | {"class", "category", "digit"}
 ID_HEADINGS = {"", "id", "index", "imageid", "unnamed0", "file", "filename", "path"}
 SAMPLE_CELLS = 2_000_000  # the layout is judged from the first rows
+
+
+class NotPixels(UserError):
+    """The table holds something else, such as the names of classes or files."""
+
 
 Row = tuple[int, list[str]]  # a line number, and the cells up to the last that is filled
 
@@ -57,15 +63,32 @@ def read_table(path: Path) -> Stack:
             yield line, label, cells
 
     labels = np.array([label for _, label, _ in records()], dtype=str)
-    shape = len(labels), layout.width - len(layout.not_pixels)
+    width = layout.width - len(layout.not_pixels)
 
-    def blocks() -> Iterator[Array]:
-        remaining = records()
-        while block := [(n, cells) for n, _, cells in islice(remaining, rows_per_block(shape[1:]))]:
+    def blocks(start: int, stop: int) -> Iterator[Array]:
+        remaining = islice(records(), start, stop)
+        while block := [(n, cells) for n, _, cells in islice(remaining, rows_per_block([width]))]:
             yield _numbers(path, block)[:, layout.pixel_order]
 
-    pixels = StoredArray(str(path), shape, np.dtype(np.float32), blocks)
-    return Stack(pixels, label_texts(labels), names_a_test_set(path.name))
+    start, stop = _without_totals(path, labels, blocks)
+    shape, dtype = (stop - start, width), np.dtype(np.float32)
+    pixels = StoredArray(str(path), shape, dtype, partial(blocks, start, stop))
+    return Stack(pixels, label_texts(labels[start:stop]), names_a_test_set(path.name))
+
+
+def _without_totals(
+    path: Path, labels: Array, blocks: Callable[[int, int], Iterator[Array]]
+) -> tuple[int, int]:
+    """The rows that are images: not a first or last one that sums or averages the others."""
+    count = len(labels)
+    for end, kept in ((count - 1, (0, count - 1)), (0, (1, count))):
+        if count > 3 and (not labels[end] or np.sum(labels == labels[end]) == 1):
+            row = next(blocks(end, end + 1))[0]
+            sums = sum(block.sum(axis=0, dtype=float) for block in blocks(*kept))
+            if any(np.abs(row - x).sum() < 0.01 * np.sum(x) for x in (sums, sums / (count - 1))):
+                warn(f"{path}: its {'last' if end else 'first'} row is a total, and is left out.")
+                return kept
+    return 0, count
 
 
 def _lines(path: Path) -> Iterator[str]:
@@ -107,7 +130,7 @@ def _layout(path: Path, rows: Iterator[Row]) -> Layout:
         del sample[0]
     header = sample.pop(0)[1] if sample and _is_header(sample[0][1]) else []
     if not sample:
-        raise UserError(
+        raise NotPixels(
             f"{path}: has no rows of pixels. Put one image in each row, separated by commas."
         )
 
@@ -123,10 +146,20 @@ def _layout(path: Path, rows: Iterator[Row]) -> Layout:
     others = [i for i in range(width) if i not in named and i not in ids]
     if len(named) > 1:
         raise UserError(f"{path}: several columns are named as labels. Keep one.")
+    texts = [i for i in others if not any(_is_number("".join(row[i : i + 1])) for _, row in sample)]
+    if (named and texts) or len(texts) > 1:
+        kind = UserError if len(others) - len(texts) >= 4 else NotPixels
+        columns = listing(repr(header[i]) if header else i + 1 for i in texts)
+        raise kind(
+            f"{path}: column {columns} holds text where pixels belong. Remove other columns "
+            "than the pixels and one named label."
+        )
+    if texts and is_square(len(others) - 1):
+        named = [others.pop(others.index(texts[0]))]
     if not named and is_square(len(others) - 1):
         named = [_label_column(path, sample, others.pop(0), others[-1])]
     if not is_square(len(others)):
-        raise UserError(
+        raise (NotPixels if len(others) < 16 else UserError)(
             f"{path}: {len(others)} pixel columns do not make a square grey image. Remove other "
             "columns than pixels and label, or save other shapes as .npy."
         )

@@ -1,0 +1,99 @@
+"""From a DINOv2 checkpoint, as Transformers saves it, to the arrays that `graph` runs.
+
+Whatever is linear is folded into the nearest matrix: the pixels' normalisation, the layer
+scales, and the gain and bias of each block's layer norms.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from selftaught.core.arrays import Array, Floats
+
+SIDE = 224  # at 112 it runs four times as fast, and loses 9 points on photographs
+MEAN, DEVIATION = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])  # ImageNet's
+LAYERS = ("qkv", "mix", "up", "down")
+
+
+def converted(config: Mapping[str, Any], tensors: Mapping[str, Array]) -> dict[str, Array]:
+    """In float32. Each of LAYERS has `_W` (blocks, inputs, outputs) and `_b` (blocks, outputs)."""
+    tensors = {name.removeprefix("dinov2."): part for name, part in tensors.items()}
+    blocks = [_block(tensors, f"encoder.layer.{i}.") for i in range(config["num_hidden_layers"])]
+    arrays = {name: np.stack([block[name] for block in blocks]) for name in blocks[0]}
+    arrays |= _embedding(tensors)
+    arrays |= {"norm_gain": tensors["layernorm.weight"], "norm_b": tensors["layernorm.bias"]}
+    arrays["epsilon"] = np.array(config.get("layer_norm_eps", 1e-6))
+    floats: dict[str, Array] = {name: part.astype(np.float32) for name, part in arrays.items()}
+    return floats | {"heads": np.array(config["num_attention_heads"])}
+
+
+def quantized(arrays: Mapping[str, Array]) -> dict[str, Array]:
+    """The blocks' matrices in int8, with a `_scale` for each column."""
+    result = dict(arrays)
+    for layer in LAYERS:
+        W = arrays[f"{layer}_W"]
+        scale = np.abs(W).max(axis=1) / 127 + 1e-20
+        result[f"{layer}_W"] = (W / scale[:, None]).round().astype(np.int8)
+        result[f"{layer}_scale"] = scale
+    return result
+
+
+def _block(tensors: Mapping[str, Array], prefix: str) -> dict[str, Floats]:
+    def linear(*names: str) -> tuple[Floats, Floats]:
+        W = np.vstack([tensors[f"{prefix}{name}.weight"] for name in names], dtype=np.float32).T
+        biases = [tensors.get(f"{prefix}{name}.bias", np.zeros(len(W))) for name in names]
+        return W, np.concatenate(biases)
+
+    def after_norm(norm: str, W: Floats, b: Floats) -> tuple[Floats, Floats]:
+        gain, bias = (tensors[f"{prefix}{norm}.{part}"] for part in ("weight", "bias"))
+        return gain[:, None] * W, bias @ W + b
+
+    def scaled(name: str, W: Floats, b: Floats) -> tuple[Floats, Floats]:
+        scale = tensors[f"{prefix}{name}.lambda1"]
+        return W * scale, b * scale
+
+    is_gated = f"{prefix}mlp.weights_in.weight" in tensors  # the giant model's SwiGLU
+    up, down = ("mlp.weights_in", "mlp.weights_out") if is_gated else ("mlp.fc1", "mlp.fc2")
+    qkv = (f"attention.attention.{part}" for part in ("query", "key", "value"))
+    layers = (
+        after_norm("norm1", *linear(*qkv)),
+        scaled("layer_scale1", *linear("attention.output.dense")),
+        after_norm("norm2", *linear(up)),
+        scaled("layer_scale2", *linear(down)),
+    )
+    return {
+        f"{layer}_{name}": part
+        for layer, pair in zip(LAYERS, layers, strict=True)
+        for name, part in zip("Wb", pair, strict=True)
+    }
+
+
+def _embedding(tensors: Mapping[str, Array]) -> dict[str, Array]:
+    """A token starts as its patch's bytes times `patch_W`, plus its row of `positions`."""
+    kernel = tensors["embeddings.patch_embeddings.projection.weight"].transpose(2, 3, 1, 0)
+    patch, _, _, width = kernel.shape
+    bias = tensors["embeddings.patch_embeddings.projection.bias"]
+    bias = bias - np.einsum("yxcw,c->w", kernel, MEAN / DEVIATION)
+
+    positions = tensors["embeddings.position_embeddings"][0]
+    side = round((len(positions) - 1) ** 0.5)
+    resize = _bicubic(side, SIDE // patch)
+    grid = positions[1:].reshape(side, side, width)
+    grid = np.einsum("ay,bx,yxw->abw", resize, resize, grid, optimize=True)
+    first = positions[0] + tensors["embeddings.cls_token"].ravel()
+    return {
+        "patch_W": kernel / (255 * DEVIATION[:, None]),
+        "positions": np.vstack([first, grid.reshape(-1, width) + bias]),
+    }
+
+
+def _bicubic(old: int, new: int, a: float = -0.75) -> Floats:
+    """The (new, old) matrix that resizes an axis as PyTorch does: without antialiasing."""
+    centres = (np.arange(new) + 0.5) * old / new - 0.5
+    taps = np.floor(centres)[:, None] + np.arange(-1, 3)
+    d = np.abs(taps - centres[:, None])
+    weights = np.where(d <= 1, ((a + 2) * d - a - 3) * d**2 + 1, a * (((d - 5) * d + 8) * d - 4))
+    matrix = np.zeros((new, old))
+    np.add.at(matrix, (np.arange(new)[:, None], taps.clip(0, old - 1).astype(int)), weights)
+    return matrix

@@ -1,0 +1,1 @@
+"""A data set's images, stored once and known by their content."""

@@ -1,0 +1,70 @@
+"""Keeping the results of expensive work on single images.
+
+A cache only saves time. Whatever is damaged, deleted or cannot be written is worked out again.
+"""
+
+import sqlite3
+import threading
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from hashlib import sha256
+from pathlib import Path
+from zlib import crc32
+
+from selftaught.core.errors import warn
+
+SETUP = """
+PRAGMA page_size = 16384; PRAGMA synchronous = OFF;
+CREATE TABLE IF NOT EXISTS results (key BLOB PRIMARY KEY, checksum INTEGER, value BLOB)
+"""
+WAIT_SECONDS = 60  # for other experiments that write at the same time
+
+
+class Cache:
+    """Bytes by key, in one SQLite file for each `recipe`: all else that the results depend on.
+
+    Threads and processes may share it. Without a `folder` it keeps nothing.
+    """
+
+    def __init__(self, folder: Path | None, name: str, recipe: str) -> None:
+        self.path = folder and folder / f"{name}-{sha256(recipe.encode()).hexdigest()[:12]}.sqlite"
+        self._lock = threading.Lock()
+        self._connection: sqlite3.Connection | None = None
+
+    def get(self, key: bytes) -> bytes | None:
+        for checksum, value in self._run("SELECT checksum, value FROM results WHERE key=?", [key]):
+            if isinstance(value, bytes) and checksum == crc32(value, crc32(key)):
+                return value
+        return None
+
+    def put(self, results: Iterable[tuple[bytes, bytes]]) -> None:
+        rows = [(key, crc32(value, crc32(key)), value) for key, value in results]
+        self._run("INSERT OR REPLACE INTO results VALUES (?, ?, ?)", *rows)
+
+    def _run(self, statement: str, *rows: Sequence[object]) -> list[tuple[int, object]]:
+        with self._lock:
+            if not self.path:
+                return []
+            try:
+                with self._connected(self.path) as connection:
+                    return [found for row in rows for found in connection.execute(statement, row)]
+            except (sqlite3.Error, OSError) as error:
+                self._recover(self.path, error)
+                return []
+
+    def _connected(self, path: Path) -> sqlite3.Connection:
+        if not self._connection:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            self._connection = sqlite3.connect(path, WAIT_SECONDS, check_same_thread=False)
+            self._connection.executescript(SETUP)
+        return self._connection
+
+    def _recover(self, path: Path, error: Exception) -> None:
+        if self._connection:
+            self._connection.close()
+        self._connection = None
+        if getattr(error, "sqlite_errorcode", 0) & 0xFF in (1, 11, 26):  # damage, not the system
+            with suppress(OSError):
+                return path.unlink(missing_ok=True)
+        warn(f"{path}: cannot be used ({error}), so its work is done afresh.")
+        self.path = None

@@ -1,1 +1,0 @@
-"""A data set: its images stored once, and a split of their row numbers."""

@@ -1,0 +1,40 @@
+"""The interface between images and the autoencoder. To add a source of features, implement it,
+and name it in `sources.py`."""
+
+from typing import Protocol
+
+from selftaught.core.arrays import Array, Floats
+from selftaught.core.blocks import Rows
+from selftaught.features.embedding import Embedder
+
+
+class FeatureSource(Protocol):
+    """What the autoencoder looks at, and how its activations become an image's features."""
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether a sample is a whole image, from 0 to 1, rather than a piece of one."""
+
+    @property
+    def is_portable(self) -> bool:
+        """Whether other machines can do its work."""
+
+    def draw(
+        self, images: Rows, tiles: Rows, count: int, seed: int
+    ) -> tuple["FeatureSource", Rows]:
+        """Samples for the autoencoder to learn from, and this source as fitted to them."""
+
+    def flatten(self, samples: Array) -> Floats:
+        """The autoencoder's inputs: a row for each sample."""
+
+    def pooled(self, images: Array, W: Floats, b: Floats, grid: int) -> Floats:
+        """A row of features for each image, from sigmoid(inputs Wᵀ + b)."""
+
+    def embedder(self, sample: Floats, hidden: int, landmarks: int, seed: int) -> Embedder:
+        """What makes pooled features fit for the classifier, fitted on a sample of them."""
+
+    def embedder_from(self, arrays: dict[str, Array]) -> Embedder | None:
+        """The same, as saved."""
+
+    def arrays(self) -> dict[str, Array]:
+        """For the model file."""

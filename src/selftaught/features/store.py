@@ -1,0 +1,57 @@
+"""Features by image id. Those that are not stored are worked out when they are asked for."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from selftaught.core.arrays import Array, Floats, Integers
+from selftaught.core.blocks import LOCAL, Rows, Workers, gather
+from selftaught.features.encoder import Encoder, reported
+
+BLOCK_ROWS = 4096
+
+
+@dataclass(frozen=True)
+class Images:
+    """A collection: the stored images, and the id of each row."""
+
+    pixels: Rows
+    ids: Array
+
+
+@dataclass(frozen=True)
+class FeatureStore:
+    encoder: Encoder
+    images: Images
+    ids: Array = field(default_factory=lambda: np.empty(0, np.uint64))
+    features: Floats = field(default_factory=lambda: np.empty((0, 0), np.float32))  # for each id
+
+    def of(self, rows: Integers, workers: Workers = LOCAL) -> Floats:
+        """The features of some rows of the images. The store's own first ones are not copied."""
+        if len(rows) and np.array_equal(self.images.ids[rows], self.ids[: len(rows)]):
+            return np.asarray(self.features[: len(rows)])
+        return gather(self.blocks(rows, workers), len(rows))
+
+    def blocks(self, rows: Integers, workers: Workers = LOCAL) -> Iterator[Floats]:
+        parts = (rows[start : start + BLOCK_ROWS] for start in range(0, len(rows), BLOCK_ROWS))
+        return reported((self._block(part, workers) for part in parts), len(rows))
+
+    @cached_property
+    def _order(self) -> Integers:
+        return np.argsort(self.ids, kind="stable")
+
+    def _block(self, rows: Integers, workers: Workers) -> Floats:
+        ids = self.images.ids[rows]
+        is_stored = np.isin(ids, self.ids)
+        places = self._order[self.ids.searchsorted(ids[is_stored], sorter=self._order)]
+        if is_stored.all():
+            return np.asarray(self.features[places])
+        missing = self.images.pixels[rows[~is_stored]]
+        fresh = gather(self.encoder.blocks(missing, workers), len(missing))
+        block = np.empty((len(rows), fresh.shape[1]), np.float32)
+        block[~is_stored] = fresh
+        if len(places):
+            block[is_stored] = self.features[places]
+        return block

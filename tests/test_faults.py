@@ -1,0 +1,95 @@
+"""Threads, processes and memory, when things go wrong."""
+
+import os
+import signal
+import threading
+import time
+
+import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from benchmarks.drawn import save_folders
+from benchmarks.project import Project
+from selftaught.core.blocks import LOCAL
+from selftaught.core.errors import UserError, short_errors
+from selftaught.core.machine import usable_cores
+from selftaught.project.watch import unchanged
+from selftaught.readers import picture_cache
+from tests.helpers import assert_refused, collect
+
+
+def blas_threads():
+    return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
+
+
+def test_a_map_within_a_map_ends():
+    found = []
+
+    def run():
+        found.extend(LOCAL.map(lambda n: sum(LOCAL.map(abs, range(n))), range(9)))
+
+    (thread := threading.Thread(target=run, daemon=True)).start()
+    thread.join(timeout=30)
+    assert found == [0, 0, 1, 3, 6, 10, 15, 21, 28]
+
+
+def test_overlapping_maps_give_blas_its_threads_back():
+    with threadpool_limits(2):
+        first, second = LOCAL.map(abs, range(3)), LOCAL.map(abs, range(3))
+        next(first), next(second), list(first)
+        assert 1 in blas_threads()
+        list(second)
+        assert blas_threads() == {2}
+
+
+@pytest.mark.parametrize(
+    ("files", "is_limited"),
+    [
+        ({"cpu.max": "50000 100000"}, True),
+        ({"cpu.max": "max 100000"}, False),
+        ({"cpu/cpu.cfs_quota_us": "100000", "cpu/cpu.cfs_period_us": "100000"}, True),
+        ({"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, False),
+    ],
+)
+def test_threads_follow_a_containers_quota(tmp_path, monkeypatch, files, is_limited):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
+    (tmp_path / "cpu").mkdir()
+    for name, text in files.items():
+        (tmp_path / name).write_text(text + "\n")
+    assert usable_cores(tmp_path) == (1 if is_limited else 64)
+
+
+def test_a_killed_decoder_gets_a_message(tmp_path, mnist, monkeypatch):
+    monkeypatch.setattr(picture_cache, "read_picture", lambda *_: os._exit(9))
+    with pytest.raises(UserError, match="was killed"):
+        collect(save_folders(tmp_path, mnist[0][:40], "ab" * 20), size=28)
+
+
+def test_running_out_of_memory_gets_a_message():
+    with pytest.raises(SystemExit, match="out of memory"), short_errors():
+        bytearray(2**60)
+
+
+def test_ctrl_c_during_the_imports_gets_no_traceback(tmp_path):
+    (tmp_path / "ruamel.py").write_text("raise KeyboardInterrupt")
+    result = Project(tmp_path).run("selftaught", "init", "x", check=False, PYTHONPATH=".")
+    assert_refused(result, "interrupted")
+
+
+def test_an_image_added_while_the_source_is_read_is_noticed(tmp_path):
+    with pytest.raises(UserError, match="changed while"), unchanged(tmp_path):
+        (tmp_path / "new.png").touch()
+
+
+@pytest.mark.slow
+def test_the_trainer_ends_when_dvc_is_killed(new_project):
+    project = new_project(warmup_steps=10**6)
+    with project.start("dvc", "repro") as dvc:
+        next(line for line in dvc.stderr if line.startswith("training"))
+        dvc.kill()
+        started = time.monotonic()
+        watchdog = threading.Timer(30, os.killpg, [dvc.pid, signal.SIGKILL])
+        watchdog.start()
+        dvc.communicate()  # the pipes close when the trainer has ended too
+        watchdog.cancel()
+    assert time.monotonic() - started < 30
