@@ -24,6 +24,7 @@ test: lint
 
 benchmarks: .venv/installed-dev
 	"$(BIN)/pip" install -q torch==2.13.0
+	"$(BIN)/pip" install -q transformers
 	"$(BIN)/python" -m benchmarks
 
 .venv/installed: pyproject.toml constraints.txt

@@ -53,14 +53,17 @@ stages:
 
   fit_preprocessing:
     cmd: python -m stages.fit_preprocessing
-    params: [seed, patch_size, patch_count, preprocessing, retained_variance, whitening_epsilon]
+    params:
+      [seed, backbone, patch_size, patch_count, preprocessing, retained_variance, whitening_epsilon]
     deps:
       - data/images/images.npy
       - data/split/unlabeled.npz
       - stages/fit_preprocessing.py
+      - src/selftaught/backbone
       - src/selftaught/core
       - src/selftaught/features
       - src/selftaught/project
+      - src/selftaught/images/values.py
       - src/selftaught/labels/sets.py
       - src/selftaught/workflow/inputs.py
     outs:
@@ -77,10 +80,12 @@ stages:
       - data/models/preprocessing.npz
       - stages/train_autoencoder.py
       - src/selftaught/autoencoder
+      - src/selftaught/backbone
       - src/selftaught/core
       - src/selftaught/features
       - src/selftaught/project
       - src/selftaught/cluster.py
+      - src/selftaught/images/values.py
       - src/selftaught/labels/sets.py
       - src/selftaught/workflow/autoencoder.py
     outs:
@@ -102,11 +107,13 @@ stages:
       - data/models/preprocessing.npz
       - data/models/autoencoder.npz
       - stages/extract_features.py
+      - src/selftaught/backbone
       - src/selftaught/core
       - src/selftaught/features
       - src/selftaught/project
       - src/selftaught/cluster.py
       - src/selftaught/autoencoder/weights.py
+      - src/selftaught/images/values.py
       - src/selftaught/labels/sets.py
       - src/selftaught/workflow/features.py
     outs:
@@ -117,7 +124,7 @@ stages:
 
   train_softmax:
     cmd: python -m stages.train_softmax
-    params: [seed, spread_labels, softmax_weight_decay, softmax_max_iter, prepare]
+    params: [seed, spread_labels, classifier, softmax_weight_decay, softmax_max_iter, prepare]
     deps:
       - data/images/images.npy
       - data/images/ids.npy
@@ -128,6 +135,7 @@ stages:
       - data/models/encoder.npz
       - data/features/features.npy
       - stages/train_softmax.py
+      - src/selftaught/backbone
       - src/selftaught/classifier
       - src/selftaught/core
       - src/selftaught/features
@@ -142,7 +150,7 @@ stages:
 
   evaluate:
     cmd: python -m stages.evaluate
-    params: [seed, spread_labels, softmax_weight_decay, softmax_max_iter]
+    params: [seed, spread_labels, classifier, softmax_weight_decay, softmax_max_iter]
     deps:
       - data/images/images.npy
       - data/images/ids.npy
@@ -159,6 +167,7 @@ stages:
       - data/features/untrained.npy
       - data/evaluation/cross_validation.npz
       - stages/evaluate.py
+      - src/selftaught/backbone
       - src/selftaught/classifier
       - src/selftaught/core
       - src/selftaught/evaluation

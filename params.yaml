@@ -18,6 +18,7 @@ labels_per_class: null  # keep only this many training labels a class
 keep_file_order: false  # learn from pictures in their files' order, so moving one retrains
 
 # fit_preprocessing
+backbone: null  # learn on the patch tokens of facebook/dinov2-small, or of a folder that holds it
 patch_size: null  # learn on patches with this side; null learns on whole images
 patch_count: 40000
 preprocessing: none  # or center, pca, pca_whiten, zca
@@ -41,6 +42,7 @@ landmarks: 0  # add each image's similarity to this many others
 spread_labels: false  # semi-supervised learning, for unlabeled images of the labeled classes
 
 # train_softmax
+classifier: softmax  # or ridge: least squares, with every class counting equally
 softmax_weight_decay: 0.0001
 softmax_max_iter: 100
 prepare: digit  # or none: how `predict` treats a picture that is not in MNIST's style

@@ -56,7 +56,8 @@ class Run:
     def shipped(self, places, **changes):
         """The learner that `train_softmax` makes of the labels at these places."""
         labels, params = self.train.part(places), self.params.model_copy(update=changes)
-        return learner_for(self.store, self.pool, labels.rows, labels.labels, params)
+        renumbered = np.unique(labels.labels, return_inverse=True)[1]
+        return learner_for(self.store, self.pool, labels.rows, renumbered, params)
 
     def draw(self, count, seed):
         """The places among the training images of the labels that the split stage keeps."""

@@ -2,13 +2,12 @@
 
 from selftaught.autoencoder.weights import Weights
 from selftaught.core.storage import load_arrays, save_json
-from selftaught.evaluation.report import Examiner
+from selftaught.evaluation.report import Examiner, baselines
 from selftaught.evaluation.results import save_tables, summary
 from selftaught.evaluation.scores import Predictions
 from selftaught.labels.sets import LabeledSet
 from selftaught.model import load_softmax
-from selftaught.plots.autoencoder import plot_filters, plot_reconstructions
-from selftaught.plots.report import plot_report
+from selftaught.plots.report import plot_autoencoder, plot_report
 from selftaught.project import paths
 from selftaught.project.outputs import load_inputs, load_pool, load_source, load_store
 from selftaught.project.params import Params
@@ -23,7 +22,7 @@ def main(params: Params) -> None:
     learned, untrained = (load_store(source, files) for files in (paths.LEARNED, paths.UNTRAINED))
 
     trainer = trainer_for(params, len(train.classes))
-    examiner = Examiner(images, learned.of, {"untrained": untrained.of}, trainer, params.seed)
+    examiner = Examiner(images, learned.of, baselines(learned, untrained), trainer, params.seed)
     cross_validated = Predictions(train.part(held_out["places"]), held_out["probabilities"])
     report = examiner.report(softmax, train, test, cross_validated)
 
@@ -33,8 +32,7 @@ def main(params: Params) -> None:
     save_tables(report, paths.PREDICTIONS, paths.PLOTS)
     plot_report(paths.PLOTS, report, images, params.spread_labels)
     inputs, weights = load_inputs(source, pool), Weights.of(**load_arrays(paths.AUTOENCODER))
-    plot_filters(paths.PLOTS / "filters.png", weights, inputs)
-    plot_reconstructions(paths.PLOTS / "reconstructions.png", weights, inputs)
+    plot_autoencoder(paths.PLOTS, weights, inputs, learned, pool, softmax, train.classes)
     print(summary(metrics))
 
 

@@ -12,7 +12,7 @@ from selftaught.project import paths
 from selftaught.project.outputs import load_pool, load_source, load_store
 from selftaught.project.params import Params
 from selftaught.project.stage import run_stage, stored_images
-from selftaught.workflow.classifier import learner_for
+from selftaught.workflow.classifier import fit_familiarity, learner_for
 
 
 def main(params: Params) -> None:
@@ -24,14 +24,15 @@ def main(params: Params) -> None:
             f"Run `selftaught label`, or add rows of file,label to {paths.LABELS}. "
             "Then run `dvc repro` again."
         )
-    store = load_store(load_source(), paths.LEARNED)
-    trained = learner_for(store, load_pool(), train.rows, train.labels, params).train(params.seed)
+    store, pool = load_store(load_source(), paths.LEARNED), load_pool()
+    trained = learner_for(store, pool, train.rows, train.labels, params).train(params.seed)
 
     sample = stored_images(train.rows).sample(100, params.seed)
     if params.prepare == "digit" and not has_dark_background(sample.read().mean(axis=3)).all():
         warn("prepare: is digit, but these images are not like MNIST's. Set it to none.")
     view = replace(View.from_arrays(load_arrays(paths.VIEW)), prepare=params.prepare)
-    save_model(paths.MODEL, Model(train.classes, view, store.encoder, trained.softmax))
+    familiarity = fit_familiarity(store, pool, params)
+    save_model(paths.MODEL, Model(train.classes, view, store.encoder, trained.softmax, familiarity))
     save_arrays(
         paths.HELD_OUT, {"places": trained.held_out, "probabilities": trained.probabilities}
     )

@@ -5,11 +5,14 @@ J = −Σ T ∘ log P / m  +  λ/2 ‖W‖²
 """
 
 from dataclasses import dataclass
+from functools import partial
+from itertools import islice
 
 import numpy as np
 
 from selftaught.core.arrays import Floats, Integers
 from selftaught.core.blocks import LOCAL, rows_per_block, single_threaded_blas
+from selftaught.core.lbfgs import descend
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,12 @@ def normalised(scores: Floats) -> Floats:
     return np.asarray(powers / powers.sum(axis=1, keepdims=True))
 
 
+def margins(scores: Floats) -> Floats:
+    """How far each row's best score is ahead of its second."""
+    top = np.partition(scores, -2, axis=1)
+    return np.asarray(top[:, -1] - top[:, -2])
+
+
 def one_hot(labels: Integers, classes: int) -> Floats:
     return np.asarray(labels[:, None] == np.arange(classes), np.float32)
 
@@ -62,7 +71,8 @@ def softmax_cost(theta: Floats, X: Floats, T: Floats, weight_decay: float) -> tu
     blocks = [slice(start, start + step) for start in range(0, len(X), step)]
     entropy, W_gradient, b_gradient = (total / len(X) for total in LOCAL.sum(block_sums, blocks))
     J = entropy + weight_decay / 2 * np.square(softmax.W).sum(dtype=float)
-    return float(J), np.column_stack([W_gradient + weight_decay * softmax.W, b_gradient]).ravel()
+    gradient = np.column_stack([W_gradient + weight_decay * softmax.W, b_gradient])
+    return float(J), gradient.astype(theta.dtype).ravel()
 
 
 @dataclass(frozen=True)
@@ -75,32 +85,39 @@ class SoftmaxTrainer:
         return self.fit_targets(X, one_hot(labels, self.classes))
 
     def fit_targets(self, X: Floats, T: Floats) -> Softmax:
-        from scipy.optimize import minimize  # slow to import, and prediction does without it
-
-        scales = np.tile(_scales(X, self.weight_decay), self.classes)
-
-        def scaled_cost(scaled: Floats) -> tuple[float, Floats]:
-            J, gradient = softmax_cost(scaled * scales, X, T, self.weight_decay)
-            return J, gradient * scales
-
         with single_threaded_blas:
-            result = minimize(
-                scaled_cost,
+            if 4 * len(X) < X.shape[1]:  # the best W is a mixture of the few rows
+                axes = _row_space(X)
+                narrow = self.fit_targets(X @ axes, T)  # which has at most as many columns as rows
+                return Softmax(narrow.W @ axes.T, narrow.b)
+
+            scales = np.tile(_scales(X, self.weight_decay), self.classes)
+            theta, cost = (
                 np.zeros_like(scales),
-                jac=True,
-                method="L-BFGS-B",
-                options={"maxiter": self.max_iter, "gtol": 1e-6},
+                partial(softmax_cost, X=X, T=T, weight_decay=self.weight_decay),
             )
-        weights = (result.x * scales).reshape(self.classes, -1).astype(np.float32)
+            J = np.inf
+            for point in islice(descend(cost, theta, scales), self.max_iter):
+                gain, (theta, J, gradient) = J - point.value, point
+                if gain < 2e-9 or np.max(gradient**2 * scales) < 1e-12:
+                    break
+        weights = theta.reshape(self.classes, -1)
         return Softmax(weights[:, :-1].copy(), weights[:, -1].copy())
 
 
+def _row_space(X: Floats) -> Floats:
+    """Orthonormal columns that span X's rows."""
+    squares, mixtures = np.linalg.eigh(np.asarray(X @ X.T, float))
+    kept = squares >= 1e-6 * squares[-1]
+    return np.asarray(X.T @ (mixtures[:, kept] / np.sqrt(squares[kept] + 1e-30)).astype(X.dtype))
+
+
 def _scales(X: Floats, weight_decay: float) -> Floats:
-    """Units for [W b] in which J curves about equally every way, so that L-BFGS ends sooner.
+    """The inverse of J's curvature in each column of [W b], roughly, so that L-BFGS ends sooner.
 
     The curvature is λ + P (1 − P) x², and P (1 − P) is small while few rows are easily fitted.
     """
     sample = X[:: 1 + len(X) // 2000]
     squares = np.append(np.square(sample).mean(axis=0, dtype=float), 1)
     curvature = weight_decay + 1e-7 + 0.01 * min(1, len(X) / 30_000) * squares
-    return np.asarray(np.sqrt(curvature.max() / curvature))
+    return np.asarray(curvature.max() / curvature, np.float32)

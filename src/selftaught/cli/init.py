@@ -45,6 +45,10 @@ def create_project(
 
     survey = Survey(source, unlabeled, exclude, labels)
     values = survey.settings(preset, backbone)
+    if values["backbone"] and Path(values["backbone"]).is_relative_to(folder):
+        values["backbone"] = Path(values["backbone"]).relative_to(folder).as_posix()
+    if unlabeled == template.TEMPLATE / paths.PHOTOS and not preset:
+        values["spread_labels"] = False
     for key, path in (("source", source), ("unlabeled_source", unlabeled)):
         if path:  # images inside the project go wherever it goes
             base = folder if path in data else template.TEMPLATE

@@ -28,6 +28,19 @@ PATCH_FEATURES: Values = {
     "softmax_weight_decay": 3e-6,
     "softmax_max_iter": 40,
 }
+RIDGE: Values = {"classifier": "ridge", "softmax_weight_decay": 3e-4}
+TOKEN_FEATURES: Values = RIDGE | {
+    "patch_size": None,
+    "preprocessing": "none",
+    "hidden_size": 512,
+    "rho": 0.005,
+    "beta": 10,
+    "warmup_steps": 300,
+    "max_iter": 0,
+    "deskew": False,
+    "pool_grid": 1,
+    "landmarks": 0,
+}
 
 
 class Preset(NamedTuple):

@@ -6,10 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from selftaught.cli.presets import PATCH_FEATURES, Values, preset_values
+from selftaught.backbone.dinov2 import SIDE
+from selftaught.backbone.weights import DEFAULT, load_weights
+from selftaught.cli.presets import PATCH_FEATURES, RIDGE, TOKEN_FEATURES, Values, preset_values
 from selftaught.collection.listing import listing_of, own_labels
 from selftaught.collection.sample import sample_of
-from selftaught.core.errors import UserError, listing
+from selftaught.core.errors import UserError, listing, warn
 from selftaught.labels.importing import imported
 from selftaught.labels.names import Names
 from selftaught.labels.table import HEADER, Row, parse_table
@@ -20,6 +22,14 @@ from selftaught.readers.source import Source, open_source
 
 LARGEST_SIZE = 64  # for features from pixels
 TEST_FRACTION = 0.25
+OWN_DATA: Values = {
+    "unlabeled_source": paths.NO_SOURCE,
+    "labeled_classes": None,
+    "unlabeled_classes": None,
+    "test_fraction": TEST_FRACTION,
+    "labels_per_class": None,
+    "prepare": "none",
+}
 
 
 class Survey:
@@ -51,30 +61,30 @@ class Survey:
 
     def settings(self, preset: str | None, backbone: str | None) -> Values:
         values: Values = preset_values(preset or "default") | {"exclude": self.exclude}
-        if not self.is_own:
-            return values
-        values |= {
-            "unlabeled_source": paths.NO_SOURCE,
-            "labeled_classes": None,
-            "unlabeled_classes": None,
-            "split_method": "provided" if self.has_test_set or not self.sources else "by_content",
-            "test_fraction": TEST_FRACTION,
-            "labels_per_class": None,
-            "prepare": "none",
-        }
-        if not self.sources:  # not downloaded yet, and in MNIST's format
-            return values | ({} if preset else _pixel_settings(28))
+        side, are_glyphs = 28, True  # as in the shipped sources
+        if self.is_own:
+            values |= OWN_DATA | {"spread_labels": values["spread_labels"] or not preset}
+            values["split_method"] = (
+                "by_content" if self.sources and not self.has_test_set else "provided"
+            )
+        if self.sources:
+            sample = sample_of(
+                self.sources, 0 if self.has_test_set else TEST_FRACTION, values["seed"]
+            )
+            side, are_glyphs = max(2, sample.side), sample.are_glyphs
+            values |= {"color": sample.has_colour, "pixel_range": sample.pixel_range}
+            values["test_fraction"] = 0 if sample.is_all_test_side else TEST_FRACTION
+            values["deskew"] &= are_glyphs
 
-        sample = sample_of(self.sources, 0 if self.has_test_set else TEST_FRACTION, values["seed"])
-        values |= {"color": sample.has_colour, "pixel_range": sample.pixel_range}
-        values["image_size"] = size = int(np.clip(sample.side, 2, LARGEST_SIZE))
-        if sample.is_all_test_side:
-            values["test_fraction"] = 0
-        values |= (
-            {"deskew": values["deskew"] and sample.are_glyphs} if preset else _pixel_settings(size)
-        )
-        if values["patch_size"]:
-            values["patch_size"] = min(values["patch_size"], size)
+        if name := _backbone(backbone, is_wanted=not (are_glyphs or preset)):
+            values |= TOKEN_FEATURES | {"backbone": name}
+        elif self.is_own and not preset:
+            values |= _pixel_settings(side, are_glyphs)
+        if self.sources:
+            # The backbone enlarges small images itself. Kept small, they take less disk.
+            largest = SIDE if name else LARGEST_SIZE
+            values["image_size"] = SIDE if name and side > SIDE // 2 else min(side, largest)
+            values["patch_size"] = values["patch_size"] and min(values["patch_size"], side)
         return values
 
     def _read_labels(self, tables: Sequence[Path]) -> None:
@@ -106,8 +116,28 @@ def _counts(labels: Sequence[str]) -> str:
     return ", ".join([*parts, *[f"{unlabeled:,} unlabeled"] * bool(unlabeled)]) or "none"
 
 
-def _pixel_settings(image_size: int) -> Values:
+def _backbone(given: str | None, is_wanted: bool) -> str | None:
+    """Its weights are fetched now, so that the project can run offline."""
+    if given:
+        if given.lower() == "none":
+            return None
+        folder = Path(given).expanduser()
+        given = str(folder.resolve()) if folder.is_dir() else given
+        load_weights(given)
+        return given
+    if not is_wanted:
+        return None
+    try:
+        load_weights(DEFAULT)
+    except UserError as error:
+        warn(f"{error}\nSo this project learns from pixels alone, which is less accurate.")
+        return None
+    print(f"Features will be learned on top of {DEFAULT}. `--backbone none` keeps to pixels.")
+    return DEFAULT
+
+
+def _pixel_settings(side: int, are_glyphs: bool) -> Values:
     """Small images are usually cut out around their subject. In a photograph it moves about."""
-    if image_size < LARGEST_SIZE:
-        return PATCH_FEATURES | {"pool_grid": 4}
-    return PATCH_FEATURES | {"patch_size": 7, "pool_grid": 2}
+    shape = {"pool_grid": 4} if side < LARGEST_SIZE else {"patch_size": 7, "pool_grid": 2}
+    # Labels spread well among glyphs. Elsewhere neighbours often share only their background.
+    return PATCH_FEATURES | shape | ({} if are_glyphs else RIDGE)

@@ -2,9 +2,11 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sized
 from contextlib import contextmanager
+from typing import TypeVar
 
+Block = TypeVar("Block", bound=Sized)
 Report = Callable[[int, str], None]  # how much is done so far, and a short note
 
 
@@ -23,6 +25,15 @@ def progress(label: str, total: int | None) -> Iterator[Report]:
             bar.update(done - bar.n)
 
         yield draw
+
+
+def reported(label: str, blocks: Iterable[Block], total: int, each: int = 0) -> Iterator[Block]:
+    """The blocks, with progress. Each counts as its length, or as `each`."""
+    with progress(label, total) as report:
+        done = 0
+        for block in blocks:
+            report(done := done + (each or len(block)), "")
+            yield block
 
 
 def _log_lines(label: str, total: int | None) -> Report:

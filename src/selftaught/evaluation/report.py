@@ -9,6 +9,9 @@ from selftaught.core.arrays import Floats, Integers, pixel_rows
 from selftaught.core.blocks import Rows, gather
 from selftaught.evaluation.efficiency import Point, Task
 from selftaught.evaluation.scores import Predictions, accuracy, balanced_accuracy, wilson_interval
+from selftaught.features.embedding import unit_length
+from selftaught.features.store import FeatureStore
+from selftaught.features.tokens import Tokens
 from selftaught.labels.sets import LabeledSet
 
 LEARNED, PIXELS = "learned features", "raw pixels"
@@ -86,6 +89,14 @@ class Examiner:
             return pixel_rows(cells / (255 * step**2))
 
         return gather(map(shrunk, self.images[rows].blocks()), len(rows))
+
+
+def baselines(learned: FeatureStore, untrained: FeatureStore) -> dict[str, Features]:
+    """By their names in the metrics."""
+    found: dict[str, Features] = {"untrained": untrained.of}
+    if isinstance(source := learned.encoder.source, Tokens):  # its class token, on its own
+        found["backbone"] = lambda rows: unit_length(learned.of(rows)[:, : source.gist])
+    return found
 
 
 def _task(features: Features, train: LabeledSet, test: LabeledSet) -> Task:

@@ -8,7 +8,7 @@ import numpy as np
 
 from selftaught.core.arrays import Array, Floats, pixel_rows, pixel_values
 from selftaught.core.blocks import LOCAL, Rows, Workers, gather, rows_per_block
-from selftaught.core.progress import progress
+from selftaught.core.progress import reported
 from selftaught.features.deskew import deskew
 from selftaught.features.embedding import Embedder
 from selftaught.features.source import FeatureSource
@@ -50,13 +50,19 @@ class Encoder:
         # An embedding has unit length, and pixels at their own scale would drown it.
         return np.hstack([features, pixels / pixels.shape[1] ** 0.5 if self.embedding else pixels])
 
+    def cut(self, images: Rows) -> list[Rows]:
+        """Into blocks that are worth a task each."""
+        most = 512 if self.source.is_portable else 4  # a backbone takes long over each image
+        return images.blocks(min(most, rows_per_block(images.array.shape[1:])))
+
+    def share_out(self, workers: Workers) -> Workers:
+        return workers if self.source.is_portable else LOCAL
+
     def blocks(self, images: Rows, workers: Workers = LOCAL) -> Iterator[Floats]:
-        blocks = images.blocks(int(np.clip(rows_per_block(images.array.shape[1:]), 16, 512)))
-        workers = workers if self.source.is_portable else LOCAL
-        return workers.map(partial(_encode, self), blocks)
+        return self.share_out(workers).map(partial(_encode, self), self.cut(images))
 
     def features(self, images: Rows, workers: Workers = LOCAL) -> Floats:
-        return gather(reported(self.blocks(images, workers), len(images)), len(images))
+        return gather(reported("features", self.blocks(images, workers), len(images)), len(images))
 
     def arrays(self) -> dict[str, Array]:
         """Without the source's."""
@@ -68,14 +74,6 @@ class Encoder:
         W, b, grid, deskew, with_pixels = (arrays[name] for name in SETTINGS)
         embedding = source.embedder_from(arrays)
         return cls(source, W, b, int(grid), bool(deskew), bool(with_pixels), embedding)
-
-
-def reported(blocks: Iterator[Floats], total: int) -> Iterator[Floats]:
-    with progress("features", total) as report:
-        done = 0
-        for block in blocks:
-            report(done := done + len(block), "")
-            yield block
 
 
 def _encode(encoder: Encoder, images: Rows) -> Floats:

@@ -71,7 +71,7 @@ def keep_pattern(values: Floats) -> None:
         values += (1 - COLOR_WEIGHT) * grey
 
 
-def pooling_windows(shape: Sequence[int], grid: int) -> Floats:
+def pooling_windows(shape: Sequence[int], grid: int, width: float = WINDOW_WIDTH) -> Floats:
     """Overlapping Gaussian windows, (positions, grid²). Each sums to one.
 
     Unlike square cells, they change smoothly when a stroke moves by a pixel.
@@ -80,7 +80,7 @@ def pooling_windows(shape: Sequence[int], grid: int) -> Floats:
     for length in shape:
         position = (np.arange(length) + 0.5) * grid / length
         distance = position[:, None] - (np.arange(grid) + 0.5)
-        window = np.exp(-0.5 * (distance / WINDOW_WIDTH) ** 2)
+        window = np.exp(-0.5 * (distance / width) ** 2)
         along.append(window / window.sum(axis=0))
     windows = np.kron(*along)
     return np.where(windows < 1e-12, 0, windows).astype(np.float32)  # denormals are slow

@@ -19,6 +19,7 @@ from selftaught.features.patches import (
 
 class _Pixels:
     is_portable = True
+    gist = 500  # the principal components, if there are any
 
     def embedder(self, sample: Floats, hidden: int, landmarks: int, seed: int) -> Embedding:
         return fit_embedding(sample, landmarks, seed)

@@ -8,9 +8,10 @@ import numpy as np
 
 from selftaught.core.arrays import Array, Floats, Integers
 from selftaught.core.blocks import LOCAL, Rows, Workers, gather
-from selftaught.features.encoder import Encoder, reported
+from selftaught.core.progress import reported
+from selftaught.features.encoder import Encoder
 
-BLOCK_ROWS = 4096
+BLOCK_ROWS = 2048
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class FeatureStore:
 
     def blocks(self, rows: Integers, workers: Workers = LOCAL) -> Iterator[Floats]:
         parts = (rows[start : start + BLOCK_ROWS] for start in range(0, len(rows), BLOCK_ROWS))
-        return reported((self._block(part, workers) for part in parts), len(rows))
+        return reported("features", (self._block(part, workers) for part in parts), len(rows))
 
     @cached_property
     def _order(self) -> Integers:

@@ -1,7 +1,7 @@
 """How the classifier did."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
+from pathlib import Path, PurePath
 
 import numpy as np
 from matplotlib.ticker import NullLocator
@@ -35,17 +35,24 @@ def plot_confusion(path: Path, predictions: Predictions, title: str) -> None:
 def plot_mistakes(path: Path, predictions: Predictions, images: Bytes) -> None:
     truth, places = predictions.truth, predictions.mistakes()[: MISTAKE_ROWS * MISTAKE_COLUMNS]
     rows = max(1, -(-len(places) // MISTAKE_COLUMNS))
-    with figure(path, 9, 1.6 * rows) as axes:
-        show_mosaic(axes, images[truth.rows[places]], MISTAKE_COLUMNS, round(0.4 * images.shape[1]))
+    with figure(path, 9, 1.8 * rows) as axes:
+        show_mosaic(axes, images[truth.rows[places]], MISTAKE_COLUMNS, gap_below=0.55)
         axes.set_title("The most confident mistakes" if len(places) else "No mistakes to show")
         for cell, place in enumerate(places):
             actual, said = truth.classes[[truth.labels[place], predictions.labels[place]]]
             caption = (
                 f"is {shortened(actual, 14)}\n"
-                f"said {shortened(said, 8)}, {predictions.confidence[place]:.0%}"
+                f"said {shortened(said, 10)}, {predictions.confidence[place]:.0%}\n"
+                f"{_file_name(truth.names[place].decode())}"
             )
             row, column = divmod(cell, MISTAKE_COLUMNS)
-            axes.text(column + 0.48, row + 0.72, caption, ha="center", va="top", size=7.5)
+            axes.text(column + 0.48, row + 0.66, caption, ha="center", va="top", size=7)
+
+
+def _file_name(path: str, limit: int = 19) -> str:
+    """Its end, which is what tells files apart."""
+    name = PurePath(path).name
+    return name if len(name) <= limit else f"…{name[1 - limit :]}"
 
 
 def plot_label_efficiency(
@@ -59,7 +66,7 @@ def plot_label_efficiency(
             lowest, highest = [100 * p.lowest for p in points], [100 * p.highest for p in points]
             axes.fill_between(counts, lowest, highest, alpha=0.15)
         if with_spreading is not None:
-            label = "this run, with spreading"
+            label = "this run, with unlabeled images"
             axes.plot(counts[-1], 100 * with_spreading, "*", markersize=14, label=label)
         if counts:
             axes.set_xscale("log")
@@ -68,4 +75,4 @@ def plot_label_efficiency(
         axes.set(xlabel="labels a class", ylabel=f"{measure}, %")
         axes.set_title("Mean and range over draws of the labels")
         axes.grid(alpha=0.3)
-        axes.legend(loc="lower right")
+        axes.legend(loc="best")

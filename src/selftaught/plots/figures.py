@@ -8,8 +8,10 @@ from pathlib import Path
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.font_manager import get_font_names
+from PIL import Image
 
 from selftaught.core.arrays import Array, Floats, pixel_values
 from selftaught.core.storage import atomic_path
@@ -17,6 +19,7 @@ from selftaught.core.storage import atomic_path
 # Class names are any text. These fill the gaps in Matplotlib's own font, where installed.
 WIDE_FONTS = ("Noto Sans CJK JP", "WenQuanYi Zen Hei", "Arial Unicode MS", "Microsoft YaHei")
 MAX_CLASSES_SHOWN = 40
+LARGEST_CELL = 72
 
 
 @contextmanager
@@ -30,7 +33,9 @@ def figure(path: Path, width: float, height: float) -> Iterator[Axes]:
         drawing = Figure((width, height))
         yield drawing.add_axes((0, 0, 1, 1))
         with atomic_path(path) as partial:
-            drawing.savefig(partial, format="png", bbox_inches="tight", metadata={"Software": None})
+            # Given "tight", Matplotlib would draw everything twice.
+            box = drawing.get_tightbbox(FigureCanvasAgg(drawing).get_renderer()).padded(0.1)  # type: ignore[no-untyped-call]
+            drawing.savefig(partial, format="png", bbox_inches=box, metadata={"Software": None})
 
 
 def mosaic(images: Array, columns: int, gap_below: int = 0) -> Floats:
@@ -43,10 +48,25 @@ def mosaic(images: Array, columns: int, gap_below: int = 0) -> Floats:
     return grid.reshape(rows * cells.shape[1], -1, 3)
 
 
-def show_mosaic(axes: Axes, images: Array, columns: int, gap_below: int = 0) -> None:
-    """Draw cells so that the one in row r and column c spans [c, c+1] × [r, r+1]."""
-    picture, rows = mosaic(images, columns, gap_below), max(1, -(-len(images) // columns))
+def thumbnails(images: Array) -> Array:
+    """Large images at about the size at which they are shown. Matplotlib shrinks them slowly."""
+    factor = min(images.shape[1:3]) // LARGEST_CELL
+    if factor < 2 or images.dtype != np.uint8 or not len(images):
+        return images
+    small = np.array([Image.fromarray(image.squeeze()).reduce(factor) for image in images])
+    return small.reshape(*small.shape[:3], -1)
+
+
+def show_mosaic(axes: Axes, images: Array, columns: int, gap_below: float = 0) -> None:
+    """Draw cells so that the one in row r and column c spans [c, c+1] × [r, r+1].
+
+    `gap_below` is a share of their height.
+    """
+    images = thumbnails(images)
+    picture = mosaic(images, columns, round(gap_below * images.shape[1]))
+    rows = max(1, -(-len(images) // columns))
     aspect = (picture.shape[0] / rows) / (picture.shape[1] / columns)
+    picture = (255 * picture).round().astype(np.uint8)
     axes.imshow(picture, extent=(0, columns, rows, 0), aspect=aspect, interpolation="nearest")
     axes.set(xticks=[], yticks=[], frame_on=False)
     axes.tick_params(length=0)

@@ -4,7 +4,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
@@ -36,6 +36,7 @@ class Params(BaseModel):
     labels_per_class: int | None = Field(default=None, ge=1)
     keep_file_order: bool = False
 
+    backbone: str | None = Field(default=None, min_length=1)
     patch_size: int | None = Field(default=None, ge=2, le=32)
     patch_count: int = Field(default=40_000, ge=1, le=1_000_000)
     preprocessing: Literal["none", "center", "pca", "pca_whiten", "zca"] = "none"
@@ -56,9 +57,15 @@ class Params(BaseModel):
     landmarks: int = Field(default=0, ge=0, le=4000)
 
     spread_labels: bool = False
+    classifier: Literal["softmax", "ridge"] = "softmax"
     softmax_weight_decay: float = Field(default=1e-4, ge=0, le=1e6)
     softmax_max_iter: int = Field(default=100, ge=1)
     prepare: Literal["digit", "none"] = "digit"
+
+    @field_validator("backbone")
+    @classmethod
+    def _none_is_null(cls, name: str | None) -> str | None:
+        return None if name and name.lower() == "none" else name  # as `init --backbone` spells it
 
     @property
     def patterns(self) -> list[str]:
@@ -70,7 +77,7 @@ class Params(BaseModel):
         if self.pixel_range and self.pixel_range[0] >= self.pixel_range[1]:
             raise UserError(f"pixel_range is {self.pixel_range}. Give black, then a higher white.")
         pooled = self.hidden_size * self.pool_grid**2
-        if self.patch_size and pooled > MAX_POOLED_FEATURES:
+        if (self.patch_size or self.backbone) and pooled > MAX_POOLED_FEATURES:
             raise UserError(
                 f"hidden_size × pool_grid² is {pooled:,}, past the limit of "
                 f"{MAX_POOLED_FEATURES:,} for patch features. Lower one of them."
@@ -93,7 +100,7 @@ class Params(BaseModel):
 
 
 _KEYS = tuple(Params.model_fields)
-_FEATURES, _CLASSIFIER = _KEYS.index("patch_size"), _KEYS.index("spread_labels")
+_FEATURES, _CLASSIFIER = _KEYS.index("backbone"), _KEYS.index("spread_labels")
 DATA_KEYS = (*_KEYS[1:_FEATURES], "prepare")  # which images there are, and how they are divided
 FEATURE_KEYS = _KEYS[_FEATURES:_CLASSIFIER]
 CLASSIFIER_KEYS = _KEYS[_CLASSIFIER : _KEYS.index("prepare")]

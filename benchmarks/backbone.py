@@ -1,0 +1,56 @@
+"""Balanced accuracy on real sets: the settings that `init` chooses against the peer's."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from benchmarks.measure import table
+from benchmarks.real_sets import real_sets
+from selftaught.evaluation.efficiency import Task
+from selftaught.evaluation.report import baselines
+
+COUNTS, DRAWS = (1, 5, 20, None), 5
+PEER, OURS = "The peer", "Ours, with self-training"
+
+
+def methods(run):
+    """Each gives the score from the labels at some places."""
+
+    def on_labels_alone(features):
+        task = Task(features(run.train.rows), run.train.labels, features(run.test.rows), None)
+        return lambda places: run.score(task.predictions(run.trainer, places))
+
+    beside = baselines(run.store, run.untrained_store)
+    return {
+        PEER: run.peer_score,
+        "The class token, our classifier": on_labels_alone(beside["backbone"]),
+        "With an untrained autoencoder": on_labels_alone(beside["untrained"]),
+        "With the trained one": on_labels_alone(run.store.of),
+        OURS: run.our_score,
+    }
+
+
+def over_draws(run, score):
+    draws = [[run.random_labels(n, draw) for draw in range(DRAWS if n else 1)] for n in COUNTS]
+    return np.array([np.mean(list(map(score, each))) for each in draws])
+
+
+def main(scratch, sets, kept):
+    runs, scores = real_sets(sets, kept), defaultdict(list)
+    for run in runs:
+        for name, score in methods(run).items():
+            scores[name].append(over_draws(run, score))
+    header = [str(count or "all") for count in COUNTS]
+    means = {name: np.mean(each, axis=0) for name, each in scores.items()}
+    means["Our lead"] = means[OURS] - means[PEER]
+    table(
+        ("Labels a class", *header), ([n, *(f"{x:.1f}" for x in row)] for n, row in means.items())
+    )
+    pairs = zip(runs, scores[PEER], scores[OURS], strict=True)
+    table(
+        ("The peer → ours", *header),
+        (
+            [run.name, *(f"{a:.1f} → {b:.1f}" for a, b in zip(*two, strict=True))]
+            for run, *two in pairs
+        ),
+    )

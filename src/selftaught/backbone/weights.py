@@ -1,0 +1,82 @@
+"""Finding a backbone's files, on disk or on the Hugging Face hub, and reading them."""
+
+import json
+import os
+import re
+import sys
+from hashlib import file_digest
+from pathlib import Path
+
+from selftaught.backbone import dinov2
+from selftaught.core.arrays import Array
+from selftaught.core.errors import UserError
+
+DEFAULT = "facebook/dinov2-small"
+SHA256 = {DEFAULT: "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1"}
+CONFIG, TENSORS = "config.json", "model.safetensors"
+HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+
+
+def load_weights(name: str) -> dict[str, Array]:
+    """In float32, as `dinov2.converted` gives them."""
+    from safetensors import SafetensorError
+    from safetensors.numpy import load_file
+
+    config_file, tensors_file = _files(name)
+    try:
+        config = json.loads(config_file.read_bytes())
+        if config["model_type"] != "dinov2":
+            raise ValueError(f"its model_type is {config['model_type']}")
+        return dinov2.converted(config, load_file(tensors_file))
+    except (ValueError, KeyError, TypeError, IndexError, SafetensorError) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error)[:100]
+        raise UserError(
+            f"backbone: {name} is damaged or no DINOv2 model ({cause}). Delete "
+            f"{config_file.parent} and download it again, or use {DEFAULT}."
+        ) from None
+
+
+def _files(name: str) -> tuple[Path, Path]:
+    # A queued experiment has only what Git tracks, so it looks in the real workspace.
+    folder = Path(os.environ.get("DVC_ROOT", ""), os.path.expanduser(name))
+    if HUB_NAME.fullmatch(name) and not folder.is_dir():
+        return _from_hub(name, CONFIG), _verified(name, _from_hub(name, TENSORS))
+    if missing := [file for file in (CONFIG, TENSORS) if not (folder / file).is_file()]:
+        raise UserError(
+            f"backbone: there is no {folder / missing[0]}. Give a folder with {CONFIG} and "
+            f"{TENSORS}, a name such as {DEFAULT}, or null."
+        )
+    return folder / CONFIG, folder / TENSORS
+
+
+def _from_hub(name: str, file: str) -> Path:
+    """From the hub's usual cache, and over the network only if it is not there."""
+    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    try:
+        if isinstance(cached := try_to_load_from_cache(name, file), str):
+            return Path(cached)
+        print(f"Downloading {file} of {name}, once.", file=sys.stderr)
+        return Path(hf_hub_download(name, file))
+    except Exception as error:  # the client passes on the errors of several libraries
+        cause = " ".join(str(error.__cause__ or error).split())[:120]
+        raise UserError(
+            f"backbone: {name} could not be downloaded ({cause}). Check the name and the network "
+            f"and run again, or set backbone to a folder with its {CONFIG} and {TENSORS}."
+        ) from None
+
+
+def _verified(name: str, path: Path) -> Path:
+    if name in SHA256:
+        with path.open("rb") as file:
+            found = file_digest(file, "sha256").hexdigest()
+        if found != SHA256[name]:
+            for copy in (path.resolve(), path):
+                copy.unlink(missing_ok=True)
+            raise UserError(
+                f"backbone: the download of {name} has the wrong checksum, {found[:12]}… for "
+                f"{SHA256[name][:12]}…, and was deleted. Run again, and check any proxy or mirror."
+            )
+    return path
