@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -81,3 +82,16 @@ class Project:
 
 def stage_command(name):
     return "python", "-m", f"stages.{name}"
+
+
+@contextmanager
+def labelling_page(project, *options):
+    """The address of `selftaught label`, and its process."""
+    with project.start("selftaught", "label", "--no-browser", "--port", 0, *options) as process:
+        try:
+            addresses = (line.split()[-1] for line in process.stdout if "http://" in line)
+            if not (address := next(addresses, None)):
+                raise RuntimeError(process.stderr.read())
+            yield address, process
+        finally:
+            process.kill()

@@ -1,9 +1,11 @@
 import gzip
+import os
 import re
 import struct
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from selftaught.autoencoder.objective import Objective
 from selftaught.autoencoder.training import Settings
@@ -57,6 +59,11 @@ def stages_run(project, *command, **options):
 def training_settings(rho=0.1, beta=3.0, linear=False, **changes):
     defaults = QUICK | {"tolerance": 1e-3, "seed": 0}
     return Settings(Objective(rho, beta, 3e-3, linear), **defaults | changes)
+
+
+def missing(what):
+    """Skip a test that needs something from outside, but never in CI."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
 
 
 def assert_refused(result, *words):

@@ -54,7 +54,7 @@ def test_the_settings_suit_the_source_and_are_printed(tmp_path, mnist):
     output = Project(tmp_path).run("selftaught", "init", "new", "--source", "my images").stdout
     params = load_params(tmp_path / "new/params.yaml")
     assert (params.source, params.image_size, params.color) == (str(source), 28, False)
-    assert (params.labeled_classes, params.prepare, params.spread_labels) == (None, "none", False)
+    assert (params.labeled_classes, params.prepare, params.spread_labels) == (None, "none", True)
     assert "split_method: by_content" in output
     assert "20 labeled (a 10, b 10)" in output
     assert "selftaught label" in (tmp_path / "new/README.md").read_text("utf-8")

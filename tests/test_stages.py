@@ -66,7 +66,7 @@ def test_filters_from_photographs_classify_digits(new_project):
 def test_init_suits_textures(tmp_path):
     save_textures(tmp_path)
     sources = "--source", tmp_path / "labeled", "--unlabeled", tmp_path / "unlabeled"
-    project = Project.create(tmp_path / "project", *sources)
+    project = Project.create(tmp_path / "project", *sources, "--backbone", "none")
     project.stages()
     metrics = project.metrics()
     assert metrics["accuracy"] >= max(0.9, metrics["raw_pixel_accuracy"] + 0.3)
@@ -76,7 +76,8 @@ def test_colour_without_a_test_set(tmp_path, mnist):
     tints = np.array([(1, 0.3, 0.3), (0.3, 0.66, 0.3)])[np.arange(40) % 2]  # equally bright
     images = (mnist[0][:40, :, :, None] * tints[:, None, None]).astype(np.uint8)
     source = save_folders(tmp_path / "images", images, ["$\\red$", "=grün"] * 20)
-    project = Project.create(tmp_path / "project", "--source", source, test_fraction=0, **QUICK)
+    options = "--source", source, "--backbone", "none"
+    project = Project.create(tmp_path / "project", *options, test_fraction=0, **QUICK)
     project.stages()
     metrics = project.metrics()
     assert metrics["cv_accuracy"] > 0.9

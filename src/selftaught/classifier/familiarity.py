@@ -15,20 +15,19 @@ FLAGGED = 0.015  # of the pile itself
 
 @dataclass(frozen=True)
 class Familiarity:
-    mean: Floats
+    origin: Floats  # angles are measured from here. Seen from the pile's mean, all look alike
     references: Array  # of unit length, in float16
     limit: float
 
     @classmethod
-    def fit(cls, sample: Floats) -> "Familiarity":
-        mean = sample.mean(axis=0)
-        references = unit_length(sample - mean).astype(np.float16)
-        own = cls(mean, references, 0).distances(sample, skipped=1)
-        return cls(mean, references, float(np.quantile(own, 1 - FLAGGED, method="higher")))
+    def fit(cls, sample: Floats, origin: Floats) -> "Familiarity":
+        references = unit_length(sample[:, : len(origin)] - origin).astype(np.float16)
+        own = cls(origin, references, 0).distances(sample, skipped=1)
+        return cls(origin, references, float(np.quantile(own, 1 - FLAGGED, method="higher")))
 
     def distances(self, features: Floats, skipped: int = 0) -> Floats:
         """Only the first columns count. `skipped` is 1 for the references themselves."""
-        points = unit_length(features[:, : len(self.mean)] - self.mean)
+        points = unit_length(features[:, : len(self.origin)] - self.origin)
         return nearest(points, self.references.astype(np.float32), NEIGHBOUR + skipped)[0][:, -1]
 
     def is_unfamiliar(self, features: Floats) -> Array:
@@ -41,5 +40,5 @@ class Familiarity:
     def from_arrays(cls, arrays: dict[str, Array]) -> "Familiarity | None":
         if "familiar_limit" not in arrays:
             return None
-        mean, references = arrays["familiar_mean"], arrays["familiar_references"]
-        return cls(mean, references, float(arrays["familiar_limit"]))
+        origin, references = arrays["familiar_origin"], arrays["familiar_references"]
+        return cls(origin, references, float(arrays["familiar_limit"]))

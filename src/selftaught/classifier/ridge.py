@@ -20,6 +20,7 @@ SHARPNESS = 5  # turns its scores, which run from about 0 to 1, into a first gue
 class RidgeTrainer:
     classes: int
     weight_decay: float
+    balance: float = 1  # 0 makes every row count equally instead
 
     def fit(self, X: Floats, labels: Integers, trust: Floats | None = None) -> Softmax:
         """`trust` says how much each row counts, before the classes are balanced."""
@@ -33,8 +34,8 @@ class RidgeTrainer:
         self, X: Floats, labels: Integers, trust: Floats | None, leave_out: bool
     ) -> tuple[Softmax, Floats]:
         trust = np.ones(len(X)) if trust is None else trust
-        totals = np.bincount(labels, trust)
-        roots = np.sqrt(trust / (np.count_nonzero(totals) * totals[labels]))[:, None]
+        w = trust / np.bincount(labels, trust)[labels] ** self.balance
+        roots = np.sqrt(w / w.sum())[:, None]
         targets = one_hot(labels, self.classes) - 1 / self.classes
         A = np.empty((len(X), X.shape[1] + 1), np.float32)
         A[:, :-1], A[:, -1] = X, 1

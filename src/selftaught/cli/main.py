@@ -35,9 +35,29 @@ def parser() -> ArgumentParser:
     add("--backbone", metavar="NAME", help="a DINOv2 model or its folder; none learns from pixels")
     add("--preset", metavar="NAME", help="see `selftaught preset`")
 
-    add = command("predict", "predict.predict", "write file,label,confidence as CSV").add_argument
-    add("images", metavar="PATH", type=_path, nargs="+", help="files or folders")
-    add("--model", metavar="FILE", type=_path, default=paths.MODEL, help="default: %(default)s")
+    add = command("label", "label.label", "label images in the browser").add_argument
+    add("--port", metavar="N", type=int, help="default: a free one")
+    add("--no-browser", action="store_true", help="only print the page's address")
+
+    add = command("suggest", "advice.suggest", "write what to label next, as CSV").add_argument
+    add("-n", dest="count", metavar="N", type=int, default=20, help="default: %(default)s")
+    command("suspects", "advice.suspects", "write the doubted labels as CSV, worst first")
+
+    predict = command("predict", "predict.predict", "write file,label,confidence as CSV")
+    predict.add_argument("--details", action="store_true", help="add the runner-up and unfamiliar")
+    sort = command("sort", "sort.sort", "copy images into a folder a class")
+    for add in (predict.add_argument, sort.add_argument):
+        add("images", metavar="PATH", type=_path, nargs="+", help="files or folders")
+        add("--model", metavar="FILE", type=_path, default=paths.MODEL, help="default: %(default)s")
+    add = sort.add_argument
+    add("--into", metavar="DIR", type=_path, required=True)
+    unsure = "a less confident guess goes to _unsure (default: %(default)s)"
+    add("--min-confidence", metavar="P", type=float, default=0.6, help=unsure)
+    add("--link", action="store_true", help="make symbolic links instead of copies")
+    add("--dry-run", action="store_true", help="only write file,destination as CSV")
+
+    add = command("compare", "compare.compare", "compare today's model with an older").add_argument
+    add("revision", metavar="REV", help="a commit, tag or experiment")
 
     add = command(
         "preset", "presets.preset", "rewrite params.yaml, or list the presets"

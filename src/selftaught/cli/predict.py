@@ -1,47 +1,42 @@
 """`selftaught predict`."""
 
 import sys
-from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
+from selftaught.answers import Answer, Answers
 from selftaught.cluster import available_workers
-from selftaught.core.blocks import Rows, Workers
-from selftaught.core.errors import UserError, warn
+from selftaught.core.errors import warn
 from selftaught.core.storage import write_csv
-from selftaught.model import Model, load_model
-from selftaught.readers.decoding import decode, warn_of_notes
+from selftaught.model import open_model
+from selftaught.project import paths
 from selftaught.readers.source import open_source
-from selftaught.readers.stack import Entry
+
+COLUMNS = ("file", "label", "confidence")
+DETAILS = ("runner_up", "runner_up_confidence", "unfamiliar")
+FLAGS = {True: "true", False: "false", None: ""}
 
 
-def predict(images: Sequence[Path], model: Path) -> None:
-    loaded = load_model(model)
+def predict(images: Sequence[Path], model: Path, details: bool) -> None:
+    loaded = open_model(model, paths.existing_cache())
     entries = [entry for path in images for entry in open_source(path, with_labels=False).entries]
+    if details and not loaded.familiarity:
+        warn(f"{model}: is too old to tell unfamiliar images. Train it again for that column.")
+
+    def row(answer: Answer) -> tuple[str, ...]:
+        usual = answer.name, answer.label, f"{answer.confidence:.4f}"
+        if not details:
+            return usual
+        return (
+            *usual,
+            answer.runner_up,
+            f"{answer.runner_up_confidence:.4f}",
+            FLAGS[answer.is_unfamiliar],
+        )
+
+    write_csv(sys.stdout, [COLUMNS + DETAILS * details])
     with available_workers() as workers:
-        unreadable = _write_predictions(loaded, entries, workers)
-    if unreadable:
-        raise UserError(f"{unreadable:,} of the files could not be read, and have no row.")
-
-
-def _write_predictions(model: Model, entries: Sequence[Entry], workers: Workers) -> int:
-    """Returns the number of unreadable files."""
-    names: deque[str] = deque()
-    unreadable = 0
-
-    def blocks() -> Iterator[Rows]:
-        nonlocal unreadable
-        for batch in decode(entries, model.view):
-            for message in batch.unreadable:
-                warn(message)
-                unreadable += 1
-            warn_of_notes(batch.notes)
-            names.extend(batch.names)
-            yield from Rows(batch.images).blocks()
-
-    write_csv(sys.stdout, [("file", "label", "confidence")])
-    for probabilities in workers.map(model.probabilities, blocks()):
-        best = zip(model.classes[probabilities.argmax(1)], probabilities.max(1), strict=True)
-        write_csv(sys.stdout, [(names.popleft(), label, f"{share:.4f}") for label, share in best])
-        sys.stdout.flush()
-    return unreadable
+        for block in (answers := Answers(loaded, entries, workers, details=details)):
+            write_csv(sys.stdout, map(row, block))
+            sys.stdout.flush()
+    answers.require_all("have no row")

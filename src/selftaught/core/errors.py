@@ -32,18 +32,22 @@ def listing(items: Iterable[object], limit: int = 12) -> str:
     return ", ".join(texts[:limit]) + more
 
 
+def explained(error: UserError | OSError) -> str:
+    if not isinstance(error, OSError):
+        return str(error)
+    where = f"{error.filename}: " if error.filename else ""
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return f"{where}the disk is full. Free some space and run again."
+    return f"{where}{error.strerror or error}. Check the path and its permissions."
+
+
 @contextmanager
 def short_errors() -> Iterator[None]:
     """Turn the failures that a user can mend into a message and a non-zero exit."""
     try:
         yield
-    except UserError as error:
-        sys.exit(f"error: {error}")
-    except OSError as error:
-        where = f"{error.filename}: " if error.filename else ""
-        if error.errno in (errno.ENOSPC, errno.EDQUOT):
-            sys.exit(f"error: {where}the disk is full. Free some space and run again.")
-        sys.exit(f"error: {where}{error.strerror or error}. Check the path and its permissions.")
+    except (UserError, OSError) as error:
+        sys.exit(f"error: {explained(error)}")
     except MemoryError:
         sys.exit(OUT_OF_MEMORY)
     except KeyboardInterrupt:

@@ -89,3 +89,11 @@ def wilson_interval(share: float, count: int) -> tuple[float, float]:
     centre = (share + pull / 2) / (1 + pull)
     half = (pull * share * (1 - share) + pull**2 / 4) ** 0.5 / (1 + pull)
     return max(0.0, centre - half), min(1.0, centre + half)
+
+
+def chance_of_split(gained: int, lost: int) -> float:
+    """McNemar's exact test: how often two equally good models would disagree this unevenly."""
+    count = gained + lost
+    heads = np.arange(1, min(gained, lost) + 1)
+    log_ways = np.append(0, np.cumsum(np.log((count - heads + 1) / heads)))
+    return min(1.0, 2 * float(np.exp(log_ways - count * np.log(2)).sum()))

@@ -18,6 +18,10 @@ MAPS = ("projection", "leading", "kernel")
 class Embedder(Protocol):
     def __call__(self, features: Floats) -> Floats: ...
 
+    @property
+    def origin(self) -> Floats:
+        """What it makes of features that are all zero."""
+
     def arrays(self) -> dict[str, Array]: ...
 
 
@@ -34,6 +38,10 @@ class Embedding:
             return components
         similarities = _similarities(unit_length(self.leading(components)), self.landmarks)
         return np.hstack([components, self.kernel(similarities)])
+
+    @property
+    def origin(self) -> Floats:
+        return np.asarray(self(np.zeros_like(self.projection.mean)[None])[0])
 
     def arrays(self) -> dict[str, Array]:
         arrays = {"landmarks": self.landmarks}

@@ -26,15 +26,19 @@ class Balance:
 
     mean: Floats
     starts: Array  # of the second and third part
+    scale: float  # the class token's: one for all images, so that `origin` undoes the centring
 
     def __call__(self, features: Floats) -> Floats:
-        parts = np.split(features - self.mean, self.starts, axis=1)
-        return np.hstack(
-            [s**0.5 * unit_length(part) for s, part in zip(SHARES, parts, strict=True)]
-        )
+        whole, *pooled = np.split(features - self.mean, self.starts, axis=1)
+        parts = self.scale * whole, *map(unit_length, pooled)
+        return np.hstack([share**0.5 * part for share, part in zip(SHARES, parts, strict=True)])
+
+    @property
+    def origin(self) -> Floats:
+        return np.asarray(self(0 * self.mean[None])[0])
 
     def arrays(self) -> dict[str, Array]:
-        return {"parts_mean": self.mean, "parts_starts": self.starts}
+        return {f"parts_{name}": np.asarray(value) for name, value in vars(self).items()}
 
 
 @dataclass(frozen=True)
@@ -94,19 +98,21 @@ class Tokens:
 
     def pooled(self, images: Array, W: Floats, b: Floats, grid: int) -> Floats:
         windows = pooling_windows([self.backbone.grid] * 2, grid, WINDOW_WIDTH * grid)
+        gain, bias = self.backbone.arrays["norm_gain"], self.backbone.arrays["norm_b"]
 
         def features(tokens: Array) -> Floats:
             A = self.activations(tokens, W, b)
-            whole = restored(tokens[0, 1]) * self.backbone.arrays["norm_gain"]
+            whole = restored(tokens[0, 1]) * gain + bias
             return np.concatenate([whole, np.sqrt(windows.T @ A).ravel(), A.max(axis=0)])
 
         return np.stack([features(self.backbone.tokens(image)) for image in _as_bytes(images)])
 
     def embedder(self, sample: Floats, hidden: int, landmarks: int, seed: int) -> Balance:
-        return Balance(sample.mean(axis=0), np.array([self.gist, sample.shape[1] - hidden]))
+        scale = 1 / (float(sample[:, : self.gist].var(axis=0).sum()) + 1e-6) ** 0.5
+        return Balance(sample.mean(axis=0), np.array([self.gist, sample.shape[1] - hidden]), scale)
 
     def embedder_from(self, arrays: dict[str, Array]) -> Balance:
-        return Balance(arrays["parts_mean"], arrays["parts_starts"])
+        return Balance(arrays["parts_mean"], arrays["parts_starts"], float(arrays["parts_scale"]))
 
 
 def _as_bytes(images: Array) -> Bytes:

@@ -64,6 +64,18 @@ class Resolver:
         notes = [itemised(f"{self.table}:", notes, 5)] if notes else []
         return self._applied(matched, notes)
 
+    def id_of(self, row: Row, remembered: Mapping[tuple[str, str], int]) -> int | None:
+        """Of the image that a row means, if it is clear."""
+        id = remembered.get((row.file, row.label)) if row.id is None else row.id
+        if id is not None and id in self._known_ids:
+            return id
+        entry = self._entry(row, id, [], [])
+        return None if entry is None else int(self.ids[entry])
+
+    @cached_property
+    def _known_ids(self) -> set[int]:
+        return set(self.ids.tolist())
+
     def _entry(self, row: Row, id: int | None, problems: list[str], notes: list[str]) -> int | None:
         named = self.names.entries(row.file)
         if id is not None:

@@ -52,3 +52,8 @@ def lasting(name: str) -> Path:
 
 def cache() -> Path:
     return lasting("cache")
+
+
+def existing_cache() -> Path | None:
+    """For commands that also run outside a project, where they must leave nothing behind."""
+    return cache() if PIPELINE.is_file() and cache().is_dir() else None

@@ -35,6 +35,7 @@ class Batch:
 
     images: Bytes
     names: list[str]
+    ids: Sequence[int | None] = ()  # of pictures only
     unreadable: Sequence[str] = ()  # a message for each picture that is not among them
     notes: Sequence[tuple[str, str]] = ()  # a picture, and what was left out of it
 
@@ -50,6 +51,7 @@ def decode(entries: Sequence[Entry], view: View) -> Iterator[Batch]:
                 yield Batch(
                     images.reshape(-1, *view.shape),
                     [item.path for item in good],
+                    [item.id for item in good],
                     [item.error for item in chunk if item.error],
                     [(item.path, item.note) for item in good if item.note],
                 )

@@ -48,4 +48,6 @@ def _teacher(features: Floats, trainer: SoftmaxTrainer | RidgeTrainer, seed: int
 def fit_familiarity(store: FeatureStore, pool: Pool, params: Params) -> Familiarity:
     rows = pool.likely(params.seed)
     sample = Rows(rows if len(rows) else pool.rows).sample(REFERENCES, params.seed).read()
-    return Familiarity.fit(store.of(sample)[:, : store.encoder.source.gist])
+    features, encoder = store.of(sample), store.encoder
+    origin = encoder.embedding.origin if encoder.embedding else np.zeros_like(encoder.b)
+    return Familiarity.fit(features, origin[: encoder.source.gist])
