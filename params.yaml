@@ -30,7 +30,7 @@ hidden_size: 200
 rho: 0.1  # the mean activation that each unit should have
 beta: 3  # the weight of the sparsity term
 weight_decay: 0.003
-warmup_steps: 500  # minibatch steps before L-BFGS
+warmup_steps: 350  # minibatch steps before L-BFGS
 max_iter: 400  # of L-BFGS
 tolerance: 0.001  # stop when ten iterations improve J by less than this share; 0 never does
 

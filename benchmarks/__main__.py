@@ -11,8 +11,8 @@ import numpy as np
 from threadpoolctl import threadpool_info
 
 NAMES = ("speed", "robustness", "sweep", "presets", "few_labels", "own_images", "scale", "cluster")
-NAMES += ("label_change",)
-WITH_SETS = ("backbone", "backbone_speed", "labelling", "labelling_speed")
+NAMES += ("label_change", "labelling_speed", "backbone_memory")
+WITH_SETS = ("backbone", "backbone_speed", "labelling")
 
 parser = ArgumentParser("python -m benchmarks", description=__doc__)
 add = parser.add_argument

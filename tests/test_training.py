@@ -71,7 +71,7 @@ def test_only_its_own_whole_checkpoint_is_used(tmp_path, monkeypatch, change):
     path, data, code = (tmp_path / name for name in ("state.npz", "data", "code"))
     data.write_text("a")
     code.write_text("a")
-    state = State(np.ones(500), np.ones((2, 500)), [3.0, 2.0])
+    state = State(np.ones(500), np.ones((2, 500)), np.ones(5), [3.0, 2.0])
     Checkpoint(path, training_settings(), [data], [code]).save_if_due(state)
 
     content = path.read_bytes()

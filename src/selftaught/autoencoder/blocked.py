@@ -4,6 +4,7 @@ Every row's error depends on ρ̂, a mean over all rows. So one evaluation makes
 the first finds ρ̂, and the second backpropagates.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from math import ceil
@@ -55,11 +56,14 @@ class BlockedObjective:
         blocks = [_Block(rows, remember) for rows in equal_blocks(inputs)]
         self.sum_over_blocks = workers.hold(blocks)
 
-    def __call__(self, weights: Weights) -> Cost:
+    def __call__(self, weights: Weights, steady: Callable[[Floats], Floats] | None = None) -> Cost:
+        """For a minibatch, `steady` makes a less noisy ρ̂ for the gradient to use."""
         dtype = weights.theta.dtype
         (activation_sums,) = self.sum_over_blocks(partial(_Block.forward, weights=weights))
         rho_hat = activation_sums / self.m
         sparsity, slope = self.objective.sparsity(rho_hat)
+        if steady:
+            _, slope = self.objective.sparsity(steady(rho_hat))
 
         backward = partial(
             _Block.backward, objective=self.objective, weights=weights, slope=slope.astype(dtype)

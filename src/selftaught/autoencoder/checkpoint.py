@@ -37,7 +37,9 @@ class Checkpoint:
             return None
         try:
             arrays = load_arrays(self.path)  # the archive's checksums catch damage
-            state = State(arrays["theta"], arrays["moments"], arrays["curve"].tolist())
+            state = State(
+                arrays["theta"], arrays["moments"], arrays["trend"], arrays["curve"].tolist()
+            )
             key = str(arrays["key"])
         except (Damaged, KeyError):
             warn(f"{self.path}: is damaged, so training starts afresh.")

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 
 import numpy as np
-from scipy.optimize import OptimizeResult, minimize
 
 from selftaught.autoencoder import warmup
 from selftaught.autoencoder.blocked import BlockedObjective, Cost, fits_in_memory
@@ -14,9 +14,11 @@ from selftaught.autoencoder.weights import Centring, Weights
 from selftaught.core.arrays import Floats
 from selftaught.core.blocks import LOCAL, Rows, Workers, gather, single_threaded_blas
 from selftaught.core.errors import UserError
+from selftaught.core.lbfgs import descend
 
-MAX_WEIGHTS = 30_000_000  # L-BFGS keeps about 300 bytes for each
-FIRST_STEP = 0.05  # SciPy's first step has length 1, far too long after the warm-up
+MAX_WEIGHTS = 30_000_000  # L-BFGS keeps about 150 bytes for each
+FIRST_STEP = 0.05  # its length: the warm-up has ended close to the minimum
+FEWEST_ITERATIONS = 5
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,7 @@ class State:
 
     theta: Floats  # in centred variables
     moments: Floats  # Adam's
+    trend: Floats  # the running average of ρ̂
     curve: list[float]  # J at each warm-up step (on its batch), then after each iteration
 
 
@@ -94,9 +97,13 @@ class _Run:
         self.centring = Centring(sample.mean(axis=0), self.objective.rho)
         self.spread = float(np.abs(sample - self.centring.input_mean).sum(axis=1).mean())
         theta = self.centring.start(self.hidden, self.objective.linear_decoder, settings.seed)
-        self.state = resume or State(theta, np.zeros((2, len(theta)), np.float32), [])
+        moments, trend = (
+            np.zeros((2, len(theta)), np.float32),
+            np.full(self.hidden, self.objective.rho),
+        )
+        self.state = resume or State(theta, moments, trend, [])
 
-    def evaluate(self, objective: BlockedObjective, theta: Floats) -> tuple[Cost, Floats]:
+    def evaluate(self, objective: Callable[[Weights], Cost], theta: Floats) -> tuple[Cost, Floats]:
         cost = objective(self.centring.weights(theta, self.hidden))
         return cost, self.centring.gradient(cost.gradient)
 
@@ -104,9 +111,13 @@ class _Run:
         state, steps = self.state, self.settings.warmup_steps
         rates = warmup.peak_rates(state.theta, self.hidden, self.spread)
         batches = warmup.batches(len(self.inputs), steps, self.settings.seed)
+        # Runs with a linear decoder keep the plain gradient, and so the features that they had.
+        rho, beta = self.objective.rho, self.objective.beta
+        steady = partial(warmup.steadied, trend=state.trend, rho=rho, beta=beta)
+        used = None if self.objective.linear_decoder else steady
         for batch in islice(batches, len(state.curve), None):
             objective = BlockedObjective(self.objective, self.inputs[batch], self.hidden)
-            cost, gradient = self.evaluate(objective, state.theta)
+            cost, gradient = self.evaluate(partial(objective, steady=used), state.theta)
             state.curve.append(cost.J)
             warmup.adam_step(state.theta, state.moments, gradient, rates, len(state.curve), steps)
             self.on_step(state)
@@ -123,6 +134,11 @@ class _Run:
             gain = history[-1 - window] - history[-1]
             if gain < self.settings.tolerance * history[-1]:
                 return "tolerance"
+        # A run that starts at the minimum need not wait for a whole window to show it.
+        elif len(history) >= FEWEST_ITERATIONS:
+            pace = (history[0] - history[-1]) / (len(history) - 1)
+            if 3 * pace * window < self.settings.tolerance * history[-1]:
+                return "tolerance"
         return None
 
     def descend(self, objective: BlockedObjective) -> Result:
@@ -130,35 +146,17 @@ class _Run:
         latest: Cost | None = None  # at the last point tried
         accepted: Cost | None = None  # at state.theta
 
-        def value_and_gradient(scaled: Floats) -> tuple[float, Floats]:
+        def value_and_gradient(theta: Floats) -> tuple[float, Floats]:
             nonlocal latest
-            latest, gradient = self.evaluate(objective, scaled * FIRST_STEP)
-            return latest.J, gradient * FIRST_STEP
+            latest, gradient = self.evaluate(objective, theta)
+            return latest.J, gradient
 
-        def after_iteration(intermediate_result: OptimizeResult) -> None:
-            nonlocal accepted
-            accepted = latest
-            state.theta = intermediate_result.x * FIRST_STEP
-            state.curve.append(float(intermediate_result.fun))
+        points = descend(value_and_gradient, state.theta, np.ones_like(state.theta), FIRST_STEP)
+        while not (reason := self.reason_to_stop()) and (point := next(points, None)):
+            state.theta, accepted = point.x, latest
+            state.curve.append(point.value)
             self.on_step(state)
-            if self.reason_to_stop():
-                raise StopIteration
-
-        # Rounding can defeat a line search; a fresh start goes on unless J is at its floor.
-        while not (reason := self.reason_to_stop()):
-            before = self.history[-1:]
-            minimize(
-                value_and_gradient,
-                state.theta.astype(np.float64) / FIRST_STEP,
-                jac=True,
-                method="L-BFGS-B",
-                callback=after_iteration,
-                options={"maxiter": 10**9, "maxfun": 10**9, "ftol": 0, "gtol": 0},
-            )
-            if self.history[-1:] == before:
-                reason = "precision"
-                break
 
         weights = self.centring.weights(state.theta, self.hidden)
         cost = accepted or objective(weights)
-        return Result(weights, cost, state.curve, len(self.history), reason)
+        return Result(weights, cost, state.curve, len(self.history), reason or "precision")

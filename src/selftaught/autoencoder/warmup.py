@@ -12,6 +12,19 @@ RAMP_STEPS = 20
 MOMENTUM, SQUARE_MOMENTUM = 0.8, 0.99
 FIRST_BATCH, LAST_BATCH = 128, 1024
 SAFE_SPREAD = 128  # the mean of ‖x − mean(X)‖₁ up to which the encoder bears the peak rate
+TREND_RATE = 0.01
+
+
+def steadied(batch: Floats, trend: Floats, rho: float, beta: float) -> Floats:
+    """A ρ̂ for the gradient, from the batch's and its running average `trend`, which is updated.
+
+    The sparsity term is stiff, so noise in the batch's ρ̂ would drown the rest of the gradient.
+    The average alone answers too late, and oscillates. So the full β acts on the average, and
+    only a small one on the batch's departure from it.
+    """
+    trend += TREND_RATE * (batch - trend)
+    quick_beta = max(0.6, 0.06 / rho)  # a unit that seldom fires needs more to hold it
+    return trend + quick_beta / max(beta, quick_beta) * (batch - trend)
 
 
 def batches(rows: int, steps: int, seed: int) -> Iterator[Integers]:

@@ -8,6 +8,7 @@ import numpy as np
 from selftaught.classifier.calibration import sharpness
 from selftaught.classifier.softmax import Softmax, normalised
 from selftaught.core.arrays import Floats, Integers
+from selftaught.core.blocks import LOCAL
 
 FOLDS = 5
 
@@ -51,13 +52,15 @@ class Learner:
 
     def train(self, seed: int) -> Trained:
         fold_of = folds(self.labels, seed)
+        held = [fold_of == fold for fold in np.unique(fold_of[fold_of >= 0])]
+        kept = [np.arange(len(fold_of)), *(np.flatnonzero(~is_held) for is_held in held)]
+        shipped, *others = LOCAL.map(self.fit, kept)
         scores = np.zeros((len(self.labels), self.trainer.classes), np.float32)
-        for fold in np.unique(fold_of[fold_of >= 0]):
-            softmax = self.fit(np.flatnonzero(fold_of != fold))
-            scores[fold_of == fold] = softmax.scores(self.features[self.places[fold_of == fold]])
+        for softmax, is_held in zip(others, held, strict=True):
+            scores[is_held] = softmax.scores(self.features[self.places[is_held]])
         held_out = np.flatnonzero(fold_of >= 0)
         factor = sharpness(scores[held_out], self.labels[held_out])
-        return Trained(self.fit().times(factor), held_out, normalised(factor * scores[held_out]))
+        return Trained(shipped.times(factor), held_out, normalised(factor * scores[held_out]))
 
 
 def ranks_in_class(labels: Integers, seed: int | tuple[int, ...]) -> Integers:

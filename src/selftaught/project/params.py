@@ -47,7 +47,7 @@ class Params(BaseModel):
     rho: float = Field(default=0.1, gt=0, lt=1)
     beta: float = Field(default=3, ge=0, le=1e6)
     weight_decay: float = Field(default=3e-3, ge=0, le=1e6)
-    warmup_steps: int = Field(default=500, ge=0, le=1_000_000)
+    warmup_steps: int = Field(default=350, ge=0, le=1_000_000)
     max_iter: int = Field(default=400, ge=0)
     tolerance: float = Field(default=1e-3, ge=0)
 

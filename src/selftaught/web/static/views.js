@@ -97,7 +97,7 @@ async function review() {
   const part = (title, text, cards, otherwise) =>
     [heading(title, cards.length ? text : ""), cards.length ? grid(cards, title) : empty(otherwise)];
   return [
-    ...part("Labels in doubt", "The other labels contradict these, the worst first. Enter takes the guess.",
+    ...part("Labels in doubt", "The other labels contradict these, the worst first. Some are only hard. Enter takes the guess.",
       doubted(contradicted), labeledClasses() > 1 ? "None: the labels agree with each other." : "This needs two classes."),
     ...part("The same picture under two classes", "Labelling one copy labels them all.", doubted(twins), "None."),
     ...part("Unlike all the rest", "They may not belong in the pile, or may show a class of their own.", strangest, "None."),
