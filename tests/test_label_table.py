@@ -184,6 +184,7 @@ def import_table(tmp_path, mnist):
     [
         "image_id,label\n00000,cat\n00001,dog",
         "id,has_it\n0,cat\n1,dog",
+        ",id,width,animal\n0,1,2,dog\n1,0,2,cat",
         "Animal;Photo\ncat;00000.png\ndog;00001.png",
         "Pets, May\n\nclass\tpath\ncat\ttrain_images\\00000.png\ndog\ttrain_images\\00001.png",
         "00000.png,cat\n00001.png,dog",

@@ -144,7 +144,7 @@ def parse_table(path: Path, text: str) -> Table:
 def records(path: Path, text: str, separator: str, first: int | None = None) -> Iterator[Record]:
     """With `first`, a look at so many lines, which the wrong separator must not spoil."""
     lines = re.findall(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text[: first and 2**18])[:first]
-    bare = (line.removeprefix(BOM) for line in lines)
+    bare = (line.removeprefix(BOM).replace("\0", "") for line in lines)
     reader, start = csv.reader(bare, delimiter=separator, skipinitialspace=True), 0
     try:
         for cells in reader:
