@@ -5,7 +5,6 @@ J = −Σ T ∘ log P / m  +  λ/2 ‖W‖²
 """
 
 from dataclasses import dataclass
-from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -13,6 +12,9 @@ import numpy as np
 from selftaught.core.arrays import Floats, Integers
 from selftaught.core.blocks import LOCAL, rows_per_block, single_threaded_blas
 from selftaught.core.lbfgs import descend
+
+TOLERANCE = 2e-5  # training stops when an iteration improves J by less than this share
+STRIP_ROWS = 32
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,7 @@ class Softmax:
 
     def log_probabilities(self, X: Floats) -> Floats:
         # Classes run down the rows here: sums over a few long rows beat sums over many short ones.
-        scores = np.ascontiguousarray((X @ self.W.T).T)
+        scores = np.ascontiguousarray(_product(X, self.W).T)
         scores += self.b[:, None]
         scores -= scores.max(axis=0)
         scores -= np.log(np.exp(scores).sum(axis=0))
@@ -39,6 +41,14 @@ class Softmax:
 
     def times(self, factor: float) -> "Softmax":
         return Softmax(factor * self.W, factor * self.b)
+
+
+def _product(X: Floats, W: Floats) -> Floats:
+    """X Wᵀ. BLAS would first copy X, which for so few classes takes as long as the sums.
+    It leaves small strips where they are."""
+    whole, columns = len(X) - len(X) % STRIP_ROWS, np.ascontiguousarray(W.T)
+    strips = X[:whole].reshape(-1, STRIP_ROWS, X.shape[1]) @ columns
+    return np.concatenate([strips.reshape(whole, len(W)), X[whole:] @ columns])
 
 
 def normalised(scores: Floats) -> Floats:
@@ -91,18 +101,28 @@ class SoftmaxTrainer:
                 narrow = self.fit_targets(X @ axes, T)  # which has at most as many columns as rows
                 return Softmax(narrow.W @ axes.T, narrow.b)
 
-            scales = np.tile(_scales(X, self.weight_decay), self.classes)
-            theta, cost = (
-                np.zeros_like(scales),
-                partial(softmax_cost, X=X, T=T, weight_decay=self.weight_decay),
-            )
-            J = np.inf
+            # As in the autoencoder, the optimiser moves b′ = b + W mean(X), and so ends sooner.
+            sample = X[:: 1 + len(X) // 2000]
+            mean = sample.mean(axis=0)
+
+            def weights(centred: Floats) -> Floats:
+                uncentred = centred.reshape(self.classes, -1).copy()
+                uncentred[:, -1] -= uncentred[:, :-1] @ mean
+                return uncentred
+
+            def cost(centred: Floats) -> tuple[float, Floats]:
+                J, flat = softmax_cost(weights(centred).ravel(), X, T, self.weight_decay)
+                gradient = flat.reshape(self.classes, -1)
+                gradient[:, :-1] -= gradient[:, -1:] * mean
+                return J, flat
+
+            scales = np.tile(_scales(sample - mean, len(X), self.weight_decay), self.classes)
+            theta, J = np.zeros_like(scales), np.inf
             for point in islice(descend(cost, theta, scales), self.max_iter):
-                gain, (theta, J, gradient) = J - point.value, point
-                if gain < 2e-9 or np.max(gradient**2 * scales) < 1e-12:
+                gain, (theta, J, _) = J - point.value, point
+                if gain < TOLERANCE * J:
                     break
-        weights = theta.reshape(self.classes, -1)
-        return Softmax(weights[:, :-1].copy(), weights[:, -1].copy())
+        return Softmax(weights(theta)[:, :-1].copy(), weights(theta)[:, -1].copy())
 
 
 def _row_space(X: Floats) -> Floats:
@@ -112,12 +132,11 @@ def _row_space(X: Floats) -> Floats:
     return np.asarray(X.T @ (mixtures[:, kept] / np.sqrt(squares[kept] + 1e-30)).astype(X.dtype))
 
 
-def _scales(X: Floats, weight_decay: float) -> Floats:
+def _scales(sample: Floats, rows: int, weight_decay: float) -> Floats:
     """The inverse of J's curvature in each column of [W b], roughly, so that L-BFGS ends sooner.
 
     The curvature is λ + P (1 − P) x², and P (1 − P) is small while few rows are easily fitted.
     """
-    sample = X[:: 1 + len(X) // 2000]
     squares = np.append(np.square(sample).mean(axis=0, dtype=float), 1)
-    curvature = weight_decay + 1e-7 + 0.01 * min(1, len(X) / 30_000) * squares
+    curvature = weight_decay + 1e-7 + 0.01 * min(1, rows / 30_000) * squares
     return np.asarray(curvature.max() / curvature, np.float32)
