@@ -9,7 +9,7 @@ PYTEST := OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 "$(BIN)/pytest" -n 2 --dist l
 all: .venv/installed
 	"$(BIN)/python" -m selftaught.project.params
 	"$(BIN)/dvc" repro
-	"$(BIN)/dvc" metrics show
+	@"$(BIN)/python" -m selftaught.evaluation.results
 
 lint: .venv/installed-dev
 	"$(BIN)/ruff" check .

@@ -98,7 +98,7 @@ stages:
 
   extract_features:
     cmd: python -m stages.extract_features
-    params: [seed, representation, deskew, pool_grid, landmarks, spread_labels]
+    params: [seed, representation, deskew, pool_grid, landmarks, invariance, spread_labels]
     deps:
       - data/images/images.npy
       - data/images/ids.npy

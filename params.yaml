@@ -39,6 +39,7 @@ representation: replace  # or concatenate: features beside the pixels
 deskew: false  # remove each image's slant first
 pool_grid: 5  # patch features are averaged over this many windows a side
 landmarks: 0  # add each image's similarity to this many others
+invariance: false  # mute what small shifts, turns and stretches change
 spread_labels: false  # semi-supervised learning, for unlabeled images of the labeled classes
 
 # train_softmax

@@ -8,6 +8,7 @@ from benchmarks.measure import table
 from benchmarks.real_sets import real_sets
 from selftaught.evaluation.efficiency import Task
 from selftaught.evaluation.report import baselines
+from selftaught.features.tokens import SHARES
 
 COUNTS, DRAWS = (1, 5, 20, None), 5
 PEER, OURS = "The peer", "Ours, with self-training"
@@ -20,9 +21,17 @@ def methods(run):
         task = Task(features(run.train.rows), run.train.labels, features(run.test.rows), None)
         return lambda places: run.score(task.predictions(run.trainer, places))
 
+    def class_tokens(side):
+        """Ours, back on the peer's scale."""
+        balance, width = run.store.encoder.embedding, run.store.encoder.source.gist
+        tokens = run.store.of(side.rows)[:, :width] / (SHARES[0] ** 0.5 * balance.scale)
+        return tokens + balance.mean[:width]
+
+    in_int8 = [class_tokens(side) for side in (run.train, run.test)]
     beside = baselines(run.store, run.untrained_store)
     return {
         PEER: run.peer_score,
+        "The peer on our int8 tokens": lambda places: run.peer_score(places, in_int8),
         "The class token, our classifier": on_labels_alone(beside["backbone"]),
         "With an untrained autoencoder": on_labels_alone(beside["untrained"]),
         "With the trained one": on_labels_alone(run.store.of),

@@ -18,7 +18,7 @@ from selftaught.project.paths import VIEW
 from selftaught.workflow.classifier import fit_familiarity
 from selftaught.workflow.split import split_images
 
-BATCHES, SEEDS = (2, 5, 7, 10, 20), 5
+BATCHES, SEEDS = (2, 5, 7, 10, 20), 3
 CHOSEN, RANDOM, PEER = "Ours, chosen labels", "Ours, random labels", "The peer, random labels"
 
 

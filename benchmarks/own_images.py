@@ -1,4 +1,4 @@
-"""Images that are not MNIST's, with the settings that `selftaught init` chooses."""
+"""Images that are not MNIST's, with the settings that `init --backbone none` chooses."""
 
 import csv
 
@@ -24,7 +24,7 @@ numpy.stack([numpy.asarray(PIL.Image.open(file)) for file in files])
 
 def first_run(name, data):
     sources = "--source", data / "labeled", "--unlabeled", data / "unlabeled"
-    project = Project.create(data.with_name(f"{data.name}-project"), *sources)
+    project = Project.create(data.with_name(f"{data.name}-project"), *sources, "--backbone", "none")
     used, metrics = usage(project, "dvc", "repro"), project.metrics()
     scores = (f"{100 * metrics[key]:.1f}" for key in ("accuracy", "raw_pixel_accuracy"))
     counts = (metrics[key] for key in ("n_unlabeled", "n_train", "n_test"))

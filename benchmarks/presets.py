@@ -1,4 +1,6 @@
-"""The accuracy of the presets `edges` and `patches`."""
+"""The accuracy of the presets `edges`, `patches` and `handwriting`."""
+
+from itertools import chain, product
 
 from benchmarks.contest import DRAWS, HEADER, SEEDS, Run, preset_row
 from benchmarks.measure import table
@@ -17,5 +19,18 @@ def exercise_rows(scratch):
         yield preset_row(f"`{preset}`", 10, [ten[draw] for draw in range(DRAWS)])
 
 
-def main(scratch):
-    table(HEADER, exercise_rows(scratch))
+def handwriting_rows(scratch, draws):
+    project, scores = Project.create(scratch / "handwriting", "--preset", "handwriting"), {}
+    for seed in range(SEEDS):
+        run = Run(project, seed)
+        contest = run.learned()
+        for count, draw in product((1, 10), range(seed, draws, SEEDS)):
+            scores[count, draw] = contest.spread(run.draw(count, draw))
+    for count in (1, 10):
+        yield preset_row("`handwriting`", count, [scores[count, draw] for draw in range(draws)])
+
+
+def main(scratch, quick=False):
+    table(
+        HEADER, chain(handwriting_rows(scratch, SEEDS if quick else DRAWS), exercise_rows(scratch))
+    )

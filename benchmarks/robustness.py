@@ -2,6 +2,7 @@
 
 The textbook's 400 iterations run a case to a core, to save an hour. Its time is found beforehand,
 with the machine to itself: that of its first evaluations, scaled up to all that it made.
+A quick run does not repeat the 400 iterations, whose J depends on nothing of ours.
 """
 
 from concurrent.futures import ProcessPoolExecutor
@@ -28,6 +29,18 @@ CHANGES = (
     {"preprocessing": "zca"},
     *({"hidden_size": size} for size in (25, 400)),
 )
+RECORDED_J = {
+    "500 images": 9.811,
+    "Fashion-MNIST": 11.477,
+    "rho=0.02": 18.864,
+    "rho=0.3": 8.944,
+    "beta=10": 11.906,
+    "beta=1": 11.317,
+    "beta=0": 8.233,
+    "preprocessing=zca": 17.120,
+    "hidden_size=25": 17.142,
+    "hidden_size=400": 10.475,
+}
 
 
 @dataclass
@@ -61,13 +74,17 @@ def prepare(scratch, name, images, **changes):
 def compare(case):
     with single_threaded_blas:
         result = textbook.train(case.X, **case.settings)
-    seconds = case.seconds_an_evaluation * result.nfev
-    objectives = f"{result.fun:.3f}", f"{case.our_J:.3f}", f"{case.our_J / result.fun - 1:+.2%}"
+    return row(case, result.fun, result.nfev)
+
+
+def row(case, J, evaluations):
+    seconds = case.seconds_an_evaluation * evaluations
+    objectives = f"{J:.3f}", f"{case.our_J:.3f}", f"{case.our_J / J - 1:+.2%}"
     times = f"{seconds:.0f}", f"{case.our_seconds:.1f}", f"1/{seconds / case.our_seconds:.1f}"
     return case.name, *objectives, *times
 
 
-def main(scratch):
+def main(scratch, quick=False):
     digits = unlabeled_digits()[:IMAGES]
     cases = [
         prepare(scratch, "500 images", digits[:500]),
@@ -78,5 +95,7 @@ def main(scratch):
         cases.append(prepare(scratch, name, digits, **change))
 
     header = "Change", "Textbook's J", "Our J", "Difference", "Its seconds", "Ours", "Ratio"
+    if quick:
+        return table(header, (row(c, RECORDED_J[c.name], textbook.EVALUATIONS) for c in cases))
     with ProcessPoolExecutor(CORES, get_context("spawn")) as pool:
         table(header, pool.map(compare, cases))

@@ -17,7 +17,8 @@ from selftaught.core.blocks import LOCAL, Rows, single_threaded_blas
 from selftaught.project.params import Params
 from selftaught.workflow.autoencoder import training_settings
 
-TEXTBOOK_EVALUATIONS, TEXTBOOK_J = 420, 11.652  # of its 400 iterations, for a quick run
+TEXTBOOK_J = 11.650  # as a full run found it, for a quick one
+EXPERIMENTS = ("beta=5", "beta=1", "beta=10", "rho=0.05", "rho=0.2")
 P = Params()
 SETTINGS = training_settings(P, linear_decoder=False)
 OBJECTIVE = SETTINGS.objective
@@ -45,11 +46,12 @@ def torch_version(X):
     return weights, evaluate
 
 
-def train_torch(X):
+def train_torch(X, iterations=400):
+    """Its J, and how many evaluations it made."""
     weights, evaluate = torch_version(X)
-    options = {"max_iter": 400, "history_size": 10, "line_search_fn": "strong_wolfe"}
-    torch.optim.LBFGS(weights, **options).step(evaluate)
-    return float(evaluate())
+    options = {"max_iter": iterations, "history_size": 10, "line_search_fn": "strong_wolfe"}
+    (optimiser := torch.optim.LBFGS(weights, **options)).step(evaluate)
+    return float(evaluate()), optimiser.state[weights[0]]["func_evals"] + 1
 
 
 def products(X, weights):
@@ -87,11 +89,14 @@ def rivals(X, quick):
     X64 = X.astype(float)
     if quick:
         seconds, result = timed(textbook.train, X64, iterations=15)
-        yield "Textbook, scaled up", seconds * TEXTBOOK_EVALUATIONS / result.nfev, TEXTBOOK_J
+        yield "Textbook, scaled up", seconds * textbook.EVALUATIONS / result.nfev, TEXTBOOK_J
+        seconds, (_, evaluations) = timed(train_torch, X, iterations=15)
+        yield "PyTorch, scaled up", seconds * textbook.EVALUATIONS / evaluations, None
     else:
         seconds, result = timed(textbook.train, X64)
         yield "Textbook, 400 iterations", seconds, result.fun
-        yield "PyTorch, 400 iterations", *timed(train_torch, X)
+        seconds, (J, _) = timed(train_torch, X)
+        yield "PyTorch, 400 iterations", seconds, J
 
 
 def our_trainings(scratch, X, textbook_J):
@@ -106,9 +111,10 @@ def our_trainings(scratch, X, textbook_J):
     stage = usage(default, *stage_command("train_autoencoder"))
     yield "The `train_autoencoder` stage", stage.seconds, J
     yield "A cold `dvc repro`", cold, J
-    experiment = usage(default, "dvc", "exp", "run", "-S", "beta=5")
-    yield "`dvc exp run -S beta=5`", experiment.seconds, None
-    default.set(beta=P.beta)
+    for change in EXPERIMENTS:
+        experiment = usage(default, "dvc", "exp", "run", "-S", change)
+        yield f"`dvc exp run -S {change}`", experiment.seconds, default.metrics()["objective"]
+        default.set(beta=P.beta, rho=P.rho)
 
     few = Project.create(scratch / "few-labels", "--preset", "few-labels")
     yield "A cold `dvc repro`, preset `few-labels`", usage(few, "dvc", "repro").seconds, None

@@ -6,6 +6,9 @@ It shares no code with the library, so it is both the benchmarks' yardstick and 
 import numpy as np
 from scipy.optimize import minimize
 
+# What 400 iterations take on the exercise. Quick runs scale a few evaluations up to these.
+EVALUATIONS = 420
+
 
 def sigmoid(z):
     return 1 / (1 + np.exp(-z))

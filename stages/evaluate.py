@@ -28,7 +28,7 @@ def main(params: Params) -> None:
 
     counts = {"n_train": len(train), "n_test": len(test), "n_unlabeled": len(pool.rows)}
     metrics = {name: round(share, 6) for name, share in report.metrics.items()} | counts
-    save_json(paths.METRICS / "evaluation.json", metrics)
+    save_json(paths.EVALUATION, metrics)
     save_tables(report, paths.PREDICTIONS, paths.PLOTS)
     plot_report(paths.PLOTS, report, images, params.spread_labels)
     inputs, weights = load_inputs(source, pool), Weights.of(**load_arrays(paths.AUTOENCODER))

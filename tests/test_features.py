@@ -9,6 +9,7 @@ from selftaught.core.blocks import Rows
 from selftaught.core.errors import UserError
 from selftaught.features.deskew import deskew
 from selftaught.features.encoder import Encoder
+from selftaught.features.invariance import muting
 from selftaught.features.patches import (
     patch_rows,
     pooled_activations,
@@ -127,6 +128,26 @@ def store(mnist):
     inputs, images = fit_inputs(pixels, pixels, params), Images(pixels, np.arange(60, 0, -1, "u8"))
     pool = Pool(rows, rows, rows, rows[:0], rows[:0])
     return fit_features(images, pool, inputs, Weights.random(9, 6, 0), params)
+
+
+@given(seeds)
+def test_muting_shrinks_the_direction_that_changes_most(seed):
+    changes = correlated(seed) - 5
+    before, after = (np.linalg.svdvals(part) for part in (changes, changes @ muting(changes)))
+    assert before[0] / before[1] > 2.5 and after[0] / after[1] < 1.2
+
+
+def test_invariance_draws_a_shifted_digit_closer_to_its_original(mnist):
+    pixels, rows = Rows(mnist[0][:600, ..., None]), np.arange(500)
+    unseen, distances = pixels[500:].read(), []
+    for invariance in (False, True):
+        params = Params(landmarks=10, invariance=invariance)
+        inputs, pool = fit_inputs(pixels, pixels, params), Pool(rows, rows, rows, rows, rows)
+        images = Images(pixels, np.arange(600, dtype="u8"))
+        encoder = fit_features(images, pool, inputs, Weights.random(784, 80, 0), params).encoder
+        own, shifted = (encoder(x)[:, :80] for x in (unseen, np.roll(unseen, 1, axis=2)))
+        distances.append(np.linalg.norm(own - shifted) / np.linalg.norm(own))
+    assert distances[1] < 0.95 * distances[0]
 
 
 def test_an_encoder_survives_saving(store):

@@ -1,8 +1,9 @@
 """The model file's format, and `predict`.
 
-data/model_v1.npz is never made again: it stands for the files that users hold. It has every
-part of the format, and was trained on MNIST's digits 0–2, tinted. data/model_v1.csv holds the
-probabilities that it gave to `tinted(...)` of the first 20 training images.
+The model files in data/ are never made again: they stand for the files that users hold. Between
+them they have every part of the format, version 2's with a tiny random backbone. They were trained
+on MNIST's digits 0–2, tinted. Each CSV holds the probabilities that its model gave to `tinted(...)`
+of the first 20 training images.
 """
 
 import csv
@@ -38,10 +39,15 @@ def predict(tmp_path):
     return run
 
 
-def test_version_1_gives_the_answers_that_it_always_gave(model, mnist):
-    expected = np.loadtxt(MODEL.with_suffix(".csv"), delimiter=",")
+@pytest.mark.parametrize(("version", "rounding"), [(1, 1e-3), (2, 0.02)])  # int8 rounds coarsely
+def test_each_version_gives_the_answers_that_it_always_gave(mnist, version, rounding):
+    path = MODEL.with_stem(f"model_v{version}")
+    model, expected = (
+        selftaught.load_model(path),
+        np.loadtxt(path.with_suffix(".csv"), delimiter=","),
+    )
     assert model.classes.tolist() == ["0", "1", "2"]
-    assert np.allclose(model.predict_proba(tinted(mnist[0][:20])), expected, atol=1e-3)
+    assert np.allclose(model.predict_proba(tinted(mnist[0][:20])), expected, atol=rounding)
 
 
 def test_every_form_of_the_images_gives_the_same_labels(model, mnist, tmp_path):

@@ -1,8 +1,8 @@
 """scikit-learn estimators over the same library. They need the `sklearn` extra.
 
 Their parameters are those of params.yaml, with `random_state` for `seed`. X has one image a row,
-from 0 to 1 or from 0 to 255. Patches and deskewing need `image_shape` = (height, width, channels),
-unless the images are square and grey.
+from 0 to 1 or from 0 to 255. Patches, `deskew` and `invariance` need `image_shape` =
+(height, width, channels), unless the images are square and grey.
 """
 
 # scikit-learn has no types, and the arguments' classes are made when this runs.
@@ -76,7 +76,7 @@ class _Learner(BaseEstimator):
         return store, pool
 
     def _image_shape(self, values: int) -> tuple[int, ...]:
-        if self.image_shape is None and not (self.patch_size or self.deskew):
+        if self.image_shape is None and not (self.patch_size or self.deskew or self.invariance):
             return values, 1, 1
         shape = (*(self.image_shape or (isqrt(values), isqrt(values))), 1)[:3]
         if prod(shape) != values:

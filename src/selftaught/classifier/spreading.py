@@ -29,7 +29,13 @@ class Spreader:
         self.graph = Graph(unit_length(self.points[:, :LEADING]))
 
     def fit(self, places: Integers, labels: Integers) -> Softmax:
-        return self.trainer.fit_targets(self.features, self.targets(places, labels))
+        targets, sample = self.targets(places, labels), self._sample(places)
+        return self.trainer.fit_targets(self.features[sample], targets[sample])
+
+    def _sample(self, labeled: Integers) -> Integers:
+        """The rows that a softmax is fitted to. More guesses would only be slower."""
+        drawn = Rows(np.arange(len(self.features))).sample(REFIT_ROWS, self.seed).read()
+        return np.union1d(drawn, labeled)
 
     def targets(self, rows: Integers, labels: Integers) -> Floats:
         """Class probabilities for every image, given the labels of some rows."""
@@ -54,8 +60,7 @@ class Spreader:
 
     def _refine(self, scores: Floats, rows: Integers, known: Floats, support: Floats) -> Floats:
         """Fit a softmax to the guesses and smooth its answers: each mends the other's mistakes."""
-        sample = Rows(np.arange(len(scores))).sample(REFIT_ROWS, self.seed).read()
-        sample = np.union1d(sample, rows)
+        sample = self._sample(rows)
         points, quick = self.points[sample], replace(self.trainer, weight_decay=1e-5, max_iter=12)
         for _ in range(ROUNDS):
             scores[rows] = known

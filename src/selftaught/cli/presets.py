@@ -29,6 +29,14 @@ PATCH_FEATURES: Values = {
     "softmax_weight_decay": 3e-6,
     "softmax_max_iter": 40,
 }
+FEW_LABELS: Values = PATCH_FEATURES | {
+    "labeled_classes": None,
+    "unlabeled_classes": None,
+    "split_method": "provided",
+    "labels_per_class": 10,
+    "deskew": True,
+    "spread_labels": True,
+}
 RIDGE: Values = {"classifier": "ridge", "softmax_weight_decay": 3e-4}
 TOKEN_FEATURES: Values = RIDGE | {
     "patch_size": None,
@@ -41,6 +49,7 @@ TOKEN_FEATURES: Values = RIDGE | {
     "deskew": False,
     "pool_grid": 1,
     "landmarks": 0,
+    "invariance": False,
 }
 
 
@@ -69,16 +78,11 @@ PRESETS = {
     ),
     "patches": Preset("the exercise with patch features", PATCH_FEATURES | {"deskew": True}),
     "few-labels": Preset(
-        "all ten digits from 10 labels a class, by patch features and label spreading",
-        PATCH_FEATURES
-        | {
-            "labeled_classes": None,
-            "unlabeled_classes": None,
-            "split_method": "provided",
-            "labels_per_class": 10,
-            "deskew": True,
-            "spread_labels": True,
-        },
+        "all ten digits from 10 labels a class, by patch features and label spreading", FEW_LABELS
+    ),
+    "handwriting": Preset(
+        "few-labels, and blind to small shifts, turns and stretches",
+        FEW_LABELS | {"invariance": True},
     ),
 }
 
@@ -87,7 +91,7 @@ def preset(name: str | None) -> None:
     if name is not None:
         return apply_preset(name)
     for name, (summary, _) in PRESETS.items():
-        print(f"{name:<12}{summary}")
+        print(f"{name:<13}{summary}")
 
 
 def preset_values(name: str) -> Values:

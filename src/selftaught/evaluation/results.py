@@ -1,5 +1,6 @@
 """A report as the tables that a run writes, and the lines that it ends with."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import astuple
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 from selftaught.core.storage import save_csv
 from selftaught.evaluation.report import Report
 from selftaught.evaluation.scores import verdict
+from selftaught.project import paths
 
 BESIDE = ("balanced", "backbone", "untrained", "raw_pixel", "cv")
 CURVE_COLUMNS = ("labels_per_class", "accuracy", "lowest", "highest")
@@ -26,6 +28,9 @@ def save_tables(report: Report, predictions: Path, plots: Path) -> None:
 
 def summary(metrics: Mapping[str, float]) -> str:
     keys = [key for name in BESIDE if (key := f"{name}_accuracy") in metrics]
-    shares = [f"{key} {metrics[key]:.2%}" for key in keys]
-    lines = [", ".join(shares[start : start + 2]) for start in range(0, len(shares), 2)]
+    lines = [f"{key:<20}{metrics[key]:7.2%}" for key in keys]
     return "\n".join([*lines, verdict(metrics.get("accuracy", 0), int(metrics["n_test"]))])
+
+
+if __name__ == "__main__":  # for `make`, since `dvc metrics show` is wider than a terminal
+    print(f"\n{summary(json.loads(paths.EVALUATION.read_bytes()))}")

@@ -7,6 +7,7 @@ import numpy as np
 
 from selftaught.core.arrays import Array, Floats
 from selftaught.core.blocks import Rows
+from selftaught.features.invariance import muting
 from selftaught.features.preprocessing import Preprocessing, principal_axes
 
 COMPONENTS = 500
@@ -55,8 +56,15 @@ class Embedding:
         return cls(landmarks=arrays["landmarks"], **maps)
 
 
-def fit_embedding(sample: Floats, landmarks: int, seed: int) -> Embedding:
+def fit_embedding(sample: Floats, changes: Floats, landmarks: int, seed: int) -> Embedding:
+    """`changes` are differences between features that say nothing of the class, if any."""
     projection = partly_whiten(sample, COMPONENTS, power=1 / 8)
+    if len(changes):
+        muted = np.asarray(projection.matrix)
+        muted = muted @ muting(changes @ muted)
+        # The negative power makes up for later steps, whose whitening would undo the muting.
+        axes = np.asarray(partly_whiten(sample @ muted, COMPONENTS, power=-1 / 6).matrix)
+        projection = Preprocessing(projection.mean, muted @ axes)
     components = projection(sample)
     leading = partly_whiten(components, LEADING, power=1 / 6)
     points = unit_length(leading(components))

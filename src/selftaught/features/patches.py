@@ -88,17 +88,18 @@ def pooling_windows(shape: Sequence[int], grid: int, width: float = WINDOW_WIDTH
 
 def pooled_activations(images: Array, W: Floats, b: Floats, size: int, grid: int) -> Floats:
     """Encode the patch around every pixel, and average over each window: (n, hidden × grid²)."""
-    _, height, width, _ = images.shape
+    _, height, width, channels = images.shape
     windows = pooling_windows((height, width), grid)
     # sigmoid(z) = ½ + ½ tanh(z/2), and pooling is linear: only tanh is needed at every position.
     halved = np.column_stack([W, b]) / 2
+    on_blank = np.tanh(halved[:, -1:])  # so the background, half of a digit's image, is passed over
     pooled = np.empty((len(images), len(W), grid * grid), np.float32)
-    step = rows_per_block((len(W), height, width))
+    step = rows_per_block((size * size * channels, height, width))
     for start in range(0, len(images), step):
-        Z = halved @ _patch_columns(images[start : start + step], size)
-        np.tanh(Z, out=Z)
-        means = Z.reshape(-1, height * width) @ windows
-        pooled[start : start + step] = means.reshape(len(W), -1, grid * grid).swapaxes(0, 1)
+        for place, columns in enumerate(_patch_columns(images[start : start + step], size), start):
+            shown = np.flatnonzero(columns[:-1].any(axis=0))
+            Z, shares = halved @ columns.take(shown, axis=1), windows.take(shown, axis=0)
+            pooled[place] = np.tanh(Z, out=Z) @ shares + on_blank * (1 - shares.sum(axis=0))
     return (0.5 + 0.5 * pooled).clip(0, 1).reshape(len(images), len(W) * grid * grid)
 
 
@@ -111,7 +112,7 @@ def pooled_colors(values: Floats, grid: int) -> Floats:
 
 
 def _patch_columns(images: Array, size: int) -> Floats:
-    """A column for each pixel: its normalised patch, then a 1 for the bias."""
+    """For each image, a column for each pixel: its normalised patch, then a 1 for the bias."""
     n, height, width, channels = images.shape
     rows, columns = (
         np.arange(-(size // 2), length + (size - 1) // 2) for length in (height, width)
@@ -124,4 +125,4 @@ def _patch_columns(images: Array, size: int) -> Floats:
     )
     normalise_contrast(patches[:-1].reshape(size * size, channels, -1))
     patches[-1] = 1
-    return patches
+    return patches.reshape(len(patches), n, -1).swapaxes(0, 1)

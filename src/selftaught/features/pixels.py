@@ -21,8 +21,10 @@ class _Pixels:
     is_portable = True
     gist = 500  # the principal components, if there are any
 
-    def embedder(self, sample: Floats, hidden: int, landmarks: int, seed: int) -> Embedding:
-        return fit_embedding(sample, landmarks, seed)
+    def embedder(
+        self, sample: Floats, changes: Floats, hidden: int, landmarks: int, seed: int
+    ) -> Embedding:
+        return fit_embedding(sample, changes, landmarks, seed)
 
     def embedder_from(self, arrays: dict[str, Array]) -> Embedding | None:
         return Embedding.from_arrays(arrays) if "landmarks" in arrays else None

@@ -34,8 +34,11 @@ class FeatureSource(Protocol):
     def pooled(self, images: Array, W: Floats, b: Floats, grid: int) -> Floats:
         """A row of features for each image, from sigmoid(inputs Wᵀ + b)."""
 
-    def embedder(self, sample: Floats, hidden: int, landmarks: int, seed: int) -> Embedder:
-        """What makes pooled features fit for the classifier, fitted on a sample of them."""
+    def embedder(
+        self, sample: Floats, changes: Floats, hidden: int, landmarks: int, seed: int
+    ) -> Embedder:
+        """What makes pooled features fit for the classifier, fitted on a sample of them.
+        It may mute `changes`, which are differences between such features."""
 
     def embedder_from(self, arrays: dict[str, Array]) -> Embedder | None:
         """The same, as saved."""

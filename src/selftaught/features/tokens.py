@@ -107,7 +107,9 @@ class Tokens:
 
         return np.stack([features(self.backbone.tokens(image)) for image in _as_bytes(images)])
 
-    def embedder(self, sample: Floats, hidden: int, landmarks: int, seed: int) -> Balance:
+    def embedder(
+        self, sample: Floats, changes: Floats, hidden: int, landmarks: int, seed: int
+    ) -> Balance:
         scale = 1 / (float(sample[:, : self.gist].var(axis=0).sum()) + 1e-6) ** 0.5
         return Balance(sample.mean(axis=0), np.array([self.gist, sample.shape[1] - hidden]), scale)
 

@@ -55,6 +55,7 @@ class Params(BaseModel):
     deskew: bool = False
     pool_grid: int = Field(default=5, ge=1)
     landmarks: int = Field(default=0, ge=0, le=4000)
+    invariance: bool = False
 
     spread_labels: bool = False
     classifier: Literal["softmax", "ridge"] = "softmax"
@@ -82,6 +83,8 @@ class Params(BaseModel):
                 f"hidden_size × pool_grid² is {pooled:,}, past the limit of "
                 f"{MAX_POOLED_FEATURES:,} for patch features. Lower one of them."
             )
+        if self.invariance and self.backbone:
+            raise UserError("invariance is for features from pixels. Turn it or backbone off.")
         if self.spread_labels and (reason := self._why_unlabeled_images_are_foreign()):
             raise UserError(
                 f"spread_labels needs unlabeled images of the labeled classes, but {reason}, "

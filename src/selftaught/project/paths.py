@@ -38,6 +38,7 @@ MODEL = Path("data/models/model.npz")
 HELD_OUT = Path("data/evaluation/cross_validation.npz")
 PREDICTIONS = Path("data/evaluation/predictions.csv")
 METRICS = Path("metrics")
+EVALUATION = METRICS / "evaluation.json"
 PLOTS = Path("plots")
 
 

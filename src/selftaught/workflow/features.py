@@ -10,6 +10,7 @@ from selftaught.core.blocks import LOCAL, Rows, Workers
 from selftaught.features.embedding import SAMPLE_SIZE
 from selftaught.features.encoder import Encoder
 from selftaught.features.inputs import Inputs
+from selftaught.features.invariance import COPIES, moved
 from selftaught.features.store import FeatureStore, Images
 from selftaught.labels.sets import Pool
 from selftaught.project.params import Params
@@ -27,12 +28,17 @@ def fit_features(
     W, b = inputs.preprocessing.fold(weights.W1, weights.b1)
     bare = Encoder(inputs.source, W, b, params.pool_grid, params.deskew)
     encoder = replace(bare, with_pixels=params.representation == "concatenate")
-    if inputs.source.is_whole and not params.landmarks:
+    if inputs.source.is_whole and not (params.landmarks or params.invariance):
         return FeatureStore(encoder, images)
 
     rows = Rows(pool.training_side).sample(SAMPLE_SIZE, params.seed).read()
     pooled = bare.features(images.pixels[rows], workers)
-    embedding = inputs.source.embedder(pooled, len(b), params.landmarks, params.seed)
+    changes = pooled[:0]
+    if params.invariance:
+        some = Rows(np.arange(len(rows))).sample(COPIES, params.seed).read()
+        copies = moved(images.pixels[rows[some]].read(), params.seed)
+        changes = bare.features(Rows(copies), workers) - pooled[some]
+    embedding = inputs.source.embedder(pooled, changes, len(b), params.landmarks, params.seed)
     encoder = replace(encoder, embedding=embedding)
     features = encoder.from_pooled(pooled, images.pixels[rows])
     return FeatureStore(encoder, images, images.ids[rows], features)

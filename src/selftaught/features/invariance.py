@@ -1,0 +1,42 @@
+"""Muting what changes when an image is slightly moved, since its class does not.
+
+This draws the same shape in two hands closer together. docs/few-labels.md says what it earns.
+"""
+
+import numpy as np
+
+from selftaught.core.arrays import Array, Floats, pixel_values
+
+COPIES = 5000  # enough for the covariance of 500 components
+# What each kind of move typically adds to [y x 1], in sides of the image, from its centre.
+MOVES = (
+    ((0.12, 0, 0), (0, 0, 0)),  # taller
+    ((0, 0, 0), (0, 0.12, 0)),  # wider
+    ((0, 0.17, 0), (-0.17, 0, 0)),  # turned
+    ((0, 0, 0.035), (0, 0, 0)),  # higher
+    ((0, 0, 0), (0, 0, 0.035)),  # further left
+)
+FLOOR = 0.05  # of the changes' mean variance: no direction is trusted without limit
+
+
+def moved(images: Array, seed: int) -> Floats:
+    """A copy of each, with one kind of move. All kinds at once teach less."""
+    from scipy.ndimage import affine_transform  # which imports slowly
+
+    values, rng = pixel_values(images), np.random.default_rng([seed, 4])
+    copies, sides = np.empty_like(values), np.array(images.shape[1:3])
+    for number, channel in np.ndindex(len(images), images.shape[3]):
+        if not channel:
+            move = rng.normal() * np.array(MOVES[number % len(MOVES)])
+            matrix = np.eye(2) + move[:, :2]
+            offset = move[:, 2] * sides - move[:, :2] @ (sides - 1) / 2
+        plane = number, ..., channel
+        copies[plane] = affine_transform(values[plane], matrix, offset, order=1, mode="nearest")
+    return copies
+
+
+def muting(changes: Floats) -> Floats:
+    """The matrix after which these changes, a row each, are about as large in every direction."""
+    variances, axes = np.linalg.eigh(np.asarray(changes.T @ changes, float))
+    shares = variances.clip(min=0) / (variances.mean() + 1e-30)
+    return np.asarray(axes / np.sqrt(shares + FLOOR), np.float32)
