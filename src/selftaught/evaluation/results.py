@@ -7,7 +7,7 @@ from pathlib import Path
 
 from selftaught.core.storage import save_csv
 from selftaught.evaluation.report import Report
-from selftaught.evaluation.scores import verdict
+from selftaught.evaluation.scores import ENOUGH_TEST_IMAGES, verdict
 from selftaught.project import paths
 
 BESIDE = ("balanced", "backbone", "untrained", "raw_pixel", "cv")
@@ -28,7 +28,8 @@ def save_tables(report: Report, predictions: Path, plots: Path) -> None:
 
 def summary(metrics: Mapping[str, float]) -> str:
     keys = [key for name in BESIDE if (key := f"{name}_accuracy") in metrics]
-    lines = [f"{key:<20}{metrics[key]:7.2%}" for key in keys]
+    decimals = 2 * (metrics["n_test"] >= ENOUGH_TEST_IMAGES)
+    lines = [f"{key:<20}{metrics[key]:7.{decimals}%}" for key in keys]
     return "\n".join([*lines, verdict(metrics.get("accuracy", 0), int(metrics["n_test"]))])
 
 
