@@ -47,7 +47,7 @@ def test_too_many_weights_are_refused():
         train(Rows(np.zeros((2, 10_000), np.float32)), training_settings(hidden_size=10_000))
 
 
-@pytest.mark.parametrize("step", [100, 205])
+@pytest.mark.parametrize("step", [100, 202])
 def test_a_resumed_run_ends_at_the_same_J(X, step):
     settings, saved = training_settings(warmup_steps=200, max_iter=400), []
 

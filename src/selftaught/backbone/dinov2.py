@@ -29,11 +29,16 @@ def converted(config: Mapping[str, Any], tensors: Mapping[str, Array]) -> dict[s
 
 
 def quantized(arrays: Mapping[str, Array]) -> dict[str, Array]:
-    """The blocks' matrices in int8, with a `_scale` for each column."""
+    """The blocks' matrices in int8, with a `_scale` for each column.
+
+    Without VNNI, a processor adds two neighbouring products in 16 bits. So each such pair of
+    weights shares the range: else the sums would saturate, and tokens would depend on the machine.
+    """
     result = dict(arrays)
     for layer in LAYERS:
         W = arrays[f"{layer}_W"]
-        scale = np.abs(W).max(axis=1) / 127 + 1e-20
+        pairs = np.add.reduceat(W, np.arange(0, W.shape[1], 2), axis=1)
+        scale = np.maximum(np.abs(W).max(axis=1), np.abs(pairs).max(axis=1)) / 127 + 1e-20
         result[f"{layer}_W"] = (W / scale[:, None]).round().astype(np.int8)
         result[f"{layer}_scale"] = scale
     return result
