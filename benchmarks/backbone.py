@@ -49,6 +49,8 @@ def main(scratch, sets, kept):
     for run in runs:
         for name, score in methods(run).items():
             scores[name].append(over_draws(run, score))
+    on_pixels = real_sets(sets, kept, "--backbone", "none")
+    scores["Ours with `--backbone none`"] = [over_draws(run, run.our_score) for run in on_pixels]
     header = [str(count or "all") for count in COUNTS]
     means = {name: np.mean(each, axis=0) for name, each in scores.items()}
     means["Our lead"] = means[OURS] - means[PEER]

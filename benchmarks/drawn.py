@@ -4,14 +4,13 @@ import gzip
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFilter
+from PIL import Image, ImageFilter
 
 from selftaught.readers.download import locate
 
 SOURCES = Path(__file__).parents[1] / "data/sources"
 MNIST = SOURCES / "mnist"
 TEXTURES = ("brick", "grass", "gravel")
-PARTS = ("bolt", "gear", "nut", "washer")
 
 
 def fashion_folder():
@@ -61,40 +60,6 @@ def save_textures(root, seed=0, labels=10):
         ):
             corners = rng.integers(np.array(half.shape) - 31, size=(count, 2))
             save_folders(folder, [half[y : y + 32, x : x + 32] for y, x in corners], [name] * count)
-
-
-def draw_part(name, rng, width=640, height=480):
-    """A part of any colour, place, size and angle, on a mottled table."""
-    table = rng.uniform(150, 230) + rng.uniform(-15, 15, 3) + rng.normal(0, 6, (6, 8, 1))
-    picture = Image.fromarray(table.clip(0, 255).astype(np.uint8))
-    picture = picture.resize((width, height), Image.Resampling.BICUBIC)
-
-    radius = height * rng.uniform(0.2, 0.3)
-    centre = complex(*(rng.uniform(radius, length - radius) for length in (width, height)))
-    turn = radius * np.exp(2j * np.pi * rng.random())
-    circle = np.exp(2j * np.pi * np.arange(96) / 96)
-    half_bolt = np.array([-0.9 + 0.4j, -0.55 + 0.4j, -0.55 + 0.17j, 0.95 + 0.17j])
-    outline, hole = {
-        "bolt": (np.concatenate([half_bolt, half_bolt[::-1].conj()]), 0),
-        "gear": (circle * np.where(np.arange(96) % 8 < 4, 1, 0.75), 0.25),
-        "nut": (circle[::16], 0.45),
-        "washer": (0.9 * circle, 0.45),
-    }[name]
-    mask = Image.new("L", picture.size)
-    for points, fill in ((outline, 255), (hole * circle, 0)):
-        ImageDraw.Draw(mask).polygon([(z.real, z.imag) for z in centre + turn * points], fill)
-    picture.paste(tuple(rng.integers(10, 130, 3).tolist()), mask=mask)
-    grain = rng.integers(-6, 7, (height, width, 1), np.int16)
-    return Image.fromarray((np.asarray(picture) + grain).clip(0, 255).astype(np.uint8))
-
-
-def save_parts(folder, count, seed, *, sorted_by_class):
-    rng = np.random.default_rng(seed)
-    for number in range(count):
-        name = PARTS[number % len(PARTS)]
-        place = folder / name if sorted_by_class else folder
-        place.mkdir(parents=True, exist_ok=True)
-        draw_part(name, rng).save(place / f"{seed}-{number:04}.jpg", quality=85)
 
 
 def photograph_digit(digit, rng, width=400, height=300):

@@ -73,13 +73,15 @@ def few_labels(project, other_source, draws, hard_seeds):
     return run, {key: [by_draw[d] for d in sorted(by_draw)] for key, by_draw in scores.items()}
 
 
-def rivals(run, draw_count):
+def rivals(run, draw_count, quick):
     """With 10 labels a class, on the same draws as the preset."""
     draws = [run.draw(10, draw) for draw in range(draw_count)]
     pixels = run.pixels()
     for name, contest in (("Pixels", pixels), ("Untrained filters", run.untrained())):
         yield name, [contest.plain(places) for places in draws]
         yield f"{name}, spread", [contest.spread(places) for places in draws]
+    if quick:  # the rest is scikit-learn's work alone
+        return
 
     X, y, X_test, y_test = vars(pixels.task).values()
     yield "RBF SVM on pixels", [SVC(C=10).fit(X[p], y[p]).score(X_test, y_test) for p in draws]
@@ -125,5 +127,7 @@ def main(scratch, quick=False):
             ("Learned filters" + ", spread" * spread, scores[CONDITIONS[0], 10, spread])
             for spread in (False, True)
         ]
-        rows = ((method, spread_of(each)) for method, each in chain(ours, rivals(run, draws)))
+        rows = (
+            (method, spread_of(each)) for method, each in chain(ours, rivals(run, draws, quick))
+        )
         table(("10 labels a class", f"{draws} draws"), rows)
