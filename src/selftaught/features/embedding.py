@@ -21,7 +21,7 @@ class Embedder(Protocol):
 
     @property
     def origin(self) -> Floats:
-        """What it makes of features that are all zero."""
+        """What it makes of features that are all zero, leaving out any similarities."""
 
     def arrays(self) -> dict[str, Array]: ...
 
@@ -42,7 +42,7 @@ class Embedding:
 
     @property
     def origin(self) -> Floats:
-        return np.asarray(self(np.zeros_like(self.projection.mean)[None])[0])
+        return self.projection(np.zeros_like(self.projection.mean))
 
     def arrays(self) -> dict[str, Array]:
         arrays = {"landmarks": self.landmarks}

@@ -19,7 +19,6 @@ from selftaught.features.patches import (
 
 class _Pixels:
     is_portable = True
-    gist = 500  # the principal components, if there are any
 
     def embedder(
         self, sample: Floats, changes: Floats, hidden: int, landmarks: int, seed: int

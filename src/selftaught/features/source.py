@@ -19,10 +19,6 @@ class FeatureSource(Protocol):
     def is_portable(self) -> bool:
         """Whether other machines can do its work."""
 
-    @property
-    def gist(self) -> int:
-        """How many of the first features say, by and large, what an image shows."""
-
     def draw(
         self, images: Rows, tiles: Rows, count: int, seed: int
     ) -> tuple["FeatureSource", Rows]:

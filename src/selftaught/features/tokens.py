@@ -66,6 +66,7 @@ class Tokens:
 
     @property
     def gist(self) -> int:
+        """How many of the first features are the class token."""
         return int(self.backbone.width)
 
     def draw(self, images: Rows, tiles: Rows, count: int, seed: int) -> tuple[Self, Rows]:

@@ -50,4 +50,4 @@ def fit_familiarity(store: FeatureStore, pool: Pool, params: Params) -> Familiar
     sample = Rows(rows if len(rows) else pool.rows).sample(REFERENCES, params.seed).read()
     features, encoder = store.of(sample), store.encoder
     origin = encoder.embedding.origin if encoder.embedding else np.zeros_like(encoder.b)
-    return Familiarity.fit(features, origin[: encoder.source.gist])
+    return Familiarity.fit(features, origin)
