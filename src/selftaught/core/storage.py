@@ -6,8 +6,9 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from io import BytesIO, StringIO
+from io import BytesIO
 from pathlib import Path
+from types import SimpleNamespace
 from typing import IO, Any
 from zipfile import ZipFile
 
@@ -115,15 +116,16 @@ def save_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]
 
 
 def write_csv(stream: IO[str], rows: Iterable[Sequence[object]]) -> None:
-    for row in rows:
-        cells = [as_text(cell) if isinstance(cell, str) else cell for cell in row]
-        stream.write(csv_line(cells) + "\n")
+    guarded = ([as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+    stream.write("".join(csv_lines(guarded)))
 
 
-def csv_line(cells: Sequence[object], separator: str = ",") -> str:
-    line = StringIO()  # a cell is quoted for a carriage return only if lines end with one
-    csv.writer(line, delimiter=separator, lineterminator="\r\n").writerow(cells)
-    return line.getvalue()[:-2]
+def csv_lines(
+    rows: Iterable[Sequence[object]], separator: str = ",", ending: str = "\n"
+) -> Iterator[str]:
+    # A cell is quoted for a carriage return only if lines end with one.
+    ended = SimpleNamespace(write=lambda line: line[:-2] + ending)
+    return map(csv.writer(ended, delimiter=separator, lineterminator="\r\n").writerow, rows)
 
 
 def as_text(cell: str) -> str:

@@ -29,8 +29,10 @@ def centred(images: Bytes) -> Bytes:
     offsets = np.column_stack(shifts)
     astray = np.flatnonzero(fits & (np.abs(offsets) > np.divide(images.shape[1:3], 20)).any(axis=1))
     images = images.copy() if len(astray) else images
-    for place in astray:
-        images[place] = np.roll(images[place], offsets[place].round().astype(int), axis=(0, 1))
+    steps = offsets[astray].round().astype(int)
+    for step in np.unique(steps, axis=0):
+        alike = astray[(steps == step).all(axis=1)]
+        images[alike] = np.roll(images[alike], step, axis=(1, 2))
     return images
 
 

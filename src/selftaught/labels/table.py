@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from selftaught.core.errors import UserError
-from selftaught.core.storage import FORMULA, as_text, csv_line
+from selftaught.core.storage import FORMULA, as_text, csv_lines
 from selftaught.readers.labels import MISSING, meanings
 from selftaught.readers.pairing import TEST_WORDS, TRAINING_WORDS
 
@@ -86,7 +86,7 @@ class Table:
                 COLUMNS, (as_text(row.file), label, row.set, id_text(row.id)), strict=True
             ):
                 cells[table.columns[name]] = cell
-            return csv_line(cells, self.separator) + ending
+            return next(csv_lines([cells], self.separator, ending))
 
         lines = [record.text for record in table.head]
         for line, text, cells in self.body:
