@@ -73,13 +73,13 @@ def calibration_and_coverage(run, count, seed):
 
 
 def unfamiliar_shares(runs):
-    """Of each set's own test images, and of 100 from each of the others."""
+    """Of each set's own test images, and of 40 from each of the others."""
     own, others = [], {run.name: [] for run in runs}
     judges = {run.name: fit_familiarity(run.store, run.pool, run.params) for run in runs}
     for run in runs:
         own.append(judges[run.name].is_unfamiliar(run.store.of(run.test.rows)).mean())
     for run, other in permutations(runs, 2):
-        files = [name.decode() for name in other.test.names[:: len(other.test) // 100][:100]]
+        files = [name.decode() for name in other.test.names[:: len(other.test) // 40][:40]]
         images = np.concatenate(
             list(viewed_blocks(files, View.from_arrays(run.project.arrays(VIEW))))
         )
