@@ -82,9 +82,10 @@ def test_an_image_added_while_the_source_is_read_is_noticed(tmp_path):
 
 
 @pytest.mark.slow
-def test_the_trainer_ends_when_dvc_is_killed(new_project):
+@pytest.mark.parametrize("shell", ["sh", "bash"])  # Debian's sh stays between DVC and the stage
+def test_the_trainer_ends_when_dvc_is_killed(new_project, shell):
     project = new_project(warmup_steps=10**6)
-    with project.start("dvc", "repro") as dvc:
+    with project.start("dvc", "repro", SHELL=shell) as dvc:
         next(line for line in dvc.stderr if line.startswith("training"))
         dvc.kill()
         started = time.monotonic()

@@ -5,8 +5,11 @@ import os
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from itertools import takewhile
 from pathlib import Path
+
+import psutil
 
 from selftaught.core.errors import UserError
 
@@ -30,10 +33,18 @@ def _state(path: Path) -> int:
 def end_with_dvc() -> None:
     """After `kill -9` on DVC nobody would record the results, and the next run would collide."""
 
-    def wait_then_exit(parent: int) -> None:
-        while os.getppid() == parent:
-            time.sleep(0.25)
+    def wait_then_exit(stage: psutil.Process, dvc: int) -> None:
+        with suppress(psutil.NoSuchProcess):
+            while stage.ppid() == dvc:
+                time.sleep(0.25)
         os._exit(1)
 
-    if "DVC_ROOT" in os.environ:
-        threading.Thread(target=wait_then_exit, args=[os.getppid()], daemon=True).start()
+    this = psutil.Process()
+    if _is_stage(this):
+        # DVC starts a shell. Bash gives its place to Python, but dash stays in between.
+        *_, stage = this, *takewhile(_is_stage, this.parents())
+        threading.Thread(target=wait_then_exit, args=[stage, stage.ppid()], daemon=True).start()
+
+
+def _is_stage(process: psutil.Process) -> bool:
+    return "DVC_STAGE" in (process.as_dict(["environ"])["environ"] or {})
