@@ -8,6 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import balanced_accuracy_score
 from sklearn.neighbors import NearestNeighbors
 
+from selftaught.classifier import spreading
 from selftaught.classifier.graph import Graph
 from selftaught.classifier.learner import Learner, folds
 from selftaught.classifier.softmax import SoftmaxTrainer
@@ -64,6 +65,18 @@ def test_spreading_does_not_assume_equal_classes():
     rows = np.array([0, 1000, 1300])
     targets = Spreader(X, SoftmaxTrainer(3, 1e-4, 50), 0).targets(rows, y[rows])
     assert np.mean(targets.argmax(axis=1) == y) > 0.97
+
+
+def test_the_doubtful_guesses_teach_the_boundary(monkeypatch):
+    X, y = clusters([400] * 5)
+    X[:, :5] += np.random.default_rng(1).normal(0, 1.5, (2000, 5))  # so that the classes overlap
+    spreader, rows = Spreader(X, SoftmaxTrainer(5, 1e-4, 50), 0), np.arange(0, 2000, 400)
+    from_all, differences = spreader.fit(rows, y[rows]).predict(X), []
+    for typical, doubtful in ((10, 300), (310, 0)):
+        monkeypatch.setattr(spreading, "TYPICAL_ROWS", typical)
+        monkeypatch.setattr(spreading, "DOUBTFUL_ROWS", doubtful)
+        differences.append(np.sum(spreader.fit(rows, y[rows]).predict(X) != from_all))
+    assert differences[0] < differences[1] / 2
 
 
 def test_spreading_helps_on_digits(mnist):

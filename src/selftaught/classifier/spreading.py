@@ -8,13 +8,14 @@ from dataclasses import replace
 import numpy as np
 
 from selftaught.classifier.graph import Graph
-from selftaught.classifier.softmax import Softmax, SoftmaxTrainer, one_hot
+from selftaught.classifier.softmax import Softmax, SoftmaxTrainer, margins, one_hot
 from selftaught.core.arrays import Floats, Integers
 from selftaught.core.blocks import LOCAL, Rows, gather
 from selftaught.features.embedding import LEADING, SAMPLE_SIZE, partly_whiten, unit_length
 
 ROUNDS = 3
 REFIT_COMPONENTS, REFIT_ROWS = 256, 16_000
+DOUBTFUL_ROWS, TYPICAL_ROWS = 8000, 4000  # the guesses that the last softmax learns from
 CLEARLY_BETTER = 0.85  # of the cut: equal class sizes must earn their place
 
 
@@ -29,12 +30,15 @@ class Spreader:
         self.graph = Graph(unit_length(self.points[:, :LEADING]))
 
     def fit(self, places: Integers, labels: Integers) -> Softmax:
-        targets, sample = self.targets(places, labels), self._sample(places)
+        targets = self.targets(places, labels)
+        # Doubtful guesses lie along the boundaries, and teach as much as all the guesses would.
+        doubtful = np.argsort(margins(targets), kind="stable")[:DOUBTFUL_ROWS]
+        sample = np.union1d(self._sample(places, TYPICAL_ROWS), doubtful)
         return self.trainer.fit_targets(self.features[sample], targets[sample])
 
-    def _sample(self, labeled: Integers) -> Integers:
-        """The rows that a softmax is fitted to. More guesses would only be slower."""
-        drawn = Rows(np.arange(len(self.features))).sample(REFIT_ROWS, self.seed).read()
+    def _sample(self, labeled: Integers, size: int) -> Integers:
+        """The labeled rows, and some at random."""
+        drawn = Rows(np.arange(len(self.features))).sample(size, self.seed).read()
         return np.union1d(drawn, labeled)
 
     def targets(self, rows: Integers, labels: Integers) -> Floats:
@@ -60,7 +64,7 @@ class Spreader:
 
     def _refine(self, scores: Floats, rows: Integers, known: Floats, support: Floats) -> Floats:
         """Fit a softmax to the guesses and smooth its answers: each mends the other's mistakes."""
-        sample = self._sample(rows)
+        sample = self._sample(rows, REFIT_ROWS)
         points, quick = self.points[sample], replace(self.trainer, weight_decay=1e-5, max_iter=12)
         for _ in range(ROUNDS):
             scores[rows] = known
