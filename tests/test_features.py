@@ -9,7 +9,7 @@ from selftaught.core.blocks import Rows
 from selftaught.core.errors import UserError
 from selftaught.features.deskew import deskew
 from selftaught.features.encoder import Encoder
-from selftaught.features.invariance import muting
+from selftaught.features.invariance import moved, muting
 from selftaught.features.patches import (
     patch_rows,
     pooled_activations,
@@ -135,6 +135,14 @@ def test_muting_shrinks_the_direction_that_changes_most(seed):
     changes = correlated(seed) - 5
     before, after = (np.linalg.svdvals(part) for part in (changes, changes @ muting(changes)))
     assert before[0] / before[1] > 2.5 and after[0] / after[1] < 1.2
+
+
+def test_an_image_moves_alike_in_any_block_and_in_every_channel(mnist):
+    images = np.repeat(mnist[0][:20, ..., None], 3, axis=3)
+    copies = moved(images, seed=0)
+    assert np.array_equal(copies[7:], moved(images[7:], seed=0))
+    assert np.array_equal(copies[..., 0], copies[..., 2])
+    assert 0.001 < np.abs(copies - images / 255).mean() < 0.05
 
 
 def test_invariance_draws_a_shifted_digit_closer_to_its_original(mnist):

@@ -3,6 +3,8 @@
 This draws the same shape in two hands closer together. docs/few-labels.md says what it earns.
 """
 
+from zlib import crc32
+
 import numpy as np
 
 from selftaught.core.arrays import Array, Floats, pixel_values
@@ -23,15 +25,15 @@ def moved(images: Array, seed: int) -> Floats:
     """A copy of each, with one kind of move. All kinds at once teach less."""
     from scipy.ndimage import affine_transform  # which imports slowly
 
-    values, rng = pixel_values(images), np.random.default_rng([seed, 4])
-    copies, sides = np.empty_like(values), np.array(images.shape[1:3])
-    for number, channel in np.ndindex(len(images), images.shape[3]):
-        if not channel:
-            move = rng.normal() * np.array(MOVES[number % len(MOVES)])
-            matrix = np.eye(2) + move[:, :2]
-            offset = move[:, 2] * sides - move[:, :2] @ (sides - 1) / 2
-        plane = number, ..., channel
-        copies[plane] = affine_transform(values[plane], matrix, offset, order=1, mode="nearest")
+    copies, sides = pixel_values(images).copy(), np.array(images.shape[1:3])
+    for copy in copies:
+        # Seeded by the image itself, so that it does not matter which block it comes in.
+        rng = np.random.default_rng([seed, crc32(copy.tobytes())])
+        move = rng.normal() * rng.choice(MOVES)
+        matrix = np.eye(2) + move[:, :2]
+        offset = move[:, 2] * sides - move[:, :2] @ (sides - 1) / 2
+        for plane in np.moveaxis(copy, 2, 0):
+            plane[:] = affine_transform(plane, matrix, offset, order=1, mode="nearest")
     return copies
 
 

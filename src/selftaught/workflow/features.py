@@ -1,6 +1,7 @@
 """From the autoencoder's weights to features."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -36,8 +37,8 @@ def fit_features(
     changes = pooled[:0]
     if params.invariance:
         some = Rows(np.arange(len(rows))).sample(COPIES, params.seed).read()
-        copies = moved(images.pixels[rows[some]].read(), params.seed)
-        changes = bare.features(Rows(copies), workers) - pooled[some]
+        copies = images.pixels[rows[some]].through(partial(moved, seed=params.seed))
+        changes = bare.features(copies, workers) - pooled[some]
     embedding = inputs.source.embedder(pooled, changes, len(b), params.landmarks, params.seed)
     encoder = replace(encoder, embedding=embedding)
     features = encoder.from_pooled(pooled, images.pixels[rows])
