@@ -1,10 +1,13 @@
-"""The accuracy of the presets `edges`, `patches` and `handwriting`."""
+"""The accuracy of the presets `edges`, `patches` and `handwriting`, and of more landmarks."""
 
 from itertools import chain, product
 
 from benchmarks.contest import DRAWS, HEADER, SEEDS, Run, preset_row
+from benchmarks.drawn import MNIST, fashion_folder
 from benchmarks.measure import table
 from benchmarks.project import Project
+
+MANY_LABELS = {"landmarks": 4000, "softmax_weight_decay": 1e-6, "softmax_max_iter": 60}
 
 
 def exercise_rows(scratch):
@@ -24,13 +27,22 @@ def handwriting_rows(scratch, draws):
     for seed in range(SEEDS):
         run = Run(project, seed)
         contest = run.learned()
-        for count, draw in product((1, 10), range(seed, draws, SEEDS)):
+        scores[None, seed] = contest.plain()
+        for count, draw in product((1, 10, 100), range(seed, draws, SEEDS)):
             scores[count, draw] = contest.spread(run.draw(count, draw))
-    for count in (1, 10):
-        yield preset_row("`handwriting`", count, [scores[count, draw] for draw in range(draws)])
+    for count in (1, 10, 100, None):
+        each = [scores[count, draw] for draw in range(draws if count else SEEDS)]
+        yield preset_row("`handwriting`", count, each)
+
+
+def many_label_rows(scratch):
+    for name, source in (("MNIST", MNIST), ("Fashion-MNIST", fashion_folder())):
+        settings = MANY_LABELS | {"source": str(source)}
+        project = Project.create(scratch / name, "--preset", "few-labels", **settings)
+        scores = [Run(project, seed).learned().plain() for seed in range(SEEDS)]
+        yield preset_row(f"`few-labels` with 4,000 landmarks, {name}", None, scores)
 
 
 def main(scratch, quick=False):
-    table(
-        HEADER, chain(handwriting_rows(scratch, SEEDS if quick else DRAWS), exercise_rows(scratch))
-    )
+    handwriting = handwriting_rows(scratch, SEEDS if quick else DRAWS)
+    table(HEADER, chain(handwriting, exercise_rows(scratch), many_label_rows(scratch)))
