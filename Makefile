@@ -2,19 +2,22 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 # DVC starts each stage with whichever `python` comes first.
 export PATH := $(BIN):$(PATH)
+COLUMNS_SHOWN ?= Experiment|beta|rho|hidden_size|objective|cv_accuracy
 PYTEST := OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 "$(BIN)/pytest" -n 2 --dist loadfile -ra
 
-.PHONY: all lint quick test benchmarks
+.PHONY: all experiments lint quick test benchmarks
 
 all: .venv/installed
-	"$(BIN)/python" -m selftaught.project.params
-	"$(BIN)/dvc" repro
-	@"$(BIN)/python" -m selftaught.evaluation.results
+	@"$(BIN)/python" -m selftaught.scaffold.exercise
+
+experiments: .venv/installed
+	@"$(BIN)/dvc" exp show --no-pager --precision 4 --drop ".*" --keep "$(COLUMNS_SHOWN)"
 
 lint: .venv/installed-dev
 	"$(BIN)/ruff" check .
 	"$(BIN)/ruff" format --check .
 	"$(BIN)/mypy"
+	"$(BIN)/lint-imports" --no-cache
 
 quick: lint
 	$(PYTEST) -m "not slow"

@@ -1,19 +1,35 @@
 # Labels reach only split_labeled_unlabeled and the last two stages, so a new one retrains no feature.
-# DVC does not follow imports, so each stage lists the code that it runs. A test checks the lists.
+# In this repository only: DVC does not follow imports, so each stage lists the modules that it
+# runs, and a test checks the lists. End of what is in this repository only.
 stages:
   fetch_mnist:
     cmd: python -m stages.fetch_mnist
-    params: [source, unlabeled_source, image_size, color, exclude, pixel_range]
+    params:
+      [source, unlabeled_source, image_size, detail, color, exclude, class_folders, pages,
+       pixel_range]
     deps:
       - ${source}
       - ${unlabeled_source}
       - stages/fetch_mnist.py
-      - src/selftaught/collection
+      - src/selftaught/compute
+      - src/selftaught/config
       - src/selftaught/core
-      - src/selftaught/images
-      - src/selftaught/project
-      - src/selftaught/readers
-      - src/selftaught/workflow/sources.py
+      - src/selftaught/dataset/catalog.py
+      - src/selftaught/dataset/collect.py
+      - src/selftaught/dataset/ranges.py
+      - src/selftaught/dataset/spool.py
+      - src/selftaught/formats
+      - src/selftaught/labels/assignment.py
+      - src/selftaught/labels/file_names.py
+      - src/selftaught/labels/resolve.py
+      - src/selftaught/labels/rows.py
+      - src/selftaught/labels/table.py
+      - src/selftaught/pipeline/lock.py
+      - src/selftaught/pipeline/sources.py
+      - src/selftaught/pipeline/stage.py
+      - src/selftaught/pipeline/tracking.py
+      - src/selftaught/pipeline/watch.py
+      - src/selftaught/pixels
     outs:
       - data/images/images.npy
       - data/images/ids.npy
@@ -25,25 +41,30 @@ stages:
     cmd: python -m stages.split_labeled_unlabeled
     params:
       [seed, labeled_classes, unlabeled_classes, split_method, test_fraction, labels_per_class,
-       keep_file_order]
+       several_labels, group_by]
     deps:
       - data/labels.csv
+      - data/marks.csv
+      - data/groups.csv
       - data/images/images.npy
       - data/images/ids.npy
       - data/images/catalog.npz
       - stages/split_labeled_unlabeled.py
+      - src/selftaught/compute
+      - src/selftaught/config
       - src/selftaught/core
+      - src/selftaught/dataset
+      - src/selftaught/evaluation/plots/figures.py
+      - src/selftaught/evaluation/plots/samples.py
+      - src/selftaught/formats
       - src/selftaught/labels
-      - src/selftaught/project
-      - src/selftaught/collection/catalog.py
-      - src/selftaught/images/limits.py
-      - src/selftaught/images/values.py
-      - src/selftaught/plots/figures.py
-      - src/selftaught/plots/samples.py
-      - src/selftaught/readers/labels.py
-      - src/selftaught/readers/pairing.py
-      - src/selftaught/readers/stack.py
-      - src/selftaught/workflow/split.py
+      - src/selftaught/pipeline/lock.py
+      - src/selftaught/pipeline/split.py
+      - src/selftaught/pipeline/stage.py
+      - src/selftaught/pipeline/tables.py
+      - src/selftaught/pipeline/tracking.py
+      - src/selftaught/pipeline/watch.py
+      - src/selftaught/pixels
     outs:
       - data/split/train.npz
       - data/split/test.npz
@@ -54,18 +75,34 @@ stages:
   fit_preprocessing:
     cmd: python -m stages.fit_preprocessing
     params:
-      [seed, backbone, patch_size, patch_count, preprocessing, retained_variance, whitening_epsilon]
+      [seed, backbone, detail, several_labels, patch_size, patch_count, preprocessing,
+       retained_variance, whitening_epsilon]
     deps:
       - data/images/images.npy
       - data/split/unlabeled.npz
       - stages/fit_preprocessing.py
       - src/selftaught/backbone
+      - src/selftaught/compute
+      - src/selftaught/config
       - src/selftaught/core
+      - src/selftaught/dataset/sets.py
       - src/selftaught/features
-      - src/selftaught/project
-      - src/selftaught/images/values.py
-      - src/selftaught/labels/sets.py
-      - src/selftaught/workflow/inputs.py
+      - src/selftaught/formats/arrays.py
+      - src/selftaught/formats/class_names.py
+      - src/selftaught/formats/idx.py
+      - src/selftaught/formats/npy.py
+      - src/selftaught/formats/pairing.py
+      - src/selftaught/formats/pixel_table.py
+      - src/selftaught/formats/stack.py
+      - src/selftaught/formats/tables.py
+      - src/selftaught/pipeline/inputs.py
+      - src/selftaught/pipeline/lock.py
+      - src/selftaught/pipeline/outputs.py
+      - src/selftaught/pipeline/stage.py
+      - src/selftaught/pipeline/tracking.py
+      - src/selftaught/pipeline/watch.py
+      - src/selftaught/pixels/packing.py
+      - src/selftaught/pixels/values.py
     outs:
       - data/models/source.npz
       - data/models/preprocessing.npz
@@ -81,13 +118,18 @@ stages:
       - stages/train_autoencoder.py
       - src/selftaught/autoencoder
       - src/selftaught/backbone
+      - src/selftaught/compute
+      - src/selftaught/config
       - src/selftaught/core
+      - src/selftaught/dataset/sets.py
       - src/selftaught/features
-      - src/selftaught/project
-      - src/selftaught/cluster.py
-      - src/selftaught/images/values.py
-      - src/selftaught/labels/sets.py
-      - src/selftaught/workflow/autoencoder.py
+      - src/selftaught/pipeline/autoencoder.py
+      - src/selftaught/pipeline/lock.py
+      - src/selftaught/pipeline/outputs.py
+      - src/selftaught/pipeline/stage.py
+      - src/selftaught/pipeline/watch.py
+      - src/selftaught/pixels/packing.py
+      - src/selftaught/pixels/values.py
     outs:
       - data/models/autoencoder.npz
     metrics:
@@ -98,7 +140,9 @@ stages:
 
   extract_features:
     cmd: python -m stages.extract_features
-    params: [seed, representation, deskew, pool_grid, landmarks, invariance, spread_labels]
+    params:
+      [seed, representation, deskew, pool_grid, landmarks, invariance, spread_labels, normal_class,
+       ignore_regions]
     deps:
       - data/images/images.npy
       - data/images/ids.npy
@@ -107,24 +151,33 @@ stages:
       - data/models/preprocessing.npz
       - data/models/autoencoder.npz
       - stages/extract_features.py
-      - src/selftaught/backbone
-      - src/selftaught/core
-      - src/selftaught/features
-      - src/selftaught/project
-      - src/selftaught/cluster.py
       - src/selftaught/autoencoder/weights.py
-      - src/selftaught/images/values.py
-      - src/selftaught/labels/sets.py
-      - src/selftaught/workflow/features.py
+      - src/selftaught/backbone
+      - src/selftaught/compute
+      - src/selftaught/config
+      - src/selftaught/core
+      - src/selftaught/dataset/sets.py
+      - src/selftaught/features
+      - src/selftaught/pipeline/features.py
+      - src/selftaught/pipeline/lock.py
+      - src/selftaught/pipeline/outputs.py
+      - src/selftaught/pipeline/stage.py
+      - src/selftaught/pipeline/watch.py
+      - src/selftaught/pixels/packing.py
+      - src/selftaught/pixels/values.py
     outs:
       - data/models/encoder.npz
       - data/models/untrained.npz
       - data/features/features.npy
       - data/features/untrained.npy
+      - data/features/sketches.npy
+      - data/features/sketched.npy
 
   train_softmax:
     cmd: python -m stages.train_softmax
-    params: [seed, spread_labels, classifier, softmax_weight_decay, softmax_max_iter, prepare]
+    params:
+      [seed, spread_labels, classifier, softmax_weight_decay, softmax_max_iter, normal_class,
+       false_alarms, ignore_regions, prepare]
     deps:
       - data/images/images.npy
       - data/images/ids.npy
@@ -134,23 +187,48 @@ stages:
       - data/models/source.npz
       - data/models/encoder.npz
       - data/features/features.npy
+      - data/features/sketches.npy
+      - data/features/sketched.npy
       - stages/train_softmax.py
       - src/selftaught/backbone
-      - src/selftaught/classifier
+      - src/selftaught/compute
+      - src/selftaught/config
       - src/selftaught/core
+      - src/selftaught/dataset/sets.py
       - src/selftaught/features
-      - src/selftaught/images
-      - src/selftaught/project
-      - src/selftaught/model.py
-      - src/selftaught/labels/sets.py
-      - src/selftaught/workflow/classifier.py
+      - src/selftaught/formats/class_names.py
+      - src/selftaught/formats/deep_pictures.py
+      - src/selftaught/formats/idx.py
+      - src/selftaught/formats/pairing.py
+      - src/selftaught/formats/pictures.py
+      - src/selftaught/formats/stack.py
+      - src/selftaught/formats/tables.py
+      - src/selftaught/heads
+      - src/selftaught/inference/answer.py
+      - src/selftaught/inference/given.py
+      - src/selftaught/inference/model.py
+      - src/selftaught/inference/old_formats.py
+      - src/selftaught/labels/rows.py
+      - src/selftaught/labels/table.py
+      - src/selftaught/pipeline/classifier.py
+      - src/selftaught/pipeline/defect_names.py
+      - src/selftaught/pipeline/good_parts.py
+      - src/selftaught/pipeline/inspection.py
+      - src/selftaught/pipeline/lock.py
+      - src/selftaught/pipeline/marks.py
+      - src/selftaught/pipeline/outputs.py
+      - src/selftaught/pipeline/stage.py
+      - src/selftaught/pipeline/tagging.py
+      - src/selftaught/pipeline/training.py
+      - src/selftaught/pipeline/watch.py
+      - src/selftaught/pixels
     outs:
       - data/models/model.npz
       - data/evaluation/cross_validation.npz
 
   evaluate:
     cmd: python -m stages.evaluate
-    params: [seed, spread_labels, classifier, softmax_weight_decay, softmax_max_iter]
+    params: [seed, spread_labels, classifier, softmax_weight_decay, softmax_max_iter, false_alarms]
     deps:
       - data/images/images.npy
       - data/images/ids.npy
@@ -165,21 +243,42 @@ stages:
       - data/models/model.npz
       - data/features/features.npy
       - data/features/untrained.npy
+      - data/features/sketches.npy
+      - data/features/sketched.npy
       - data/evaluation/cross_validation.npz
       - stages/evaluate.py
-      - src/selftaught/backbone
-      - src/selftaught/classifier
-      - src/selftaught/core
-      - src/selftaught/evaluation
-      - src/selftaught/features
-      - src/selftaught/images
-      - src/selftaught/plots
-      - src/selftaught/project
-      - src/selftaught/model.py
       - src/selftaught/autoencoder/objective.py
       - src/selftaught/autoencoder/weights.py
-      - src/selftaught/labels/sets.py
-      - src/selftaught/workflow/classifier.py
+      - src/selftaught/backbone
+      - src/selftaught/compute
+      - src/selftaught/config
+      - src/selftaught/core
+      - src/selftaught/dataset/sets.py
+      - src/selftaught/evaluation
+      - src/selftaught/features
+      - src/selftaught/formats/class_names.py
+      - src/selftaught/formats/idx.py
+      - src/selftaught/formats/pairing.py
+      - src/selftaught/formats/stack.py
+      - src/selftaught/formats/tables.py
+      - src/selftaught/heads
+      - src/selftaught/labels/rows.py
+      - src/selftaught/labels/table.py
+      - src/selftaught/pipeline/classifier.py
+      - src/selftaught/pipeline/defect_names.py
+      - src/selftaught/pipeline/examining.py
+      - src/selftaught/pipeline/good_parts.py
+      - src/selftaught/pipeline/history.py
+      - src/selftaught/pipeline/inspection.py
+      - src/selftaught/pipeline/lock.py
+      - src/selftaught/pipeline/marks.py
+      - src/selftaught/pipeline/outputs.py
+      - src/selftaught/pipeline/stage.py
+      - src/selftaught/pipeline/tagging.py
+      - src/selftaught/pipeline/training.py
+      - src/selftaught/pipeline/watch.py
+      - src/selftaught/pixels/packing.py
+      - src/selftaught/pixels/values.py
     outs:
       - data/evaluation/predictions.csv
     metrics:
@@ -189,6 +288,8 @@ stages:
       - plots/reconstructions.png: {cache: false}
       - plots/confusion.png: {cache: false}
       - plots/mistakes.png: {cache: false}
+      - plots/tradeoff.png: {cache: false}
+      - plots/look_alikes.png: {cache: false}
       - plots/label_efficiency.png: {cache: false}
       - plots/label_efficiency.csv: {cache: false, x: labels_per_class, y: accuracy}
       - plots/recall.csv: {cache: false, template: bar_horizontal, x: recall, y: class}

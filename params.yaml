@@ -5,23 +5,27 @@ seed: 0  # every random choice
 source: data/sources/mnist  # a folder of pictures, or IDX, CSV, .npy or .npz data
 unlabeled_source: data/sources/none  # more images to learn features from
 image_size: null  # the side of the square that the model sees; null keeps the source's size
+detail: null  # with a backbone: keep each image's shape, in about this many patches of 14 pixels
 color: false
 exclude: []  # files to leave out, as in .gitignore: ['*_mask.png', drafts/]
+class_folders: null  # the folders that are classes, such as [dent, scratch]; null means any
+pages: null  # for files of several pages or frames: the page to read, or all
 pixel_range: null  # black and white in images of over 8 bits, such as [0, 4095]; null chooses
 
 # split_labeled_unlabeled
 labeled_classes: [0, 1, 2, 3, 4]  # null means all
 unlabeled_classes: [5, 6, 7, 8, 9]  # null means all
-split_method: file_order  # or by_content, stratified, or provided: the source's own test set
-test_fraction: 0.5  # 0 trains on every label
+split_method: file_order  # how the test set is chosen: by_content, provided, stratified or file_order
+test_fraction: 0.5  # the share of images kept for testing; 0 trains on every label
 labels_per_class: null  # keep only this many training labels a class
-keep_file_order: false  # learn from pictures in their files' order, so moving one retrains
+several_labels: false  # an image may have any number of classes, or none
+group_by: null  # a regular expression whose bracket finds, in a path, the thing that is shown
 
 # fit_preprocessing
 backbone: null  # learn on the patch tokens of facebook/dinov2-small, or of a folder that holds it
 patch_size: null  # learn on patches with this side; null learns on whole images
 patch_count: 40000
-preprocessing: none  # or center, pca, pca_whiten, zca
+preprocessing: none  # one of none, center, pca, pca_whiten and zca
 retained_variance: 0.99  # for pca and pca_whiten
 whitening_epsilon: 0.1  # added to each variance by pca_whiten and zca
 
@@ -35,7 +39,7 @@ max_iter: 400  # of L-BFGS
 tolerance: 0.001  # stop when ten iterations improve J by less than this share; 0 never does
 
 # extract_features
-representation: replace  # or concatenate: features beside the pixels
+representation: replace  # replace the pixels by the features, or concatenate the two
 deskew: false  # remove each image's slant first
 pool_grid: 5  # patch features are averaged over this many windows a side
 landmarks: 0  # add each image's similarity to this many others
@@ -43,7 +47,10 @@ invariance: false  # mute what small shifts, turns and stretches change
 spread_labels: false  # semi-supervised learning, for unlabeled images of the labeled classes
 
 # train_softmax
-classifier: softmax  # or ridge: least squares, with every class counting equally
+classifier: softmax  # softmax, or ridge, in which rare classes count as much as common ones
 softmax_weight_decay: 0.0001
 softmax_max_iter: 100
-prepare: digit  # or none: how `predict` treats a picture that is not in MNIST's style
+normal_class: null  # the class of good parts; naming it turns inspection on
+false_alarms: 0.05  # the share of good parts that inspection may reject
+ignore_regions: []  # rectangles that inspection passes over: [[x, y, width, height]], from 0 to 1
+prepare: digit  # digit crops and centres a photographed digit for `predict`; none only resizes

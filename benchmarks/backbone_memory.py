@@ -15,18 +15,21 @@ from benchmarks.drawn import SOURCES
 from benchmarks.measure import stage_usage, table
 from benchmarks.project import Project
 from selftaught.backbone.weights import CONFIG, DEFAULT, TENSORS, load_weights
-from selftaught.project import paths
+from selftaught.config import paths
 
 IMAGES, LABELS = 20_000, 500
 
 
-def main(scratch):
+def save_first_block(scratch):
     load_weights(DEFAULT)
-    (scratch / "pile").mkdir()
     config = json.loads(Path(hf_hub_download(DEFAULT, CONFIG, local_files_only=True)).read_text())
     (scratch / CONFIG).write_text(json.dumps(config | {"num_hidden_layers": 1}))
     (scratch / TENSORS).symlink_to(hf_hub_download(DEFAULT, TENSORS, local_files_only=True))
 
+
+def main(scratch):
+    save_first_block(scratch)
+    (scratch / "pile").mkdir()
     photos, rng = (
         [Image.open(path) for path in sorted(SOURCES.glob("photos/*.png"))],
         np.random.default_rng(0),

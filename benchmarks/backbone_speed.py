@@ -8,9 +8,9 @@ from benchmarks.project import Project
 from selftaught.backbone.dinov2 import quantized
 from selftaught.backbone.network import Backbone
 from selftaught.backbone.weights import DEFAULT, load_weights
-from selftaught.core.blocks import LOCAL
+from selftaught.compute.blocks import LOCAL
+from selftaught.config import paths
 from selftaught.features.embedding import unit_length
-from selftaught.project import paths
 
 SAMPLE = 96
 

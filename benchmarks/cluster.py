@@ -12,12 +12,12 @@ from benchmarks.project import Project
 from selftaught.autoencoder.blocked import BlockedObjective
 from selftaught.autoencoder.objective import Objective
 from selftaught.autoencoder.weights import Weights
-from selftaught.cluster import ADDRESS, available_workers
+from selftaught.compute.blocks import Rows
+from selftaught.compute.dask_cluster import ADDRESS, available_workers
+from selftaught.config import paths
 from selftaught.core.arrays import pixel_rows
-from selftaught.core.blocks import Rows
 from selftaught.features.encoder import Encoder
-from selftaught.features.sources import saved_source
-from selftaught.project import paths
+from selftaught.features.kinds import saved_source
 
 HIDDEN = 200
 

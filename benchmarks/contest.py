@@ -5,24 +5,23 @@ the labels then reuses them, with the classes that `train_softmax` runs.
 """
 
 from contextlib import chdir
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from selftaught.classifier.learner import Trainer
-from selftaught.classifier.spreading import Spreader
-from selftaught.collection.catalog import Catalog
+from selftaught.config import paths
+from selftaught.config.params import load_params
 from selftaught.core.arrays import pixel_rows
+from selftaught.dataset.sets import LabeledSet
 from selftaught.evaluation.efficiency import Task
 from selftaught.evaluation.report import pixel_trainer
 from selftaught.evaluation.scores import accuracy
-from selftaught.labels.resolve import Resolver
-from selftaught.labels.sets import LabeledSet
-from selftaught.project import outputs, paths
-from selftaught.project.params import load_params
-from selftaught.workflow.classifier import learner_for, trainer_for
-from selftaught.workflow.split import split_images
+from selftaught.heads.head import Trainer, answers
+from selftaught.heads.spreading import Spreader
+from selftaught.pipeline import outputs
+from selftaught.pipeline.classifier import learner_for, trainer_for
+from selftaught.pipeline.split import Given, load_collection, split_images
 
 SEEDS, DRAWS = 5, 20
 HEADER = "Preset", "Labels a class", "Seeds 0–4", f"{DRAWS} draws"
@@ -36,9 +35,10 @@ class Run:
         self.params = load_params(project / paths.PARAMS)
         with chdir(project.root):
             source, self.pool = outputs.load_source(), outputs.load_pool()
+            self.collection = load_collection()
             self.store = outputs.load_store(source, paths.LEARNED)
+            self.look_alikes = outputs.load_look_alikes(self.store, self.pool)
             self.untrained_store = outputs.load_store(source, paths.UNTRAINED)
-        self.resolver = Resolver(Catalog(**project.arrays(paths.CATALOG)), self.store.images.ids)
         self.train, self.test = (LabeledSet(**project.arrays(p)) for p in (paths.TRAIN, paths.TEST))
         self.trainer = trainer_for(self.params, len(self.train.classes))
 
@@ -57,12 +57,12 @@ class Run:
         """The learner that `train_softmax` makes of the labels at these places."""
         labels, params = self.train.part(places), self.params.model_copy(update=changes)
         renumbered = np.unique(labels.labels, return_inverse=True)[1]
-        return learner_for(self.store, self.pool, labels.rows, renumbered, params)
+        return learner_for(self.store, self.pool, replace(labels, labels=renumbered), params)
 
     def draw(self, count, seed):
         """The places among the training images of the labels that the split stage keeps."""
         params = self.params.model_copy(update={"labels_per_class": count, "seed": seed})
-        kept = split_images(self.resolver, [], {}, params).labeled_sets()[0]
+        kept = split_images(self.collection, Given(), params).labeled_sets()[0]
         return np.searchsorted(self.train.rows, kept.rows)
 
     def _contest(self, features, trainer):
@@ -88,7 +88,7 @@ class Contest:
 
     def spread(self, places):
         softmax = self.spreader.fit(places, self.task.train_labels[places])
-        return accuracy(softmax.predict(self.task.test), self.task.test_labels)
+        return accuracy(answers(softmax, self.task.test), self.task.test_labels)
 
 
 def spread_of(scores):

@@ -14,7 +14,7 @@ from benchmarks.contest import DRAWS, HEADER, SEEDS, Run, preset_row, spread_of
 from benchmarks.drawn import MNIST, fashion_folder, idx_arrays
 from benchmarks.measure import table
 from benchmarks.project import Project
-from selftaught.core.blocks import Rows
+from selftaught.compute.blocks import Rows
 from selftaught.evaluation.efficiency import Task
 from selftaught.evaluation.scores import accuracy
 

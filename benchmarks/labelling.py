@@ -6,17 +6,17 @@ import numpy as np
 
 from benchmarks.measure import table
 from benchmarks.real_sets import real_sets
-from selftaught.core.blocks import Rows
-from selftaught.evaluation.scores import wilson_interval
-from selftaught.images.given import viewed_blocks
-from selftaught.images.view import View
-from selftaught.labeling.pile import Pile
-from selftaught.labeling.state import State
-from selftaught.labeling.suspects import doubts
-from selftaught.labels.table import Row
-from selftaught.project.paths import VIEW
-from selftaught.workflow.classifier import fit_familiarity
-from selftaught.workflow.split import split_images
+from selftaught.advice.pile import Pile
+from selftaught.advice.state import State
+from selftaught.advice.suspects import doubts
+from selftaught.compute.blocks import Rows
+from selftaught.compute.statistics import wilson_interval
+from selftaught.config.paths import VIEW
+from selftaught.inference.given import viewed_blocks
+from selftaught.labels.rows import Row
+from selftaught.pipeline.classifier import fit_familiarity
+from selftaught.pipeline.split import Given, split_images
+from selftaught.pixels.view import View
 
 BATCHES, SEEDS = (2, 5, 7, 10, 20), 3
 CHOSEN, RANDOM, PEER = "Ours, chosen labels", "Ours, random labels", "The peer, random labels"
@@ -25,12 +25,12 @@ CHOSEN, RANDOM, PEER = "Ours, chosen labels", "Ours, random labels", "The peer, 
 def chosen_order(run, size, seed):
     """Places among the training images, as `suggest` asks for them from no labels on."""
     params = run.params.model_copy(update={"seed": seed})
-    pile, asked = Pile(run.store, run.pool, run.resolver, params), []
-    entries = split_images(run.resolver, [], {}, params).train
-    names, truth = run.resolver.catalog.names(entries), run.train.classes[run.train.labels]
+    pile, asked = Pile(run.store, run.look_alikes, run.pool, run.collection, params), []
+    entries = split_images(run.collection, Given(), params).train
+    names, truth = run.collection.catalog.names(entries), run.train.classes[run.train.labels]
     rows = [Row(0, name, "") for name in names]  # every folder's label is withdrawn
     for _ in range(max(BATCHES)):
-        for item in State(pile, split_images(run.resolver, rows, {}, params)).batch(size):
+        for item in State(pile, split_images(run.collection, Given(rows), params)).batch(size):
             asked.append(place := int(np.flatnonzero(entries == item.entry)[0]))
             rows[place] = Row(0, names[place], str(truth[place]))
     return np.array(asked)
@@ -59,7 +59,7 @@ def wrong_labels_found(run, seed):
 def calibration_and_coverage(run, count, seed):
     """The expected calibration error in ten bins, and how often the interval from a spot check of
     30 images holds the accuracy on the whole test set."""
-    softmax = run.shipped(run.random_labels(count, seed)).train(seed).softmax
+    softmax = run.shipped(run.random_labels(count, seed)).train(seed).head
     probabilities = softmax.probabilities(run.store.of(run.test.rows))
     is_right, confidence = (
         probabilities.argmax(axis=1) == run.test.labels,
@@ -75,14 +75,15 @@ def calibration_and_coverage(run, count, seed):
 def unfamiliar_shares(runs):
     """Of each set's own test images, and of 40 from each of the others."""
     own, others = [], {run.name: [] for run in runs}
-    judges = {run.name: fit_familiarity(run.store, run.pool, run.params) for run in runs}
+    judges = {
+        run.name: fit_familiarity(run.store, run.pool, run.train.rows, run.params) for run in runs
+    }
     for run in runs:
         own.append(judges[run.name].is_unfamiliar(run.store.of(run.test.rows)).mean())
     for run, other in permutations(runs, 2):
         files = [name.decode() for name in other.test.names[:: len(other.test) // 40][:40]]
-        images = np.concatenate(
-            list(viewed_blocks(files, View.from_arrays(run.project.arrays(VIEW))))
-        )
+        view = View.from_arrays(run.project.arrays(VIEW))
+        images = np.concatenate([block for block, _ in viewed_blocks(files, view)])
         others[run.name].append(
             judges[run.name].is_unfamiliar(run.store.encoder.features(Rows(images))).mean()
         )

@@ -1,22 +1,30 @@
 """The labelling page on piles of shifted digits: the median time, and the longest."""
 
-import json
 import re
+import secrets
+from functools import partial
 from pathlib import Path
-from urllib.request import Request, urlopen
 
 import numpy as np
 
 from benchmarks.drawn import idx_arrays, save_shifted
 from benchmarks.measure import table, timed
-from benchmarks.project import Project, labelling_page
-from selftaught.cli.presets import RIDGE
-from selftaught.project import paths
+from benchmarks.project import Project, ask_page, labelling_page
+from selftaught.config import paths
+from selftaught.scaffold.presets import RIDGE
 
 LABELS, ROUNDS = 500, 5
 # 1,408 features and ridge with self-training, as with the backbone, but quick to come by.
 FEATURES = RIDGE | {"patch_size": None, "preprocessing": "none", "landmarks": 0}
 FEATURES |= {"hidden_size": 1408, "warmup_steps": 10, "max_iter": 0, "unlabeled_classes": None}
+
+
+def saving(card, label):
+    """The request with which the page gives a card its first label."""
+    new = {"file": card["file"], "labels": [label], "set": card["set"], "checked": False}
+    changes = [{"sheet": "classes", "key": label, "old": None, "new": {"key": ""}}]
+    changes.append({"sheet": "labels", "key": card["id"], "old": None, "new": new})
+    return {"id": secrets.token_hex(), "changes": changes}
 
 
 def page_times(scratch, count):
@@ -25,28 +33,23 @@ def page_times(scratch, count):
     project = Project.create(scratch / str(count), "--source", source, **FEATURES)
     rows = (f"{source.name}[{number}],{labels[number]}\n" for number in range(LABELS))
     (project / paths.LABELS).write_text("".join(["file,label\n", *rows]))
+    project.run("dvc", "repro", "extract_features")
+    return f"{count:,}", *labelling_times(project)
 
+
+def labelling_times(project):
     with labelling_page(project) as (address, process):
-
-        def ask(name, **body):
-            url, headers = (
-                address.replace("/?", f"/api/{name}?"),
-                {"Content-Type": "application/json"},
-            )
-            with urlopen(Request(url, json.dumps(body).encode(), headers)) as response:
-                return json.load(response)
-
-        saves, batches, cards = [], [], ask("batch")["cards"]
-        for _ in range(ROUNDS):
-            saves += [timed(ask, "mark", marks={c["id"]: [c["guess"], "train"]})[0] for c in cards]
-            seconds, (_, answer) = timed(lambda: (ask("summary"), ask("batch")))
-            batches, cards = [*batches, seconds], answer["cards"]
-        for view in ("groups", "review", "check"):
-            ask(view)
+        ask = partial(ask_page, address)
+        saves, batches, (cards,) = [], [], ask("label", at="first")["grids"]
+        for turn in range(ROUNDS):
+            saves += [timed(ask, "save", **saving(card, card["guess"]))[0] for card in cards]
+            waits = timed(ask, "summary")[0], timed(ask, "label", at=str(turn))
+            batches, (cards,) = [*batches, waits[0] + waits[1][0]], waits[1][1]["grids"]
+        for view in ("groups", "review", "accuracy"):
+            ask(view, at="")
         peak = int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1])
     save = f"{1000 * np.median(saves):.0f} ({1000 * max(saves):.0f})"
     return (
-        f"{count:,}",
         save,
         f"{np.median(batches):.2f} ({max(batches):.2f})",
         f"{peak / 1000:.0f}",

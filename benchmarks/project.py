@@ -6,11 +6,12 @@ import subprocess
 import sys
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.request import Request, urlopen
 
 import numpy as np
 
-from selftaught.cli.presets import rewritten
-from selftaught.project.params import read_yaml
+from selftaught.config.params import read_yaml
+from selftaught.scaffold.params_file import rewritten
 
 ROOT = Path(__file__).parents[1]
 STAGES = tuple(read_yaml(ROOT / "dvc.yaml")["stages"])
@@ -19,6 +20,7 @@ STAGES = tuple(read_yaml(ROOT / "dvc.yaml")["stages"])
 def environment(**extra):
     return {
         **{key: value for key, value in os.environ.items() if not key.startswith("DASK_")},
+        "PYTHONDONTWRITEBYTECODE": "",  # else every process would compile the source afresh
         "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
         "DVC_NO_ANALYTICS": "1",
         **dict.fromkeys(("GIT_AUTHOR_NAME", "GIT_COMMITTER_NAME"), "selftaught"),
@@ -95,3 +97,9 @@ def labelling_page(project, *options):
             yield address, process
         finally:
             process.kill()
+
+
+def ask_page(address, name, **body):
+    url, headers = address.replace("/?", f"/api/{name}?"), {"Content-Type": "application/json"}
+    with urlopen(Request(url, json.dumps(body).encode(), headers)) as response:
+        return json.load(response)

@@ -1,5 +1,6 @@
 """Real image sets, as projects with the settings that `init` chooses and as the peer sees them."""
 
+import shutil
 import sys
 import warnings
 from functools import cached_property
@@ -9,20 +10,28 @@ import numpy as np
 from benchmarks import peer
 from benchmarks.contest import Run
 from benchmarks.project import ROOT, Project
-from selftaught.classifier.learner import ranks_in_class
 from selftaught.evaluation.scores import balanced_accuracy
+from selftaught.heads.head import answers
+from selftaught.heads.learner import ranks_in_class
+
+
+def kept_project(kept, name, *init_arguments):
+    """All the projects in `kept` share one cache, so the backbone sees each image once."""
+    (kept / "cache").mkdir(parents=True, exist_ok=True)
+    if (root := kept / name).exists():
+        Project(root).run("selftaught", "upgrade")
+        return Project(root)
+    project = Project.create(root, *init_arguments)
+    shutil.rmtree(root / "data/cache", ignore_errors=True)
+    (root / "data/cache").symlink_to(kept / "cache")
+    return project
 
 
 class RealSet(Run):
     def __init__(self, folder, kept, *init_arguments):
         self.folder, self.name, self.kept = folder, folder.name, kept
-        root = kept / "".join([folder.name, *init_arguments])
-        kept.mkdir(parents=True, exist_ok=True)
-        if root.exists():  # its cache spares the backbone
-            Project(root).run("selftaught", "upgrade")
-        else:
-            Project.create(root, "--source", folder, *init_arguments)
-        self.project = Project(root)
+        name = "".join([folder.name, *init_arguments])
+        self.project = kept_project(kept, name, "--source", folder, *init_arguments)
         super().__init__(self.project, seed=0)
 
     @cached_property
@@ -52,7 +61,7 @@ class RealSet(Run):
         if len(seen := np.unique(self.train.labels[places])) < 2:
             return self.score(np.full(len(self.test), seen[0]))
         softmax = self.shipped(places, **changes).fit()
-        return self.score(seen[softmax.predict(self.store.of(self.test.rows))])
+        return self.score(seen[answers(softmax, self.store.of(self.test.rows))])
 
 
 def real_sets(sets, kept, *init_arguments):

@@ -12,10 +12,10 @@ from benchmarks.project import Project, stage_command
 from selftaught.autoencoder.blocked import BlockedObjective, equal_blocks
 from selftaught.autoencoder.training import train
 from selftaught.autoencoder.weights import Weights
+from selftaught.compute.blocks import LOCAL, Rows, single_threaded_blas
+from selftaught.config.params import Params
 from selftaught.core.arrays import pixel_rows
-from selftaught.core.blocks import LOCAL, Rows, single_threaded_blas
-from selftaught.project.params import Params
-from selftaught.workflow.autoencoder import training_settings
+from selftaught.pipeline.autoencoder import training_settings
 
 TEXTBOOK_J = 11.650  # as a full run found it, for a quick one
 EXPERIMENTS = ("beta=5", "beta=1", "beta=10", "rho=0.05", "rho=0.2")

@@ -4,10 +4,10 @@ from matplotlib.figure import Figure
 
 from benchmarks.measure import table
 from benchmarks.project import ROOT, Project
-from selftaught.plots.autoencoder import as_greys
-from selftaught.plots.figures import show_mosaic
-from selftaught.project import paths
-from selftaught.project.params import Params
+from selftaught.config import paths
+from selftaught.config.params import Params
+from selftaught.evaluation.plots.autoencoder import as_greys
+from selftaught.evaluation.plots.figures import show_mosaic
 
 SWEEPS = {"beta": (0, 3, 10), "rho": (0.02, 0.1, 0.3), "hidden_size": (25, 200, 400)}
 SHOWN, COLUMNS = 24, 6

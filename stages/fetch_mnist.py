@@ -2,24 +2,21 @@
 
 from pathlib import Path
 
-from selftaught.collection.collect import Collector
+from selftaught.config import paths
+from selftaught.config.params import Params
 from selftaught.core.errors import itemised, warn
 from selftaught.core.storage import save_arrays, save_blocks, save_text
-from selftaught.project import paths
-from selftaught.project.params import Params
-from selftaught.project.stage import run_stage
-from selftaught.project.tracking import warn_of_untracked
-from selftaught.project.watch import unchanged
-from selftaught.workflow.sources import open_sources
+from selftaught.dataset.collect import Collector
+from selftaught.pipeline.sources import open_sources, view_for
+from selftaught.pipeline.stage import run_stage
+from selftaught.pipeline.tracking import keep_watching
+from selftaught.pipeline.watch import unchanged
 
 
 def main(params: Params) -> None:
     given = Path(params.source), Path(params.unlabeled_source)
     with unchanged(*given):
-        sources = open_sources(params, paths.lasting("downloads"))
-        collector = Collector(
-            sources, params.image_size, params.color, params.pixel_range, paths.cache()
-        )
+        collector = Collector(sources := open_sources(params), view_for(params), paths.cache())
         save_blocks(paths.IMAGES, collector.blocks())
     save_blocks(paths.IDS, [collector.ids])
     save_arrays(paths.VIEW, collector.view.arrays())
@@ -31,7 +28,7 @@ def main(params: Params) -> None:
     save_text(paths.SKIPPED, "\n".join([heading, *skipped, *others, ""]))
     if skipped:
         warn(itemised(f"{heading}, listed in {paths.SKIPPED}:", skipped))
-    warn_of_untracked(given)
+    keep_watching(params)
 
 
 if __name__ == "__main__":

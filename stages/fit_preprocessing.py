@@ -1,14 +1,16 @@
 """Draw the autoencoder's inputs from the unlabeled images, and fit their preprocessing."""
 
+from selftaught.config import paths
+from selftaught.config.params import Params
 from selftaught.core.storage import save_arrays
-from selftaught.project import paths
-from selftaught.project.outputs import load_pool
-from selftaught.project.params import Params
-from selftaught.project.stage import run_stage, stored_images
-from selftaught.workflow.inputs import fit_inputs
+from selftaught.pipeline.inputs import fit_inputs
+from selftaught.pipeline.outputs import load_pool
+from selftaught.pipeline.stage import run_stage, stored_images
+from selftaught.pipeline.tracking import keep_watching
 
 
 def main(params: Params) -> None:
+    keep_watching(params)
     pool = load_pool()
     images, tiles = stored_images(pool.rows), stored_images(pool.patch_rows)
     inputs = fit_inputs(images, tiles, params, paths.cache())

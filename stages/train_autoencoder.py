@@ -5,15 +5,15 @@ from pathlib import Path
 from selftaught.autoencoder import diagnostics
 from selftaught.autoencoder.checkpoint import Checkpoint
 from selftaught.autoencoder.training import State, train
-from selftaught.cluster import available_workers
+from selftaught.compute.dask_cluster import available_workers
+from selftaught.config import paths
+from selftaught.config.params import Params
 from selftaught.core.errors import warn
 from selftaught.core.progress import progress
 from selftaught.core.storage import save_arrays, save_csv, save_json
-from selftaught.project import paths
-from selftaught.project.outputs import load_inputs, load_pool, load_source
-from selftaught.project.params import Params
-from selftaught.project.stage import checkpoint_path, run_stage
-from selftaught.workflow.autoencoder import training_settings
+from selftaught.pipeline.autoencoder import training_settings
+from selftaught.pipeline.outputs import load_inputs, load_pool, load_source
+from selftaught.pipeline.stage import checkpoint_path, run_stage
 
 
 def main(params: Params) -> None:
@@ -43,7 +43,7 @@ def main(params: Params) -> None:
     histogram = diagnostics.activation_histogram(result.cost.rho_hat)
     save_csv(paths.PLOTS / "mean_activations.csv", ("mean_activation", "units"), histogram)
     checkpoint.remove()
-    print(f"J = {result.cost.J:.4f} after {result.iterations} iterations ({result.stopped_by})")
+    print(diagnostics.summary(result))
 
 
 if __name__ == "__main__":

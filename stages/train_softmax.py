@@ -2,37 +2,43 @@
 
 from dataclasses import replace
 
-from selftaught.core.errors import UserError, listing, warn
+from selftaught.config import paths
+from selftaught.config.params import Params
+from selftaught.core.errors import UserError
 from selftaught.core.storage import load_arrays, save_arrays
-from selftaught.images.digit import has_dark_background
-from selftaught.images.view import View
-from selftaught.labels.sets import LabeledSet
-from selftaught.model import Model, save_model
-from selftaught.project import paths
-from selftaught.project.outputs import load_pool, load_source, load_store
-from selftaught.project.params import Params
-from selftaught.project.stage import run_stage, stored_images
-from selftaught.workflow.classifier import fit_familiarity, learner_for
+from selftaught.dataset.sets import LabeledSet
+from selftaught.inference.model import Model, save_model
+from selftaught.pipeline.classifier import features_for, fit_familiarity
+from selftaught.pipeline.inspection import inspection_classes
+from selftaught.pipeline.outputs import load_look_alikes, load_pool, load_source, load_store
+from selftaught.pipeline.stage import run_stage, stored_images
+from selftaught.pipeline.training import lacking, train_head
+from selftaught.pixels.digit import has_dark_background
+from selftaught.pixels.packing import as_squares
+from selftaught.pixels.view import View
 
 
 def main(params: Params) -> None:
     train = LabeledSet(**load_arrays(paths.TRAIN))
-    if len(train.classes) < 2:
+    if lack := lacking(train, params):
         raise UserError(
-            "The features are ready, but a classifier needs labels of two classes or more, and "
-            f"there are {f'only those of {listing(train.classes)}' if train else 'none'}.\n"
+            f"The features are ready, but a model {lack}.\n"
             f"Run `selftaught label`, or add rows of file,label to {paths.LABELS}. "
             "Then run `dvc repro` again."
         )
-    store, pool = load_store(load_source(), paths.LEARNED), load_pool()
-    trained = learner_for(store, pool, train.rows, train.labels, params).train(params.seed)
+    store, pool = features_for(load_store(load_source(), paths.LEARNED), train), load_pool()
+    trained = train_head(store, pool, train, load_look_alikes(store, pool), params)
 
-    sample = stored_images(train.rows).sample(100, params.seed)
-    if params.prepare == "digit" and not has_dark_background(sample.read().mean(axis=3)).all():
-        warn("prepare: is digit, but these images are not like MNIST's. Set it to none.")
-    view = replace(View.from_arrays(load_arrays(paths.VIEW)), prepare=params.prepare)
-    familiarity = fit_familiarity(store, pool, params)
-    save_model(paths.MODEL, Model(train.classes, view, store.encoder, trained.softmax, familiarity))
+    # Prepared as digits, images that are not like MNIST's would be cropped and inverted.
+    sample = as_squares(stored_images(train.rows).sample(100, params.seed).read())
+    prepare = params.prepare if has_dark_background(sample.mean(axis=3)).all() else "none"
+    view = replace(View.from_arrays(load_arrays(paths.VIEW)), prepare=prepare)
+    model = Model(train.classes, view, store.encoder, trained.head, trained.mapper)
+    if params.normal is None:
+        model = replace(model, familiarity=fit_familiarity(store, pool, train.rows, params))
+    else:  # oddness does that job
+        model = replace(model, classes=inspection_classes(train))
+    save_model(paths.MODEL, replace(model, labels_digest=train.digest(store.images.ids)))
     save_arrays(
         paths.HELD_OUT, {"places": trained.held_out, "probabilities": trained.probabilities}
     )

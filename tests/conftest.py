@@ -1,10 +1,15 @@
+import shutil
+import signal
+
 import numpy as np
 import pytest
 from hypothesis import settings
 from PIL import Image
+from playwright.sync_api import sync_playwright
 
 from benchmarks.drawn import idx_arrays
 from benchmarks.project import Project
+from benchmarks.washers import save_washers
 from selftaught.backbone.weights import DEFAULT, load_weights
 from selftaught.core.errors import UserError
 from tests.helpers import QUICK, missing, save_idx
@@ -12,6 +17,8 @@ from tests.tiny_backbone import save_tiny_backbone
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+# Started in a shell's background, the tests' own processes would inherit a deaf ear to Ctrl-C.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
@@ -63,3 +70,59 @@ def pile_project(tmp_path_factory, mnist):
     project = Project.create(home / "digits", "--source", home / "pile", **small)
     project.run("dvc", "repro", "extract_features")
     return project
+
+
+SMALL_TOKENS = {"detail": 144, "hidden_size": 32, "warmup_steps": 30, "patch_count": 3000}
+
+
+@pytest.fixture(scope="session")
+def inspected(tmp_path_factory, real_weights):
+    """Trained on good washers alone, in MVTec AD's layout. `places` are its test set's defects."""
+    home = tmp_path_factory.mktemp("inspected")
+    save_washers(home / "parts/train/good", [()] * 40)
+    save_washers(home / "parts/test/good", [()] * 12, first=100)
+    places = save_washers(home / "parts/test/hole", [["hole"]] * 6, first=200)
+    places |= save_washers(home / "parts/test/scratch", [["scratch"]] * 6, first=300)
+    project = Project.create(home / "washers", "--source", home / "parts", **SMALL_TOKENS)
+    project.output, project.places = project.run("dvc", "repro").stdout, places
+    return project
+
+
+@pytest.fixture(scope="session")
+def marked(tmp_path_factory, real_weights):
+    """Washers with any defects. Ten are labeled with clicks, and twenty are the test set."""
+    home, rng = tmp_path_factory.mktemp("marked"), np.random.default_rng(0)
+    defects = [[name for name in ("hole", "scratch") if rng.random() < 0.6] for _ in range(60)]
+    places, rows = save_washers(home / "parts", defects), ["file,label,set,x,y,width,height"]
+    for number, (file, own) in enumerate(list(places.items())[:30]):
+        side = "train" if number < 10 else "test"
+        rows += [f"{file},{name},{side},{x},{y},0,0" for name, (x, y) in own.items()]
+        rows += [f"{file},,{side},,,,"] * (not own)
+    (home / "clicks.csv").write_text("\n".join(rows))
+    given = "--source", home / "parts", "--labels", home / "clicks.csv", "--several-labels"
+    project = Project.create(home / "washers", *given, **SMALL_TOKENS)
+    project.run("dvc", "repro")
+    project.places = places
+    return project
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        missing("Chromium, for the page's tests")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def page(browser):
+    errors = []
+    with browser.new_context() as context:
+        page = context.new_page()
+        page.on("pageerror", lambda error: errors.append(error))
+        page.on(
+            "dialog",
+            lambda dialog: (dialog.type == "alert" and errors.append(dialog), dialog.accept()),
+        )
+        yield page
+    assert errors == []

@@ -1,20 +1,29 @@
+import csv
 import gzip
+import io
 import os
 import re
+import shutil
 import struct
+import sys
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pytest
 
+from benchmarks.project import ROOT, Project
 from selftaught.autoencoder.objective import Objective
 from selftaught.autoencoder.training import Settings
-from selftaught.collection.collect import Collector
-from selftaught.labels.resolve import Resolver
-from selftaught.labels.table import parse_table
-from selftaught.project.params import Params
-from selftaught.readers.source import open_source
-from selftaught.workflow.split import split_images
+from selftaught.cli.main import main
+from selftaught.config.params import Params
+from selftaught.dataset.collect import Collector
+from selftaught.dataset.collection import Collection
+from selftaught.features.embedding import unit_length
+from selftaught.labels.groups import group_rows
+from selftaught.labels.rows import label_rows, label_table
+from selftaught.pipeline.sources import open_sources, view_for
+from selftaught.pipeline.split import Given, split_images
 
 QUICK = {"hidden_size": 25, "warmup_steps": 60, "max_iter": 10}
 PILE = {"labeled_classes": None, "unlabeled_classes": None, "split_method": "by_content"}
@@ -31,9 +40,12 @@ def save_idx(path, array):
 
 def collect(source, unlabeled=None, size=None, color=False, **options):
     """What the first stage stores: the images, and their collector."""
-    sources = [open_source(source, with_labels=True, exclude=options.pop("exclude", ()))]
-    sources += [open_source(unlabeled, with_labels=False)] if unlabeled else []
-    collector = Collector(sources, size, color, **options)
+    cache, given = (
+        options.pop("cache", None),
+        {"unlabeled_source": str(unlabeled)} if unlabeled else {},
+    )
+    params = Params(source=str(source), image_size=size, color=color, **given, **options)
+    collector = Collector(open_sources(params), view_for(params), cache)
     return np.concatenate(list(collector.blocks())), collector
 
 
@@ -44,11 +56,13 @@ def read(source, **options):
     return images[catalog.rows].squeeze(), np.append(catalog.classes, "")[catalog.labels].tolist()
 
 
-def split(collector, table="", memory=None, **params):
+def split(collector, table="", memory=None, groups="", **params):
     """What the second stage makes of them, with `table` as the text of data/labels.csv."""
-    resolver = Resolver(collector.catalog(), collector.ids)
-    rows = parse_table(Path("labels.csv"), table).rows(resolver.catalog.classes.tolist())
-    return split_images(resolver, rows, memory or {}, Params(**params))
+    collection = Collection(collector.catalog(), collector.ids)
+    rows = label_rows(label_table(Path("labels.csv"), table), collection.catalog.classes.tolist())
+    return split_images(
+        collection, Given(rows, group_rows(Path(), groups), (), memory or {}), Params(**params)
+    )
 
 
 def stages_run(project, *command, **options):
@@ -70,3 +84,37 @@ def assert_refused(result, *words):
     assert result.returncode != 0
     assert "Traceback" not in result.stderr
     assert all(word in result.stderr for word in words), result.stderr
+
+
+def search_path(first):
+    """A value for PYTHONPATH."""
+    return os.pathsep.join([str(first), str(ROOT / "src")])
+
+
+def copy_of_repository(folder):
+    """The working tree, committed to a repository of its own."""
+    listed = Project(ROOT).run("git", "ls-files", "-z", "-co", "--exclude-standard").stdout
+    for name in filter(lambda name: (ROOT / name).is_file(), listed.split("\0")):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(ROOT / name, folder / name)
+    for command in (["init"], ["add", "."], ["commit", "-m", "Copy"]):
+        Project(folder).run("git", *command)
+    return Project(folder)
+
+
+def csv_rows(text):
+    return list(csv.DictReader(io.StringIO(text, newline="")))
+
+
+def clusters(sizes, apart=6, width=40, seed=0):
+    """Points of unit length, and their classes."""
+    labels = np.repeat(range(len(sizes)), sizes)
+    noise = np.random.default_rng(seed).normal(size=(len(labels), width))
+    points = noise + apart * np.eye(width)[labels]
+    return unit_length(points - points.mean(axis=0)).astype(np.float32), labels
+
+
+def run_command(*arguments):
+    """In this process, which spares the imports. Raises SystemExit with the error."""
+    with patch.object(sys, "argv", ["selftaught", *map(str, arguments)]):
+        main()

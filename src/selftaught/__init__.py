@@ -6,15 +6,18 @@ Public: `load_model`, `check_gradient` and the module `estimators`. The rest may
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-import selftaught.core.machine  # noqa: F401  # before NumPy, whose threads it limits
+import selftaught.compute.machine  # noqa: F401  # before NumPy, whose threads it limits
 
 if TYPE_CHECKING:
-    from selftaught.gradient_check import check_gradient
-    from selftaught.model import load_model
+    from selftaught.compute.gradient_check import check_gradient
+    from selftaught.inference.model import load_model
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["check_gradient", "load_model"]
-_HOMES = {"check_gradient": "selftaught.gradient_check", "load_model": "selftaught.model"}
+_HOMES = {
+    "check_gradient": "selftaught.compute.gradient_check",
+    "load_model": "selftaught.inference.model",
+}
 
 
 def __getattr__(name: str) -> object:

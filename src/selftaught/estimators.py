@@ -1,16 +1,18 @@
 """scikit-learn estimators over the same library. They need the `sklearn` extra.
 
 Their parameters are those of params.yaml, with `random_state` for `seed`. X has one image a row,
-from 0 to 1 or from 0 to 255. Patches, `deskew` and `invariance` need `image_shape` =
+from 0 to 1 or from 0 to 255. A backbone, patches, `deskew` and `invariance` need `image_shape` =
 (height, width, channels), unless the images are square and grey.
 """
 
 # scikit-learn has no types, and the arguments' classes are made when this runs.
 # mypy: disable-error-code="misc, valid-type"
 
+import os
 from collections.abc import Sequence
 from dataclasses import field, make_dataclass
 from math import isqrt, prod
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -26,16 +28,20 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from selftaught.autoencoder.training import train
+from selftaught.compute.blocks import Rows
+from selftaught.config.params import CLASSIFIER_KEYS, FEATURE_KEYS, Params, checked
 from selftaught.core.arrays import Array, Floats
-from selftaught.core.blocks import Rows
+from selftaught.dataset.sets import LabeledSet, Pool
 from selftaught.features.store import FeatureStore, Images
-from selftaught.images.values import UNIT, PixelRange, extremes, fitting_range
-from selftaught.labels.sets import Pool
-from selftaught.project.params import CLASSIFIER_KEYS, FEATURE_KEYS, Params, checked
-from selftaught.workflow.autoencoder import training_settings
-from selftaught.workflow.classifier import learner_for
-from selftaught.workflow.features import fit_features
-from selftaught.workflow.inputs import fit_inputs
+from selftaught.heads.each_class import EachClass, Ridges
+from selftaught.inference.model import Model, save_model
+from selftaught.pipeline.autoencoder import training_settings
+from selftaught.pipeline.classifier import features_for, fit_familiarity, learner_for
+from selftaught.pipeline.features import fit_features
+from selftaught.pipeline.inputs import fit_inputs
+from selftaught.pipeline.tagging import train_each_class
+from selftaught.pixels.values import BYTES, UNIT, PixelRange, extremes, fitting_range
+from selftaught.pixels.view import View
 
 __all__ = ["SelfTaughtClassifier", "SparseAutoencoder"]
 
@@ -63,6 +69,7 @@ class _Learner(BaseEstimator):
 
     def _learn_features(self, X: Floats, params: Params) -> tuple[FeatureStore, Pool]:
         self._shape, self._range = self._image_shape(X.shape[1]), _range_of(X)
+        self._has_pixels = X.min() >= 0
         pixels, rows = self._images(X), np.arange(len(X))
         inputs = fit_inputs(pixels, pixels, params)
         linear = inputs.need_linear_decoder or X.min() < self._range[0] or X.max() > self._range[1]
@@ -76,8 +83,13 @@ class _Learner(BaseEstimator):
         return store, pool
 
     def _image_shape(self, values: int) -> tuple[int, ...]:
-        if self.image_shape is None and not (self.patch_size or self.deskew or self.invariance):
+        if self.image_shape is None and not any(
+            (self.backbone, self.patch_size, self.deskew, self.invariance)
+        ):
             return values, 1, 1
+        return self._picture_shape(values)
+
+    def _picture_shape(self, values: int) -> tuple[int, ...]:
         shape = (*(self.image_shape or (isqrt(values), isqrt(values))), 1)[:3]
         if prod(shape) != values:
             raise ValueError(
@@ -134,25 +146,63 @@ class SparseAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Lear
 
 
 class SelfTaughtClassifier(ClassifierMixin, _Learner, _Classifier):
-    """Learns features from all of X, and a softmax from the rows whose label is not −1."""
+    """Learns features from all of X, and a classifier from the rows whose label is not −1.
+
+    For several labels an image, y has a column for each class: 1, 0, or −1 for unknown.
+    """
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        params = self._checked_params()
-        rows, targets = validate_data(self, X, y, dtype=_FLOATS, ensure_min_features=2)
-        labeled = np.flatnonzero(~np.isin(targets.astype(str), ("-1", "-1.0")))
-        check_classification_targets(targets[labeled])
-        self.classes_, labels = np.unique(targets[labeled], return_inverse=True)
-        if len(self.classes_) < 2:
-            raise ValueError(f"y needs two classes besides -1, and has {len(self.classes_)} class.")
-
+        params, has_several = self._checked_params(), np.asarray(y).shape[1:] > (1,)
+        rows, targets = validate_data(
+            self, X, y, dtype=_FLOATS, ensure_min_features=2, multi_output=has_several
+        )
+        train = _tagged(targets) if has_several else _labeled(targets)
         store, pool = self._learn_features(rows, params)
-        self._softmax = learner_for(store, pool, labeled, labels, params).train(params.seed).softmax
+        store, self.classes_ = features_for(store, train), train.classes
+        if has_several:
+            ridges = Ridges(store.of(train.rows), train.states, params.softmax_weight_decay)
+            trained = train_each_class(ridges, train.groups, None)
+        else:
+            trained = learner_for(store, pool, train, params).train(params.seed)
+        self._encoder, self._head = store.encoder, trained.head
+        self._familiarity = fit_familiarity(store, pool, train.rows, params)
         return self
 
     def predict_proba(self, X: ArrayLike) -> Floats:
         features = self._features(X)
-        return self._softmax.probabilities(features)
+        return self._head.probabilities(features)
 
     def predict(self, X: ArrayLike) -> Array:
-        best = self.predict_proba(X).argmax(axis=1)
-        return np.asarray(self.classes_[best])
+        probabilities = self.predict_proba(X)
+        if isinstance(self._head, EachClass):
+            return (probabilities >= self._head.thresholds).astype(int)
+        return np.asarray(self.classes_[probabilities.argmax(axis=1)])
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """As a model file, for `load_model` and the commands."""
+        check_is_fitted(self)
+        if not self._has_pixels:
+            raise ValueError(
+                "X had negative values, so it was not pixels, which a model file takes."
+            )
+        height, width, channels = self._picture_shape(self.n_features_in_)
+        deep = None if self._range in (UNIT, BYTES) else self._range
+        view = View(height, width, channels, source_size=(height, width), pixel_range=deep)
+        classes, head = self.classes_.astype(str), self._head
+        save_model(Path(path), Model(classes, view, self._encoder, head, None, self._familiarity))
+
+
+def _labeled(targets: Array) -> LabeledSet:
+    rows = np.flatnonzero(~np.isin(targets.astype(str), ("-1", "-1.0")))
+    check_classification_targets(targets[rows])
+    classes, labels = np.unique(targets[rows], return_inverse=True)
+    if len(classes) < 2:
+        raise ValueError(f"y needs two classes besides -1, and has {len(classes)} class.")
+    return LabeledSet(rows, labels, classes, names=rows, groups=rows)
+
+
+def _tagged(states: Array) -> LabeledSet:
+    if not (np.isin(states, (-1, 0, 1)).all() and 0 in states and 1 in states):
+        raise ValueError("With a column for each class, y must hold 1, 0, and -1 for unknown.")
+    rows, classes = np.flatnonzero((states != -1).any(axis=1)), np.arange(states.shape[1])
+    return LabeledSet(rows, 0 * rows, classes, rows, rows, states[rows].astype(np.int8))

@@ -13,8 +13,8 @@ import numpy as np
 
 from selftaught.autoencoder.objective import Objective, column_sums, encode
 from selftaught.autoencoder.weights import Weights
+from selftaught.compute.blocks import LOCAL, Rows, Workers
 from selftaught.core.arrays import Floats
-from selftaught.core.blocks import LOCAL, Rows, Workers
 
 BLOCK_ROWS = 2048
 FLOAT_BUDGET = 2**26  # inputs and activations kept in memory: 256 MB of float32

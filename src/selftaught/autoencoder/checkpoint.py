@@ -9,11 +9,11 @@ from pathlib import Path
 
 from selftaught.autoencoder.training import Settings, State
 from selftaught.core.errors import warn
-from selftaught.core.hashing import code_digest, files_digest
+from selftaught.core.hashing import files_digest
+from selftaught.core.identity import code_digest
 from selftaught.core.storage import Damaged, discard, load_arrays, save_arrays
 
 INTERVAL_SECONDS = 15.0
-TRAINING_CODE = ("autoencoder/*.py", "core/*.py", "features/*.py")
 
 
 class Checkpoint:
@@ -24,7 +24,7 @@ class Checkpoint:
     ) -> None:
         self.path, self.data = path, data
         # Hashed now, while the files still hold the code that is running.
-        self.recipe = repr(settings) + code_digest(*TRAINING_CODE) + files_digest(code)
+        self.recipe = repr(settings) + code_digest() + files_digest(code)
         self.due = time.monotonic() + INTERVAL_SECONDS
 
     @cached_property

@@ -4,8 +4,8 @@ import numpy as np
 
 from selftaught.autoencoder.objective import encode
 from selftaught.autoencoder.training import Result, Settings
+from selftaught.compute.blocks import Rows, rows_per_block
 from selftaught.core.arrays import Floats
-from selftaught.core.blocks import Rows, rows_per_block
 
 
 def metrics(result: Result, inputs: Rows, settings: Settings) -> dict[str, float | str]:
@@ -22,6 +22,13 @@ def metrics(result: Result, inputs: Rows, settings: Settings) -> dict[str, float
         "iterations": result.iterations,
         "stopped_by": result.stopped_by,
     }
+
+
+def summary(result: Result) -> str:
+    """Why it stopped is told only if more iterations would have helped."""
+    line = f"Trained for {len(result.curve):,} steps, to the objective J = {result.cost.J:.4f}."
+    was_cut_short = result.stopped_by == "max_iter" and result.iterations > 0
+    return line + " It reached max_iter: a higher one may lower J further." * was_cut_short
 
 
 def activation_histogram(rho_hat: Floats) -> list[tuple[float, int]]:

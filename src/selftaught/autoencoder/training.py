@@ -11,10 +11,10 @@ from selftaught.autoencoder import warmup
 from selftaught.autoencoder.blocked import BlockedObjective, Cost, fits_in_memory
 from selftaught.autoencoder.objective import Objective
 from selftaught.autoencoder.weights import Centring, Weights
+from selftaught.compute.blocks import LOCAL, Rows, Workers, gather, single_threaded_blas
+from selftaught.compute.lbfgs import descend
 from selftaught.core.arrays import Floats
-from selftaught.core.blocks import LOCAL, Rows, Workers, gather, single_threaded_blas
 from selftaught.core.errors import UserError
-from selftaught.core.lbfgs import descend
 
 MAX_WEIGHTS = 30_000_000  # L-BFGS keeps about 150 bytes for each
 FIRST_STEP = 0.05  # its length: the warm-up has ended close to the minimum

@@ -5,6 +5,7 @@ scales, and the gain and bias of each block's layer norms.
 """
 
 from collections.abc import Mapping
+from math import isqrt
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ LAYERS = ("qkv", "mix", "up", "down")
 
 def converted(config: Mapping[str, Any], tensors: Mapping[str, Array]) -> dict[str, Array]:
     """In float32. Each of LAYERS has `_W` (blocks, inputs, outputs) and `_b` (blocks, outputs)."""
-    tensors = {name.removeprefix("dinov2."): part for name, part in tensors.items()}
+    tensors = {k.removeprefix("dinov2."): np.asarray(v, np.float32) for k, v in tensors.items()}
     blocks = [_block(tensors, f"encoder.layer.{i}.") for i in range(config["num_hidden_layers"])]
     arrays = {name: np.stack([block[name] for block in blocks]) for name in blocks[0]}
     arrays |= _embedding(tensors)
@@ -34,13 +35,43 @@ def quantized(arrays: Mapping[str, Array]) -> dict[str, Array]:
     Without VNNI, a processor adds two neighbouring products in 16 bits. So each such pair of
     weights shares the range: else the sums would saturate, and tokens would depend on the machine.
     """
-    result = dict(arrays)
+    result = _mixed(arrays)
     for layer in LAYERS:
-        W = arrays[f"{layer}_W"]
+        W = result[f"{layer}_W"]
         pairs = np.add.reduceat(W, np.arange(0, W.shape[1], 2), axis=1)
         scale = np.maximum(np.abs(W).max(axis=1), np.abs(pairs).max(axis=1)) / 127 + 1e-20
         result[f"{layer}_W"] = (W / scale[:, None]).round().astype(np.int8)
         result[f"{layer}_scale"] = scale
+    return result
+
+
+def _mixed(arrays: Mapping[str, Array]) -> dict[str, Array]:
+    """The same network with its channels mixed, as in QuaRot (Ashkboos et al., 2024). Else a few
+    huge channels take up int8's range. Multiplying a token by `basis` undoes it."""
+    result, width, heads = dict(arrays), len(arrays["norm_gain"]), int(arrays["heads"])
+    result["basis"] = basis = _mirror(width)
+    in_heads = np.kron(np.eye(heads, dtype=np.float32), _mirror(width // heads))
+    for name in ("patch_W", "positions", "mix_W", "mix_b", "down_W", "down_b"):
+        result[name] = result[name] @ basis
+    for name, matrix in (("qkv_W", basis), ("up_W", basis), ("mix_W", in_heads)):
+        result[name] = matrix @ result[name]
+    for name in ("qkv_W", "qkv_b"):
+        queries, keys, values = np.split(result[name], 3, axis=-1)
+        result[name] = np.concatenate([queries, keys, values @ in_heads], axis=-1)
+    return result
+
+
+def _mirror(width: int) -> Floats:
+    """A random reflection. It keeps a vector's mean and length, so a layer norm is blind to it."""
+    columns = np.random.default_rng(0).standard_normal((width, width // 2))
+    axes, _ = np.linalg.qr(columns - columns.mean(axis=0))
+    return np.asarray(np.eye(width) - 2 * axes @ axes.T, np.float32)
+
+
+def unquantized(arrays: Mapping[str, Array]) -> dict[str, Array]:
+    result = dict(arrays)
+    for layer in (layer for layer in LAYERS if f"{layer}_scale" in arrays):
+        result[f"{layer}_W"] = arrays[f"{layer}_W"] * result.pop(f"{layer}_scale")[:, None]
     return result
 
 
@@ -77,20 +108,24 @@ def _block(tensors: Mapping[str, Array], prefix: str) -> dict[str, Floats]:
 def _embedding(tensors: Mapping[str, Array]) -> dict[str, Array]:
     """A token starts as its patch's bytes times `patch_W`, plus its row of `positions`."""
     kernel = tensors["embeddings.patch_embeddings.projection.weight"].transpose(2, 3, 1, 0)
-    patch, _, _, width = kernel.shape
     bias = tensors["embeddings.patch_embeddings.projection.bias"]
     bias = bias - np.einsum("yxcw,c->w", kernel, MEAN / DEVIATION)
 
     positions = tensors["embeddings.position_embeddings"][0]
-    side = round((len(positions) - 1) ** 0.5)
-    resize = _bicubic(side, SIDE // patch)
-    grid = positions[1:].reshape(side, side, width)
-    grid = np.einsum("ay,bx,yxw->abw", resize, resize, grid, optimize=True)
     first = positions[0] + tensors["embeddings.cls_token"].ravel()
     return {
         "patch_W": kernel / (255 * DEVIATION[:, None]),
-        "positions": np.vstack([first, grid.reshape(-1, width) + bias]),
+        "positions": np.vstack([first, positions[1:] + bias]),
     }
+
+
+def positions_for(positions: Floats, rows: int, columns: int) -> Floats:
+    """The class token's row, and the square of all the others resized to this grid."""
+    side = isqrt(len(positions) - 1)
+    grid = positions[1:].reshape(side, side, -1)
+    down, across = _bicubic(side, rows), _bicubic(side, columns)
+    resized = np.einsum("ay,bx,yxw->abw", down, across, grid, optimize=True)
+    return np.vstack([positions[:1], resized.reshape(rows * columns, -1)], dtype=np.float32)
 
 
 def _bicubic(old: int, new: int, a: float = -0.75) -> Floats:

@@ -1,86 +1,95 @@
-"""The vision transformer as an ONNX Runtime session, built from arrays alone."""
+"""The vision transformer as an ONNX graph, built from arrays alone."""
 
-import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
+from selftaught.backbone.onnx_graph import FUSED, Graph, Value, session_for
 from selftaught.core.arrays import Array, Floats
 
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read when ONNX Runtime is imported
-
-import onnxruntime
-from onnx import TensorProto, helper, numpy_helper
-
-FUSED = "com.microsoft"  # the domain of ONNX Runtime's own operators
+Network = Callable[[Floats, Floats], list[Floats]]
 
 
-def compiled(arrays: Mapping[str, Array], taps: Sequence[int]) -> Callable[[Floats], list[Floats]]:
-    """A function from one image's embedded tokens, (1, tokens, width), to the tokens after each
-    block in `taps` (from 1), normalised without gain or bias. Threads may share it."""
-    builder = _Builder(arrays)
-    x, outputs = "tokens", {}
-    for block in range(max(taps)):
-        x = outputs[block + 1] = builder.block(x, block)
-    names = [builder.norm(outputs[tap]) for tap in taps]
-
-    shape = [1, *arrays["positions"].shape]
-    ends = [helper.make_tensor_value_info(n, TensorProto.FLOAT, shape) for n in ("tokens", *names)]
-    graph = helper.make_graph(builder.nodes, "dinov2", ends[:1], ends[1:], builder.constants)
-    versions = [helper.make_opsetid("", 18), helper.make_opsetid(FUSED, 1)]
-    model = helper.make_model(graph, opset_imports=versions, ir_version=9)
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1  # an image a core scales better than cores sharing an image
-    session = onnxruntime.InferenceSession(
-        model.SerializeToString(), options, ["CPUExecutionProvider"]
-    )
-    return lambda tokens: list(session.run(None, {"tokens": tokens}))
+def compiled(arrays: Mapping[str, Array], taps: Sequence[int], provider: str = "") -> Network:
+    """`Transformer.taps` as a function of one image's patches and their positions."""
+    graph, width = Graph(), len(arrays["norm_gain"])
+    names = Transformer(graph, arrays, is_fused=not provider).taps("patches", "positions", taps)
+    widths = {"patches": arrays["patch_W"][..., 0].size, "positions": width}
+    inputs = {name: (np.float32, (1, "tokens", each)) for name, each in widths.items()}
+    model = graph.saved(inputs, dict.fromkeys(names, inputs["positions"]))
+    session = session_for(model, provider or "CPU")
+    return lambda *given: list(session.run(None, dict(zip(inputs, given, strict=True))))
 
 
-class _Builder:
-    def __init__(self, arrays: Mapping[str, Array]) -> None:
-        self.arrays = arrays
-        self.nodes: list[Any] = []
-        self.constants: list[Any] = []
-        self.ones = self.constant(np.ones_like(arrays["norm_gain"]))
+class Transformer:
+    """Fused operators are faster, and only ONNX Runtime has them."""
+
+    def __init__(self, graph: Graph, arrays: Mapping[str, Array], is_fused: bool) -> None:
+        self.node, self.arrays, self.is_fused = graph, arrays, is_fused
+        self.ones = graph.constant(np.ones_like(arrays["norm_gain"]))
+
+    def taps(self, patches: str, positions: Value, taps: Sequence[int]) -> list[str]:
+        """From (images, tokens, pixels), the tokens after each of these blocks (from 1), normalised
+        without gain or bias."""
+        # Even this first product stays out of NumPy, whose rounding depends on the BLAS kernel.
+        kernel = self.arrays["patch_W"].reshape(-1, len(self.arrays["norm_gain"]))
+        x, outputs = self.node("Add", self.node("MatMul", patches, kernel), positions), {}
+        for block in range(max(taps)):
+            x = outputs[block + 1] = self.block(x, block)
+        normalised = [self.norm(outputs[tap]) for tap in taps]
+        if "basis" not in self.arrays:
+            return normalised
+        return [self.node("MatMul", x, self.arrays["basis"]) for x in normalised]
 
     def block(self, x: str, block: int) -> str:
-        q, k, v = self.split(self.linear(self.norm(x), "qkv", block), 3)
-        heads = int(self.arrays["heads"])
-        attended = self.node("MultiHeadAttention", q, k, v, domain=FUSED, num_heads=heads)
+        attended = self.attention(*self.split(self.linear(self.norm(x), "qkv", block), 3))
         x = self.node("Add", x, self.linear(attended, "mix", block))
 
         hidden = self.linear(self.norm(x), "up", block)
         if self.arrays["up_W"].shape[2] == self.arrays["down_W"].shape[1]:
-            hidden = self.node("Gelu", hidden, domain=FUSED)
+            hidden = self.gelu(hidden)
         else:
             gate, value = self.split(hidden, 2)
             hidden = self.node("Mul", self.node("Mul", gate, self.node("Sigmoid", gate)), value)
         return self.node("Add", x, self.linear(hidden, "down", block))
 
+    def attention(self, q: str, k: str, v: str) -> str:
+        node, heads = self.node, int(self.arrays["heads"])
+        if self.is_fused:
+            return node("MultiHeadAttention", q, k, v, domain=FUSED, num_heads=heads)
+        depth = len(self.arrays["norm_gain"]) // heads
+        q, k, v = (
+            node("Transpose", node("Reshape", x, [0, 0, heads, depth]), perm=order)
+            for x, order in ((q, (0, 2, 1, 3)), (k, (0, 2, 3, 1)), (v, (0, 2, 1, 3)))
+        )
+        weights = node("Softmax", node("MatMul", node("Mul", q, depth**-0.5), k), axis=3)
+        attended = node("Transpose", node("MatMul", weights, v), perm=(0, 2, 1, 3))
+        return node("Reshape", attended, [0, 0, heads * depth])
+
+    def gelu(self, x: str) -> str:
+        node = self.node
+        if self.is_fused:
+            return node("Gelu", x, domain=FUSED)
+        return node(
+            "Mul", node("Mul", x, node("Add", node("Erf", node("Div", x, 2**0.5)), 1.0)), 0.5
+        )
+
     def linear(self, x: str, layer: str, block: int) -> str:
-        W, b = (self.constant(self.arrays[f"{layer}_{part}"][block]) for part in "Wb")
+        node, (W, b) = self.node, (self.arrays[f"{layer}_{part}"][block] for part in "Wb")
         if f"{layer}_scale" not in self.arrays:
-            return self.node("Add", self.node("MatMul", x, W), b)
-        scale = self.constant(self.arrays[f"{layer}_scale"][block])
-        return self.node("DynamicQuantizeMatMul", x, W, scale, "", b, domain=FUSED)
+            return node("Add", node("MatMul", x, W), b)
+        scale = self.arrays[f"{layer}_scale"][block]
+        if block == 0:  # on a plain background, its rounding would grow into spots that look odd
+            return node("Add", node("MatMul", x, W * scale), b)
+        if layer != "down":
+            return node("DynamicQuantizeMatMul", x, W, scale, "", b, domain=FUSED)
+        # int8 has one range for the whole input, which a few large tokens would take up here.
+        spans = node("Add", node("Sub", node("ReduceMax", x, [2]), node("ReduceMin", x, [2])), 1e-6)
+        product = node("DynamicQuantizeMatMul", node("Div", x, spans), W, scale, domain=FUSED)
+        return node("Add", node("Mul", product, spans), b)
 
     def norm(self, x: str) -> str:
         return self.node("LayerNormalization", x, self.ones, epsilon=float(self.arrays["epsilon"]))
 
     def split(self, x: str, count: int) -> list[str]:
-        names = [f"{x}.{part}" for part in range(count)]
-        self.nodes.append(helper.make_node("Split", [x], names, axis=2, num_outputs=count))
-        return names
-
-    def node(self, operator: str, *inputs: str, **attributes: Any) -> str:
-        name = f"{operator}{len(self.nodes)}"
-        self.nodes.append(helper.make_node(operator, inputs, [name], **attributes))
-        return name
-
-    def constant(self, array: Array) -> str:
-        name = f"constant{len(self.constants)}"
-        self.constants.append(numpy_helper.from_array(array, name))
-        return name
+        return self.node.several(count, "Split", x, axis=2, num_outputs=count)

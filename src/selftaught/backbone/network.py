@@ -1,90 +1,137 @@
 """From an image to its tokens, at most once for each image."""
 
+import platform
 import threading
 from collections.abc import Callable
+from functools import lru_cache, partial
 from hashlib import sha256
-from math import isqrt
+from importlib.metadata import version
+from math import prod
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
+from selftaught.backbone.dinov2 import SIDE, positions_for, unquantized
+from selftaught.backbone.tokens import GridShape, TokenGrid, rounded, tiles
 from selftaught.core.arrays import Array, Bytes, Floats
 from selftaught.core.cache import Cache
+from selftaught.core.identity import code_digest
+from selftaught.pixels.packing import CELL, resized, unpack
 
 PREFIX = "backbone_"  # of its arrays' names in a file
-RECIPE = "1"  # raise this when the same weights would give other tokens
+BLOCK = 4  # images that are worth a task
+RUNTIME = ("onnxruntime", "numpy", "pillow")
 
 
 class Backbone:
-    """`arrays` are `dinov2.converted`'s, and may be quantized."""
+    """`arrays` are `dinov2.converted`'s, and may be quantized. A `first_tap` among them says how
+    far through the network, from 0 to 1, the first of a patch's two tokens is taken."""
 
     def __init__(
         self, arrays: dict[str, Array], cache: Path | None = None, *, adds_to_cache: bool = True
     ) -> None:
         self.arrays, self.folder, self.adds_to_cache = arrays, cache, adds_to_cache
-        count, self.width = arrays["positions"].shape
-        self.grid, self.patch = isqrt(count - 1), len(arrays["patch_W"])
+        self.width, self.patch = len(arrays["norm_gain"]), len(arrays["patch_W"])
+        self.square = SIDE // self.patch, SIDE // self.patch  # the usual grid
         # Three quarters of the way, tokens still show texture. At the end they show objects.
         blocks = len(arrays["qkv_W"])
-        self.taps = max(1, 3 * blocks // 4), blocks
-        self._lock = threading.Lock()
+        self.taps = max(1, int(arrays.get("first_tap", 0.75) * blocks)), blocks
+        self._positions = lru_cache(16)(partial(positions_for, arrays["positions"]))
+        self._lock, self._latest = threading.Lock(), threading.local()
         self._cache: Cache | None = None
-        self._graph: Callable[[Floats], list[Floats]] | None = None
+        self._graph: Callable[[Floats, Floats], list[Floats]] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Backbone, (self.arrays,)
 
-    def tokens(self, image: Bytes) -> Array:
-        """int8 of shape (1 + grid², 2, width): the class token and then each patch's, after both
-        taps. Each is scaled to fill the range, and `restored` undoes that."""
-        key = sha256(f"{image.shape}".encode() + image.tobytes()).digest()
-        if stored := self.cache.get(key):
-            return np.frombuffer(stored, np.int8).reshape(-1, 2, self.width)
-        exact = self.exact_tokens(image)
-        peaks = np.abs(exact).max(axis=2, keepdims=True) + 1e-12
-        tokens: Array = (exact * (127 / peaks)).round().astype(np.int8)
-        if self.adds_to_cache:
-            self.cache.put([(key, tokens.tobytes())])
-        return tokens
+    def on(self, provider: str) -> "Backbone":
+        """The same in floats, since the int8 operator runs on no GPU."""
+        from selftaught.backbone.graph import compiled
 
-    def exact_tokens(self, image: Bytes) -> Floats:
-        """One image a call: int8 takes its range from the whole input, so in a batch an image's
-        tokens would depend on its neighbours."""
-        patches = self.resized(image).reshape(self.grid, self.patch, self.grid, -1).swapaxes(1, 2)
-        kernel = self.arrays["patch_W"].reshape(-1, self.width)
-        embedded = self.arrays["positions"].copy()
-        embedded[1:] += patches.reshape(self.grid**2, -1).astype(np.float32) @ kernel
-        return np.stack([tap[0] for tap in self._run(embedded[None])], axis=1)
+        moved = Backbone(unquantized(self.arrays))
+        moved._graph = compiled(moved.arrays, self.taps, provider)
+        return moved
+
+    def shape_for(self, image: Bytes) -> GridShape:
+        """A packed image has its own grid. Any other is stretched to the usual one."""
+        height, width, _ = unpack(image).shape
+        return self.square if image.ndim == 3 else (height // CELL, width // CELL)
+
+    def tokens(self, image: Bytes) -> TokenGrid:
+        """Several parts of a model ask for the same few images in turn, so those are kept."""
+        key = sha256(f"{image.shape}".encode() + image.tobytes()).digest()
+        latest: dict[bytes, TokenGrid] = vars(self._latest).setdefault("grids", {})
+        if key not in latest:
+            if len(latest) >= BLOCK:
+                del latest[next(iter(latest))]
+            latest[key] = self._stored_or_new(key, image)
+        return latest[key]
+
+    def _stored_or_new(self, key: bytes, image: Bytes) -> TokenGrid:
+        if stored := self.cache.get(key):
+            values = np.frombuffer(stored, np.int8).reshape(-1, len(self.taps), self.width)
+            return TokenGrid(values, self.shape_for(image))
+        grid = self._tiled(self.resized(image), self.shape_for(image))
+        if self.adds_to_cache:
+            self.cache.put([(key, grid.values.tobytes())])
+        return grid
+
+    def exact_tokens(self, seen: Bytes) -> Floats:
+        """Of an image that is `resized`. One a call: int8 takes its range from the whole input, so
+        in a batch an image's tokens would depend on its neighbours."""
+        rows, columns = len(seen) // self.patch, seen.shape[1] // self.patch
+        cut = seen.reshape(rows, self.patch, columns, -1).swapaxes(1, 2)
+        patches = np.zeros((1, 1 + rows * columns, 3 * self.patch**2), np.float32)
+        patches[0, 1:] = cut.reshape(rows * columns, -1)  # the class token has no pixels
+        taps = self._run(patches, self._positions(rows, columns)[None])
+        return np.stack([tap[0] for tap in taps], axis=1)
 
     def resized(self, image: Bytes) -> Bytes:
-        """What the network sees: RGB, at its own size."""
-        picture = Image.fromarray(image[..., 0] if image.shape[2] == 1 else image)
-        side = self.grid * self.patch
-        return np.asarray(picture.resize((side, side), Image.Resampling.BICUBIC).convert("RGB"))
+        """What the network sees: RGB, with a patch for each token."""
+        rows, columns = self.shape_for(image)
+        seen = resized(unpack(image), rows * self.patch, columns * self.patch)
+        return seen.repeat(3 // seen.shape[2], axis=2)
+
+    def _tiled(self, seen: Bytes, shape: GridShape) -> TokenGrid:
+        """The class token is the mean of the tiles'."""
+        values = np.empty((1 + prod(shape), len(self.taps), self.width), np.int8)
+        patches, gists = values[1:].reshape(*shape, *values.shape[1:]), []
+        for down, across in tiles(shape):
+            box = (slice(s.start * self.patch, s.stop * self.patch) for s in (down, across))
+            exact = self.exact_tokens(seen[*box])
+            patches[down, across] = rounded(exact[1:]).reshape(patches[down, across].shape)
+            gists.append(exact[0])
+        values[0] = rounded(np.mean(gists, axis=0))
+        return TokenGrid(values, shape)
 
     @property
     def cache(self) -> Cache:
         with self._lock:
-            if not self._cache:
-                recipe = sha256(RECIPE.encode())
-                for name in sorted(self.arrays) if self.folder else ():
-                    recipe.update(self.arrays[name].tobytes())
-                self._cache = Cache(self.folder, "tokens", recipe.hexdigest())
+            self._cache = self._cache or Cache(self.folder, "tokens", *self._cache_names())
             return self._cache
 
-    def _run(self, embedded: Floats) -> list[Floats]:
+    def _cache_names(self) -> tuple[str, str]:
+        """int8 magnifies rounding, so tokens depend on the runtime and the processor too."""
+        if not self.folder:
+            return "", ""
+        recipe = sha256(processor().encode())
+        for name in sorted(self.arrays):
+            recipe.update(self.arrays[name].tobytes())
+        return " ".join(
+            [code_digest("backbone", "pixels"), *map(version, RUNTIME)]
+        ), recipe.hexdigest()
+
+    def _run(self, patches: Floats, positions: Floats) -> list[Floats]:
         with self._lock:
             if not self._graph:
                 from selftaught.backbone.graph import compiled  # a warm cache never needs it
 
                 self._graph = compiled(self.arrays, self.taps)
-        return self._graph(embedded)
+        return self._graph(patches, positions)
 
 
-def restored(tokens: Array) -> Floats:
-    """After a layer norm a token's mean square is 1, so its scale need not be stored."""
-    values = tokens.astype(np.float32)
-    values *= np.sqrt(values.shape[-1] / (np.vecdot(values, values) + 1e-6))[..., None]
-    return values
+def processor() -> str:
+    """What decides how sums are rounded: its kind and its instructions."""
+    instructions = np.show_config("dicts")["SIMD Extensions"].get("found")
+    return f"{platform.machine()} {instructions}"

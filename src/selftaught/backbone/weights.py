@@ -4,21 +4,28 @@ import json
 import os
 import re
 import sys
-from hashlib import file_digest
 from pathlib import Path
 
 from selftaught.backbone import dinov2
 from selftaught.core.arrays import Array
 from selftaught.core.errors import UserError
+from selftaught.core.hashing import file_sha256
 
 DEFAULT = "facebook/dinov2-small"
-SHA256 = {DEFAULT: "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1"}
+# A commit on the hub, so that a new upload changes nothing here, and the SHA-256 of its weights.
+PINNED = {
+    DEFAULT: (
+        "ed25f3a31f01632728cabb09d1542f84ab7b0056",
+        "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
+    )
+}
 CONFIG, TENSORS = "config.json", "model.safetensors"
 HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 
 def load_weights(name: str) -> dict[str, Array]:
     """In float32, as `dinov2.converted` gives them."""
+    import ml_dtypes  # noqa: F401  # teaches NumPy bfloat16
     from safetensors import SafetensorError
     from safetensors.numpy import load_file
 
@@ -55,11 +62,12 @@ def _from_hub(name: str, file: str) -> Path:
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
+    revision = PINNED[name][0] if name in PINNED else None
     try:
-        if isinstance(cached := try_to_load_from_cache(name, file), str):
+        if isinstance(cached := try_to_load_from_cache(name, file, revision=revision), str):
             return Path(cached)
         print(f"Downloading {file} of {name}, once.", file=sys.stderr)
-        return Path(hf_hub_download(name, file))
+        return Path(hf_hub_download(name, file, revision=revision))
     except Exception as error:  # the client passes on the errors of several libraries
         cause = " ".join(str(error.__cause__ or error).split())[:120]
         raise UserError(
@@ -69,14 +77,10 @@ def _from_hub(name: str, file: str) -> Path:
 
 
 def _verified(name: str, path: Path) -> Path:
-    if name in SHA256:
-        with path.open("rb") as file:
-            found = file_digest(file, "sha256").hexdigest()
-        if found != SHA256[name]:
-            for copy in (path.resolve(), path):
-                copy.unlink(missing_ok=True)
-            raise UserError(
-                f"backbone: the download of {name} has the wrong checksum, {found[:12]}… for "
-                f"{SHA256[name][:12]}…, and was deleted. Run again, and check any proxy or mirror."
-            )
+    """The hub's cache is shared with the user's other programs, so nothing there is deleted."""
+    if name in PINNED and (found := file_sha256(path)) != (expected := PINNED[name][1]):
+        raise UserError(
+            f"backbone: {path.resolve()} has the wrong checksum for {name}: {found[:12]}…, not "
+            f"{expected[:12]}…. Delete that file, check any proxy or mirror, and run again."
+        )
     return path

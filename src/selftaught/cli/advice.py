@@ -4,9 +4,13 @@ import sys
 
 import numpy as np
 
-from selftaught.cli.workspace import open_session
+from selftaught.advice.workspace import open_session
+from selftaught.compute.blocks import Rows
 from selftaught.core.errors import UserError, warn
 from selftaught.core.storage import write_csv
+from selftaught.features.local import highest
+from selftaught.inference.answer import peak
+from selftaught.pipeline.project import project_params
 
 MOST_SUGGESTIONS = 2000
 
@@ -20,7 +24,7 @@ def suggest(count: int) -> None:
     rows = [(name, item.guess, item.reason) for name, item in zip(names, items, strict=True)]
     write_csv(sys.stdout, [("file", "guess", "reason"), *rows])
     if len(items) < count:
-        warn(f"Only {len(items):,} training-side images have no label.")
+        warn(f"Only {len(items):,} training images have no label.")
 
 
 def suspects() -> None:
@@ -31,5 +35,29 @@ def suspects() -> None:
         (n, state.label_of(i.entry), i.guess, i.reason) for n, i in zip(names, items, strict=True)
     ]
     write_csv(sys.stdout, [("file", "label", "guess", "reason"), *rows])
-    if not state.learner:
+    if not state.head:
         warn("Labels can only be doubted once there are two classes.")
+
+
+def oddest(count: int) -> None:
+    if count < 1:
+        raise UserError(f"-n: is {count}. Ask for 1 image or more.")
+    params = project_params()
+    if not params.backbone and params.normal is None:
+        raise UserError("oddest: needs a backbone. Make a project with `init --backbone NAME`.")
+    pile = open_session().pile
+    rows, oddness, catalog = (
+        np.union1d(pile.pool.training_side, pile.pool.test_side),
+        pile.oddness,
+        pile.catalog,
+    )
+    blocks = (oddness.features(block.read()) for block in Rows(rows).blocks(2048))
+    levels = np.concatenate(list(map(oddness.spotter.oddness_in, blocks)))
+    write_csv(sys.stdout, [("file", "oddness", "x", "y")])
+    for block in Rows(highest(levels, count)).blocks(64):
+        entries = pile.entry_of[rows[places := block.read()]]
+        spots = map(
+            peak, oddness.maps(rows[places]), catalog.sizes[catalog.files_of(entries)].tolist()
+        )
+        columns = zip(catalog.names(entries), levels[places], spots, strict=True)
+        write_csv(sys.stdout, ((name, f"{level:.4f}", *spot) for name, level, spot in columns))

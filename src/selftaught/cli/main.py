@@ -3,73 +3,157 @@
 import io
 import os
 import sys
-from argparse import ArgumentParser
+from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction
+from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from selftaught import __version__
-from selftaught.cli.versions import notice
-from selftaught.core.errors import short_errors, shorten_early_errors
-from selftaught.project import paths
+from selftaught.config import paths
+from selftaught.core.errors import UserError, short_errors, shorten_early_errors
+
+
+def _path(text: str) -> Path:
+    return Path(os.path.expanduser(text))  # the shell leaves the ~ in --source=~/images
+
+
+def _page(text: str) -> int | str:
+    if text.lower() != "all" and not (text.isdecimal() and int(text)):
+        raise ArgumentTypeError("give a page's number from 1, or all")
+    return int(text) if text.isdecimal() else "all"
+
+
+MODEL: dict[str, Any] = {"metavar": "FILE", "type": _path, "help": f"default: {paths.MODEL}"}
+PAGES: dict[str, Any] = {"metavar": "N|all", "type": _page, "help": "of a file that has several"}
+FORMATS = "csv", "metadata.csv", "metadata.jsonl", "label-studio", "coco"
 
 
 def parser() -> ArgumentParser:
     top = ArgumentParser("selftaught", description="Classify images with few labels.")
     top.add_argument("--version", action="version", version=f"selftaught {__version__}")
-    commands = top.add_subparsers(dest="command", required=True)
+    commands = top.add_subparsers(metavar="COMMAND", required=True)
 
-    def command(name: str, home: str, help: str) -> ArgumentParser:
+    def command(name: str, home: str, help: str, among: Any = commands) -> ArgumentParser:
         """`home` is the module and function that it runs."""
-        added = commands.add_parser(name, help=help, description=help)
+        added: ArgumentParser = among.add_parser(name, help=help, description=help)
         added.set_defaults(home=home)
         return added
 
-    add = command("init", "init.create_project", "create a project").add_argument
+    add = command("init", "scaffold.init.create_project", "create a project").add_argument
     add("folder", metavar="DIR", type=_path)
     add("--source", metavar="PATH", type=_path, help="images, labeled or not (default: MNIST)")
     add("--unlabeled", metavar="PATH", type=_path, help="more images to learn features from")
     repeated: dict[str, Any] = {"action": "append", "default": []}
-    add("--labels", metavar="FILE", type=_path, help="a CSV table of labels to import", **repeated)
+    add("--labels", metavar="FILE", type=_path, help="labels to import, from any tool", **repeated)
     add("--exclude", metavar="PATTERN", help="files to leave out, such as '*_mask.png'", **repeated)
     add("--backbone", metavar="NAME", help="a DINOv2 model or its folder; none learns from pixels")
     add("--preset", metavar="NAME", help="see `selftaught preset`")
+    add("--normal", dest="normal_class", metavar="CLASS", help="inspect: the class of good parts")
+    add("--group-by", metavar="REGEX", help="its bracket finds a thing's name in a file's")
+    add("--pages", **PAGES)
+    _import_options(add)
 
-    add = command("label", "label.label", "label images in the browser").add_argument
+    add = command("label", "page.command.label", "label images in the browser").add_argument
     add("--port", metavar="N", type=int, help="default: a free one")
     add("--no-browser", action="store_true", help="only print the page's address")
 
-    add = command("suggest", "advice.suggest", "write what to label next, as CSV").add_argument
+    add = command("suggest", "cli.advice.suggest", "write what to label next, as CSV").add_argument
     add("-n", dest="count", metavar="N", type=int, default=20, help="default: %(default)s")
-    command("suspects", "advice.suspects", "write the doubted labels as CSV, worst first")
+    add = command("oddest", "cli.advice.oddest", "write the oddest images as CSV").add_argument
+    add("-n", dest="count", metavar="N", type=int, default=20, help="default: %(default)s")
+    command("suspects", "cli.advice.suspects", "write the doubted labels as CSV, worst first")
 
-    predict = command("predict", "predict.predict", "write file,label,confidence as CSV")
-    predict.add_argument("--details", action="store_true", help="add the runner-up and unfamiliar")
-    sort = command("sort", "sort.sort", "copy images into a folder a class")
+    actions = command("labels", "", "look after data/labels.csv").add_subparsers(
+        metavar="ACTION", required=True
+    )
+    add = command(
+        "import", "cli.labels.import_labels", "add another tool's labels", actions
+    ).add_argument
+    add("files", metavar="FILE", type=_path, nargs="+", help="a file, or a folder of them")
+    add("--overwrite", action="store_true", help="replace the labels that conflict")
+    _import_options(add)
+    add = command(
+        "export", "cli.labels.export_labels", "write them for another tool", actions
+    ).add_argument
+    add("--format", choices=FORMATS, default="csv", help="default: %(default)s")
+    add("--guesses", action="store_true", help="the model's, for the unlabeled training images")
+    command("restore", "cli.labels.restore", "put back what the page saved and is gone", actions)
+    command("forget", "cli.labels.forget", "accept that those labels are gone", actions)
+
+    predict = command("predict", "cli.predict.predict", "write file,label,confidence as CSV")
+    add = predict.add_mutually_exclusive_group().add_argument
+    add("--details", action="store_true", help="add the runner-up, unfamiliar, oddness and place")
+    add("--scores", action="store_true", help="write a probability for each class instead")
+    predict.add_argument("--maps", metavar="DIR", type=_path, help="also draw where it is")
+    sort = command("sort", "cli.sort.sort", "copy images into a folder a class")
+    serve = command("serve", "cli.serve.serve", "answer images that are sent by HTTP")
     for add in (predict.add_argument, sort.add_argument):
         add("images", metavar="PATH", type=_path, nargs="+", help="files or folders")
-        add("--model", metavar="FILE", type=_path, default=paths.MODEL, help="default: %(default)s")
+    for add in (predict.add_argument, sort.add_argument, serve.add_argument):
+        add("--model", **MODEL)
+        add("--pages", **PAGES)
+        add(
+            "--provider",
+            metavar="NAME",
+            help="run the backbone on CUDA, CoreML, DirectML or OpenVINO",
+        )
+    serve.add_argument(
+        "--host", default="127.0.0.1", help="default: %(default)s, this machine only"
+    )
+    serve.add_argument("--port", metavar="N", type=int, default=8643, help="default: %(default)s")
     add = sort.add_argument
     add("--into", metavar="DIR", type=_path, required=True)
     unsure = "a less confident guess goes to _unsure (default: %(default)s)"
     add("--min-confidence", metavar="P", type=float, default=0.6, help=unsure)
     add("--link", action="store_true", help="make symbolic links instead of copies")
+    add = sort.add_mutually_exclusive_group().add_argument
     add("--dry-run", action="store_true", help="only write file,destination as CSV")
+    add("--watch", action="store_true", help="go on with new files as they arrive")
 
-    add = command("compare", "compare.compare", "compare today's model with an older").add_argument
+    add = command("export", "cli.export.export", "write the model as one ONNX file").add_argument
+    add("file", metavar="FILE", type=_path)
+    add("--model", **MODEL)
+    add("--check-on", metavar="DIR", type=_path, help="default: the project's images")
+    add = command("report", "cli.report.report", "write the results as one page").add_argument
+    add(
+        "file",
+        metavar="FILE",
+        type=_path,
+        nargs="?",
+        default=Path("report.html"),
+        help="default: %(default)s",
+    )
+
+    add = command(
+        "compare", "cli.compare.compare", "compare today's model with an older"
+    ).add_argument
     add("revision", metavar="REV", help="a commit, tag or experiment")
 
     add = command(
-        "preset", "presets.preset", "rewrite params.yaml, or list the presets"
+        "preset", "scaffold.presets.preset", "rewrite params.yaml, or list the presets"
     ).add_argument
     add("name", metavar="NAME", nargs="?")
 
-    command("upgrade", "upgrade.upgrade", "bring the project's own code up to date")
+    command("upgrade", "scaffold.upgrade.upgrade", "move the project to the installed selftaught")
     return top
 
 
-def _path(text: str) -> Path:
-    return Path(os.path.expanduser(text))  # the shell leaves the ~ in --source=~/images
+def _import_options(add: Callable[..., object]) -> None:
+    """The fields of `exchange.statements.Options`."""
+    add("--several-labels", action=BooleanOptionalAction, help="an image may have several classes")
+    add("--file-column", metavar="NAME", help="the column that names the images")
+    add("--na", choices=("class", "missing"), help="what NA, or an empty list of labels, means")
+    add("--skip-unmatched", action="store_true", help="leave out rows that match no image")
+
+
+def _function(module: str, name: str) -> Any:
+    try:
+        return getattr(import_module(f"selftaught.{module}"), name)
+    except ModuleNotFoundError as error:
+        raise UserError(
+            f"This command needs {error.name}, which is not installed. Install selftaught in full."
+        ) from None
 
 
 def main() -> None:
@@ -77,12 +161,10 @@ def main() -> None:
     arguments = vars(parser().parse_args())
     if isinstance(sys.stdout, io.TextIOWrapper):  # file and class names are any text
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
-    module, function = arguments.pop("home").split(".")
+    module, function = arguments.pop("home").rsplit(".", 1)
     with short_errors():
-        if arguments.pop("command") in ("predict", "preset", "sort"):  # the others stop, or fit
-            notice()
         try:
-            getattr(import_module(f"selftaught.cli.{module}"), function)(**arguments)
+            _function(module, function)(**arguments)
             sys.stdout.flush()
         except BrokenPipeError:  # as in `| head`: the reader has all that it wants
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

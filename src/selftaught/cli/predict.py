@@ -1,42 +1,82 @@
 """`selftaught predict`."""
 
 import sys
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
-from selftaught.answers import Answer, Answers
-from selftaught.cluster import available_workers
-from selftaught.core.errors import warn
-from selftaught.core.storage import write_csv
-from selftaught.model import open_model
-from selftaught.project import paths
-from selftaught.readers.source import open_source
+from selftaught.cli.models import chosen_model
+from selftaught.compute.dask_cluster import available_workers
+from selftaught.core.errors import UserError, warn
+from selftaught.core.storage import atomic_path, write_csv
+from selftaught.formats.pictures import read_picture
+from selftaught.formats.source import open_source
+from selftaught.formats.stack import Picture
+from selftaught.inference.answer import Answer
+from selftaught.inference.answers import Answers
+from selftaught.inference.maps import LARGEST_SIDE, drawn
+from selftaught.inference.model import Model
+from selftaught.inference.shelves import folder_name
+from selftaught.pixels.view import EVERY_PAGE
 
-COLUMNS = ("file", "label", "confidence")
-DETAILS = ("runner_up", "runner_up_confidence", "unfamiliar")
-FLAGS = {True: "true", False: "false", None: ""}
+COLUMNS = "label", "confidence"
+DETAILS = "runner_up", "runner_up_confidence", "unfamiliar"
+PLACES = "oddness", "x", "y"
 
 
-def predict(images: Sequence[Path], model: Path, details: bool) -> None:
-    loaded = open_model(model, paths.existing_cache())
-    entries = [entry for path in images for entry in open_source(path, with_labels=False).entries]
-    if details and not loaded.familiarity:
-        warn(f"{model}: is too old to tell unfamiliar images. Train it again for that column.")
+def predict(
+    images: Sequence[Path], details: bool, scores: bool, maps: Path | None, **choice: Any
+) -> None:
+    model = chosen_model(**choice)
+    every_page = model.view.page == EVERY_PAGE
+    sources = (
+        open_source(p, with_labels=False, leave_out=maps, every_page=every_page) for p in images
+    )
+    entries = [entry for source in sources for entry in source.entries]
+    if details and not (model.familiarity or model.normal):
+        warn("The model is too old to tell unfamiliar images. Train it again for that column.")
+    if maps and not model.says_where:
+        raise UserError("--maps: this model has none. It needs normal_class, or marks.")
+    if maps and not all(isinstance(entry, Picture) for entry in entries):
+        raise UserError("--maps: needs picture files. Save the arrays' images as PNG.")
+    columns = COLUMNS + (DETAILS + PLACES * model.says_where) * details
 
-    def row(answer: Answer) -> tuple[str, ...]:
-        usual = answer.name, answer.label, f"{answer.confidence:.4f}"
-        if not details:
-            return usual
-        return (
-            *usual,
-            answer.runner_up,
-            f"{answer.runner_up_confidence:.4f}",
-            FLAGS[answer.is_unfamiliar],
-        )
+    def rows(answer: Answer) -> Iterator[Sequence[object]]:
+        if scores:
+            yield answer.name, *map(_cell, answer.probabilities.tolist())
+        elif not details:  # millions of rows may come this way
+            yield from ((answer.name, each.label, _cell(each.confidence)) for each in answer.found)
+        else:
+            yield from ((answer.name, *(_cell(row[c]) for c in columns)) for row in answer.rows())
 
-    write_csv(sys.stdout, [COLUMNS + DETAILS * details])
+    write_csv(sys.stdout, [("file", *(model.classes.tolist() if scores else columns))])
+    taken = Counter[str]()
     with available_workers() as workers:
-        for block in (answers := Answers(loaded, entries, workers, details=details)):
-            write_csv(sys.stdout, map(row, block))
+        for block in (answers := Answers(model, entries, workers, details=details)):
+            write_csv(sys.stdout, (row for answer in block for row in rows(answer)))
             sys.stdout.flush()
+            if maps:
+                for answer in block:
+                    _save_map(model, answer, maps / _map_name(answer.name, taken))
     answers.require_all("have no row")
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return f"{value:.4f}" if isinstance(value, float) else value
+
+
+def _map_name(file: str, taken: Counter[str]) -> str:
+    """Its ending keeps a map from replacing a picture, should both share a folder."""
+    stem = folder_name(Path(file).stem)
+    taken[stem.casefold()] += 1
+    return f"{stem}.map{f'-{n}' if (n := taken[stem.casefold()]) > 1 else ''}.png"
+
+
+def _save_map(model: Model, answer: Answer, path: Path) -> None:
+    picture = read_picture(answer.name, LARGEST_SIDE, model.view.page)
+    with atomic_path(path) as partial:
+        sheet = drawn(model, answer, picture.bytes(model.view.pixel_range), picture.size)
+        sheet.save(partial, "png", compress_level=1)

@@ -1,1 +1,1 @@
-"""Small helpers that every part of the library uses."""
+"""What every part uses: errors, limits, storage, the cache, hashes and progress."""

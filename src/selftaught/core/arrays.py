@@ -34,3 +34,12 @@ def pixel_values(images: Array) -> Floats:
 def pixel_rows(images: Array) -> Floats:
     """One row of pixel values an image."""
     return pixel_values(images).reshape(len(images), np.prod(images.shape[1:], dtype=int))
+
+
+def sharing(keys: Array) -> list[Integers]:
+    """The places of each value that occurs more than once."""
+    order = np.argsort(keys, kind="stable")
+    starts = np.flatnonzero(np.append(True, keys[order][1:] != keys[order][:-1]))
+    ends = np.append(starts[1:], len(keys))
+    is_shared = ends - starts > 1
+    return [order[start:end] for start, end in zip(starts[is_shared], ends[is_shared], strict=True)]

@@ -7,11 +7,11 @@ import sqlite3
 import threading
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from hashlib import sha256
 from pathlib import Path
 from zlib import crc32
 
 from selftaught.core.errors import warn
+from selftaught.core.identity import fingerprint
 
 SETUP = """
 PRAGMA page_size = 16384; PRAGMA synchronous = OFF;
@@ -21,17 +21,22 @@ WAIT_SECONDS = 60  # for other experiments that write at the same time
 
 
 class Cache:
-    """Bytes by key, in one SQLite file for each `recipe`: all else that the results depend on.
+    """Bytes by key, in an SQLite file that threads and processes may share.
 
-    Threads and processes may share it. Without a `folder` it keeps nothing.
+    `code` names the programs that make the results, and `recipe` all else that they depend on.
+    Each recipe has a file. The files of other code can never serve again, and are deleted.
+    Without a `folder` it keeps nothing.
     """
 
-    def __init__(self, folder: Path | None, name: str, recipe: str) -> None:
-        self.path = folder and folder / f"{name}-{sha256(recipe.encode()).hexdigest()[:12]}.sqlite"
+    def __init__(self, folder: Path | None, name: str, code: str, recipe: str) -> None:
+        self.name, self.prefix = name, f"{name}-{fingerprint(code.encode())}-"
+        self.path = folder and folder / f"{self.prefix}{fingerprint(recipe.encode())}.sqlite"
         self._lock = threading.Lock()
         self._connection: sqlite3.Connection | None = None
 
     def get(self, key: bytes) -> bytes | None:
+        if not (self._connection or (self.path and self.path.exists())):
+            return None
         for checksum, value in self._run("SELECT checksum, value FROM results WHERE key=?", [key]):
             if isinstance(value, bytes) and checksum == crc32(value, crc32(key)):
                 return value
@@ -54,10 +59,18 @@ class Cache:
 
     def _connected(self, path: Path) -> sqlite3.Connection:
         if not self._connection:
-            path.parent.mkdir(parents=True, exist_ok=True)
+            if not path.exists():
+                path.parent.mkdir(parents=True, exist_ok=True)
+                self._delete_outdated(path.parent)
             self._connection = sqlite3.connect(path, WAIT_SECONDS, check_same_thread=False)
             self._connection.executescript(SETUP)
         return self._connection
+
+    def _delete_outdated(self, folder: Path) -> None:
+        for file in folder.glob(f"{self.name}-*.sqlite*"):
+            if not file.name.startswith(self.prefix):
+                with suppress(OSError):
+                    file.unlink()
 
     def _recover(self, path: Path, error: Exception) -> None:
         if self._connection:

@@ -18,15 +18,10 @@ def digests(rows: Array) -> Array:
     return np.array([digest(row) for row in rows], np.uint64)
 
 
+def file_sha256(path: str | Path) -> str:
+    with open(path, "rb") as file:
+        return file_digest(file, "sha256").hexdigest()
+
+
 def files_digest(paths: Iterable[Path]) -> str:
-    whole = sha256()
-    for path in paths:
-        with path.open("rb") as file:
-            whole.update(file_digest(file, "sha256").digest())
-    return whole.hexdigest()
-
-
-def code_digest(*patterns: str) -> str:
-    """Of the library's files that match the patterns."""
-    library = Path(__file__).parents[1]
-    return files_digest(sorted(file for pattern in patterns for file in library.glob(pattern)))
+    return sha256(" ".join(map(file_sha256, paths)).encode()).hexdigest()

@@ -1,13 +1,15 @@
 """A progress bar on a terminal, and a few lines in a log."""
 
+import os
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sized
 from contextlib import contextmanager
-from typing import TypeVar
+from typing import TypeVar, cast
 
-Block = TypeVar("Block", bound=Sized)
+Block = TypeVar("Block")
 Report = Callable[[int, str], None]  # how much is done so far, and a short note
+FOLLOWED = "SELFTAUGHT_FOLLOWED"  # set by the page, which shows the latest line
 
 
 @contextmanager
@@ -32,7 +34,7 @@ def reported(label: str, blocks: Iterable[Block], total: int, each: int = 0) -> 
     with progress(label, total) as report:
         done = 0
         for block in blocks:
-            report(done := done + (each or len(block)), "")
+            report(done := done + (each or len(cast(Sized, block))), "")
             yield block
 
 
@@ -43,7 +45,8 @@ def _log_lines(label: str, total: int | None) -> Report:
         nonlocal next_line
         elapsed = time.monotonic() - started
         if elapsed >= next_line:
-            next_line = 2 * elapsed  # an hour's work takes a dozen lines
+            # In a log, an hour's work takes a dozen lines.
+            next_line = elapsed + 1 if FOLLOWED in os.environ else 2 * elapsed
             count = f"{done:,}/{total:,}" if total else f"{done:,}"
             print(f"{label}: {count} {note}".rstrip(), file=sys.stderr)
 

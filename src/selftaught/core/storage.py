@@ -4,8 +4,9 @@ import csv
 import json
 import os
 import re
+import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from io import BytesIO
 from pathlib import Path
 from types import SimpleNamespace
@@ -32,7 +33,7 @@ class Damaged(UserError):
 
 @contextmanager
 def atomic_path(path: Path, *, shared: bool = False) -> Iterator[Path]:
-    """A path to write to, which replaces `path` only if all goes well.
+    """A path to write to, which replaces `path` only if all goes well, and takes its permissions.
 
     Its name is fixed, so that what a killed run leaves is overwritten by the next one, unless
     the file is `shared` with processes that may write it at the same time.
@@ -41,6 +42,8 @@ def atomic_path(path: Path, *, shared: bool = False) -> Iterator[Path]:
     partial = _partial(path, f".{os.getpid()}" if shared else "")
     try:
         yield partial
+        with suppress(FileNotFoundError):
+            shutil.copymode(path, partial)
         partial.replace(path)
     except OSError as error:
         if error.errno and error.filename in (None, str(partial)):

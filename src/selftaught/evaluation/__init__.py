@@ -1,1 +1,1 @@
-"""Measuring a classifier."""
+"""Measuring a classifier, and drawing what was measured."""

@@ -1,19 +1,25 @@
 """Accuracy against the number of labels."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from selftaught.classifier.learner import Trainer, ranks_in_class
-from selftaught.core.arrays import Floats, Integers
+from selftaught.compute.blocks import LOCAL
+from selftaught.core.arrays import Array, Floats, Integers
 from selftaught.evaluation.scores import accuracy
+from selftaught.evaluation.tagging import mean_average_precision
+from selftaught.heads.each_class import Ridges
+from selftaught.heads.head import Trainer, answers
+from selftaught.heads.learner import ranks_in_class
 
 COUNTS = (1, 2, 5, 10, 30, 100, 300)  # labels a class
 
 
 @dataclass(frozen=True)
 class Point:
-    labels_per_class: int
+    labels_per_class: int  # at most: a rare class may have fewer
+    labels: int
     accuracy: float  # the mean over the draws
     lowest: float
     highest: float
@@ -27,21 +33,59 @@ class Task:
     train_labels: Integers
     test: Floats
     test_labels: Integers
+    measure: Callable[[Integers, Integers], float] = accuracy
 
     def predictions(self, trainer: Trainer, rows: Integers | slice = slice(None)) -> Integers:
-        return trainer.fit(self.train[rows], self.train_labels[rows]).predict(self.test)
+        return answers(trainer.fit(self.train[rows], self.train_labels[rows]), self.test)
 
     def score(self, trainer: Trainer, rows: Integers | slice = slice(None)) -> float:
-        return accuracy(self.predictions(trainer, rows), self.test_labels)
+        return self.measure(self.predictions(trainer, rows), self.test_labels)
 
-    def curve(self, trainer: Trainer, seed: int) -> list[Point]:
-        """Draws from the run's own labels, ending with all of them."""
+    def curve(self, trainer: Trainer, seed: int, said: Integers | None = None) -> list[Point]:
+        """Draws from the run's own labels, ending with all, whose answers may be `said` already."""
         sizes, points = np.bincount(self.train_labels), []
         ranks = [ranks_in_class(self.train_labels, (seed, draw)) for draw in range(5)]
-        for count in COUNTS:
-            if count <= sizes.min() and count < round(sizes.mean()):
-                draws = ranks if count < 100 else ranks[:3]  # large draws are slow, and agree
-                scores = [self.score(trainer, np.flatnonzero(rank < count)) for rank in draws]
-                points.append(Point(count, float(np.mean(scores)), min(scores), max(scores)))
-        everything = self.score(trainer)
-        return [*points, Point(round(sizes.mean()), everything, everything, everything)]
+        totals = {
+            count: int(sizes.clip(max=count).sum()) for count in COUNTS if count < sizes.max()
+        }
+        draws = [
+            (count, rank)
+            for count, labels in totals.items()
+            for rank in ranks[: _draws(count, labels / sizes.sum())]
+        ]
+        found = LOCAL.map(
+            lambda draw: self.score(trainer, np.flatnonzero(draw[1] < draw[0])), draws
+        )
+        scores = np.array(list(found))
+        for count, labels in totals.items():
+            own = scores[[each == count for each, _ in draws]]
+            points.append(Point(count, labels, *map(float, (own.mean(), own.min(), own.max()))))
+        everything = self.score(trainer) if said is None else self.measure(said, self.test_labels)
+        return [
+            *points,
+            Point(int(sizes.max()), int(sizes.sum()), everything, everything, everything),
+        ]
+
+
+def _draws(count: int, share: float) -> int:
+    """Large draws are slow, and agree: the more so if each has nearly all the labels."""
+    return 5 if count < 100 else 3 if share < 0.8 else 1
+
+
+def tagging_curve(
+    train: Floats, states: Array, test: Floats, truth: Array, weight_decay: float, seed: int
+) -> list[Point]:
+    """Mean average precision with several labels, from images drawn until each class has so
+    many."""
+
+    def score(rows: Integers) -> float:
+        scores = Ridges(train[rows], states[rows], weight_decay).head.scores(test)
+        return mean_average_precision(scores, truth[:, : states.shape[1]])
+
+    rng, has, points = np.random.default_rng(seed), states == 1, []
+    most, orders = int(has.sum(axis=0).max()), [rng.permutation(len(train)) for _ in range(3)]
+    for count in (count for count in COUNTS if count < most):
+        draws = [order[(has[order] & (has[order].cumsum(0) <= count)).any(1)] for order in orders]
+        scores = list(map(score, draws))
+        points.append(Point(count, len(draws[0]), float(np.mean(scores)), min(scores), max(scores)))
+    return [*points, Point(most, len(train), *[score(np.arange(len(train)))] * 3)]

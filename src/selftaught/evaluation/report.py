@@ -1,20 +1,26 @@
 """Everything that is measured about a trained classifier."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from selftaught.classifier.learner import Trainer, folds
-from selftaught.classifier.softmax import Softmax, SoftmaxTrainer
+from selftaught.compute.blocks import LOCAL, Rows, gather
 from selftaught.core.arrays import Floats, Integers, pixel_rows
-from selftaught.core.blocks import Rows, gather
+from selftaught.dataset.sets import LabeledSet
 from selftaught.evaluation.efficiency import Point, Task
-from selftaught.evaluation.scores import Predictions, accuracy, balanced_accuracy, wilson_interval
+from selftaught.evaluation.outlook import Outlook
+from selftaught.evaluation.scores import Predictions, accuracy, balanced_accuracy
+from selftaught.evaluation.verdict import leading
 from selftaught.features.embedding import unit_length
 from selftaught.features.store import FeatureStore
 from selftaught.features.tokens import Tokens
-from selftaught.labels.sets import LabeledSet
+from selftaught.heads.head import Trainer
+from selftaught.heads.learner import folds
+from selftaught.heads.repeats import RepeatFinder
+from selftaught.heads.softmax import SoftmaxTrainer
+from selftaught.pixels.packing import as_squares
 
 LEARNED, PIXELS = "learned features", "raw pixels"
+NO_CURVES: dict[str, list[Point]] = {LEARNED: [], PIXELS: []}
 LARGEST_BASELINE = 64  # larger images are averaged down for the raw-pixel baseline, to half this
 
 Features = Callable[[Integers], Floats]  # of some rows of the images
@@ -23,6 +29,7 @@ Features = Callable[[Integers], Floats]  # of some rows of the images
 @dataclass(frozen=True)
 class Report:
     predictions: Predictions  # of the test images or, without any, the held-out training ones
+    outlook: Outlook | None
     curves: dict[str, list[Point]]
     metrics: dict[str, float]
 
@@ -34,61 +41,75 @@ class Examiner:
     images: Rows
     learned: Features
     baselines: Mapping[str, Features]
+    finder: RepeatFinder
     trainer: Trainer
     seed: int
 
-    def report(
-        self, softmax: Softmax, train: LabeledSet, test: LabeledSet, held_out: Predictions
-    ) -> Report:
-        metrics = {"cv_accuracy": held_out.accuracy} if held_out.truth else {}
-        if not test:  # one fold of the training labels stands in for it in the curves
-            is_held = folds(train.labels, self.seed) == 0
-            return Report(
-                held_out, self._curves(train.part(~is_held), train.part(is_held)), metrics
+    def report(self, predictions: Predictions, held_out: Predictions) -> Report:
+        train, test = self.finder.train, predictions.truth
+        metrics = dict[str, float](n_test=len(test))
+        if held_out.truth:
+            metrics["cv_accuracy"] = held_out.accuracy
+            metrics["cv_balanced_accuracy"] = balanced_accuracy(
+                held_out.labels, held_out.truth.labels
             )
+        if not test:  # one fold of the training labels stands in for it in the curves
+            is_held = folds(train.labels, self.seed, train.groups) == 0
+            if not is_held.any() or self.trainer.classes < 2:
+                return Report(held_out, None, NO_CURVES, metrics)
+            sides = train.part(~is_held), train.part(is_held)
+            curves = self._curves(_task(self.learned, *sides), _task(self._pixels, *sides))
+            return Report(held_out, None, curves, metrics)
 
-        predictions = Predictions(test, softmax.probabilities(self.learned(test.rows)))
-        curves = self._curves(train, test)
-        low, high = wilson_interval(predictions.accuracy, len(test))
-        tested = {
-            "accuracy": predictions.accuracy,
-            "accuracy_low": low,
-            "accuracy_high": high,
-            "balanced_accuracy": balanced_accuracy(predictions.labels, test.labels),
-            "raw_pixel_accuracy": curves[PIXELS][-1].accuracy,
-        }
+        outlook = Outlook.of(predictions.labels, test, self.finder)
+        tested = outlook.metrics()
+        if self.trainer.classes < 2:  # good parts alone teach no baseline anything
+            return Report(predictions, outlook, NO_CURVES, metrics | tested)
+        pixels = _task(self._pixels, train, test)
+        said = {"raw_pixel": pixels.predictions(pixel_trainer(self.trainer.classes))}
         for name, features in self.baselines.items():
-            said = _task(features, train, test).predictions(self.trainer)
-            tested[f"{name}_accuracy"] = accuracy(said, test.labels)
-            tested[f"{name}_balanced_accuracy"] = balanced_accuracy(said, test.labels)
-        return Report(predictions, curves, tested | metrics)
+            said[name] = _task(features, train, test).predictions(self.trainer)
+        for name, answers in said.items():
+            tested[f"{name}_accuracy"] = accuracy(answers, test.labels)
+            tested[f"{name}_balanced_accuracy"] = balanced_accuracy(answers, test.labels)
+        curves = self._curves(
+            _task(self.learned, train, test), pixels, leading(tested), said["raw_pixel"]
+        )
+        return Report(predictions, outlook, curves, metrics | tested)
 
-    def _curves(self, train: LabeledSet, test: LabeledSet) -> dict[str, list[Point]]:
-        if not test:
-            return {LEARNED: [], PIXELS: []}
-        plain = pixel_trainer(self.trainer.classes)
+    def _curves(
+        self,
+        learned: Task,
+        pixels: Task,
+        name: str = "accuracy",
+        on_pixels: Integers | None = None,
+    ) -> dict[str, list[Point]]:
+        measure = accuracy if name == "accuracy" else balanced_accuracy
+        learned, pixels = (replace(task, measure=measure) for task in (learned, pixels))
         return {
-            LEARNED: _task(self.learned, train, test).curve(self.trainer, self.seed),
-            PIXELS: _task(self._pixels, train, test).curve(plain, self.seed),
+            LEARNED: learned.curve(self.trainer, self.seed),
+            PIXELS: pixels.curve(pixel_trainer(self.trainer.classes), self.seed, on_pixels),
         }
 
     def _pixels(self, rows: Integers) -> Floats:
-        _, height, width, channels = self.images.array.shape
-        step = 1
-        if min(height, width) > LARGEST_BASELINE:
-            step = 2 * min(height, width) // LARGEST_BASELINE
+        return small_pixels(self.images, rows)
 
-        def shrunk(block: Rows) -> Floats:
-            images = block.read()[:, : height // step * step, : width // step * step]
-            if step == 1:
-                return pixel_rows(images)
-            strips = images.reshape(len(images), -1, step, width // step * step, channels).sum(
-                2, "u2"
-            )
-            cells = strips.reshape(len(images), -1, step, channels).sum(axis=2, dtype="f4")
-            return pixel_rows(cells / (255 * step**2))
 
-        return gather(map(shrunk, self.images[rows].blocks()), len(rows))
+def small_pixels(stored: Rows, rows: Integers) -> Floats:
+    _, height, width, channels = as_squares(stored[:1].read()).shape
+    step = 1
+    if min(height, width) > LARGEST_BASELINE:
+        step = 2 * min(height, width) // LARGEST_BASELINE
+
+    def shrunk(block: Rows) -> Floats:
+        images = as_squares(block.read())[:, : height // step * step, : width // step * step]
+        if step == 1:
+            return pixel_rows(images)
+        strips = images.reshape(len(images), -1, step, width // step * step, channels).sum(2, "u2")
+        cells = strips.reshape(len(images), -1, step, channels).sum(axis=2, dtype="f4")
+        return pixel_rows(cells / (255 * step**2))
+
+    return gather(LOCAL.map(shrunk, stored[rows].blocks()), len(rows))
 
 
 def baselines(learned: FeatureStore, untrained: FeatureStore) -> dict[str, Features]:

@@ -2,14 +2,23 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
+from selftaught.compute.statistics import class_weights, independent_count, wilson_interval
 from selftaught.core.arrays import Array, Floats, Integers
-from selftaught.labels.sets import LabeledSet
+from selftaught.dataset.sets import LabeledSet
 
-Z_95 = 1.959964
 ENOUGH_TEST_IMAGES = 100  # with fewer, the interval at 90% is over 12 points wide
+
+
+class Mistake(NamedTuple):
+    row: int  # of the stored images
+    name: str
+    truth: str
+    said: str
+    confidence: float
 
 
 @dataclass(frozen=True)
@@ -35,10 +44,20 @@ class Predictions:
         cells = self.truth.labels * classes + self.labels
         return np.bincount(cells, minlength=classes**2).reshape(classes, classes)
 
-    def mistakes(self) -> Integers:
-        """Their places, the most confident first."""
-        wrong = np.flatnonzero(self.labels != self.truth.labels)
-        return wrong[np.argsort(-self.confidence[wrong], kind="stable")]
+    def worst(self, count: int) -> list[Mistake]:
+        """The most confident first."""
+        truth, said, confidence = self.truth, self.labels, self.confidence
+        wrong = np.flatnonzero(said != truth.labels)
+        return [
+            Mistake(
+                truth.rows[i],
+                truth.names[i].decode(),
+                truth.classes[truth.labels[i]],
+                truth.classes[said[i]],
+                confidence[i],
+            )
+            for i in wrong[np.argsort(-confidence[wrong], kind="stable")[:count]]
+        ]
 
     def by_image(self) -> Iterator[tuple[str, str, str, str]]:
         """File, predicted label, confidence, true label."""
@@ -69,31 +88,36 @@ def balanced_accuracy(predicted: Integers, truth: Integers) -> float:
     return float(np.mean(np.bincount(truth, predicted == truth)[counts > 0] / counts[counts > 0]))
 
 
-def verdict(share: float, count: int) -> str:
-    """An accuracy, with what it takes to know how far to trust it."""
-    if not count:
-        return "There is no labeled test image, so the accuracy is unknown."
-    low, high = wilson_interval(share, count)
-    images = f"{count:,} test image{'s' * (count != 1)}"
-    if count >= ENOUGH_TEST_IMAGES:
-        return f"accuracy {share:.2%} (95% interval {low:.2%} to {high:.2%}) on {images}"
+def with_interval(
+    name: str, is_right: Array, groups: Array, weights: Floats | None = None
+) -> dict[str, float]:
+    """A share under this name, and its 95% interval, which counts groups rather than images."""
+    weights = np.ones(len(is_right)) if weights is None else weights
+    share = float(weights @ is_right / weights.sum())
+    low, high = wilson_interval(min(share, 1), independent_count(weights, groups))
+    return {name: share, f"{name}_low": low, f"{name}_high": high}
+
+
+def accuracies(said: Integers, truth: Integers, groups: Array) -> dict[str, float]:
+    balanced = with_interval("balanced_accuracy", said == truth, groups, class_weights(truth))
+    return with_interval("accuracy", said == truth, groups) | balanced
+
+
+def unseen_share(confidence: Floats, is_right: Array, precision: float) -> tuple[float, float]:
+    """The largest share of the images, the surest first, of which this share is right, and the
+    lowest confidence among them."""
+    shares, precisions, lowest = surest_first(confidence, is_right)
+    fitting = np.flatnonzero(precisions >= precision)
+    return (float(shares[fitting[-1]]), float(lowest[fitting[-1]])) if len(fitting) else (0, 1)
+
+
+def surest_first(confidence: Floats, is_right: Array) -> tuple[Floats, Floats, Floats]:
+    """For each confidence, from the highest: the share of images that reach it, the share of those
+    that are right, and itself."""
+    order = np.argsort(-confidence, kind="stable")
+    ends = np.flatnonzero(np.diff(confidence[order], append=-np.inf))
     return (
-        f"accuracy {share:.0%} (95% interval {low:.0%} to {high:.0%}) on {images}: too few to "
-        "rely on.\nAdd more with the spot check in `selftaught label`."
+        (ends + 1) / len(order),
+        is_right[order].cumsum()[ends] / (ends + 1),
+        confidence[order][ends],
     )
-
-
-def wilson_interval(share: float, count: int) -> tuple[float, float]:
-    """The 95% interval of a proportion. Unlike ±2σ it holds near 100% and for few images."""
-    pull = Z_95**2 / count
-    centre = (share + pull / 2) / (1 + pull)
-    half = (pull * share * (1 - share) + pull**2 / 4) ** 0.5 / (1 + pull)
-    return max(0.0, centre - half), min(1.0, centre + half)
-
-
-def chance_of_split(gained: int, lost: int) -> float:
-    """McNemar's exact test: how often two equally good models would disagree this unevenly."""
-    count = gained + lost
-    heads = np.arange(1, min(gained, lost) + 1)
-    log_ways = np.append(0, np.cumsum(np.log((count - heads + 1) / heads)))
-    return min(1.0, 2 * float(np.exp(log_ways - count * np.log(2)).sum()))

@@ -5,8 +5,9 @@ from typing import Protocol
 
 import numpy as np
 
+from selftaught.compute.blocks import Rows
 from selftaught.core.arrays import Array, Floats
-from selftaught.core.blocks import Rows
+from selftaught.core.parts import named
 from selftaught.features.invariance import muting
 from selftaught.features.preprocessing import Preprocessing, principal_axes
 
@@ -45,7 +46,7 @@ class Embedding:
         return self.projection(np.zeros_like(self.projection.mean))
 
     def arrays(self) -> dict[str, Array]:
-        arrays = {"landmarks": self.landmarks}
+        arrays = {"landmarks": self.landmarks} | named(embedding="components")
         for name in MAPS:
             arrays |= getattr(self, name).arrays(f"{name}_")
         return arrays

@@ -6,12 +6,17 @@ from functools import partial
 
 import numpy as np
 
+from selftaught.backbone.network import BLOCK
+from selftaught.compute.blocks import LOCAL, Rows, Workers, gather, rows_per_block
 from selftaught.core.arrays import Array, Floats, pixel_rows, pixel_values
-from selftaught.core.blocks import LOCAL, Rows, Workers, gather, rows_per_block
 from selftaught.core.progress import reported
+from selftaught.features.brightness import Brightness
 from selftaught.features.deskew import deskew
 from selftaught.features.embedding import Embedder
-from selftaught.features.source import FeatureSource
+from selftaught.features.interface import FeatureSource
+from selftaught.features.kinds import saved_brightness, saved_embedder, saved_spotter
+from selftaught.features.local import Local
+from selftaught.features.spots import Spotter
 
 SETTINGS = ("W", "b", "pool_grid", "deskew", "with_pixels")
 
@@ -27,11 +32,19 @@ class Encoder:
     deskew: bool = False
     with_pixels: bool = False
     embedding: Embedder | None = None
+    spotter: Spotter | None = None
+    brightness: Brightness | None = None
 
     def __call__(self, images: Array) -> Floats:
         """(n, height, width, channels) → (n, features)."""
-        images = self._straightened(images)
-        return self._finished(self.source.pooled(images, self.W, self.b, self.pool_grid), images)
+        seen = self._straightened(images)
+        features = self._finished(self.source.pooled(seen, self.W, self.b, self.pool_grid), seen)
+        if self.spotter:
+            features = self.spotter(features, map(self.local, images), images)
+        return np.hstack([features, self.brightness(images)]) if self.brightness else features
+
+    def local(self, image: Array) -> Local:
+        return self.source.local(image, self.W, self.b)
 
     def from_pooled(self, pooled: Floats, images: Rows) -> Floats:
         """The same, where the slow first step is already done."""
@@ -52,7 +65,7 @@ class Encoder:
 
     def cut(self, images: Rows) -> list[Rows]:
         """Into blocks that are worth a task each."""
-        most = 512 if self.source.is_portable else 4  # a backbone takes long over each image
+        most = 512 if self.source.is_portable else BLOCK
         return images.blocks(min(most, rows_per_block(images.array.shape[1:])))
 
     def share_out(self, workers: Workers) -> Workers:
@@ -67,13 +80,15 @@ class Encoder:
     def arrays(self) -> dict[str, Array]:
         """Without the source's."""
         arrays = {name: np.asarray(getattr(self, name)) for name in SETTINGS}
-        return arrays | (self.embedding.arrays() if self.embedding else {})
+        for part in (self.embedding, self.spotter, self.brightness):
+            arrays |= part.arrays() if part else {}
+        return arrays
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, Array], source: FeatureSource) -> "Encoder":
         W, b, grid, deskew, with_pixels = (arrays[name] for name in SETTINGS)
-        embedding = source.embedder_from(arrays)
-        return cls(source, W, b, int(grid), bool(deskew), bool(with_pixels), embedding)
+        parts = saved_embedder(arrays), saved_spotter(arrays), saved_brightness(arrays)
+        return cls(source, W, b, int(grid), bool(deskew), bool(with_pixels), *parts)
 
 
 def _encode(encoder: Encoder, images: Rows) -> Floats:

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
+from selftaught.compute.blocks import Rows
 from selftaught.core.arrays import Array, Floats
-from selftaught.core.blocks import Rows
+from selftaught.features.interface import FeatureSource
 from selftaught.features.preprocessing import Preprocessing
-from selftaught.features.source import FeatureSource
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,13 @@
 """Small square patches: drawing them at random, and sliding an encoder over all of them."""
 
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from selftaught.compute.blocks import Rows, rows_per_block
 from selftaught.core.arrays import Array, Bytes, Floats, pixel_rows, pixel_values
-from selftaught.core.blocks import Rows, rows_per_block
 from selftaught.core.errors import UserError
 
 # Saved models rely on these three: changing one needs a new format version.
@@ -81,8 +82,8 @@ def pooling_windows(shape: Sequence[int], grid: int, width: float = WINDOW_WIDTH
         position = (np.arange(length) + 0.5) * grid / length
         distance = position[:, None] - (np.arange(grid) + 0.5)
         window = np.exp(-0.5 * (distance / width) ** 2)
-        along.append(window / window.sum(axis=0))
-    windows = np.kron(*along)
+        along.append(window / window.sum(axis=0).clip(min=1e-300))
+    windows = reduce(np.kron, along)
     return np.where(windows < 1e-12, 0, windows).astype(np.float32)  # denormals are slow
 
 

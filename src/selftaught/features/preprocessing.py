@@ -6,8 +6,8 @@ from typing import Literal
 
 import numpy as np
 
+from selftaught.compute.blocks import LOCAL, Rows
 from selftaught.core.arrays import Array, Floats
-from selftaught.core.blocks import LOCAL, Rows
 from selftaught.core.errors import UserError
 
 Method = Literal["none", "center", "pca", "pca_whiten", "zca"]

@@ -1,23 +1,28 @@
 """The source of features that reads a backbone's patch tokens. docs/backbone.md has the recipe."""
 
 from dataclasses import dataclass, replace
+from math import prod
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 
-from selftaught.backbone.network import PREFIX, Backbone, restored
+from selftaught.backbone.network import PREFIX, Backbone
+from selftaught.backbone.tokens import TokenGrid, restored
+from selftaught.compute.blocks import LOCAL, Rows, gather
 from selftaught.core.arrays import Array, Bytes, Floats, sigmoid
-from selftaught.core.blocks import LOCAL, Rows, gather
+from selftaught.core.parts import named
 from selftaught.core.progress import reported
 from selftaught.features.embedding import unit_length
+from selftaught.features.local import Local
 from selftaught.features.patches import pooling_windows
-from selftaught.images.values import UNIT, to_bytes
+from selftaught.pixels.values import UNIT, to_bytes
 
 # Saved models rely on these two: changing one needs a new format version.
 WINDOW_WIDTH = 0.2  # a pooling window's σ, as a share of the image: subjects tend to be central
 SHARES = (0.3, 0.3, 0.4)  # of an inner product: the class token, mean and largest activation
 DEVIATION = 0.4  # of each input. At 1, reconstruction outweighs the other terms, and accuracy falls
+SKETCH_SIDE, SKETCH_DEPTH = 8, 24
 
 
 @dataclass(frozen=True)
@@ -38,7 +43,12 @@ class Balance:
         return np.asarray(self(0 * self.mean[None])[0])
 
     def arrays(self) -> dict[str, Array]:
-        return {f"parts_{name}": np.asarray(value) for name, value in vars(self).items()}
+        own = {f"parts_{name}": np.asarray(value) for name, value in vars(self).items()}
+        return own | named(embedding="balance")
+
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, Array]) -> Self:
+        return cls(arrays["parts_mean"], arrays["parts_starts"], float(arrays["parts_scale"]))
 
 
 @dataclass(frozen=True)
@@ -47,6 +57,7 @@ class Tokens:
     mean: Floats  # these two standardise the tokens
     scale: Floats
     is_whole = False
+    widest_gap = 2.0
     is_portable = False  # the cache is here
 
     @classmethod
@@ -62,7 +73,7 @@ class Tokens:
 
     def arrays(self) -> dict[str, Array]:
         own = {PREFIX + name: array for name, array in self.backbone.arrays.items()}
-        return own | {"token_mean": self.mean, "token_scale": self.scale, "patch_size": np.array(0)}
+        return own | named(source="tokens") | {"token_mean": self.mean, "token_scale": self.scale}
 
     @property
     def gist(self) -> int:
@@ -70,14 +81,15 @@ class Tokens:
         return int(self.backbone.width)
 
     def draw(self, images: Rows, tiles: Rows, count: int, seed: int) -> tuple[Self, Rows]:
-        patches = self.backbone.grid**2
+        patches = prod(self.backbone.shape_for(images[:1].read()[0]))
         total, rng = len(images) * patches, np.random.default_rng([seed, 3])
         chosen = np.sort(rng.choice(total, min(count, total), replace=False))
         owners, starts = np.unique(chosen // patches, return_index=True)
 
         def tokens_of(place: int, wanted: Array) -> Array:
             (image,) = _as_bytes(images[owners[place : place + 1]].read())
-            return np.asarray(self.backbone.tokens(image)[1 + wanted % patches])
+            own = self.backbone.tokens(image).patches  # other shapes have a few more, or fewer
+            return np.asarray(own[wanted % patches % len(own)])
 
         drawn = LOCAL.map(lambda job: tokens_of(*job), enumerate(np.split(chosen, starts[1:])))
         samples = Rows(gather(reported("backbone", drawn, len(owners), each=1), len(chosen)))
@@ -91,31 +103,47 @@ class Tokens:
         values *= self.scale
         return values
 
-    def activations(self, tokens: Array, W: Floats, b: Floats) -> Floats:
-        """Of one image's patches: (grid², units)."""
-        Z = self.flatten(tokens[1:]) @ W.T
+    def activations(self, tokens: TokenGrid, W: Floats, b: Floats) -> Floats:
+        """Of one image's patches: (patches, units)."""
+        Z = self.flatten(tokens.patches) @ W.T
         Z += b
         return sigmoid(Z)
 
     def pooled(self, images: Array, W: Floats, b: Floats, grid: int) -> Floats:
-        windows = pooling_windows([self.backbone.grid] * 2, grid, WINDOW_WIDTH * grid)
         gain, bias = self.backbone.arrays["norm_gain"], self.backbone.arrays["norm_b"]
 
-        def features(tokens: Array) -> Floats:
+        def features(tokens: TokenGrid) -> Floats:
+            windows = pooling_windows(tokens.shape, grid, WINDOW_WIDTH * grid)
             A = self.activations(tokens, W, b)
-            whole = restored(tokens[0, 1]) * gain + bias
+            whole = restored(tokens.gist) * gain + bias
             return np.concatenate([whole, np.sqrt(windows.T @ A).ravel(), A.max(axis=0)])
 
         return np.stack([features(self.backbone.tokens(image)) for image in _as_bytes(images)])
+
+    def local(self, image: Array, W: Floats, b: Floats) -> Local:
+        """The tokens themselves: a defect that is too rare to get a unit still shows in them."""
+        tokens = self.backbone.tokens(_as_bytes(image))
+        vectors = restored(tokens.patches).reshape(len(tokens.patches), -1)
+        vectors *= vectors.shape[1] ** -0.5
+        return Local(vectors, tokens.shape)
+
+    def sketch(self, images: Array) -> Floats:
+        """From the first tap, which still shows texture, in a few fixed random directions."""
+        rng = np.random.default_rng(0)
+        directions = rng.standard_normal((self.backbone.width, SKETCH_DEPTH), np.float32)
+
+        def sketch(tokens: TokenGrid) -> Floats:
+            windows = pooling_windows(tokens.shape, SKETCH_SIDE, 0.35)
+            return windows.T @ (restored(tokens.patches[:, 0]) @ directions)
+
+        sketches = [sketch(self.backbone.tokens(image)) for image in _as_bytes(images)]
+        return np.reshape(sketches, (len(images), SKETCH_SIDE, SKETCH_SIDE, -1))
 
     def embedder(
         self, sample: Floats, changes: Floats, hidden: int, landmarks: int, seed: int
     ) -> Balance:
         scale = 1 / (float(sample[:, : self.gist].var(axis=0).sum()) + 1e-6) ** 0.5
         return Balance(sample.mean(axis=0), np.array([self.gist, sample.shape[1] - hidden]), scale)
-
-    def embedder_from(self, arrays: dict[str, Array]) -> Balance:
-        return Balance(arrays["parts_mean"], arrays["parts_starts"], float(arrays["parts_scale"]))
 
 
 def _as_bytes(images: Array) -> Bytes:

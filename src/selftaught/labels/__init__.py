@@ -1,1 +1,1 @@
-"""Labels as data: their table, the images that its rows name, and the sides of a split."""
+"""The user's tables of labels: reading them, matching rows to images, and editing them."""

@@ -1,84 +1,148 @@
-"""Changing data/labels.csv while other tabs, commands and editors may be changing it too."""
+"""The page's operations. Each change states the value that it replaces, and is refused if the
+table has another by now: so a stale tab, a retry or a late undo overwrites nothing."""
 
-import os
-from collections.abc import Mapping
-from pathlib import Path
-from typing import NamedTuple
-
-from filelock import FileLock
+import secrets
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence, Set
 
 from selftaught.core.errors import UserError
-from selftaught.core.storage import atomic_path
-from selftaught.labels.memory import Memory, recall
-from selftaught.labels.resolve import Resolver
-from selftaught.labels.table import Row, Table, parse_table, read_text
+from selftaught.core.limits import MAX_CLASSES
+from selftaught.labels.journal import Change, Outcome, Refusal
+from selftaught.labels.ledger import Ledger
+from selftaught.labels.sheets import Value, Values
 
-ATTEMPTS = 5
-
-
-class Mark(NamedTuple):
-    """What the table says of an image."""
-
-    label: str
-    set: str | None = None  # None keeps the one that its row has
+LABELS, MARKS, CLASSES = "labels", "marks", "classes"
+KEYS = "1234567890"
 
 
-class LabelFile:
-    def __init__(self, path: Path, memory: Path, resolver: Resolver, lock: Path) -> None:
-        self.path, self.memory_path, self.resolver = path, memory, resolver
-        self.lock = FileLock(lock, timeout=10)
-        self._memory: tuple[object, Memory] = None, {}
+class Editor:
+    def __init__(self, ledger: Ledger, own_labels: Callable[[], Values], several: bool) -> None:
+        """`own_labels` are those of folders and arrays, as the rows that would say the same."""
+        self.ledger, self.own_labels, self.several = ledger, own_labels, several
 
-    @property
-    def memory(self) -> Memory:
-        stamp = self.memory_path.exists() and self.memory_path.stat().st_mtime_ns
-        if stamp != self._memory[0]:
-            self._memory = stamp, recall(self.memory_path)
-        return self._memory[1]
+    def change(
+        self, operation: str, changes: Sequence[Change], known: Collection[str] | None = None
+    ) -> Outcome:
+        """With several labels, `known` are the classes that the sender could have looked for."""
 
-    def parsed(self, text: str) -> tuple[Table, list[Row]]:
-        table = parse_table(self.path, text)
-        return table, table.rows(self.resolver.catalog.classes.tolist())
+        def decide() -> Outcome:
+            return self._decided(changes if known is None else self._with_unknowns(changes, known))
 
-    def write(self, marks: Mapping[int, Mark | None]) -> dict[int, Mark | None]:
-        """By image id. None removes an image's rows. Returns the marks that would undo it."""
-        with self.lock:
-            for _ in range(ATTEMPTS):
-                old = read_text(self.path)
-                new, before = self._edited(old, marks)
-                try:
-                    self._replace(old, new)
-                except _Overtaken:
-                    continue
-                return before
-        raise UserError(f"{self.path}: keeps changing. Close the program that writes to it.")
+        return self.ledger.apply(operation, decide)
 
-    def _edited(
-        self, text: str, marks: Mapping[int, Mark | None]
-    ) -> tuple[str, dict[int, Mark | None]]:
-        (table, rows), resolver, memory = self.parsed(text), self.resolver, self.memory
-        before: dict[int, Mark | None] = dict.fromkeys(marks)
-        changed: dict[int, Row | None] = {}
-        for row in rows:
-            if (id := resolver.id_of(row, memory)) in marks and id is not None:
-                before[id], mark = Mark(row.label, row.set), marks[id]
-                side = row.set if not mark or mark.set is None else mark.set
-                changed[row.line] = mark and row._replace(label=mark.label, set=side, id=id)
-        new = {id: mark for id, mark in marks.items() if mark and not before[id]}
-        names = resolver.names.shortest([resolver.copies(id)[0] for id in new]) if new else []
-        pairs = zip(names, new.items(), strict=True)
-        added = [Row(0, name, mark.label, mark.set or "", id) for name, (id, mark) in pairs]
-        return table.edited(changed, added), before
+    def undo(self, operation: str, undone: str) -> Outcome:
+        def decide() -> Outcome:
+            done = self.ledger.journal.outcomes.get(undone, Outcome([], [])).changes
+            return self._decided([c._replace(old=c.new, new=c.old) for c in done])
 
-    def _replace(self, old: str, new: str) -> None:
-        with atomic_path(self.path.resolve()) as partial:
-            with partial.open("wb") as file:
-                file.write(new.encode(errors="backslashreplace"))
-                file.flush()
-                os.fsync(file.fileno())  # "saved" must hold after a power cut too
-            if read_text(self.path) != old:  # an editor takes no lock
-                raise _Overtaken
+        return self.ledger.apply(operation, decide)
 
+    def rename(self, operation: str, old: str, new: str, merge: bool) -> Outcome:
+        """To the empty name, this deletes the class and withdraws its labels."""
 
-class _Overtaken(Exception):
-    pass
+        def decide() -> Outcome:
+            classes = self.ledger.values(CLASSES)
+            if old not in classes or (new in classes) != merge or new == old:
+                return Outcome([], [Refusal(CLASSES, old, "the classes have changed meanwhile")])
+            changes = [Change(CLASSES, old, classes[old], None)]
+            changes += [Change(CLASSES, new, None, classes[old])] * (bool(new) and not merge)
+            for name, sheet in self.ledger.sheets.items():
+                values = self.ledger.values(name)
+                changes += [
+                    Change(name, key, values.get(key), renamed)
+                    for key, value in self._effective(name, values).items()
+                    if value and (renamed := sheet.renamed(value, old, new)) != value
+                ]
+            return self._decided(changes)
+
+        return self.ledger.apply(operation, decide)
+
+    def register(self, names: Collection[str]) -> None:
+        """Give a key to each class that came from a folder or an editor."""
+        if new := [name for name in names if name not in self.ledger.values(CLASSES)]:
+            self.change(secrets.token_hex(), [Change(CLASSES, n, None, {"key": ""}) for n in new])
+
+    def _with_unknowns(self, changes: Sequence[Change], known: Collection[str]) -> list[Change]:
+        """Nobody has looked for a new class in the images that were labeled before it came."""
+
+        def not_knowing(value: Value, names: Set[str]) -> Value:
+            if not value or value["labels"] == [""]:
+                return value
+            return value | {"unknown": sorted({*value["unknown"], *names} - set(value["labels"]))}
+
+        classes, values = self.ledger.values(CLASSES).keys(), self.ledger.values(LABELS)
+        new = {change.key for change in changes if change.sheet == CLASSES and change.new} - classes
+        own = [
+            c._replace(new=not_knowing(c.new, classes - set(known))) if c.sheet == LABELS else c
+            for c in changes
+        ]
+        changed = {change.key for change in changes if change.sheet == LABELS}
+        others = self._effective(LABELS, values).items() if new else ()
+        return own + [
+            Change(LABELS, key, values.get(key), not_knowing(value, new))
+            for key, value in others
+            if key not in changed
+        ]
+
+    def _effective(self, sheet: str, values: Values) -> Values:
+        return {**self.own_labels(), **values} if sheet == LABELS else values
+
+    def _decided(self, changes: Sequence[Change]) -> Outcome:
+        sheets = self.ledger.sheets
+        after = {name: dict(self.ledger.values(name)) for name in sheets}
+        accepted, refused = list[Change](), list[Refusal]()
+        added = {c.key for c in changes if c.sheet == CLASSES and c.new}
+        for name, key, expected, new in (change for change in changes if change.sheet != CLASSES):
+            sheet, now = sheets[name], after[name].get(key)
+            is_as_expected = sheet.gist(now) == sheet.gist(expected)
+            named = sheet.classes_in(new) - sheet.classes_in(now)
+            if gone := named - after[CLASSES].keys() - added:
+                refused.append(Refusal(name, key, f"there is no class “{min(gone)}” any more"))
+            elif not is_as_expected and sheet.gist(now) != sheet.gist(new):
+                refused.append(Refusal(name, key, "it was changed elsewhere meanwhile"))
+            elif is_as_expected and (new := sheet.merged(now, expected, new)) != now:
+                accepted.append(Change(name, key, now, new))
+        refused += self._clashes(accepted, after)
+        # An image's label and marks change together, or not at all.
+        kept = {refusal.key: refusal for refusal in refused}
+        accepted, refused = [c for c in accepted if c.key not in kept], list(kept.values())
+        for name, key, _, new in accepted:
+            after[name][key] = new
+        on_classes = [change for change in changes if change.sheet == CLASSES]
+        return Outcome([*self._class_changes(on_classes, after), *accepted], refused)
+
+    def _clashes(
+        self, changes: Sequence[Change], before: Mapping[str, Values]
+    ) -> Iterable[Refusal]:
+        """Where an image's marks would contradict its label."""
+        new, sheets = {(c.sheet, c.key): c.new for c in changes}, self.ledger.sheets
+        for key in {change.key for change in changes}:
+            label, marks = (new.get((name, key), before[name].get(key)) for name in (LABELS, MARKS))
+            marked, labeled = sheets[MARKS].classes_in(marks), sheets[LABELS].classes_in(label)
+            if marked and not self.several and len(marked | labeled) > 1:
+                yield Refusal(
+                    MARKS, key, "with one label an image, its marks must be of that class"
+                )
+
+    def _class_changes(
+        self, changes: Sequence[Change], after: dict[str, dict[str, Value]]
+    ) -> Iterable[Change]:
+        """A class stays while a label has it. A new one gets the key that it asks for, if free."""
+        classes = after[CLASSES]
+        if removed := [c.key for c in changes if not c.new and c.key in classes]:
+            used = {
+                label
+                for name, sheet in self.ledger.sheets.items()
+                for value in self._effective(name, after[name]).values()
+                for label in sheet.classes_in(value)
+            }
+            yield from (Change(CLASSES, n, classes.pop(n), None) for n in removed if n not in used)
+        fresh = {c.key: c.new["key"] for c in changes if c.new and c.key not in classes}
+        if len(classes) + len(fresh) > MAX_CLASSES:
+            raise UserError(f"There may be {MAX_CLASSES:,} classes. Merge some.")
+        taken, keys = {value["key"] for value in classes.values() if value} | {""}, dict[str, str]()
+        for wishes in (fresh, {name: name for name in fresh if name in set(KEYS)}):
+            for name, key in wishes.items():
+                if name not in keys and key not in taken:
+                    taken.add(keys.setdefault(name, key))
+        free = (key for key in KEYS if key not in taken)
+        yield from (Change(CLASSES, n, None, {"key": keys.get(n) or next(free, "")}) for n in fresh)

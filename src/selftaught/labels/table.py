@@ -1,23 +1,21 @@
-"""The text of a label table: reading it as people and spreadsheets save it, and changing a few
-of its rows while every other byte stays as it is."""
+"""The text of one of the user's tables: reading it as people and spreadsheets save it, and
+changing a few of its rows while every other byte stays as it is."""
 
-import csv
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from io import StringIO
 from pathlib import Path
 from typing import NamedTuple
 
 from selftaught.core.errors import UserError
 from selftaught.core.storage import FORMULA, as_text, csv_lines
-from selftaught.readers.labels import MISSING, meanings
-from selftaught.readers.pairing import TEST_WORDS, TRAINING_WORDS
+from selftaught.formats.class_names import MISSING
+from selftaught.formats.tables import file_lines, heading, invalid, split_cells, table_shape
 
-COLUMNS = ("file", "label", "set", "id")
-HEADER = ",".join(COLUMNS) + "\n"
-SEPARATORS = ",;\t|"
 MAX_BYTES = 2**29
-BOM = "\ufeff"
+
+Cells = Mapping[str, str]  # of one row, by column
 
 
 class Record(NamedTuple):
@@ -26,66 +24,39 @@ class Record(NamedTuple):
     cells: list[str]
 
 
-class Row(NamedTuple):
-    line: int
-    file: str
-    label: str  # empty withdraws the image's label
-    set: str = ""  # train, test, or empty
-    id: int | None = None
-
-
 @dataclass(frozen=True)
 class Table:
     path: Path
     separator: str
     head: Sequence[Record]  # the header, if there is one, and what stands above it
     body: Sequence[Record]
-    columns: Mapping[str, int]  # the places of those of COLUMNS that it has
+    columns: Mapping[str, int]  # the places of the columns that mean something to us
 
-    def rows(self, classes: Collection[str] = ()) -> list[Row]:
-        """A label that is one of the known `classes` means just that, whatever it looks like."""
-        places = [self.columns.get(name, -1) for name in COLUMNS]
-        width = max(len(self.head[-1].cells) if self.head else 2, max(places) + 1)
-        found = []
+    def cells(self, *names: str) -> Iterator[tuple[int, list[str]]]:
+        """The line of each row that is not empty, and its cells in these columns."""
+        places = [self.columns.get(name, -1) for name in names]
+        header = self.head[-1].cells if self.head else []
+        width = max(len(header), *(place + 1 for place in self.columns.values()))
         for line, _, cells in self.body:
             if any(cells[width:]):
                 raise UserError(
                     f"{self.path}: line {line} has more values than there are columns. "
                     f'Put "quotes" around a name that holds a {self.separator!r}.'
                 )
-            file, label, side, id = ([*cells, *[""] * width][i] if i >= 0 else "" for i in places)
-            if (file or label or id) and not (self.head and cells == self.head[-1].cells):
-                found.append((line, file, label, side, id))
-        label_of = meanings({label for _, _, label, _, _ in found})
-        label_of = {
-            cell: cell if cell in classes else plain(text) for cell, text in label_of.items()
-        }
-        return [
-            Row(line, plain(file), label_of[label], self._side(side, line), parse_id(id))
-            for line, file, label, side, id in found
-        ]
+            found = [cells[place] if 0 <= place < len(cells) else "" for place in places]
+            if any(found) and cells != header:
+                yield line, found
 
-    def _side(self, text: str, line: int) -> str:
-        if text.lower() in TEST_WORDS | TRAINING_WORDS:
-            return "test" if text.lower() in TEST_WORDS else "train"
-        if text and text not in MISSING:
-            raise UserError(
-                f"{self.path}: line {line} has set {text[:40]!r}. Write train or test, or nothing."
-            )
-        return ""
-
-    def edited(self, changed: Mapping[int, Row | None], added: Sequence[Row]) -> str:
-        """The text, with the rows at some lines replaced or removed, and others added."""
-        table = self._with_every_column()
+    def edited(self, changed: Mapping[int, Cells | None], added: Sequence[Cells]) -> str:
+        """The text, with the rows at some lines changed or removed, and others added."""
+        rows = [*filter(None, changed.values()), *added]
+        table = self._with_columns([name for row in rows for name, cell in row.items() if cell])
         ending = "\r\n" if table.head[-1].text.endswith("\r\n") else "\n"
 
-        def written(row: Row, old: Sequence[str] = ()) -> str:
+        def written(row: Cells, old: Sequence[str] = ()) -> str:
             cells = [*old, *[""] * (len(table.head[-1].cells) - len(old))]
-            label = f"'{row.label}" if row.label in MISSING else as_text(row.label)
-            for name, cell in zip(
-                COLUMNS, (as_text(row.file), label, row.set, id_text(row.id)), strict=True
-            ):
-                cells[table.columns[name]] = cell
+            for name in row.keys() & table.columns.keys():
+                cells[table.columns[name]] = guarded(row[name])
             return next(csv_lines([cells], self.separator, ending))
 
         lines = [record.text for record in table.head]
@@ -97,83 +68,68 @@ class Table:
         lines[-1] += "" if lines[-1].endswith(("\n", "\r")) else ending
         return "".join([*lines, *map(written, added)])
 
-    def _with_every_column(self) -> "Table":
+    def _with_columns(self, names: Sequence[str]) -> "Table":
         if not self.head:
-            header = Record(0, self.separator.join(COLUMNS[:2]) + "\n", list(COLUMNS[:2]))
-            return replace(self, head=[header])._with_every_column()
+            header = Record(0, self.separator.join(self.columns) + "\n", list(self.columns))
+            return replace(self, head=[header])._with_columns(names)
         *above, (line, text, cells) = self.head
-        missing = [name for name in COLUMNS if name not in self.columns]
+        missing = [name for name in dict.fromkeys(names) if name not in self.columns]
         bare = text.rstrip("\r\n")
-        header = Record(
-            line,
-            self.separator.join([bare, *missing]) + (text[len(bare) :] or "\n"),
-            cells + missing,
-        )
+        longer = self.separator.join([bare, *missing]) + (text[len(bare) :] or "\n")
         columns = {**self.columns, **{name: len(cells) + i for i, name in enumerate(missing)}}
-        return replace(self, head=[*above, header], columns=columns)
+        return replace(self, head=[*above, Record(line, longer, cells + missing)], columns=columns)
+
+
+def check_size(path: Path) -> None:
+    if path.stat().st_size > MAX_BYTES:
+        raise UserError(f"{path}: is over {MAX_BYTES >> 20} MB, too large for a file of labels.")
 
 
 def read_text(path: Path) -> str:
-    if path.stat().st_size > MAX_BYTES:
-        raise UserError(f"{path}: is over {MAX_BYTES >> 20} MB, too large for a table of labels.")
-    try:
-        return path.read_bytes().decode()
-    except UnicodeDecodeError:
-        raise UserError(f'{path}: is not UTF-8 text. Save it as "CSV UTF-8".') from None
+    check_size(path)
+    return "".join(file_lines(path))
 
 
-def parse_table(path: Path, text: str) -> Table:
-    """A table whose header has `file` and `label`, or which is just those two without one."""
-    for separator in SEPARATORS:
-        for place, record in enumerate(records(path, text, separator, first=20)):
-            names = [heading(cell) for cell in record.cells]
-            if {"file", "label"} <= set(names):
-                if twice := [name for name in COLUMNS if names.count(name) > 1]:
-                    raise UserError(f"{path}: has two columns called {twice[0]}. Keep one.")
-                found = list(records(path, text, separator))
-                columns = {name: names.index(name) for name in COLUMNS if name in names}
-                return Table(path, separator, found[: place + 1], found[place + 1 :], columns)
-    for separator in SEPARATORS:
-        first = next((r.cells for r in records(path, text, separator, 20) if any(r.cells)), None)
-        if not first or (len(first) == 2 and re.search(r"\.\w+$|\]$", first[0])):
-            body = list(records(path, text.removeprefix(BOM), separator))
-            return Table(path, separator, [], body, {"file": 0, "label": 1})
-    raise UserError(f"{path}: has no header with the columns file and label. Add one.")
+def parse_table(
+    path: Path, text: str, needed: Sequence[str], optional: Sequence[str] = ()
+) -> Table:
+    """Just the `needed` columns may go without a header, if the first holds file names."""
+
+    def is_bare_row(cells: Sequence[str]) -> bool:
+        return len(cells) == len(needed) and bool(re.search(r"\.\w+$|\]$", cells[0]))
+
+    shape = table_shape(StringIO(text, newline=""), needed, lambda c: is_bare_row(c) and bool(c[1]))
+    names = list(map(heading, shape.header.cells)) if shape.header else []
+    found, known = records(path, text, shape.separator), [*needed, *optional]
+    if set(needed) <= set(names):
+        if twice := [name for name in known if names.count(name) > 1]:
+            raise UserError(f"{path}: has two columns called {twice[0]}. Keep one.")
+        head = [record for record in found if record.line < shape.first_line]
+        columns = {name: names.index(name) for name in known if name in names}
+        return Table(path, shape.separator, head, found[len(head) :], columns)
+    first = next((record.cells for record in found if any(record.cells)), None)
+    if first and not is_bare_row(first):
+        raise UserError(f"{path}: has no header with the columns {','.join(needed)}. Add one.")
+    return Table(path, shape.separator, [], found, {name: i for i, name in enumerate(needed)})
 
 
-def records(path: Path, text: str, separator: str, first: int | None = None) -> Iterator[Record]:
-    """With `first`, a look at so many lines, which the wrong separator must not spoil."""
-    lines = re.findall(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text[: first and 2**18])[:first]
-    bare = (line.removeprefix(BOM).replace("\0", "") for line in lines)
-    reader, start = csv.reader(bare, delimiter=separator, skipinitialspace=True), 0
-    try:
-        for cells in reader:
-            whole = "".join(lines[start : reader.line_num])
-            if not first and reader.line_num == len(lines) > start + 1 and whole.count('"') % 2:
-                raise csv.Error("a quote is never closed")
-            yield Record(start + 1, whole, [cell.strip() for cell in cells])
-            start = reader.line_num
-    except csv.Error as error:
-        if not first:
-            raise UserError(
-                f"{path}: line {start + 1} is not valid CSV ({error}). Check its quotes."
-            ) from None
+def records(path: Path, text: str, separator: str) -> list[Record]:
+    lines = StringIO(text, newline="").readlines()
+    found = [
+        Record(line, "".join(lines[line - 1 : last]), [cell.strip() for cell in cells])
+        for line, last, cells in split_cells(path, lines, separator)
+    ]
+    if found and found[-1].line < len(lines) and found[-1].text.count('"') % 2:
+        raise invalid(path, found[-1].line, "a quote is never closed")
+    return found
 
 
-def heading(cell: str) -> str:
-    return re.sub(r"[\W_]", "", cell.lower())
+def guarded(text: str) -> str:
+    """With an apostrophe before what would be read as a formula, or as a missing value."""
+    return f"'{text}" if text in MISSING else as_text(text)
 
 
 def plain(cell: str) -> str:
-    """Without the apostrophe that keeps it text in a spreadsheet."""
+    """Without that apostrophe."""
     is_guarded = cell.startswith("'") and (FORMULA.match(cell[1:]) or cell[1:] in {*MISSING, *"+-"})
     return cell[1:] if is_guarded else cell
-
-
-def id_text(id: int | None) -> str:
-    """It starts with a letter, or a spreadsheet would round some ids as numbers."""
-    return "" if id is None else f"i{id:016x}"
-
-
-def parse_id(text: str) -> int | None:
-    return int(text[1:], 16) if re.fullmatch(r"(?i)i[0-9a-f]{16}", text) else None

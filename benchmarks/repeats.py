@@ -1,0 +1,82 @@
+"""Whether the reported accuracy holds for new things, when nobody says which shots are of one."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from benchmarks.contest import Run
+from benchmarks.measure import table
+from benchmarks.real_sets import kept_project, real_sets
+from selftaught.compute.blocks import Rows
+from selftaught.dataset.sets import LabeledSet
+from selftaught.evaluation.outlook import Outlook
+from selftaught.evaluation.scores import accuracies
+from selftaught.heads.head import answers
+from selftaught.heads.repeats import RepeatFinder
+from selftaught.pipeline.classifier import learner_for
+
+SEEDS, FEW, SPOT_CHECK = 5, 200, 30
+
+
+def outlook(run, train, test):
+    """The test images are no part of the pile."""
+    side = np.setdiff1d(np.append(run.pool.training_side, run.pool.test_side), test.rows)
+    pool, look_alikes = replace(run.pool, training_side=side), replace(run.look_alikes, pile=side)
+    head = learner_for(run.store, pool, train, run.params).fit()
+    said = answers(head, run.store.of(test.rows))
+    return Outlook.of(said, test, RepeatFinder(run.store.of, look_alikes, train))
+
+
+def divided(whole, seed):
+    """A quarter of the groups are tested on."""
+    names, members = np.unique(whole.groups, return_inverse=True)
+    is_test = (np.random.default_rng(seed).random(len(names)) < 0.25)[members]
+    return whole.part(np.flatnonzero(~is_test)), whole.part(np.flatnonzero(is_test))
+
+
+def covered(found, seed):
+    """Of 20 spot checks, one shot of each group first, how many intervals hold the accuracy."""
+    rng, count = np.random.default_rng(seed), 0
+    for _ in range(20):
+        order = rng.permutation(len(found.truth))
+        some = order[np.sort(np.unique(found.groups[order], return_index=True)[1])][:SPOT_CHECK]
+        own = accuracies(found.answers[some], found.truth[some], found.groups[some])
+        count += own["accuracy_low"] <= found.metrics()["accuracy"] <= own["accuracy_high"]
+    return count
+
+
+def shots_of_tiles(folder, kept):
+    given = "--source", folder / "images", "--labels", folder / "truth.csv"
+    run = Run(kept_project(kept, "repeats", *given), seed=0)
+    columns = ("rows", "labels", "names", "groups")
+    joined = {
+        name: np.append(*(getattr(s, name) for s in (run.train, run.test))) for name in columns
+    }
+    grouped = LabeledSet(**joined, classes=run.train.classes)
+    by_file = replace(grouped, groups=grouped.rows)
+    for seed in range(SEEDS):
+        known, (train, test) = outlook(run, *divided(grouped, seed)), divided(by_file, seed)
+        unknown = outlook(run, train, test).metrics()
+        few = outlook(run, train.part(Rows(np.arange(len(train))).sample(FEW, seed).read()), test)
+        shares = [known.metrics()["balanced_accuracy"], unknown["balanced_accuracy"]]
+        shares += [unknown["balanced_accuracy_by_file"], bool(len(few.pairs))]
+        yield [*(100 * share for share in shares), 5 * covered(known, seed)]
+
+
+def main(scratch, sets, parts, kept):
+    header = (
+        "Groups given",
+        "Not given",
+        "By file",
+        f"Found with {FEW} labels",
+        "Intervals that hold",
+    )
+    means = np.mean(list(shots_of_tiles(parts / "tiles", kept)), axis=0)
+    table(header, [[f"{mean:.1f}" for mean in means]])
+
+    def row(run):
+        found = outlook(run, run.train, run.test)
+        shares = (found.metrics()[f"balanced_accuracy{end}"] for end in ("", "_by_file"))
+        return run.name, *(f"{100 * share:.1f}" for share in shares), bool(len(found.pairs))
+
+    table(("Set", "Reported", "By file", "Repeats claimed"), map(row, real_sets(sets, kept)))

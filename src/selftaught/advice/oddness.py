@@ -1,0 +1,56 @@
+"""How odd each image of a pile is, and where, without any label."""
+
+from functools import cached_property
+
+import numpy as np
+
+from selftaught.compute.blocks import LOCAL, Rows, gather
+from selftaught.config.params import Params
+from selftaught.core.arrays import Floats, Integers
+from selftaught.core.progress import reported
+from selftaught.dataset.sets import Pool
+from selftaught.features.local import centres, highest
+from selftaught.features.spots import Spotter
+from selftaught.features.store import FeatureStore
+from selftaught.pipeline.features import fit_spotter
+
+CLICKED = 2  # places that stand for a click
+UNUSUAL = 1.5  # deviations above the pile's usual oddness, where a map draws its line
+
+
+class Oddness:
+    def __init__(self, store: FeatureStore, pool: Pool, params: Params) -> None:
+        self.store, self.pool, self.params = store, pool, params
+        self.images, self.local = store.images.pixels, store.encoder.local
+
+    @cached_property
+    def spotter(self) -> Spotter:
+        return self.store.encoder.spotter or fit_spotter(self.store, self.pool, self.params)
+
+    def features(self, rows: Integers) -> Floats:
+        """They end with the spot and its oddness. An inspection project has them stored."""
+        if self.store.encoder.spotter:
+            return self.store.of(rows)
+        spotter = self.spotter
+
+        def scanned(one: Rows) -> Floats:
+            return spotter(np.empty((1, 0)), map(self.local, image := one.read()), image)
+
+        blocks = LOCAL.map(scanned, self.images[rows].blocks(1))
+        return gather(reported("oddness", blocks, len(rows)), len(rows))
+
+    def maps(self, rows: Integers) -> list[Floats]:
+        bank = self.spotter.bank
+        images = [self.images.array[row] for row in rows]
+        return list(LOCAL.map(lambda image: bank.oddness(self.local(image), image), images))
+
+    def heat(self, row: int) -> Floats:
+        """Its map, on the scale of `inference.maps`."""
+        (own,) = self.maps(np.array([row]))
+        return np.asarray(own / (2 * np.exp(self.spotter.usual + UNUSUAL * self.spotter.spread)))
+
+    def spot_at(self, row: int, x: float, y: float) -> Floats:
+        """For a click, as shares of the picture's width and height."""
+        vectors, shape = self.local(self.images.array[row])
+        places = highest(-np.square((centres(shape) - (x, y)) * shape[::-1]).sum(axis=1), CLICKED)
+        return self.spotter.spot(vectors[places], np.ones(len(places), np.float32))

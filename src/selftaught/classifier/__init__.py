@@ -1,1 +1,0 @@
-"""The softmax classifier, and label spreading, which gives it more to learn from."""

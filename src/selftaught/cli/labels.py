@@ -1,0 +1,123 @@
+"""`selftaught labels`."""
+
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from selftaught.config import paths
+from selftaught.core.errors import UserError
+from selftaught.core.progress import reported
+from selftaught.dataset.collection import Collection
+from selftaught.dataset.split import Split
+from selftaught.exchange import coco, label_studio, tables_out
+from selftaught.exchange.matching import matched
+from selftaught.exchange.reading import read_document
+from selftaught.exchange.statements import Image, Options
+from selftaught.formats.listing import NO_LABEL, listing_of
+from selftaught.inference.answers import answers_of
+from selftaught.inference.model import open_model
+from selftaught.labels.rows import NONE, Box
+from selftaught.pipeline.importing import add_to_tables
+from selftaught.pipeline.project import project_params, start
+from selftaught.pipeline.sources import open_sources
+from selftaught.pipeline.split import load_collection, split_images
+from selftaught.pipeline.stage import stored_images
+from selftaught.pipeline.tables import Tables
+
+WRITERS: dict[str, Callable[[Sequence[Image], bool, bool], str]] = {
+    "csv": tables_out.csv,
+    "metadata.csv": tables_out.metadata_csv,
+    "metadata.jsonl": tables_out.metadata_jsonl,
+    "label-studio": label_studio.write,
+    "coco": coco.write,
+}
+SIDES = ("", "train", "test")
+
+
+def import_labels(files: Sequence[Path], overwrite: bool, **answers: Any) -> None:
+    params, options = project_params(), Options(**answers)
+    if params.several_labels and options.several_labels is None:
+        options = replace(options, several_labels=True)
+    sources = open_sources(params)
+    images = listing_of(sources)
+    imported = matched(
+        [(path, read_document(path, images, options)) for path in files], images, options
+    )
+    if imported.has_several and not params.several_labels:
+        raise UserError(
+            f"{files[0]}: gives images several classes, and this project has one an image. Set "
+            "several_labels to true in params.yaml, and import it again."
+        )
+    print(add_to_tables(imported, sources, params, overwrite))
+
+
+def export_labels(format: str, guesses: bool) -> None:
+    params = project_params()
+    if not guesses and start("dvc", "repro", "--quiet", "fetch_mnist", stdout=sys.stderr).wait():
+        raise UserError("The images could not be read. The cause is above.")
+    collection = load_collection()
+    (tables := Tables(collection.resolver, params.several_labels)).mend()
+    split = split_images(collection, tables.given(), params)
+    images = list((_guessed if guesses else _labeled)(collection, split))
+    sys.stdout.write(WRITERS[format](images, params.several_labels, guesses))
+
+
+def _labeled(collection: Collection, split: Split) -> Iterator[Image]:
+    labels, marks = split.labels, defaultdict[int, list[tuple[str, Box]]](list)
+    rows = {entry: row for row, entry in labels.matched}
+    groups = {e: row.label.removeprefix("group ") for row, e in split.grouped}
+    for row, entry in labels.marks:
+        marks[entry] += [(row.label, row.box)] if row.box else []
+    entries = np.flatnonzero(labels.labels != NO_LABEL).tolist()
+    for entry, image in zip(entries, _unlabeled(collection, entries), strict=True):
+        present, unknown = labels.tags_of(entry)
+        unknown = frozenset(labels.classes.tolist()) - {NONE} if unknown is None else unknown
+        yield image._replace(
+            labels=sorted(present),
+            marks=marks[entry],
+            set=SIDES[labels.sets[entry]],
+            group=groups.get(entry, ""),
+            unknown=tuple(sorted(unknown - present)),
+            checked=entry in rows and rows[entry].checked,
+        )
+
+
+def _guessed(collection: Collection, split: Split) -> Iterator[Image]:
+    """For the unlabeled training images. Seen with a guess, a test image would be labeled like
+    it."""
+    model = open_model(paths.MODEL, paths.cache())
+    entries = np.flatnonzero((split.labels.labels == NO_LABEL) & ~split.on_test_side)
+    blocks = answers_of(model, stored_images(collection.catalog.rows[entries]))
+    answers = chain.from_iterable(reported("guessing", blocks, len(entries)))
+    for image, answer in zip(_unlabeled(collection, entries.tolist()), answers, strict=True):
+        yield image._replace(
+            labels=[each.label for each in answer.found if each.label != NONE], set="train"
+        )
+
+
+def _unlabeled(collection: Collection, entries: list[int]) -> Iterator[Image]:
+    catalog = collection.catalog
+    sizes = catalog.sizes[catalog.files_of(entries)].tolist()
+    for file, (height, width) in zip(
+        collection.resolver.names.shortest(entries), sizes, strict=True
+    ):
+        yield Image(file, (height, width), [], [])
+
+
+def restore() -> None:
+    print(f"The labels of {_settle(restore=True):,} images are back.")
+
+
+def forget() -> None:
+    print(f"The labels of {_settle(restore=False):,} images stay out.")
+
+
+def _settle(restore: bool) -> int:
+    several = project_params().several_labels
+    return Tables(load_collection().resolver, several).ledger.settle_lost(restore)

@@ -1,1 +1,0 @@
-"""A data set's images, stored once and known by their content."""

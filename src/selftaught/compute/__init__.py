@@ -1,0 +1,1 @@
+"""Numerical tools: blocks on threads or a cluster, L-BFGS, and nearest neighbours."""

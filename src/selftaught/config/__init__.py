@@ -1,0 +1,1 @@
+"""A project's parameters, and the paths of its files."""

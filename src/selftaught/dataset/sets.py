@@ -1,0 +1,75 @@
+"""The sides of a split, as row numbers of the stored images."""
+
+from dataclasses import dataclass, field, replace
+from hashlib import sha256
+
+import numpy as np
+
+from selftaught.compute.blocks import Rows
+from selftaught.core.arrays import Array, Integers
+
+SAMPLE_ROWS = 100_000  # of a larger side, only so many have their features stored
+
+
+@dataclass(frozen=True)
+class LabeledSet:
+    rows: Integers
+    labels: Integers  # places in `classes`
+    classes: Array  # a test set's start with the training set's, and may have more
+    names: Array  # file names, as UTF-8
+    groups: Array  # a number that the images of one thing share
+    # With several labels, for each image and class: 1 if it has it, 0 if not, and −1 if unknown.
+    states: Array = field(default_factory=lambda: np.empty(0, np.int8))
+    # For each mark its image's row, its class, and its x, y, width and height from 0 to 1.
+    marks: Array = field(default_factory=lambda: np.empty((0, 6)))
+
+    @property
+    def has_several(self) -> bool:
+        return bool(self.states.ndim == 2)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def digest(self, ids: Array) -> str:
+        """Of which image has which label. `ids` are those of all the stored images."""
+        names = "\0".join(self.classes.tolist()).encode(errors="backslashreplace")
+        arrays = ids[self.rows], self.labels, self.states, self.marks
+        return sha256(b"".join(array.tobytes() for array in arrays) + names).hexdigest()[:16]
+
+    def part(self, places: Array) -> "LabeledSet":
+        columns = {n: getattr(self, n)[places] for n in ("rows", "labels", "names", "groups")}
+        states = self.states[places] if self.has_several else self.states
+        marks = self.marks[np.isin(self.marks[:, 0], columns["rows"])]
+        return replace(self, **columns, states=states, marks=marks)
+
+
+@dataclass(frozen=True)
+class Pool:
+    """The images, as the stages that never see a label know them."""
+
+    rows: Integers  # the unlabeled set, which the autoencoder learns from
+    patch_rows: Integers  # where patches are drawn: the same images, or tiles of large ones
+    training_side: Integers  # the unlabeled set, and whatever else may get a training label
+    foreign: Integers  # those of them whose class is not among `labeled_classes`
+    test_side: Integers  # only ever encoded
+    groups: Array = field(
+        default_factory=lambda: np.empty(0, np.uint64)
+    )  # of all rows, if any is named
+
+    def groups_of(self, rows: Integers) -> Array:
+        return self.groups[rows] if len(self.groups) else rows.astype(np.uint64)
+
+    def graph(self, seed: int) -> Integers:
+        """The images that labels are spread to."""
+        return _sample(self.training_side, seed)
+
+    def likely(self, seed: int) -> Integers:
+        """The images that a training label is to be expected on."""
+        return _sample(self.training_side[~np.isin(self.training_side, self.foreign)], seed)
+
+    def tested(self, seed: int) -> Integers:
+        return _sample(self.test_side, seed)
+
+
+def _sample(rows: Integers, seed: int) -> Integers:
+    return Rows(rows).sample(SAMPLE_ROWS, seed).read()

@@ -1,0 +1,301 @@
+"""Dividing the images into training labels, test labels and the pool to learn features from."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from selftaught.core.arrays import Array, Integers
+from selftaught.core.errors import UserError, listing
+from selftaught.dataset.catalog import Catalog, under_two_classes
+from selftaught.dataset.sets import LabeledSet, Pool
+from selftaught.dataset.sides import Method, drawn_from_labels, lottery, shuffled
+from selftaught.dataset.targets import marks_of, states_of
+from selftaught.formats.class_names import class_name
+from selftaught.formats.listing import NO_LABEL
+from selftaught.labels.assignment import FREE, TEST, TRAIN, Labels, Tags
+from selftaught.labels.groups import NO_GROUP
+from selftaught.labels.resolve import Matched
+
+ClassList = Sequence[int | str] | None  # None means every class
+
+
+@dataclass(frozen=True)
+class Rules:
+    """The parameters of the same names."""
+
+    labeled_classes: ClassList
+    unlabeled_classes: ClassList
+    split_method: Method
+    test_fraction: float
+    labels_per_class: int | None
+    seed: int
+
+
+class Split:
+    """`train` and `test` are entries. `ids` are the entries' ids, and `named` their groups."""
+
+    def __init__(
+        self, catalog: Catalog, ids: Array, labels: Labels, named: Array, rules: Rules
+    ) -> None:
+        self.catalog, self.ids, self.labels, self.rules = catalog, ids, labels, rules
+        self.is_grouped = named != NO_GROUP
+        self.groups = np.where(self.is_grouped, named, ids) if self.is_grouped.any() else ids
+        self.notes: list[str] = []
+        self.grouped: Matched = []  # the rows that name groups
+        self.classes = _places(labels, rules.labeled_classes, "labeled_classes")
+        if rules.labeled_classes is not None and len(self.classes) < 2:
+            raise UserError(
+                "labeled_classes: needs two classes or more. List more, or set it to null."
+            )
+        self.is_labeled = np.isin(labels.labels, self.classes)
+        self.is_unused = np.zeros(len(ids), bool)
+        if rules.split_method in ("file_order", "stratified"):  # they ignore a source's test set
+            self.is_unused = catalog.is_test & (catalog.labels != NO_LABEL) & (labels.sets == FREE)
+        self.is_labeled &= ~self.is_unused
+
+        # Asking to train on a label leaves its image's side alone, and with it the features.
+        self.on_test_side = np.zeros(len(ids), bool)
+        if rules.test_fraction:
+            self.on_test_side = self._test_side() | self._with_their_groups(labels.sets == TEST)
+        is_test = self.is_labeled & self.on_test_side & (labels.sets != TRAIN)
+        is_test &= ~self._stand_ins(is_test)
+        self.train = self._ordered(self._within_budget(np.flatnonzero(self.is_labeled & ~is_test)))
+        is_test[labels.unfinished()] = False  # they could show no class to be found wrongly
+        self.test = self._ordered(self._without_leaks(np.flatnonzero(is_test)))
+
+    def labeled_sets(self) -> tuple[LabeledSet, LabeledSet]:
+        """For training and for testing."""
+        labels = self.labels.labels
+        trained, tested = (self._classes_in(entries) for entries in (self.train, self.test))
+        classes = np.concatenate([trained, np.setdiff1d(tested, trained)])
+        places = np.full(len(self.labels.classes), len(classes))  # the last stands for no class
+        places[classes] = range(len(classes))
+
+        def labeled_set(entries: Integers, shown: Integers) -> LabeledSet:
+            names = [name.encode(errors="backslashreplace") for name in self.catalog.names(entries)]
+            texts = self.labels.classes[shown].tolist()
+            return LabeledSet(
+                self.catalog.rows[entries],
+                places[labels[entries]].clip(max=len(texts)),
+                np.array(texts, str),
+                np.array(names, bytes),
+                self.groups[entries],
+                states_of(self.labels, entries, texts),
+                marks_of(self.catalog, self.labels, entries, texts),
+            )
+
+        return labeled_set(self.train, trained), labeled_set(self.test, classes)
+
+    def _classes_in(self, entries: Integers) -> Integers:
+        if self.labels.tags is None:
+            return np.unique(self.labels.labels[entries])
+        present = {
+            name for entry in entries.tolist() for name in self.labels.tags_of(entry).present
+        }
+        return np.flatnonzero(np.isin(self.labels.classes, list(present)))
+
+    def note_moves(self, earlier_ids: Mapping[int, int | None]) -> None:
+        """By entry. An image that was edited, or is now read correctly, draws its side anew."""
+        changed = {
+            e: id for e, id in earlier_ids.items() if id is not None and id != int(self.ids[e])
+        }
+        entries = np.array(list(changed), int)
+        was_test = (
+            lottery(np.array(list(changed.values()), np.uint64), self.rules.seed)
+            < self.rules.test_fraction
+        )
+        has_moved = (was_test != self.on_test_side[entries]) & ~self.is_grouped[entries]
+        moved = entries[has_moved & (self.labels.sets[entries] == FREE)]
+        if len(moved) and self.rules.split_method == "by_content":
+            self.notes.append(
+                f"{len(moved):,} images have a new id, which moved them between the training and "
+                f"the test set: {listing(self.catalog.names(moved), 3)}"
+            )
+
+    def labels_by_id(self) -> dict[int | None, Tags]:
+        entries = np.flatnonzero(self.labels.labels != NO_LABEL).tolist()
+        return {int(self.ids[entry]): self.labels.tags_of(entry) for entry in entries}
+
+    def pool(self) -> Pool:
+        catalog, labels, rules = self.catalog, self.labels.labels, self.rules
+        prints = catalog.prints[catalog.rows]
+        is_copy = np.isin(prints, prints[self.on_test_side]) & ~self.on_test_side
+        in_source = np.arange(len(labels)) < catalog.source_count
+        # Where a source's own test set divides a group, the test images give way instead.
+        is_akin = self._with_their_groups(self.on_test_side & ~self._is_divided)
+        is_free = ~(self.on_test_side | self.is_unused | is_copy | is_akin)
+
+        is_unlabeled = ~in_source
+        if in_source.all() or rules.split_method == "by_content":
+            wanted = _places(self.labels, rules.unlabeled_classes, "unlabeled_classes")
+            is_unlabeled |= np.isin(labels, [NO_LABEL, *wanted])
+        if not (is_unlabeled & is_free).any():
+            raise UserError(
+                "unlabeled_classes: leaves no unlabeled image outside the test set. Set it to "
+                "null, lower test_fraction, or give an unlabeled_source of other images."
+            )
+        if copies := np.sum(
+            is_copy & is_unlabeled & ~np.isin(catalog.rows, catalog.rows[self.on_test_side])
+        ):
+            self.notes.append(
+                f"{copies:,} unlabeled images are copies of test images, and are left out."
+            )
+
+        is_foreign = ~self.is_labeled & (labels != NO_LABEL)
+        rows = self._rows(is_unlabeled & is_free)
+        return Pool(
+            rows,
+            self._patch_rows(rows),
+            training_side=self._rows((is_unlabeled | ~is_foreign) & is_free),
+            foreign=self._rows(is_unlabeled & is_foreign & is_free),
+            test_side=np.unique(catalog.rows[self.on_test_side & ~is_foreign]),
+            groups=self._row_groups(),
+        )
+
+    def remarks(self) -> list[str]:
+        """What makes the test less telling than it seems."""
+        catalog, labels, notes = self.catalog, self.labels, list(self.notes)
+        lines = {entry: f" (line {row.line})" for row, entry in labels.matched}
+        for group in under_two_classes(catalog, labels)[:5]:
+            places = zip(catalog.names(group), group, strict=True)
+            told = (
+                f"{n} is {labels.classes[labels.labels[e]]}{lines.get(e, '')}" for n, e in places
+            )
+            notes.append(f"The same picture is under two classes: {listing(told, 3)}.")
+        trained, tested = map(self._classes_in, (self.train, self.test))
+        if self.rules.test_fraction and len(untested := np.setdiff1d(trained, tested)):
+            notes.append(
+                f"No test image of {listing(labels.classes[untested])}: the accuracy says nothing "
+                "about them. Label more of their images."
+            )
+        if len(untrained := np.setdiff1d(tested, trained)):
+            notes.append(
+                f"No training label of {listing(labels.classes[untrained])}: the model cannot "
+                "give their test images that name."
+            )
+        return notes
+
+    def _test_side(self) -> Array:
+        rules, labels = self.rules, self.labels
+        if rules.split_method == "by_content":
+            return np.asarray(lottery(self.groups, rules.seed) < rules.test_fraction)
+        if rules.split_method == "provided":
+            if not (self.catalog.is_test.any() or np.any(labels.sets == TEST)):
+                raise UserError(
+                    "split_method: is provided, but the source has no test set of its own. "
+                    "Use by_content."
+                )
+            return self.catalog.is_test
+        labeled = np.flatnonzero(self.is_labeled & (labels.sets == FREE))
+        is_first = ~self.is_grouped[labeled]  # one image draws for its whole group
+        is_first[np.unique(self.groups[labeled], return_index=True)[1]] = True
+        test = drawn_from_labels(
+            rules.split_method,
+            labeled[is_first],
+            labels.labels,
+            self.groups,
+            rules.test_fraction,
+            rules.seed,
+        )
+        return self._with_their_groups(np.isin(np.arange(len(self.ids)), test))
+
+    def _with_their_groups(self, is_chosen: Array) -> Array:
+        if not self.is_grouped.any():
+            return is_chosen
+        return np.asarray(
+            is_chosen | np.isin(self.groups, self.groups[is_chosen & self.is_grouped])
+        )
+
+    @cached_property
+    def _is_divided(self) -> Array:
+        """Which entries share a group with one of the source's training images."""
+        in_source = np.arange(len(self.ids)) < self.catalog.source_count
+        return self._with_their_groups(in_source & ~self.on_test_side & ~self.is_unused)
+
+    def _without_leaks(self, test: Integers) -> Integers:
+        """A model knows a copy of a training image, or another shot of the same thing."""
+        prints, labels = self.catalog.prints[self.catalog.rows], self.labels
+        leaks = np.isin(prints[test], prints[self.train]) | self._is_divided[test]
+        leaks |= np.isin(self.groups[test], self.groups[self.train])
+        untested = np.setdiff1d(labels.labels[test], labels.labels[test[~leaks]])
+        if len(untested) and self.rules.split_method != "by_content":
+            raise UserError(
+                f"Every test image of {listing(labels.classes[untested], 5)} is a copy of a "
+                "training "
+                "image, or shares a group with one. Set split_method to by_content in params.yaml, "
+                "which splits afresh and keeps each group whole."
+            )
+        if leaks.any():
+            self.notes.append(
+                f"{leaks.sum():,} test images are left out of the test figures, as copies of "
+                "training "
+                f"images or in a group with one: {listing(self.catalog.names(test[leaks][:4]), 3)}"
+            )
+        return test[~leaks]
+
+    def _row_groups(self) -> Array:
+        groups = np.zeros(len(self.catalog.prints) * self.is_grouped.any(), np.uint64)
+        if len(groups):
+            groups[self.catalog.rows] = self.groups
+        return groups
+
+    def _stand_ins(self, is_test: Array) -> Array:
+        """The test-side labels of classes that would otherwise have no training label."""
+        labels = self.labels
+        lacking = np.setdiff1d(self.classes, labels.labels[self.is_labeled & ~is_test])
+        movable = is_test & np.isin(labels.labels, lacking) & (labels.sets == FREE)
+        if self.rules.split_method == "file_order" and movable.any():
+            raise UserError(
+                f"The split leaves class {listing(labels.classes[lacking])} no training image. Set "
+                "split_method to by_content, lower test_fraction, or shorten labeled_classes."
+            )
+        return np.asarray(movable & (self.rules.split_method == "by_content"))
+
+    def _within_budget(self, entries: Integers) -> Integers:
+        if not (count := self.rules.labels_per_class):
+            return entries
+        order, kept = shuffled(entries, self.ids, self.rules.seed), [entries[:0]]
+        for label in np.unique(self.labels.labels[entries]):
+            group = order[self.labels.labels[order] == label]
+            if len(group) < count:
+                raise UserError(
+                    f"labels_per_class: is {count:,}, but class {self.labels.classes[label]} has "
+                    f"{len(group):,} training images. Lower it, or set it to null."
+                )
+            kept.append(group[-count:])  # from the end that is far from the test images
+        return np.sort(np.concatenate(kept))
+
+    def _ordered(self, entries: Integers) -> Integers:
+        return entries[np.argsort(self.catalog.rows[entries], kind="stable")]
+
+    def _rows(self, chosen: Array) -> Integers:
+        return np.unique(self.catalog.rows[chosen])
+
+    def _patch_rows(self, rows: Integers) -> Integers:
+        owners = self.catalog.tile_owners  # in order
+        if not len(owners):
+            return rows
+        first, counts = (
+            owners.searchsorted(rows),
+            np.bincount(owners, minlength=rows.max() + 1)[rows],
+        )
+        starts = np.where(counts, len(self.catalog.prints) + first, rows)
+        counts = counts.clip(min=1)
+        return np.asarray(
+            np.repeat(starts - counts.cumsum() + counts, counts) + np.arange(counts.sum())
+        )
+
+
+def _places(labels: Labels, wanted: ClassList, key: str) -> Integers:
+    known = labels.classes.tolist()
+    names = known if wanted is None else [class_name(str(name)) for name in wanted]
+    if missing := [name for name in names if name not in known]:
+        padded = [name for name in known if name.isdecimal() and str(int(name)) in missing]
+        remedy = f"Put names such as '{padded[0]}' in quotes" if padded else "List some of those"
+        raise UserError(
+            f"{key}: the source has no class {listing(missing)}. "
+            f"It has {listing(known) or 'none'}. {remedy}, or set it to null for all."
+        )
+    return np.flatnonzero(np.isin(labels.classes, names))

@@ -1,0 +1,68 @@
+"""How a classifier's answers for the test images will hold for new things."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from selftaught.core.arrays import Array, Integers
+from selftaught.dataset.sets import LabeledSet
+from selftaught.evaluation.scores import accuracies, accuracy, balanced_accuracy
+from selftaught.heads.learner import clustered
+from selftaught.heads.repeats import RepeatFinder, are_repeats, has_dropped
+
+MOST_PAIRS = 12
+
+
+@dataclass(frozen=True)
+class Outlook:
+    test: LabeledSet
+    by_file: Integers  # the classifier's answers
+    places: Integers  # the test images that the figures come from: all, or a sample
+    answers: Integers  # for those, without the help of other shots of the same thing
+    groups: Array  # of those: as given, or joined by their look-alikes
+    pairs: Integers  # rows of test images beside their look-alikes, if those flatter the accuracy
+
+    @classmethod
+    def of(cls, said: Integers, test: LabeledSet, finder: RepeatFinder) -> "Outlook":
+        opinions = finder.in_test(test)
+        places, corrected = opinions.places, opinions.corrected(said[opinions.places])
+        # The training labels add to the evidence: a few test images seldom prove it alone.
+        if not has_dropped(opinions.truth, said[places], corrected) or not (
+            are_repeats(opinions) or are_repeats(opinions, finder.in_training)
+        ):
+            return cls(test, said, np.arange(len(test)), said, test.groups, np.empty((0, 2), int))
+
+        rows = test.rows[places]
+        groups = clustered(test.groups[places], dict(enumerate(finder.look_alikes(rows, rows))))
+        decided = np.flatnonzero(opinions.plain != opinions.wary)
+        shown = decided[np.unique(groups[decided], return_index=True)[1]][:MOST_PAIRS]
+        pairs = [(rows[i], finder.train.rows[opinions.look_alikes[i][0]]) for i in shown]
+        return cls(test, said, places, corrected, groups, np.array(pairs))
+
+    @property
+    def truth(self) -> Integers:
+        return self.test.labels[self.places]
+
+    def metrics(self) -> dict[str, float]:
+        truth = self.test.labels
+        return accuracies(self.answers, self.truth, self.groups) | {
+            "accuracy_by_file": accuracy(self.by_file, truth),
+            "balanced_accuracy_by_file": balanced_accuracy(self.by_file, truth),
+            "majority_accuracy": float(np.bincount(truth).max() / len(truth)),
+            "n_test": len(truth),
+            "n_test_classes": len(np.unique(truth)),
+            "n_test_groups": len(np.unique(self.groups)),
+        }
+
+    def by_class(self) -> list[tuple[str, float, int]]:
+        """Class, recall, number of images."""
+        counts = np.bincount(self.truth)
+        right = np.bincount(self.truth, self.answers == self.truth)
+        return [
+            (
+                str(self.test.classes[label]),
+                round(right[label] / counts[label], 4),
+                int(counts[label]),
+            )
+            for label in np.flatnonzero(counts)
+        ]

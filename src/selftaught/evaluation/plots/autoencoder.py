@@ -1,0 +1,56 @@
+"""What the autoencoder learned: its filters, and its reconstructions."""
+
+from math import ceil, sqrt
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from selftaught.autoencoder.objective import decode, encode
+from selftaught.autoencoder.weights import Weights
+from selftaught.core.arrays import Floats
+from selftaught.core.storage import atomic_path
+from selftaught.evaluation.plots.figures import figure, mosaic, show_mosaic
+from selftaught.features.inputs import Inputs
+from selftaught.features.patches import keep_pattern
+
+MAX_FILTERS = 1024
+PICTURE_WIDTH = 900
+
+
+def as_greys(W: Floats) -> Floats:
+    """Each row fills [0, 1] around ½, but a dead unit stays grey rather than showing its noise."""
+    peaks = np.abs(W).max(axis=1, keepdims=True)
+    greys: Floats = 0.5 + W / (2 * peaks.clip(min=peaks.max() / 10 + 1e-30))
+    return greys
+
+
+def plot_filters(path: Path, weights: Weights, inputs: Inputs) -> None:
+    """Each row of W1, as the weights that the unit gives to pixels. Grey is zero."""
+    W, _ = inputs.preprocessing.fold(weights.W1[:MAX_FILTERS], weights.b1[:MAX_FILTERS])
+    shape = inputs.samples.array.shape[1:]
+    if (
+        not inputs.source.is_whole
+    ):  # normalising comes first, and this part of it is its own transpose
+        W = W.copy()
+        keep_pattern(W.reshape(len(W), -1, shape[2]).transpose(1, 2, 0))
+    columns = ceil(sqrt(2 * len(W))) if len(W) > 100 else ceil(sqrt(len(W)))
+    grid = mosaic(as_greys(W).reshape(-1, *shape), columns)
+    picture = Image.fromarray((255 * grid).round().astype(np.uint8))
+    zoom = max(1, round(PICTURE_WIDTH / picture.width))
+    picture = picture.resize(
+        (picture.width * zoom, picture.height * zoom), Image.Resampling.NEAREST
+    )
+    with atomic_path(path) as partial:
+        picture.save(partial, "PNG")
+
+
+def plot_reconstructions(path: Path, weights: Weights, inputs: Inputs) -> None:
+    X = inputs.rows.sample(12, seed=0).read()
+    X_hat = decode(weights, encode(weights, X), inputs.need_linear_decoder)
+    both: Floats = inputs.preprocessing.invert(np.vstack([X, X_hat]))
+    if not inputs.source.is_whole:
+        both = 0.5 + both / 5  # they are in standard deviations
+    with figure(path, 9, 2) as axes:
+        show_mosaic(axes, both.reshape(-1, *inputs.samples.array.shape[1:]), len(X))
+        axes.set_yticks([0.5, 1.5], ["input", "reconstruction"])

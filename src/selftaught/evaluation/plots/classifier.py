@@ -1,0 +1,129 @@
+"""How the classifier did."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path, PurePath
+
+import numpy as np
+from matplotlib import rcParams
+from matplotlib.ticker import NullLocator
+
+from selftaught.core.arrays import Bytes, Integers
+from selftaught.evaluation.efficiency import Point
+from selftaught.evaluation.plots.figures import (
+    MAX_CLASSES_SHOWN,
+    figure,
+    shortened,
+    show_mosaic,
+    thumbnails,
+)
+from selftaught.evaluation.scores import Predictions
+from selftaught.evaluation.tagging import Tagged
+from selftaught.pixels.packing import resized
+
+MISTAKE_ROWS, MISTAKE_COLUMNS = 3, 7
+CAPTION = 20  # letters that fit below a picture
+
+
+def plot_confusion(path: Path, predictions: Predictions, title: str) -> None:
+    counts = predictions.confusion()
+    shares = counts / counts.sum(axis=1, keepdims=True).clip(min=1)
+    names = [shortened(name) for name in predictions.truth.classes]
+    longest = max(map(len, names))
+    side = np.clip(0.45 * len(names), 3.5, 11)
+    with figure(path, side, side) as axes:
+        axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+        axes.set(xlabel="predicted", ylabel="true", title=title)
+        if len(names) <= MAX_CLASSES_SHOWN:
+            axes.set_xticks(range(len(names)), names, rotation=90 if longest > 3 else 0)
+            axes.set_yticks(range(len(names)), names)
+            for row, column in np.argwhere(counts):
+                colour = "white" if shares[row, column] > 0.5 else "black"
+                text = str(counts[row, column])
+                axes.text(column, row, text, ha="center", va="center", color=colour, size=8)
+
+
+def plot_findings(path: Path, tagged: Tagged, title: str) -> None:
+    """What stands in for the confusion matrix, with several labels."""
+    states, said = tagged.truth.states[:, :MAX_CLASSES_SHOWN], tagged.said[:, :MAX_CLASSES_SHOWN]
+    bars = {
+        "found": said & (states == 1),
+        "missed": ~said & (states == 1),
+        "found wrongly": said & (states == 0),
+    }
+    places, start = np.arange(states.shape[1]), np.zeros(states.shape[1])
+    with figure(path, 5, max(2, 0.25 * len(places))) as axes:
+        for name, cases in bars.items():
+            axes.barh(places, cases.sum(axis=0), left=start, label=name)
+            start = start + cases.sum(axis=0)
+        axes.set_yticks(places, list(map(shortened, tagged.truth.classes[: len(places)])))
+        axes.set(xlabel="images", title=title, ylim=(len(places) - 0.5, -0.5))
+        axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
+
+
+def plot_mistakes(path: Path, predictions: Predictions | Tagged, images: Bytes) -> None:
+    mistakes = predictions.worst(MISTAKE_ROWS * MISTAKE_COLUMNS)
+    rows = max(1, -(-len(mistakes) // MISTAKE_COLUMNS))
+    shown = thumbnails(images[[mistake.row for mistake in mistakes]])
+    with figure(path, 9, 1.9 * rows) as axes:
+        show_mosaic(axes, _squared(shown), MISTAKE_COLUMNS, gap_below=0.45)
+        axes.set_title("The most confident mistakes" if mistakes else "No mistakes to show")
+        for cell, (_, name, actual, said, confidence) in enumerate(mistakes):
+            caption = (
+                f"is {shortened(actual, CAPTION - 3)}\n"
+                f"said {shortened(said, CAPTION - 11)}, {confidence:.0%}\n"
+                f"{shortened(PurePath(name).name, CAPTION, keep_end=True)}"
+            )
+            row, column = divmod(cell, MISTAKE_COLUMNS)
+            axes.text(
+                column + 0.48,
+                row + 0.7,
+                caption,
+                ha="center",
+                va="top",
+                size=6.5,
+                family=["DejaVu Sans Mono", *rcParams["font.family"]],
+            )
+
+
+def _squared(images: Bytes) -> Bytes:
+    """So that there is the same room for a caption below any."""
+    return (
+        np.array([resized(image, 96, 96) for image in images])
+        if len(images) and images.shape[1] != images.shape[2]
+        else images
+    )
+
+
+def plot_look_alikes(path: Path, pairs: Integers, images: Bytes) -> None:
+    with figure(path, max(4, 0.85 * len(pairs)), 1.8 if len(pairs) else 0.1) as axes:
+        if not len(pairs):
+            axes.set_title("No repeated shots were found to flatter the accuracy")
+            return axes.set_axis_off()
+        show_mosaic(axes, images[pairs.T.ravel()], len(pairs))
+        axes.set_yticks([0.5, 1.5], ["test", "training"])
+        axes.set_title("Test images that look like other shots of training images")
+
+
+def plot_label_efficiency(
+    path: Path, curves: Mapping[str, Sequence[Point]], with_spreading: float | None, measure: str
+) -> None:
+    with figure(path, 5.8, 3.5) as axes:
+        counts: list[int] = []
+        for name, points in curves.items():
+            counts = [point.labels_per_class for point in points]
+            axes.plot(counts, [100 * point.accuracy for point in points], "o-", label=name)
+            lowest, highest = [100 * p.lowest for p in points], [100 * p.highest for p in points]
+            axes.fill_between(counts, lowest, highest, alpha=0.15)
+        if with_spreading is not None:
+            label = "this run, with unlabeled images"
+            axes.plot(counts[-1], 100 * with_spreading, "*", markersize=14, label=label)
+        if counts:
+            axes.set_xscale("log")
+        ticks = [p for p in points[:-1] if 2 * p.labels_per_class < counts[-1]] + list(points[-1:])
+        texts = [f"{p.labels_per_class:,}\n({p.labels:,})" for p in ticks]
+        axes.set_xticks([p.labels_per_class for p in ticks], texts)
+        axes.xaxis.set_minor_locator(NullLocator())
+        axes.set(xlabel="labels a class, at most (and in all)", ylabel=f"{measure}, %")
+        axes.set_title("Mean and range over draws of the labels")
+        axes.grid(alpha=0.3)
+        axes.legend(loc="best")

@@ -1,0 +1,68 @@
+"""What the units have learned from a backbone's tokens, which are no pictures themselves."""
+
+from pathlib import Path
+
+import numpy as np
+
+from selftaught.autoencoder.objective import decode, encode
+from selftaught.autoencoder.weights import Weights
+from selftaught.core.arrays import Array, Bytes, Integers
+from selftaught.evaluation.plots.figures import figure, shortened, show_mosaic
+from selftaught.features.inputs import Inputs
+from selftaught.features.store import FeatureStore
+from selftaught.features.tokens import Tokens
+from selftaught.heads.softmax import Softmax
+
+UNITS, PIECES = 12, 10
+AROUND = 2  # patches shown on each side of the one that excites a unit
+
+
+def plot_units(
+    path: Path,
+    source: Tokens,
+    store: FeatureStore,
+    rows: Integers,
+    head: Softmax,
+    classes: Array,
+) -> None:
+    """For the units that speak most for each class, the pieces of images that excite them most."""
+    W, b = store.encoder.W, store.encoder.b
+    pooled = slice(source.gist, source.gist + len(b) * (1 + store.encoder.pool_grid**2))
+    whole = store.of(rows)
+    features = whole[:, pooled]
+    # What a typical rise of each feature does to each class's score.
+    says = head.W[: len(classes), pooled] * features.std(axis=0)
+    says -= says.mean(axis=0) * (len(classes) > 1)
+    ranked = np.argsort(-says.reshape(len(classes), -1, len(b)).sum(axis=1), axis=1, kind="stable")
+    chosen: dict[int, int] = {}  # each unit's class
+    for turn, unit in enumerate(ranked.T.ravel().tolist()):
+        if len(chosen) < UNITS:
+            chosen.setdefault(unit, turn % len(classes))
+    units = sorted(chosen, key=chosen.__getitem__)
+
+    def piece(row: int, unit: int) -> Bytes:
+        image, backbone = store.images.pixels.array[row], source.backbone
+        tokens = backbone.tokens(image)
+        place = int(source.activations(tokens, W[[unit]], b[[unit]]).argmax())
+        seen = backbone.resized(image)
+        return seen[tokens.box(place, seen.shape, AROUND)]
+
+    best = np.argsort(-features[:, -len(b) :][:, units], axis=0, kind="stable")[:PIECES].T
+    pieces = [
+        piece(rows[i], unit) for unit, places in zip(units, best, strict=True) for i in places
+    ]
+    with figure(path, 0.75 * best.shape[1], 0.75 * len(units)) as axes:
+        show_mosaic(axes, np.array(pieces), best.shape[1])
+        names = [f"unit {unit}, for {shortened(classes[chosen[unit]], 20)}" for unit in units]
+        axes.set_yticks(np.arange(len(units)) + 0.5, names)
+        axes.set_title("The most useful units, and the pieces that excite them most")
+
+
+def plot_token_reconstruction(path: Path, weights: Weights, inputs: Inputs) -> None:
+    X = inputs.rows.sample(1, seed=0).read()
+    X_hat = decode(weights, encode(weights, X), linear=True)
+    with figure(path, 8, 2) as axes:
+        axes.plot(X[0, -100:], label="input")
+        axes.plot(X_hat[0, -100:], label="reconstruction")
+        axes.set(title="Some of the values of one patch's token", xlabel="dimension")
+        axes.legend(loc="lower right", ncols=2)

@@ -1,0 +1,134 @@
+"""Whether an exported file answers as its model does."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from selftaught.backbone.onnx_graph import session_for
+from selftaught.compute.blocks import LOCAL
+from selftaught.core.arrays import Bytes, Floats
+from selftaught.core.errors import UserError, warn
+from selftaught.core.progress import reported
+from selftaught.evaluation.inspection import auroc
+from selftaught.formats.pictures import Unreadable, read_picture
+from selftaught.formats.stack import Entry, Picture
+from selftaught.heads.each_class import EachClass
+from selftaught.heads.inspection import GoodParts, Inspection
+from selftaught.inference.model import Model
+from selftaught.pixels.view import with_channels
+
+MOST_IMAGES = 200
+AGREEMENT, AUROC_LOSS = 0.99, 0.005
+TOSS_UP = 0.1  # no probability moved by more: the model's own rounding can decide such a label
+
+Sample = str | Bytes  # a picture's path, or an array's image
+
+
+class Agreement(NamedTuple):
+    images: int
+    same: int
+    tossed: int  # of the others
+    largest_change: float
+    auroc: float | None  # of the file's oddness, for the images that the model rejects
+
+    @property
+    def is_enough(self) -> bool:
+        has_labels = self.same + self.tossed >= AGREEMENT * self.images
+        return has_labels and (self.auroc is None or self.auroc >= 1 - AUROC_LOSS)
+
+    def __str__(self) -> str:
+        lines = [
+            f"The same label as `predict` on {self.same:,} of {self.images:,} images "
+            f"({self.same / self.images:.1%})."
+        ]
+        lines += [f"{self.tossed:,} of the others were too close to call."] * bool(self.tossed)
+        lines.append(f"No probability differs by more than {self.largest_change:.3f}.")
+        if self.auroc is not None:
+            lines.append(
+                "Its oddness finds the images past the model's limit with an AUROC of "
+                f"{self.auroc:.1%}."
+            )
+        return "\n".join(lines)
+
+
+def samples(entries: Sequence[Entry], model: Model) -> list[Sample]:
+    """Evenly spread over the files."""
+
+    def is_readable(path: str) -> bool:
+        try:
+            read_picture(path, model.view.useful_side, model.view.page)
+        except Unreadable as error:
+            warn(str(error))
+            return False
+        return True
+
+    def each() -> Iterator[Sample]:
+        for entry in entries[:: 1 + (len(entries) - 1) // MOST_IMAGES]:
+            if isinstance(entry, Picture):
+                yield from [entry.path] * is_readable(entry.path)
+            else:
+                images, _ = next(iter(entry.blocks(model.view.pixel_range)))
+                yield from images[: -(-MOST_IMAGES // len(entries))]
+
+    if not (found := list(each())):
+        raise UserError("No image to check on can be read. Give others with --check-on DIR.")
+    return found
+
+
+def as_given(sample: Sample, model: Model) -> Bytes:
+    """What a program would hand the file: the whole picture, upright, in RGB."""
+    view = model.view
+    pixels = (
+        read_picture(sample, None, view.page).bytes(view.pixel_range)
+        if isinstance(sample, str)
+        else sample
+    )
+    if view.prepare == "digit" and pixels.shape[:2] != view.shape[:2]:
+        raise UserError(
+            "prepare: digit cannot be exported, and "
+            f"{sample if isinstance(sample, str) else 'an array'} "
+            "needs it. Set prepare to none and train on such pictures, or use `selftaught predict`."
+        )
+    return with_channels(pixels, 3)[None]
+
+
+def compared(content: bytes, model: Model, given: Sequence[Sample]) -> Agreement:
+    session, model = session_for(content), as_to_new_images(model)
+
+    def both(sample: Sample) -> tuple[Floats, Floats, float, float]:
+        (answer,) = model.details([sample])
+        probabilities, *rest = session.run(None, {"image": as_given(sample, model)})
+        return (
+            answer.probabilities,
+            probabilities[0],
+            answer.oddness or 0,
+            rest[0].flat[0] if rest else 0,
+        )
+
+    results = reported("checking", LOCAL.map(both, given), len(given), each=1)
+    ours, theirs, oddness, exported = map(np.array, zip(*results, strict=True))
+    if isinstance(model.head, EachClass):
+        is_same = np.all(
+            (ours >= model.head.thresholds) == (theirs >= model.head.thresholds), axis=1
+        )
+    else:
+        is_same = ours.argmax(axis=1) == theirs.argmax(axis=1)
+    changes = np.abs(ours - theirs).max(axis=1)
+    is_past = oddness > (model.head.limit if isinstance(model.head, Inspection) else 0)
+    ranking = auroc(exported, is_past) if len(set(is_past)) > 1 else None
+    tossed = int(np.sum(~is_same & (changes <= TOSS_UP)))
+    return Agreement(len(given), int(is_same.sum()), tossed, float(changes.max()), ranking)
+
+
+def as_to_new_images(model: Model) -> Model:
+    """A bank knows its training images by a hash, and leaves their own places out. The file
+    cannot."""
+    encoder, mapper, nothing = model.encoder, model.mapper, np.empty(0, np.uint64)
+    if not (encoder.spotter and isinstance(mapper, GoodParts)):
+        return model
+    banks = encoder.spotter.bank, *mapper.banks
+    pile, *good = (replace(bank, prints=nothing, groups=nothing) for bank in banks)
+    encoder = replace(encoder, spotter=replace(encoder.spotter, bank=pile))
+    return replace(model, encoder=encoder, mapper=replace(mapper, banks=good))

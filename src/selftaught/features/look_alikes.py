@@ -1,0 +1,95 @@
+"""Finding other shots of the same thing, by what is where in each image.
+
+An image's *sketch* is a coarse grid. Its look-alikes are those whose sketches are far nearer to it
+than the pile's usually are. docs/accuracy.md says what that finds, and what it misses.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from selftaught.backbone.network import BLOCK
+from selftaught.compute.blocks import LOCAL, Rows, gather
+from selftaught.core.arrays import Array, Floats, Integers
+from selftaught.features.embedding import unit_length
+from selftaught.features.interface import FeatureSource
+
+RATIO, RANK = 0.65, 30  # a look-alike is within this share of the distance to the 30th nearest
+REFERENCES = 5000
+ROWS = 1024  # compared at a time
+
+
+def sketches_of(source: FeatureSource, images: Rows) -> Array:
+    blocks = images.blocks(64 if source.is_portable else BLOCK)
+    sketches = LOCAL.map(lambda block: source.sketch(block.read()).astype(np.float16), blocks)
+    return gather(sketches, len(images))
+
+
+@dataclass(frozen=True)
+class LookAlikes:
+    source: FeatureSource
+    images: Rows
+    pile: Integers  # the rows that show what is usual: never test images
+    rows: Integers  # in order, those whose sketches are `stored`
+    stored: Array
+
+    def __call__(self, asked: Integers, among: Integers) -> list[Integers]:
+        """For each of the `asked` rows, places `among` the others, the nearest first."""
+        rank = min(RANK, len(self.pile) // 2)
+        if not (rank and len(asked) and len(among)):
+            return [np.empty(0, int)] * len(asked)
+        own = self._centred(self._sketches(asked))
+        mirrored = [_flat(own[:, ::down, ::across]) for down in (1, -1) for across in (1, -1)]
+
+        def distances(others: Floats) -> Floats:
+            best = mirrored[0] @ others.T
+            for view in mirrored[1:]:
+                np.maximum(best, view @ others.T, out=best)
+            return np.asarray(1 - best)
+
+        usual = np.hstack(
+            list(LOCAL.map(lambda b: distances(b.read()), self._references.blocks(ROWS)))
+        )
+        limits = RATIO * np.partition(usual, rank - 1, axis=1)[:, rank - 1 : rank]
+        limits = limits.clip(max=self.source.widest_gap)
+
+        def near(start: int) -> tuple[Integers, Integers, Floats]:
+            found = distances(_flat(self._centred(self._sketches(among[start : start + ROWS]))))
+            owners, places = np.nonzero(found < limits)
+            return owners, start + places, found[owners, places]
+
+        parts = zip(*LOCAL.map(near, range(0, len(among), ROWS)), strict=True)
+        owners, places, gaps = map(np.concatenate, parts)
+        ends = np.bincount(owners, minlength=len(asked)).cumsum()
+        return np.split(places[np.lexsort((gaps, owners))], ends[:-1])
+
+    def _sketches(self, rows: Integers) -> Floats:
+        is_stored = np.isin(rows, self.rows)
+        if not is_stored.any():
+            return sketches_of(self.source, self.images[rows]).astype(np.float32)
+        found = self.stored[self.rows.searchsorted(rows).clip(max=len(self.rows) - 1)]
+        if not is_stored.all():
+            found[~is_stored] = sketches_of(self.source, self.images[rows[~is_stored]])
+        return np.asarray(found, np.float32)
+
+    @cached_property
+    def _sample(self) -> Floats:
+        return self._sketches(Rows(self.pile).sample(REFERENCES, 0).read())
+
+    @cached_property
+    def _mean(self) -> Floats:
+        return np.asarray(self._sample.mean(axis=0))
+
+    @cached_property
+    def _references(self) -> Rows:
+        return Rows(_flat(self._centred(self._sample)))
+
+    def _centred(self, sketches: Floats) -> Floats:
+        """Less what all images have at each place, and what this one has at all places."""
+        rest = sketches - self._mean
+        return np.asarray(rest - rest.mean(axis=(1, 2), keepdims=True))
+
+
+def _flat(sketches: Floats) -> Floats:
+    return unit_length(sketches.reshape(len(sketches), -1))

@@ -1,0 +1,96 @@
+"""The two sources of features that read pixels: whole images, and patches."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from selftaught.compute.blocks import Rows
+from selftaught.core.arrays import Array, Floats, pixel_rows, pixel_values, sigmoid
+from selftaught.core.errors import UserError
+from selftaught.core.parts import named
+from selftaught.features.embedding import Embedding, fit_embedding, unit_length
+from selftaught.features.local import Local
+from selftaught.features.patches import (
+    patch_rows,
+    pooled_activations,
+    pooled_colors,
+    pooling_windows,
+    sample_patches,
+)
+
+SKETCH_SIDE = 12
+MOST_PLACES = 16  # along a side
+
+
+class _Pixels:
+    is_portable = True
+    widest_gap = 0.05  # only near copies: in a small pile, two people's digits come close too
+
+    def sketch(self, images: Array) -> Floats:
+        grey = pixel_values(images).mean(axis=3)
+        down, across = (pooling_windows([length], SKETCH_SIDE, 0.4) for length in grey.shape[1:])
+        small, blur = down.T @ grey @ across, pooling_windows([SKETCH_SIDE], SKETCH_SIDE, 1.5)
+        detail = (small - blur.T @ small @ blur).reshape(len(images), -1)
+        return unit_length(detail).reshape(*small.shape, 1)
+
+    def embedder(
+        self, sample: Floats, changes: Floats, hidden: int, landmarks: int, seed: int
+    ) -> Embedding:
+        return fit_embedding(sample, changes, landmarks, seed)
+
+
+@dataclass(frozen=True)
+class WholeImages(_Pixels):
+    """The exercise's: an image is one input, and its activations are its features."""
+
+    is_whole = True
+
+    def draw(self, images: Rows, tiles: Rows, count: int, seed: int) -> tuple[Self, Rows]:
+        if not any(np.ptp(block.read(), axis=(1, 2)).any() for block in images.blocks()):
+            raise UserError(
+                "The unlabeled images are all blank. Check source and unlabeled_source."
+            )
+        return self, images
+
+    def flatten(self, samples: Array) -> Floats:
+        return pixel_rows(samples)
+
+    def pooled(self, images: Array, W: Floats, b: Floats, grid: int) -> Floats:
+        return sigmoid(pixel_rows(images) @ W.T + b)
+
+    def local(self, image: Array, W: Floats, b: Floats) -> Local:
+        return Local(unit_length(self.pooled(image[None], W, b, 1)), (1, 1))
+
+    def arrays(self) -> dict[str, Array]:
+        return named(source="whole_images")
+
+
+@dataclass(frozen=True)
+class Patches(_Pixels):
+    size: int
+    is_whole = False
+
+    def draw(self, images: Rows, tiles: Rows, count: int, seed: int) -> tuple[Self, Rows]:
+        return self, Rows(sample_patches(tiles, self.size, count, seed))
+
+    def flatten(self, samples: Array) -> Floats:
+        return patch_rows(samples)
+
+    def pooled(self, images: Array, W: Floats, b: Floats, grid: int) -> Floats:
+        values = pixel_values(images)
+        features = np.sqrt(pooled_activations(values, W, b, self.size, grid))
+        if values.shape[3] == 1:
+            return features
+        return np.hstack([features, pooled_colors(values, grid)])
+
+    def local(self, image: Array, W: Floats, b: Floats) -> Local:
+        side = self.places_along(image.shape[:2])
+        pooled = pooled_activations(pixel_values(image[None]), W, b, self.size, side)
+        return Local(unit_length(np.sqrt(pooled).reshape(len(W), -1).T), (side, side))
+
+    def places_along(self, shape: tuple[int, ...]) -> int:
+        return int(np.clip(min(shape) // (self.size + 1), 1, MOST_PLACES))
+
+    def arrays(self) -> dict[str, Array]:
+        return named(source="patches") | {"patch_size": np.array(self.size)}

@@ -1,0 +1,54 @@
+"""Labels as text, however they were stored. The empty text means no label."""
+
+import re
+import unicodedata
+from collections.abc import Collection
+
+import numpy as np
+
+from selftaught.core.arrays import Array
+
+MISSING = {"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "NULL"}  # as R, Excel, pandas and SQL write
+NUMBER = re.compile(r"[+-]?\d+([.,]\d+)?(e[+-]\d+)?|nan")
+WHOLE_NUMBER = re.compile(r"-?\d+[.,]0+|-?\d[.,]\d+e\+\d\d")  # 3.0 and 3.00e+00
+THOUSANDS = re.compile(r"-?[1-9]\d{0,2}[.,]000")
+
+
+def label_texts(values: Array) -> Array:
+    distinct, places = np.unique(values, return_inverse=True)
+    raw = [
+        v.decode(errors="backslashreplace") if isinstance(v, bytes) else str(v)
+        for v in distinct.tolist()
+    ]
+    texts = list(map(meanings(raw).__getitem__, raw))
+    if set(texts) - {""} != {"-1", "1"}:  # scikit-learn's mark for no label, unless a class is 1
+        texts = ["" if text == "-1" else text for text in texts]
+    return np.array(texts, dtype=str)[places]
+
+
+def meanings(cells: Collection[str]) -> dict[str, str]:
+    """The label that each cell of one column stands for. The cells explain each other."""
+    texts = {cell: "" if cell.strip() in MISSING else class_name(cell.strip()) for cell in cells}
+    filled = set(texts.values()) - {""}
+    if not all(map(NUMBER.fullmatch, filled)):
+        return texts
+    # Among numbers nan is a gap, and a column with gaps is saved as floats.
+    all_decimals = all(re.fullmatch(r"-?\d+\.\d+|nan", text) for text in filled)
+
+    def number(text: str) -> str:
+        if WHOLE_NUMBER.fullmatch(text) and (all_decimals or not THOUSANDS.fullmatch(text)):
+            return f"{float(text.replace(',', '.')):.15g}"
+        return "" if text == "nan" else text
+
+    return {cell: number(text) for cell, text in texts.items()}
+
+
+def class_name(text: str) -> str:
+    """One spelling for each accent, which macOS stores apart from its letter, and valid text."""
+    return unicodedata.normalize("NFC", text.encode(errors="backslashreplace").decode())
+
+
+def natural_order(text: str) -> list[tuple[int, int, str]]:
+    """A sorting key that puts 2 before 10."""
+    parts = re.split(r"([0-9]{1,18})", text)
+    return [(i % 2, int(part) if i % 2 else 0, part) for i, part in enumerate(parts)]

@@ -1,0 +1,49 @@
+"""Walking a folder."""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from selftaught.core.errors import UserError
+
+Parts = tuple[str, ...]  # a path below the root
+CLUTTER = {"thumbs.db", "desktop.ini", "__macosx", "@eadir"}
+SORTED = ".selftaught-sorted"  # marks a folder that `sort` made: its names are guesses, not labels
+
+
+def walk(folder: Path, leave_out: Path | None = None) -> list[Parts]:
+    """Every visible file, in an order that no file system or locale changes."""
+
+    def below(path: str, parts: Parts, seen: frozenset[str]) -> Iterator[Parts]:
+        with os.scandir(path) as entries:
+            found = sorted((entry.name, _is_folder(entry)) for entry in entries)
+        if parts and (SORTED, False) in found:
+            return
+        for name, is_folder in found:
+            if name.startswith(".") or name.lower() in CLUTTER:
+                continue
+            if not is_folder:
+                yield (*parts, name)
+            elif (real := os.path.realpath(os.path.join(path, name))) not in seen:  # links can loop
+                yield from below(real, (*parts, name), seen | {real})
+
+    roots = frozenset(os.path.realpath(path) for path in (folder, leave_out) if path)
+    return list(below(str(folder), (), roots))
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    return os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()  # a link may be broken
+
+
+def without(files: Sequence[Parts], patterns: Sequence[str]) -> list[Parts]:
+    """Patterns are those of .gitignore, in either letter case."""
+    if not patterns:
+        return list(files)
+    from pathspec import GitIgnoreSpec
+
+    try:
+        lines = [pattern.replace("\\", "/").removeprefix("./").lower() for pattern in patterns]
+        excluded = GitIgnoreSpec.from_lines(lines)
+    except ValueError as error:
+        raise UserError(f"exclude: {error}. Write patterns as in .gitignore.") from None
+    return [parts for parts in files if not excluded.match_file("/".join(parts).lower())]

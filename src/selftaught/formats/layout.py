@@ -1,0 +1,162 @@
+"""Reading sides and classes from the names of a source's folders. docs/data.md has the rules."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from selftaught.core.errors import UserError, listing, warn
+from selftaught.formats.class_names import class_name
+from selftaught.formats.folders import Parts
+from selftaught.formats.pairing import TEST_WORDS, TRAINING_WORDS, words
+
+SIDE_WORDS = TRAINING_WORDS | TEST_WORDS
+# Words that say nothing of what a folder's pictures show.
+FILLERS = {"set", "data", "dataset", "split", "files", "seg", "dcim", "jpg", "jpeg", "png"}
+FILLERS |= {"image", "images", "img", "imgs", "pictures", "pics", "photos"}
+UNLABELED = {"unlabeled", "unlabelled", "unsorted", "unclassified", "nolabel", "tolabel", "pred"}
+UNLABELED |= {"predict", "prediction", "unsure", "unfamiliar"}
+JOINED = re.compile(rf"({'|'.join(sorted(SIDE_WORDS))})(set|data|images)")
+
+
+class Place(NamedTuple):
+    label: str  # empty for none
+    is_test: bool
+
+
+def read_layout(
+    root: Path, folders: Collection[Parts], classes: Collection[str] | None = None
+) -> dict[Parts, Place]:
+    """What it means for a picture to lie in each of the `folders` below `root`. If the `classes`
+    are known, no other folder is one, or changes how the rest are read."""
+    if classes is None:
+        return _inferred(root, folders)
+    listed = {f: [name for name in map(class_name, f) if name in classes] for f in folders}
+    sides = _named_as_sides({name for folder in folders for name in folder})
+
+    def place(folder: Parts) -> Place:
+        # In train/bus, train is the side even if it is a class too.
+        names = listed[folder][len(listed[folder]) > 1 and listed[folder][0] in sides :]
+        others = Counter(map(class_name, folder)) - Counter(names[:1])
+        return Place("".join(names[:1]), any(_words(n) & TEST_WORDS for n in others if n in sides))
+
+    places = {folder: place(folder) for folder in folders}
+    others = [f for f in folders if not listed[f] and _looks_like_a_class(f, sides)]
+    if classes and others:
+        warn(
+            f"{root}: the images in {listing(sorted({'/'.join(f) for f in others}), 4)} are "
+            "unlabeled. To make such a folder a class, add it to class_folders in params.yaml."
+        )
+    return places
+
+
+def _looks_like_a_class(folder: Parts, sides: Collection[str]) -> bool:
+    is_named = bool(folder) and not (folder[-1] in sides or _is_filler(folder[-1]))
+    return is_named and not any(map(_is_unlabeled, folder))
+
+
+def _inferred(root: Path, folders: Collection[Parts]) -> dict[Parts, Place]:
+    below = _unwrapped({folder: folder for folder in folders})
+    sides = _sides(root, below.values())
+    side_of = {folder: path[0] for folder, path in below.items() if path and path[0] in sides}
+    children = {side: {p[1] for p in below.values() if p[1:] and p[0] == side} for side in sides}
+    for folder, side in side_of.items():
+        path = below[folder][1:]
+        is_doubled = path and _words(path[0]) == _words(side) and len(children[side]) == 1
+        below[folder] = path[1:] if is_doubled else path
+    below = _without_fillers(_unwrapped(below) if sides else below, side_of)
+
+    places = {}
+    for folder, path in below.items():
+        # CLASS/test, as well as test/CLASS
+        inner = [name for name in path[1:2] if not sides and _words(name) <= SIDE_WORDS]
+        is_test = any(_words(name) & TEST_WORDS for name in (side_of.get(folder, ""), *inner))
+        label = class_name(path[0]) if path and not _is_unlabeled(path[0]) else ""
+        places[folder] = Place(label, is_test)
+    _check_sides_agree(root, places.values())
+    return places
+
+
+def _words(name: str) -> set[str]:
+    """The ones that matter: `Train Data`, `trainset` and `train2017` all give train."""
+    spaced = JOINED.sub(r"\1 \2", " ".join(words(name)))
+    return set(re.findall(r"t10k|[^\W\d_]+", spaced)) - FILLERS
+
+
+def _is_unlabeled(name: str) -> bool:
+    return "".join(word for word in words(name) if word not in FILLERS) in UNLABELED
+
+
+def _is_filler(name: str) -> bool:
+    return not _words(name) and bool(FILLERS & set(re.findall(r"[a-z]+", name.lower())))
+
+
+def _unwrapped(paths: Mapping[Parts, Parts]) -> dict[Parts, Parts]:
+    """Without the folders that hold nothing but further folders, as an unpacked archive's do."""
+    kept = {key: path for key, path in paths.items() if not (path and _is_unlabeled(path[0]))}
+    tops = {path[0] for path in kept.values() if path}
+    if len(tops) != 1 or _words(*tops) & SIDE_WORDS or (*tops,) in kept.values():
+        return dict(paths)
+    inner = {path[1] for path in kept.values() if path}
+    # Beside loose pictures, one folder is the first class, unless it holds the sides.
+    if () in kept.values() and len(_named_as_sides(inner)) < 2:
+        return dict(paths)
+    return _unwrapped({**paths, **{key: path[1:] for key, path in kept.items()}})
+
+
+def _named_as_sides(names: Collection[str]) -> set[str]:
+    """`train` and `test`, or a pair such as `asl_train` and `asl_test`, but not `test tube`."""
+    rests = {
+        name: frozenset(_words(name) - SIDE_WORDS) for name in names if _words(name) & SIDE_WORDS
+    }
+    paired = list(rests.values())
+    return {name for name, rest in rests.items() if not rest or paired.count(rest) > 1}
+
+
+def _sides(root: Path, paths: Collection[Parts]) -> set[str]:
+    tops = {path[0] for path in paths if path and not _is_unlabeled(path[0])}
+    sides = _named_as_sides(tops)
+    if sides == tops or not sides:
+        return sides
+    inside = {path[1] for path in paths if path[1:] and path[0] in sides}
+    if len(sides) == 1 and inside & tops - sides:  # cat/, dog/, test/cat/ and test/dog/
+        return sides
+    if _has_both_sides(sides):
+        raise UserError(
+            f"{root}: {listing(sorted(tops - sides))} beside {listing(sorted(sides))} is "
+            "ambiguous: a class, or a part of the split? Move it into a side, or exclude it."
+        )
+    # A class may well be called train or valid, and test too if there would be just one other.
+    tests = {name for name in sides if _words(name) & TEST_WORDS}
+    return tests if len(tops - tests) > 1 else set()
+
+
+def _has_both_sides(sides: Collection[str]) -> bool:
+    found = {word for name in sides for word in _words(name)}
+    return bool(found & {"train", "training"} and found & SIDE_WORDS - {"train", "training"})
+
+
+def _without_fillers(
+    paths: Mapping[Parts, Parts], side_of: Mapping[Parts, str]
+) -> dict[Parts, Parts]:
+    """`val/images` has no class, but `photos` beside `drawings` is one."""
+    tops: dict[str | None, set[str]] = defaultdict(set)
+    for folder, path in paths.items():
+        tops[side_of.get(folder)] |= {name for name in path[:1] if not _is_unlabeled(name)}
+    named = [names for names in tops.values() if not all(map(_is_filler, names))]
+    classes = set().union(*named)
+    return {
+        folder: path[1:] if path and _is_filler(path[0]) and path[0] not in classes else path
+        for folder, path in paths.items()
+    }
+
+
+def _check_sides_agree(root: Path, places: Collection[Place]) -> None:
+    train, test = ({p.label for p in places if p.is_test == side} - {""} for side in (False, True))
+    if train and test and train.isdisjoint(test):
+        raise UserError(
+            f"{root}: the test set's folders ({listing(sorted(test), 5)}) are none of the "
+            f"training classes ({listing(sorted(train), 5)}). Name them alike, or put unlabeled "
+            "test images directly in the test folder."
+        )

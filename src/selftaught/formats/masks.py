@@ -1,0 +1,91 @@
+"""Telling segmentation masks from pictures, so that they are never trained or tested on."""
+
+import os
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from selftaught.formats.folders import Parts
+from selftaught.formats.pictures import Unreadable, read_picture
+
+WORD = r"(?:masks?|seg|segm|segmentations?|gt|ground[-_ ]?truths?|labels?|annotations?|trimaps?)"
+AFTER, BEFORE = re.compile(rf"(.+?)([-_. ]{WORD})([-_]?\d+)?"), re.compile(rf"({WORD}[-_. ])(.+)")
+FOLDER = re.compile(rf"(?:.*[-_ ])?{WORD}|segmentation\w+")
+LOOKED_AT = 5  # files of each kind of name
+
+
+class Mask(NamedTuple):
+    path: Parts
+    picture: Parts
+    has_own_folder: bool
+
+
+def find_masks(root: Path, files: Sequence[Parts]) -> list[Mask]:
+    """A mask is named after its picture, with another word, folder or extension. It is also flat:
+    people do call real pictures `no_mask/1.jpg`."""
+    marked = {folders: _mark(folders) for folders in {parts[:-1] for parts in files}}
+    homes: dict[str, list[Parts]] = defaultdict(list)
+    for parts in (parts for parts in files if not marked[parts[:-1]]):
+        homes[stem_of(parts[-1])].append(parts)
+
+    by_kind: dict[str, list[Mask]] = defaultdict(list)
+    for parts in files:
+        stem, folders = stem_of(parts[-1]), parts[:-1]
+        bare, word = without_mask_word(stem)
+        if word and bare in homes:
+            kind, twins = word, homes[bare]
+        elif marked[folders]:
+            kind, twins = marked[folders], homes.get(stem, [])
+        else:
+            is_png = parts[-1].lower().endswith(".png")
+            kind, twins = (
+                ".png",
+                [t for t in homes[stem] if is_png and t[:-1] == folders and t != parts],
+            )
+        if twins:
+            by_kind[kind].append(Mask(parts, nearest_twin(parts, twins), bool(marked[folders])))
+    return [mask for masks in by_kind.values() if _are_flat(root, masks) for mask in masks]
+
+
+def stem_of(name: str) -> str:
+    return os.path.splitext(name)[0].lower()
+
+
+def without_mask_word(stem: str) -> tuple[str, str]:
+    """`part7_mask` gives part7 and _mask."""
+    if match := AFTER.fullmatch(stem):
+        return match[1], match[2]
+    return (match[2], match[1]) if (match := BEFORE.fullmatch(stem)) else (stem, "")
+
+
+def nearest_twin(mask: Parts, twins: Sequence[Parts]) -> Parts:
+    """The picture that shares most of its folders. MVTec AD numbers each class from 000."""
+    return max(twins, key=lambda twin: (Counter(twin[:-1]) & Counter(mask[:-1])).total())
+
+
+def _mark(folders: Parts) -> str:
+    return next((name for name in folders if FOLDER.fullmatch(name.lower())), "")
+
+
+def _are_flat(root: Path, masks: Sequence[Mask]) -> bool:
+    """Whether they are mostly even areas, and more so than their pictures."""
+    some = masks[:: 1 + len(masks) // LOOKED_AT]
+    sides = [mask.path for mask in some], [mask.picture for mask in some]
+    own, pictures = (np.median([_evenness(root.joinpath(*p)) for p in side]) for side in sides)
+    return bool(own > 0.9 and own > pictures - 0.02)
+
+
+def _evenness(path: Path) -> float:
+    """The share of pixels that are close to one of a few levels."""
+    with suppress(Unreadable):
+        grey = read_picture(path, page=1).bytes()[..., :3].sum(axis=2, dtype=np.int32)
+        step = 1 + max(grey.shape) // 256
+        counts = np.sort(np.bincount(grey[::step, ::step].ravel()))[::-1]
+        extreme = np.mean((grey <= 0.05 * grey.max()) | (grey >= 0.95 * grey.max()))  # as a JPEG
+        return max(float(counts[:12].sum() / counts.sum()), float(extreme))
+    return 0.0

@@ -1,0 +1,1 @@
+"""From features to answers. `head` says what every classifier must offer."""

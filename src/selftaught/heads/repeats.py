@@ -1,0 +1,110 @@
+"""Whether a classifier is right only because it has seen other shots of the same things.
+
+A ridge regression answers each image twice: with and without the labels of its look-alikes. It
+stands in for any head, since it alone can leave labels out for the price of one small solve.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from selftaught.compute.blocks import Rows
+from selftaught.compute.statistics import chance_of_split, class_weights
+from selftaught.core.arrays import Floats, Integers
+from selftaught.dataset.sets import LabeledSet
+from selftaught.features.look_alikes import LookAlikes
+from selftaught.heads.ridge import RidgeTrainer, probe
+
+SMALLEST_DROP, CHANCE = 0.03, 0.05
+MOST_ASKED, MOST_FITTED = 1500, 4000  # images; beyond these, samples stand for the rest
+MOST_OF_A_CLASS = 0.75  # look-alikes that are more than this are the class, not a repeat
+WEIGHT_DECAY = 3e-4
+
+
+@dataclass(frozen=True)
+class Opinions:
+    """Of some images of a labeled set."""
+
+    places: Integers
+    truth: Integers
+    look_alikes: list[Integers]  # for each, places among the training images
+    plain: Integers  # its answer by the ridge regression
+    wary: Integers  # the same without its look-alikes
+
+    def corrected(self, answers: Integers) -> Integers:
+        """Another classifier's answers for these images, where the look-alikes decided nothing."""
+        return np.where(self.plain == self.wary, answers, self.wary)
+
+
+def has_dropped(truth: Integers, before: Integers, after: Integers) -> bool:
+    """Whether the accuracy, plain or balanced, is lower by enough to matter."""
+    losses = (before == truth).astype(int) - (after == truth)
+    return bool(len(truth) and max(losses.mean(), losses @ class_weights(truth)) >= SMALLEST_DROP)
+
+
+def are_repeats(*all_opinions: Opinions) -> bool:
+    truth, plain, wary = (
+        np.concatenate([getattr(opinions, name) for opinions in all_opinions])
+        for name in ("truth", "plain", "wary")
+    )
+    lost, gained = (
+        np.sum((plain == truth) & (wary != truth)),
+        np.sum((plain != truth) & (wary == truth)),
+    )
+    is_beyond_chance = lost > gained and chance_of_split(int(gained), int(lost)) / 2 < CHANCE
+    return is_beyond_chance and has_dropped(truth, plain, wary)
+
+
+@dataclass(frozen=True)
+class RepeatFinder:
+    features: Callable[[Integers], Floats]  # of rows
+    look_alikes: LookAlikes
+    train: LabeledSet
+
+    @cached_property
+    def in_training(self) -> Opinions:
+        """Each training image is answered without its own group's labels, too."""
+        places, groups = _sample(len(self.train), MOST_ASKED), self.train.groups
+        return self._opinions(
+            self.train, places, [np.flatnonzero(groups == groups[p]) for p in places]
+        )
+
+    def in_test(self, test: LabeledSet) -> Opinions:
+        places = _sample(len(test), MOST_ASKED)
+        return self._opinions(test, places, [np.empty(0, int)] * len(places))
+
+    def _opinions(self, side: LabeledSet, places: Integers, own: Sequence[Integers]) -> Opinions:
+        train, rows, truth = self.train, side.rows[places], side.labels[places]
+        sizes = np.bincount(train.labels, minlength=len(side.classes))
+        alikes = [
+            found[~np.isin(found, mine)]
+            if np.sum(train.labels[np.union1d(found, mine)] == label)
+            <= MOST_OF_A_CLASS * sizes[label]
+            else found[:0]
+            for found, mine, label in zip(
+                self.look_alikes(rows, train.rows), own, truth, strict=True
+            )
+        ]
+        if not any(map(len, alikes)):
+            return Opinions(places, truth, alikes, truth, truth)
+
+        nearest = np.concatenate([found[:3] for found in alikes])
+        fitted = np.union1d(_sample(len(train), MOST_FITTED), nearest)
+        trainer = RidgeTrainer(len(train.classes), WEIGHT_DECAY)
+        solution, scaled = probe(self.features(train.rows[fitted]), train.labels[fitted], trainer)
+        place_of = np.full(len(train), -1)
+        place_of[fitted] = range(len(fitted))
+
+        def answers(X: Floats, removed: Sequence[Integers]) -> Integers:
+            sets = [found[found >= 0] for found in (place_of[rows] for rows in removed)]
+            return np.asarray(solution.without(X, sets).argmax(axis=1))
+
+        X = scaled(self.features(rows))
+        both = [np.append(mine, found) for mine, found in zip(own, alikes, strict=True)]
+        return Opinions(places, truth, alikes, answers(X, own), answers(X, both))
+
+
+def _sample(count: int, most: int) -> Integers:
+    return Rows(np.arange(count)).sample(most, 0).read()

@@ -1,0 +1,92 @@
+"""Label spreading: guessing the class of every image from a few labels and a graph.
+
+docs/few-labels.md explains each step and what it earns.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from selftaught.compute.blocks import LOCAL, Rows, gather
+from selftaught.core.arrays import Floats, Integers
+from selftaught.features.embedding import LEADING, SAMPLE_SIZE, partly_whiten, unit_length
+from selftaught.heads.graph import Graph
+from selftaught.heads.softmax import Softmax, SoftmaxTrainer, margins, one_hot
+
+ROUNDS = 3
+REFIT_COMPONENTS, REFIT_ROWS = 256, 16_000
+DOUBTFUL_ROWS, TYPICAL_ROWS = 8000, 4000  # the guesses that the last softmax learns from
+CLEARLY_BETTER = 0.85  # of the cut: equal class sizes must earn their place
+
+
+class Spreader:
+    """Holds the graph of some images' features, which serves any choice of labels."""
+
+    def __init__(self, features: Floats, trainer: SoftmaxTrainer, seed: int) -> None:
+        self.features = rows = Rows(features, np.arange(len(features)))  # never held whole
+        self.trainer, self.seed = trainer, seed
+        project = partly_whiten(rows.sample(SAMPLE_SIZE, seed).read(), REFIT_COMPONENTS, 1 / 6)
+        self.points = gather(LOCAL.map(Rows.read, rows.through(project).blocks()), len(rows))
+        self.graph = Graph(unit_length(self.points[:, :LEADING]))
+
+    def fit(self, places: Integers, labels: Integers) -> Softmax:
+        targets = self.targets(places, labels)
+        # Doubtful guesses lie along the boundaries, and teach as much as all the guesses would.
+        doubtful = np.argsort(margins(targets), kind="stable")[:DOUBTFUL_ROWS]
+        sample = np.union1d(self._sample(places, TYPICAL_ROWS), doubtful)
+        return self.trainer.fit_targets(self.features[sample].read(), targets[sample])
+
+    def _sample(self, labeled: Integers, size: int) -> Integers:
+        """The labeled rows, and some at random."""
+        drawn = Rows(np.arange(len(self.features))).sample(size, self.seed).read()
+        return np.union1d(drawn, labeled)
+
+    def targets(self, rows: Integers, labels: Integers) -> Floats:
+        """Class probabilities for every image, given the labels of some rows."""
+        known = one_hot(labels, self.trainer.classes)
+        # The labels' own softmax is poor with few of them and beats the graph with many.
+        trust = min(1, (len(rows) / self.trainer.classes) ** 0.5 / 30)
+        own = self.trainer.fit(self.features[rows].read(), labels)
+        own_opinion = np.vstack([own.log_probabilities(b.read()) for b in self.features.blocks()])
+        support = np.exp(trust * own_opinion.clip(min=-30))
+
+        sources = np.zeros((len(self.features), self.trainer.classes), np.float32)
+        sources[rows] = known
+        reached = self.graph.diffuse(sources, alpha=0.99, steps=35)
+        scores = _shares(reached / reached.sum(axis=0)) * support
+
+        free, equal = (
+            self._refine(start, rows, known, support) for start in (scores, _equal_sizes(scores))
+        )
+        cuts = [self.graph.cut(_winners(guess)) for guess in (free, equal)]
+        targets = _shares((equal if cuts[1] < CLEARLY_BETTER * cuts[0] else free) ** 2)
+        targets[rows] = known
+        return targets
+
+    def _refine(self, scores: Floats, rows: Integers, known: Floats, support: Floats) -> Floats:
+        """Fit a softmax to the guesses and smooth its answers: each mends the other's mistakes."""
+        sample = self._sample(rows, REFIT_ROWS)
+        points, quick = self.points[sample], replace(self.trainer, weight_decay=1e-5, max_iter=12)
+        for _ in range(ROUNDS):
+            scores[rows] = known
+            answers = quick.fit_targets(points, _winners(scores[sample])).probabilities(self.points)
+            answers[rows] = known
+            smoothed = self.graph.diffuse(np.ascontiguousarray(answers), alpha=0.9, steps=8)
+            scores = _shares(_shares(smoothed) * support)
+        return scores
+
+
+def _shares(scores: Floats) -> Floats:
+    return np.asarray(scores / scores.sum(axis=1, keepdims=True))
+
+
+def _winners(scores: Floats) -> Floats:
+    return one_hot(scores.argmax(axis=1), scores.shape[1])
+
+
+def _equal_sizes(scores: Floats) -> Floats:
+    """Rescale the classes until each wins about as many images (Sinkhorn's iteration)."""
+    sharp = _shares(scores) ** 4 + 1e-20
+    for _ in range(30):
+        sharp = _shares(sharp / sharp.sum(axis=0))
+    return sharp

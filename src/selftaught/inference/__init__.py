@@ -1,0 +1,1 @@
+"""Using a trained model: its file, its answers, and sorted folders."""

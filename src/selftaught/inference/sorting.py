@@ -1,0 +1,80 @@
+"""Sending pictures to the folders of their classes."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain
+from pathlib import Path
+
+from selftaught.core.errors import itemised, warn
+from selftaught.core.progress import reported
+from selftaught.formats.stack import Picture
+from selftaught.inference.answer import Answer
+from selftaught.inference.answers import Answers
+from selftaught.inference.model import Model
+from selftaught.inference.shelves import Shelves, in_turn, shelves_for
+from selftaught.labels.assignment import Tags
+
+
+@dataclass
+class Sorter:
+    model: Model
+    labels: Mapping[int | None, Tags]  # the user's own, by id
+    into: Path
+    min_confidence: float
+    as_link: bool
+    is_trial: bool  # nothing is written
+    added: Counter[str] = field(default_factory=Counter)
+    kept: int = 0
+    misplaced: list[str] = field(default_factory=list)
+    unreadable: int = 0
+
+    def sort(self, pictures: Sequence[Picture]) -> Iterator[tuple[str, str]]:
+        """Each file that is added, with its new place."""
+        answers = Answers(self.model, pictures, details=True)
+        with nullcontext() if self.is_trial else in_turn(self.into):
+            self._mark()
+            for answer in chain.from_iterable(reported("sorting", answers, len(pictures))):
+                try:
+                    yield from self._shelve(answer)
+                except FileNotFoundError as error:
+                    if error.filename != answer.name:
+                        raise
+                    warn(f"{answer.name}: was removed before it could be sorted.")
+                    self.unreadable += 1
+            self._mark()  # an unmarked folder may have turned out to hold only copies
+        self.unreadable += answers.unreadable
+
+    def summary(self) -> str:
+        verb = "Would add" if self.is_trial else "Added"
+        lines = [f"{verb} {self.added.total():,} images to {self.into}"]
+        lines += [f"  {count:>7,}  {name}" for name, count in sorted(self.added.items())]
+        lines += [f"{self.kept:,} were there already."] * bool(self.kept)
+        if count := len(self.misplaced):
+            heading = f"{count:,} of them lie in another folder than they would get now, and stay:"
+            lines.append(itemised(heading, self.misplaced))
+        return "\n".join(lines)
+
+    @cached_property
+    def _shelves(self) -> Shelves:
+        return Shelves(self.into)
+
+    def _mark(self) -> None:
+        if not self.is_trial:
+            self._shelves.mark_as_sorted()
+
+    def _shelve(self, answer: Answer) -> Iterator[tuple[str, str]]:
+        original, tags = Path(answer.name), self.labels.get(answer.id)
+        names = shelves_for(tags, answer, self.min_confidence, self.model.normal)
+        for copy in self._shelves.claim_copies(original, names):
+            names.remove(name := copy.parent.name if copy.parent.name in names else names[0])
+            self.kept += 1
+            self.misplaced += [f"{copy} would go to {name}"] * (copy.parent != self.into / name)
+        for name in names:
+            place = self._shelves.free_place(name, original.name)
+            if not self.is_trial:
+                self._shelves.put(original, place, as_link=self.as_link)
+            self.added[name] += 1
+            yield answer.name, str(place)

@@ -1,0 +1,181 @@
+"""Reading and writing the user's tables so that no label is lost, whoever else writes them."""
+
+import os
+import threading
+import time
+from codecs import BOM_UTF8
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from selftaught.core.errors import UserError
+from selftaught.core.storage import atomic_path, save_text
+from selftaught.labels.journal import Journal, Outcome, Place
+from selftaught.labels.other_writers import Dvc, completed, is_being_saved
+from selftaught.labels.sheets import Sheet, Value, Values
+from selftaught.labels.table import read_text
+
+PATIENCE = 2.0  # seconds to wait for another writer
+QUIET = 0.1  # seconds without a write, after which a file that someone else wrote counts as whole
+UNREST = 10.0  # seconds around a half-written file, in which no label can have been removed by hand
+
+
+class Busy(UserError):
+    """Another program is at a table. Trying again will do."""
+
+
+class Ledger:
+    """`folder` holds the journal, and a copy of each table as it was last seen whole."""
+
+    def __init__(self, sheets: Mapping[str, Sheet], folder: Path, dvc: Dvc) -> None:
+        self.sheets, self.folder, self.dvc = sheets, folder, dvc
+        self.journal = Journal(folder / "changes.jsonl")
+        self.texts: dict[str, str] = {}
+        self.lost: set[Place] = set()  # the page's labels that the user may have meant to remove
+        self.restored = 0  # how many have come back by themselves
+        self._thread_lock, self._file_lock = threading.RLock(), FileLock(folder / "lock")
+        self._calm_from = 0.0
+        self._checked: object = None
+
+    def read(self) -> dict[str, str]:
+        """The tables' texts, mended if need be. While another program is at them, the last ones."""
+        try:
+            with self._current(PATIENCE * (not self.texts)):
+                return dict(self.texts)
+        except Busy:
+            if not self.texts:
+                raise
+            return dict(self.texts)
+
+    def values(self, sheet: str) -> Values:
+        """As last read."""
+        return self.sheets[sheet].values((self.texts or self.read())[sheet])
+
+    @contextmanager
+    def frozen(self) -> Iterator[dict[str, Values]]:
+        """Every table's values, which this process leaves alone until the block ends."""
+        with self._thread_lock:
+            yield {name: self.values(name) for name in self.sheets}
+
+    def apply(self, operation: str, decide: Callable[[], Outcome]) -> Outcome:
+        """Once for each operation id. `decide` sees the tables as they are, under the lock."""
+        with self._current(PATIENCE):
+            if operation not in self.journal.outcomes:
+                self.journal.record(operation, outcome := decide())
+                self._write({(sheet, key): new for sheet, key, _, new in outcome.changes})
+                self._reconcile()
+            return self.journal.outcomes[operation]
+
+    def settle_lost(self, restore: bool) -> int:
+        """The user's answer. Returns the number of images that it was about."""
+        with self._current(PATIENCE):
+            lost = self.lost
+            self.journal.note("unsettled" if restore else "forgotten", lost)
+            self._reconcile()
+            return len({key for _, key in lost})
+
+    @contextmanager
+    def _current(self, patience: float) -> Iterator[None]:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        deadline = time.monotonic() + patience
+        try:
+            with self._thread_lock, self._file_lock.acquire(timeout=10):
+                self.journal.catch_up()
+                while True:
+                    try:
+                        self.texts = {name: self._whole_text(name) for name in self.sheets}
+                        self._reconcile()
+                        break
+                    except Busy:
+                        if time.monotonic() >= deadline:
+                            raise
+                        time.sleep(QUIET)
+                yield
+        except Timeout:
+            raise Busy("Another selftaught command is writing the labels.") from None
+
+    def _whole_text(self, name: str) -> str:
+        path, copy = self.sheets[name].path, self.folder / self.sheets[name].path.name
+        if self.dvc.is_using(path):
+            raise Busy(f"DVC is reading {path}. That takes a moment.")
+        text, known = _text(path), _text(copy)
+        if text == known:
+            return text
+        if not text.startswith(known) or not text.endswith("\n"):
+            if completed(text, known) is not None:
+                self._expect_losses()
+            time.sleep(QUIET)
+            if _text(path) != text or (len(text) < len(known) and is_being_saved(path)):
+                self._expect_losses()
+                raise Busy(f"Another program is saving {path}.")
+            if (whole := completed(text, known)) is not None:
+                _replace(path, text, whole)
+                text = whole
+        self.sheets[name].values(text)  # a table that cannot be read must not replace the copy
+        save_text(copy, text)
+        return text
+
+    def _expect_losses(self) -> None:
+        """An editor that is caught saving has read the table before the latest labels."""
+        self._calm_from = time.time() + UNREST
+        recent = {
+            p for p, trail in self.journal.trails.items() if trail.time > time.time() - UNREST
+        }
+        self.journal.note("unsettled", recent - self.lost - self.journal.unsettled)
+
+    def _reconcile(self) -> None:
+        """Compare the tables with what the page has put in them."""
+        journal, due, lost, overruled = (
+            self.journal,
+            dict[Place, Value](),
+            set[Place](),
+            set[Place](),
+        )
+        if self._checked == (self.texts, journal.length) and not journal.unsettled:
+            return
+        applied = {n: self.dvc.replaced(s.path) for n, s in self.sheets.items()}
+        values = {name: self.values(name) for name in self.sheets}
+        for place, trail in journal.trails.items():
+            name, key = place
+            gist, now = self.sheets[name].gist, values[name].get(key)
+            if gist(now) == gist(trail.latest):
+                continue
+            is_older = now is None or gist(now) in map(gist, trail.earlier)
+            if is_older and (place in journal.unsettled or trail.time < applied[name]):
+                due[place] = trail.latest
+            elif is_older and self.sheets[name].classes_in(trail.latest):
+                lost.add(place)
+            else:
+                overruled.add(place)
+        journal.note("forgotten", overruled)
+        self._write(due)
+        self.restored += len(due)
+        if time.time() >= self._calm_from and not self.dvc.is_experimenting():
+            journal.note("settled", set(journal.unsettled))
+        self.lost, self._checked = lost, (dict(self.texts), journal.length)
+
+    def _write(self, values: Mapping[Place, Value]) -> None:
+        for name, sheet in self.sheets.items():
+            if own := {key: value for (where, key), value in values.items() if where == name}:
+                text = sheet.edited(self.texts[name], own)
+                _replace(sheet.path, self.texts[name], text)
+                self.texts = self.texts | {name: text}
+                save_text(self.folder / sheet.path.name, text)
+
+
+def _text(path: Path) -> str:
+    return read_text(path) if path.exists() else ""
+
+
+def _replace(path: Path, old: str, new: str) -> None:
+    # Excel reads UTF-8 only behind the mark that it wrote itself.
+    is_marked = path.exists() and path.read_bytes().startswith(BOM_UTF8)
+    with atomic_path(path.resolve()) as partial:
+        with partial.open("wb") as file:
+            file.write(new.encode("utf-8-sig" if is_marked else "utf-8", "backslashreplace"))
+            file.flush()
+            os.fsync(file.fileno())  # "saved" must hold after a power cut too
+        if _text(path) != old:
+            raise Busy(f"Another program is saving {path}.")

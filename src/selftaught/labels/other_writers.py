@@ -1,0 +1,78 @@
+"""What DVC and editors, which no lock of ours binds, are doing to a table."""
+
+import json
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+LONGEST_SAVE = 30  # seconds. A spreadsheet keeps a file open long after it has saved it
+
+
+class Dvc:
+    """Read from the files in which DVC keeps its own locks."""
+
+    def __init__(self, project: Path, runs_us: bool = False) -> None:
+        """A stage has nothing to fear from the DVC that runs it."""
+        self.project, self.folder, self.runs_us = project, project / ".dvc/tmp", runs_us
+
+    def is_using(self, table: Path) -> bool:
+        """An experiment starts by stashing the table. A stage's inputs are hashed only after it
+        has run, so a label that came meanwhile would count as trained on."""
+        stashing = self._locks("exps/rwlock", "write").values()
+        reading = self._locks("rwlock", "read").get(os.path.abspath(table), [])
+        return not self.runs_us and any(_command(holder["pid"]) for holder in (*stashing, *reading))
+
+    def is_experimenting(self) -> bool:
+        with suppress(OSError, ValueError):
+            return not self.runs_us and "exp" in _command(int((self.folder / "lock").read_text()))
+        return False
+
+    def replaced(self, table: Path) -> float:
+        """When `dvc exp apply` wrote the table as it is now, or else 0."""
+        with suppress(OSError):
+            applied = (self.project / ".git/refs/exps/apply/stash").stat().st_mtime
+            return applied if 0 <= table.stat().st_mtime - applied < 3 else 0
+        return 0
+
+    def _locks(self, name: str, kind: str) -> dict[str, Any]:
+        with suppress(OSError, ValueError, KeyError):
+            return dict(json.loads((self.folder / name).read_bytes())[kind])
+        return {}
+
+
+def _command(pid: int) -> list[str]:
+    """Empty unless that process is a living DVC."""
+    with suppress(psutil.Error):
+        words = psutil.Process(pid).cmdline()
+        return words if "dvc" in " ".join(words[:3]) else []
+    return []
+
+
+def is_being_saved(table: Path) -> bool:
+    if not table.exists() or time.time() - table.stat().st_mtime > LONGEST_SAVE:
+        return False
+    real = os.path.realpath(table)
+    return any(
+        file.path == real and getattr(file, "mode", "r") != "r"
+        for process in psutil.process_iter(["open_files"])
+        for file in process.info["open_files"] or ()
+    )
+
+
+def completed(text: str, known: str) -> str | None:
+    """If `text` is empty or breaks off in the middle of the `known` text: with the rest of that."""
+    if not text.strip():
+        return known if known.strip() else None
+    if text.endswith(("\n", "\r")):
+        return None
+    *whole, broken = text.splitlines(keepends=True)
+    lines, present = known.splitlines(keepends=True), set(whole)
+    starts = (i for i, line in enumerate(lines) if line.startswith(broken) and line not in present)
+    if (start := next(starts, None)) is None or lines[start].rstrip() == broken.rstrip():
+        return None
+    rest = [line for line in lines[start + 1 :] if line not in present]
+    return "".join([*whole, lines[start], *rest]) if rest else None

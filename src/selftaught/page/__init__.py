@@ -1,0 +1,1 @@
+"""The labelling page: a thin server over `advice`, and its static files."""

@@ -1,0 +1,77 @@
+// Drawing the images' cards from the store.
+
+import { announce, el, on } from "./dom.js";
+import { classesOf, isDoubted, isFinished, labelsOf, marksOf, NONE, openGuesses, project } from "./known.js";
+import { imageUrl, inTab } from "./server.js";
+import { closeUp, drawPlaces } from "./places.js";
+import { isFailing, isPending } from "./store.js";
+
+const GLANCE_MS = 300; // nobody has judged an image that was on screen for less
+
+export const skipped = new Set(inTab.get("skipped"));
+export const allCards = (within = document) => [...within.querySelectorAll(".card")];
+
+export const isWaiting = ({ data }) => isDoubted(data) || (!isFinished(data) && !skipped.has(data.id));
+
+export function wasSeen({ shownAt, loadedAt }) {
+  return performance.now() - Math.max(shownAt ?? Infinity, loadedAt ?? Infinity) > GLANCE_MS;
+}
+
+const watcher = new IntersectionObserver((entries) => {
+  for (const { target, isIntersecting, time } of entries) if (isIntersecting) target.shownAt ??= time;
+}, { threshold: 0.5 });
+
+export function setSkipped(ids, isSkipped) {
+  ids.forEach((id) => skipped[isSkipped ? "add" : "delete"](id));
+  inTab.set("skipped", [...skipped]);
+  announce("changed");
+}
+
+export function grid(cards, label) {
+  const node = el("div", { className: "grid", role: "listbox", "aria-label": label }, cards.map(newCard));
+  node.ariaMultiSelectable = "true";
+  return node;
+}
+
+function newCard(data) {
+  const image = el("img", { src: imageUrl(data.id, data.spot && "medium"), alt: "", draggable: false });
+  const tool = (name, text, title) => el("button", { tabIndex: -1, title, "aria-label": title, name }, text);
+  const tools = el("span", { className: "tools" }, tool("view", "View", "Large view (Space)"),
+    !data.isTest && tool("like", "Similar", "More like this (M)"));
+  const title = [data.name, data.reason].filter(Boolean).join("\n");
+  const card = el("div", { className: "card", role: "option", tabIndex: -1, title, data },
+    el("div", { className: "picture" }, image, el("div", { className: "places" })), data.spot && closeUp(data, image.src),
+    tools, el("span", { className: "tag" }), el("span", { className: "name" }, data.name),
+    data.doubted && tool("right", "It is right", "This label is right (R)"));
+  image.onload = image.onerror = () => {
+    image.classList.toggle("tiny", image.naturalWidth < 48);
+    card.loadedAt = performance.now();
+  };
+  const [height, width] = data.size;
+  card.querySelector(".places").style.inset = `${50 * Math.max(0, 1 - height / width)}% ${50 * Math.max(0, 1 - width / height)}%`;
+  card.ariaSelected = "false";
+  watcher.observe(card);
+  draw(card);
+  return card;
+}
+
+function draw(card) {
+  const { data, data: { id } } = card;
+  const shown = (names) => names.map((name) => (project.several && name === NONE ? "none" : name)).join(", ");
+  const [label, guesses] = [shown(labelsOf(data)), openGuesses(data)];
+  const guess = shown(guesses.map(([name]) => name));
+  const sofar = [shown(classesOf(data)), guess && `${guess}?`].filter(Boolean).join(" + ");
+  const states = {
+    failed: isPending(id) && isFailing && `${label || "no label"} · not saved`,
+    saving: isPending(id) && (label || "–"),
+    doubted: isDoubted(data) && (guess ? `${label}, or ${guess}?` : `${label}? (test image)`),
+    labeled: isFinished(data) && label,
+    skipped: skipped.has(id) && "skipped",
+    guessed: (guess ? sofar : label && `${sofar || "none"} so far`) || (data.guess && "none?"),
+    open: "–",
+  };
+  [card.dataset.state, card.querySelector(".tag").textContent] = Object.entries(states).find(([, text]) => text);
+  drawPlaces(card.querySelector(".places"), data, marksOf(data), guesses);
+}
+
+on("changed", () => allCards().forEach(draw));

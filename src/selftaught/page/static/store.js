@@ -1,0 +1,135 @@
+// The one record of labels and classes, from which every view is drawn.
+//
+// It is what the server last said, with the operations that are still on their way laid over it.
+// A change names the value that it replaces, and an operation has an id, so sending it late or
+// twice does no harm. Until it is saved, it waits in the browser's storage.
+
+import { $, announce, counted } from "./dom.js";
+import { tell, warn } from "./messages.js";
+import { ask, project, shared } from "./server.js";
+
+const OUTBOX = "unsaved:";
+const SAVE_SECONDS = 4, SLOW_MS = 2000, RETRY_MS = 1000;
+
+const confirmed = new Map(); // by sheet and key: {value, stamp}
+let classes = { stamp: 0, list: [] };
+const own = new Map(); // this tab's operations that have had no answer, by id
+let waiting = [];
+export let isFailing = false;
+
+const placeOf = ({ sheet, key }) => `${sheet} ${key}`;
+const pendingChanges = () => waiting.flatMap((operation) => operation.changes);
+export const isPending = (key) => pendingChanges().some((change) => change.key === key);
+export const pendingImages = () => pendingChanges().map(({ key }) => key);
+
+export function valueOf(sheet, key) {
+  const change = pendingChanges().findLast((each) => each.sheet === sheet && each.key === key);
+  return change ? change.new : confirmed.get(placeOf({ sheet, key }))?.value ?? null;
+}
+
+/** By name, each with its key. */
+export function classMap() {
+  const found = new Map(classes.list);
+  for (const change of pendingChanges().filter(({ sheet }) => sheet === "classes")) {
+    if (change.new && !found.has(change.key)) found.set(change.key, change.new);
+  }
+  return found;
+}
+
+export function believe({ stamp, values, classes: list }) {
+  for (const [sheet, byKey] of Object.entries(values)) {
+    for (const [key, value] of Object.entries(byKey)) {
+      const place = placeOf({ sheet, key });
+      if (stamp >= (confirmed.get(place)?.stamp ?? 0)) confirmed.set(place, { value, stamp });
+    }
+  }
+  if (stamp >= classes.stamp) classes = { stamp, list };
+  announce("changed");
+}
+
+let lastTime = 0;
+/** `changes` are shown at once. With `undo` or `rename`, the server works out the real ones. */
+export function submit(changes, more = {}) {
+  lastTime = Math.max(Date.now(), lastTime + 1);
+  const operation = { id: `${lastTime}-${crypto.randomUUID()}`, changes, ...more };
+  own.set(operation.id, operation);
+  shared.set(OUTBOX + operation.id, operation);
+  gather();
+  flush();
+  return operation;
+}
+
+/** Other tabs' operations too, since those may have been closed. Ids sort by time. */
+function gather() {
+  const stored = shared.names(OUTBOX).map(shared.get).filter(Boolean);
+  const all = new Map([...stored, ...own.values()].map((operation) => [operation.id, operation]));
+  waiting = [...all.keys()].sort().map((id) => all.get(id));
+  // Storage belongs to one port. A cookie is the only way to tell a page on another.
+  const age = waiting.length ? 365 * 86400 : 0;
+  document.cookie = `unsaved-${project}-${location.port}=${waiting.length}; max-age=${age}; samesite=strict`;
+  announce("changed");
+}
+
+let sending = Promise.resolve();
+let retry;
+/** Resolves when all is saved, or an attempt has failed. */
+export const flush = () => (sending = sending.then(() => (isFailing ? undefined : sendAll())));
+
+async function sendAll() {
+  clearTimeout(retry);
+  if (!waiting.length) return showState("");
+  if (!isFailing) $("#status").textContent = "Saving…";
+  while (waiting.length) {
+    const [operation] = waiting;
+    const slow = setTimeout(() => isFailing || showState("selftaught is slow to answer."), SLOW_MS);
+    try {
+      const answer = await ask("save", operation, SAVE_SECONDS);
+      believe(answer);
+      explain(operation, answer.refused);
+    } catch (error) {
+      if (!error.isHopeless && !operation.rename) {
+        retry = setTimeout(() => (sending = sending.then(sendAll)), RETRY_MS);
+        return showState(error.message);
+      }
+      warn(`A change was not saved. ${error.message}`);
+    } finally {
+      clearTimeout(slow);
+    }
+    own.delete(operation.id);
+    shared.remove(OUTBOX + operation.id);
+    gather();
+  }
+  showState("");
+  $("#status").textContent = "Saved";
+  announce("saved");
+}
+
+function showState(trouble) {
+  isFailing = Boolean(trouble);
+  if (trouble || $("#status").className) $("#status").textContent = trouble ? "Not saved" : "Saved";
+  $("#status").className = trouble ? "bad" : "";
+  const count = counted(waiting.length, "change");
+  tell("saving", trouble && `${count} not saved yet. ${trouble} This browser keeps them, and tries again.`);
+  announce("changed");
+}
+
+function explain({ changes }, refused) {
+  const lines = refused.slice(0, 5).map(({ key, why }) => {
+    const change = changes.find((each) => each.key === key);
+    return `${change?.new?.file ?? change?.old?.file ?? key}: ${why}.`;
+  });
+  if (refused.length) warn([`${counted(refused.length, "change")} not made:`, ...lines].join("\n"));
+}
+
+export function tellOfOtherPorts() {
+  const found = [...document.cookie.matchAll(new RegExp(`unsaved-${project}-(\\d+)=(\\d+)`, "g"))];
+  const [cookie, port, count] = found.find((match) => match[1] !== location.port) ?? [];
+  const forget = () => ((document.cookie = `${cookie}; max-age=0`), tellOfOtherPorts());
+  const text = cookie && `This browser holds ${counted(Number(count), "unsaved change")} from an earlier run. `
+    + `To save them, run “selftaught label --port ${port}”. They will replace no newer label.`;
+  tell("ports", text ?? "", { choices: [["Not now", forget]] });
+}
+
+addEventListener("storage", gather);
+addEventListener("beforeunload", (event) => isFailing && event.preventDefault());
+gather();

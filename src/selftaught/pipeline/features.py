@@ -1,0 +1,78 @@
+"""From the autoencoder's weights to features."""
+
+from collections import deque
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from selftaught.autoencoder.weights import Weights
+from selftaught.compute.blocks import LOCAL, Rows, Workers
+from selftaught.config.params import Params
+from selftaught.core.arrays import Integers
+from selftaught.dataset.sets import Pool
+from selftaught.features import turning
+from selftaught.features.embedding import SAMPLE_SIZE
+from selftaught.features.encoder import Encoder
+from selftaught.features.inputs import Inputs
+from selftaught.features.invariance import COPIES, moved
+from selftaught.features.spots import Spotter, pile_bank
+from selftaught.features.store import FeatureStore, Images
+
+
+def fit_features(
+    images: Images,
+    pool: Pool,
+    inputs: Inputs,
+    weights: Weights,
+    params: Params,
+    workers: Workers = LOCAL,
+) -> FeatureStore:
+    """A store with the finished encoder, holding whatever features were needed to fit it."""
+    W, b = inputs.preprocessing.fold(weights.W1, weights.b1)
+    bare = Encoder(inputs.source, W, b, params.pool_grid, params.deskew)
+    encoder = replace(bare, with_pixels=params.representation == "concatenate")
+    if inputs.source.is_whole and not (params.landmarks or params.invariance):
+        return FeatureStore(encoder, images)
+
+    rows = Rows(pool.training_side).sample(SAMPLE_SIZE, params.seed).read()
+    pooled = bare.features(images.pixels[rows], workers)
+    changes = pooled[:0]
+    if params.invariance:
+        some = Rows(np.arange(len(rows))).sample(COPIES, params.seed).read()
+        copies = images.pixels[rows[some]].through(partial(moved, seed=params.seed))
+        changes = bare.features(copies, workers) - pooled[some]
+    embedding = inputs.source.embedder(pooled, changes, len(b), params.landmarks, params.seed)
+    encoder = replace(encoder, embedding=embedding)
+    features = encoder.from_pooled(pooled, images.pixels[rows])
+    return FeatureStore(encoder, images, images.ids[rows], features)
+
+
+def with_spots(store: FeatureStore, pool: Pool, params: Params) -> FeatureStore:
+    """For inspection. Which class is the normal one makes no difference here."""
+    if params.normal is None:
+        return store
+    encoder, images = store.encoder, store.images.pixels[pool.training_side]
+    spotter = fit_spotter(store, pool, params)
+    if len(images) <= turning.MOST_IMAGES:  # into the cache, so that no label runs the backbone
+        copies = (turning.turned(x, angle) for x in images.read() for angle in turning.ANGLES)
+        deque(LOCAL.map(encoder.local, copies), 0)
+    return FeatureStore(replace(encoder, spotter=spotter), store.images)
+
+
+def fit_spotter(store: FeatureStore, pool: Pool, params: Params) -> Spotter:
+    rows = pool.training_side
+    images, groups = store.images.pixels[rows], pool.groups_of(rows)
+    bank = pile_bank(store.encoder.local, images, groups, params.ignore_regions, params.seed)
+    return Spotter.fit(bank, store.encoder.local, images)
+
+
+def untrained_weights(inputs: Inputs, hidden: int, params: Params) -> Weights:
+    """The exercise's random start: the baseline that shows what training earns."""
+    return Weights.random(inputs.rows[:1].read().size, hidden, params.seed)
+
+
+def rows_to_store(pool: Pool, params: Params) -> Integers:
+    """Those that the classifier and its test are likely to ask for, whatever the labels."""
+    rows = pool.graph(params.seed) if params.spread_labels else pool.likely(params.seed)
+    return np.concatenate([rows, pool.tested(params.seed)])

@@ -1,0 +1,45 @@
+"""From the parameters to the files that they name, and to how their images are seen."""
+
+from pathlib import Path
+
+from selftaught.config import paths
+from selftaught.config.params import Params
+from selftaught.formats.class_names import class_name
+from selftaught.formats.download import locate
+from selftaught.formats.source import Source, open_source
+from selftaught.pixels.view import View, page_number
+
+
+def open_sources(params: Params) -> list[Source]:
+    """The source and, if there is one, the unlabeled source. One may lie within the other."""
+    given = params.source, params.unlabeled_source
+    source, other = (locate(Path(path), paths.lasting("downloads")) for path in given)
+    listed = params.class_folders
+    classes = None if listed is None else {class_name(str(name)) for name in listed}
+
+    def opened(path: Path, beside: Path, with_labels: bool) -> Source:
+        return open_source(
+            path,
+            with_labels=with_labels,
+            leave_out=beside,
+            exclude=params.patterns,
+            classes=classes,
+            every_page=params.pages == "all",
+        )
+
+    has_other = not paths.is_same(params.unlabeled_source, paths.NO_SOURCE)
+    return [opened(source, other, True), *([opened(other, source, False)] if has_other else [])]
+
+
+def view_for(params: Params) -> View:
+    """Of no height if `image_size` is null."""
+    side = params.image_size or int(bool(params.detail))
+    black_and_white = (params.pixel_range[0], params.pixel_range[1]) if params.pixel_range else None
+    return View(
+        side,
+        side,
+        3 if params.color else 1,
+        pixel_range=black_and_white,
+        detail=params.detail or 0,
+        page=page_number(params.pages),
+    )

@@ -1,0 +1,58 @@
+"""From the catalog and the user's tables to the training and test sets."""
+
+from collections.abc import Sequence
+from itertools import chain
+from types import MappingProxyType
+from typing import NamedTuple
+
+import numpy as np
+
+from selftaught.config import paths
+from selftaught.config.params import Params
+from selftaught.core.errors import UserError
+from selftaught.core.storage import load_arrays
+from selftaught.dataset.catalog import Catalog
+from selftaught.dataset.collection import Collection
+from selftaught.dataset.split import Rules, Split
+from selftaught.labels.assignment import assigned
+from selftaught.labels.groups import named_groups
+from selftaught.labels.resolve import Remembered
+from selftaught.labels.rows import Row
+
+
+class Given(NamedTuple):
+    """The rows of the user's tables."""
+
+    labels: Sequence[Row] = ()
+    groups: Sequence[Row] = ()
+    marks: Sequence[Row] = ()
+    memory: Remembered = MappingProxyType({})
+
+
+def load_collection() -> Collection:
+    if not paths.CATALOG.exists():
+        raise UserError("The project's images are not read yet. Run `dvc repro` or `dvc pull`.")
+    return Collection(Catalog(**load_arrays(paths.CATALOG)), np.load(paths.IDS))
+
+
+def split_images(collection: Collection, given: Given, params: Params) -> Split:
+    rules = Rules(
+        params.labeled_classes,
+        params.unlabeled_classes,
+        params.split_method,
+        params.test_fraction,
+        params.labels_per_class,
+        params.seed,
+    )
+    tables = {paths.LABELS: given.labels, paths.GROUPS: given.groups, paths.MARKS: given.marks}
+    results = [collection.resolver.match(rows, given.memory, path) for path, rows in tables.items()]
+    (rows, grouped, marks), notes = zip(*results, strict=True)
+    catalog, ids = collection.catalog, collection.ids
+    labels = assigned(catalog, ids, rows, marks, params.several_labels)
+    split = Split(catalog, ids, labels, named_groups(catalog, grouped, params.group_by), rules)
+    split.grouped = grouped
+    split.notes += chain(*notes)
+    split.note_moves(
+        {entry: collection.resolver.stated_id(row, given.memory) for row, entry in rows}
+    )
+    return split

@@ -1,0 +1,1 @@
+"""From an array, as it comes, to the bytes that the model sees."""

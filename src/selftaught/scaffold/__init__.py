@@ -1,0 +1,1 @@
+"""Making a project and keeping it current: `init`, `preset` and `upgrade`."""

@@ -1,0 +1,173 @@
+"""`selftaught init`: a new project, with settings that suit its images."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from collections.abc import Sequence
+from contextlib import chdir
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from selftaught.config import paths
+from selftaught.config.params import Params, checked
+from selftaught.core.errors import UserError, listing, warn
+from selftaught.exchange.statements import Options
+from selftaught.formats.download import needs_download
+from selftaught.formats.source import open_source
+from selftaught.labels.groups import named_groups
+from selftaught.pipeline import tracking
+from selftaught.pipeline.importing import add_to_tables
+from selftaught.pipeline.project import next_step
+from selftaught.scaffold import template
+from selftaught.scaffold.advising import explain_settings, propose
+from selftaught.scaffold.params_file import Values, rewritten
+from selftaught.scaffold.presets import SHIPPED_SOURCES, preset_values
+from selftaught.scaffold.settings import suited
+from selftaught.scaffold.survey import Survey
+
+# Written afresh, since a checkout's own config may name its owner's remotes.
+DVC_FILES = {
+    ".dvc/config": b"[core]\n    analytics = false\n    check_update = false\n",
+    ".dvc/.gitignore": b"/config.local\n/tmp\n/cache\n",
+}
+
+
+def create_project(
+    folder: Path,
+    source: Path | None,
+    unlabeled: Path | None,
+    labels: Sequence[Path],
+    exclude: Sequence[str],
+    backbone: str | None,
+    preset: str | None,
+    **chosen: Any,
+) -> None:
+    """`chosen` are the options of an import, and parameters or None."""
+    options = Options(**{field.name: chosen.pop(field.name) for field in fields(Options)})
+    folder = folder.resolve()
+    source, unlabeled = (path and _located(path) for path in (source, unlabeled))
+    shipped = template.TEMPLATE / "data/sources"
+    data = [path for path in (source, unlabeled) if path and path.parent != shipped]
+    files, starting = template.project_files() | DVC_FILES, template.starting_files()
+    _check_place(folder, [*files, str(paths.LOCK), *[paths.LABELS.as_posix()] * bool(labels)], data)
+
+    values = preset_values(preset or "default") | {"exclude": list(exclude)}
+    values |= {"unlabeled_source": paths.NO_SOURCE} if source else {}
+    values |= {key: value for key, value in chosen.items() if value is not None}
+    given = {
+        key: path for key, path in (("source", source), ("unlabeled_source", unlabeled)) if path
+    }
+    survey = _surveyed(
+        values | {key: str(path) for key, path in given.items()}, given, labels, options
+    )
+    values = suited(values, survey, backbone, bool(preset), bool(source))
+    if unlabeled == template.TEMPLATE / paths.PHOTOS and not preset:
+        values["spread_labels"] = False
+    if Path(values["backbone"] or "").is_absolute():
+        data.append(given.setdefault("backbone", Path(values["backbone"])))
+    for key, path in given.items():  # what lies inside the project goes wherever it goes
+        base = folder if path in data else template.TEMPLATE
+        values[key] = path.relative_to(base).as_posix() if path.is_relative_to(base) else str(path)
+    params = checked(values, "init")
+    if survey and params.group_by:
+        named_groups(survey.listing, [], params.group_by)  # which stops if it matches nothing
+
+    files[str(paths.LOCK)] = template.lock_for(files).content()
+    files["params.yaml"] = rewritten(template.TEMPLATE / "params.yaml", values).encode()
+    files["dvc.yaml"] = tracking.watching(files["dvc.yaml"].decode(), params, folder).encode()
+    files |= {name: content for name, content in starting.items() if not (folder / name).exists()}
+    template.write_files(folder, files)
+    if survey and survey.imported.by_entry:
+        with chdir(folder):
+            add_to_tables(survey.imported, survey.sources, params, overwrite=True)
+            shutil.rmtree(paths.JOURNAL)  # the first commit keeps these labels
+    inside = [path for path in data if path.is_relative_to(folder) and path != folder]
+    _commit(folder, [*files, *starting], inside)
+    _report(folder, params, survey, is_for_mnist=bool(unlabeled and not source))
+
+
+def _surveyed(
+    values: Values, given: dict[str, Path], labels: Sequence[Path], options: Options
+) -> Survey | None:
+    """None for a shipped source that is not named, or not downloaded yet."""
+    where = {key: values[key] for key in ("source", "unlabeled_source", "exclude", "pages")}
+    if "source" in given and not needs_download(given["source"]):
+        (survey := Survey(checked(where, "init"), labels, options)).describe()
+        return survey
+    if labels:
+        raise UserError("--labels: needs --source, with the images that the table names.")
+    if other := given.get("unlabeled_source"):
+        count = len(open_source(other, with_labels=False, exclude=values["exclude"]))
+        print(f"{other}: {count:,} unlabeled images")
+    return None
+
+
+def _located(path: Path) -> Path:
+    """The shipped sources can be named as in params.yaml, from anywhere."""
+    is_shipped = path.as_posix() in (*SHIPPED_SOURCES, paths.PHOTOS) and not path.exists()
+    return template.TEMPLATE / path if is_shipped else path.resolve()
+
+
+def _check_place(folder: Path, names: list[str], data: list[Path]) -> None:
+    if not shutil.which("git"):
+        raise UserError("git: is not installed, and DVC needs it. Install Git.")
+    if inside := [path for path in data if folder.is_relative_to(path)]:
+        raise UserError(f"{folder}: is within the images at {inside[0]}. Choose another folder.")
+    # The pipeline's outputs count too: `dvc repro` would replace them.
+    outputs: list[str | Path] = [paths.METRICS, paths.PLOTS, paths.IMAGES, paths.MODEL, "dvc.lock"]
+    files = [folder / name for name in [*names, *outputs]]
+    if holding := [path for path in data if any(file.is_relative_to(path) for file in files)]:
+        raise UserError(
+            f"{holding[0]}: the project needs this folder for its own files. "
+            f"Move the images, to {folder / 'data/labeled'} for example."
+        )
+    taken = [path for path in files if path.exists() or path.is_symlink()]
+    taken += sorted({above for path in files for above in path.parents if above.is_file()})
+    if taken:
+        raise UserError(
+            f"{listing(taken, 1)}: already there, and nothing is overwritten. Choose a new folder."
+        )
+
+
+def _commit(folder: Path, names: list[str], inside: Sequence[Path]) -> None:
+    """`dvc exp run` starts from a commit. Only the project's own files go into it."""
+    template.git("init", folder=folder)
+    for path in inside:
+        if not any(other in path.parents for other in inside):
+            names = [*names, *_hand_to_dvc(folder, path.relative_to(folder))]
+    template.commit("Start a selftaught project", names, folder)
+
+
+def _hand_to_dvc(folder: Path, images: Path) -> list[str]:
+    """Else `dvc exp run` would commit the images to Git, and a queued run would lack them."""
+    with (folder / ".gitignore").open("a", encoding="utf-8", newline="\n") as ignored:
+        escaped = "".join(f"\\{c}" if c in "\\*?[ " else c for c in images.as_posix())
+        ignored.write(f"/{escaped}\n")
+    if tracking.obstacle([folder / images]):
+        return []
+    command = [sys.executable, "-m", "dvc", "add", "--no-relink", os.path.join(".", images)]
+    if (result := subprocess.run(command, cwd=folder, capture_output=True, text=True)).returncode:
+        warn(f"{images}: `dvc add` failed, so queued runs will lack it: {result.stderr[-200:]}")
+        return []
+    print(f"{images} lies inside the project, so DVC keeps its versions.")
+    return [f"{images.as_posix()}.dvc"]
+
+
+def _report(folder: Path, params: Params, survey: Survey | None, is_for_mnist: bool) -> None:
+    print(f"Created {folder}")
+    needs_labels = False
+    if survey:
+        explain_settings(params, len(survey.labels))
+        propose(params, survey, folder)
+        counts = survey.training_counts()
+        is_enough = (
+            params.normal in counts if params.normal else len(counts) + params.several_labels > 1
+        )
+        needs_labels = not is_enough
+    if is_for_mnist:
+        print("These images only teach features for MNIST. To sort them, give them as --source.")
+    step = "selftaught label" if needs_labels else "dvc repro"
+    print(next_step(f"cd {shlex.quote(str(folder))} && {step}"))

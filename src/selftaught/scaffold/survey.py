@@ -1,0 +1,123 @@
+"""Looking at a user's images and labels, and saying what was understood."""
+
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import redirect_stderr
+from dataclasses import replace
+from io import StringIO
+from pathlib import Path
+
+import numpy as np
+
+from selftaught.config.params import Params
+from selftaught.core.arrays import Array
+from selftaught.core.errors import listing
+from selftaught.exchange.matching import Imported, matched
+from selftaught.exchange.reading import masks_beside, read_document
+from selftaught.exchange.statements import Options
+from selftaught.formats.class_names import natural_order
+from selftaught.formats.listing import NO_LABEL, Listing, listing_of
+from selftaught.formats.source import Source
+from selftaught.labels.file_names import Names
+from selftaught.pipeline.sources import open_sources
+from selftaught.scaffold.naming import class_folders
+
+
+class Survey:
+    """`params` say where the images are, and how to read them."""
+
+    def __init__(self, params: Params, files: Sequence[Path], options: Options) -> None:
+        self.sources = open_sources(params)
+        found = listing_of(self.sources)
+        documents = [(path, read_document(path, found, options)) for path in files]
+        self.imported = matched(documents, found, options)
+
+        self.class_folders: list[str] | None = None
+        if Path(params.source).is_dir() and not found.counts[found.origins == 0].any():
+            tabled = {
+                e: labels for e in self.imported.by_entry if (labels := self.imported.labels_of(e))
+            }
+            self.class_folders = class_folders(found, tabled)
+            with redirect_stderr(StringIO()):  # it has made its remarks
+                self.sources = open_sources(
+                    params.model_copy(update={"class_folders": self.class_folders})
+                )
+        self.other_folders = [
+            name for name in found.classes.tolist() if name not in (self.class_folders or ())
+        ]
+        self.listing = listing_of(self.sources)
+        if not files:
+            self.imported = replace(
+                _masks(self.sources[0], self.listing), has_several=self.imported.has_several
+            )
+
+        self.labels = [
+            [str(self.listing.classes[own])] if own != NO_LABEL else []
+            for own in self.listing.labels.tolist()
+        ]
+        self.is_test = self.listing.is_test.copy()
+        for entry, statements in self.imported.by_entry.items():
+            self.labels[entry] = self.imported.labels_of(entry) or self.labels[entry]
+            if side := max(statement.set for statement in statements):
+                self.is_test[entry] = side == "test"
+        self.is_labeled = np.array(list(map(bool, self.labels)))
+        self.has_test_set = bool(np.any(self.is_test & self.is_labeled))
+
+    def training_counts(self) -> Counter[str]:
+        return self._counts(~self.is_test)
+
+    @property
+    def has_training_marks(self) -> bool:
+        return any(
+            s.box and not self.is_test[e]
+            for e, said in self.imported.by_entry.items()
+            for s in said
+        )
+
+    def describe(self) -> None:
+        print(f"{self.sources[0].root}: {self.listing.source_count:,} images")
+        shown = (np.arange(len(self.labels)) < self.listing.source_count) | self.is_labeled
+        sides = (
+            {"training": ~self.is_test, "test": self.is_test}
+            if self.has_test_set
+            else {"all": shown}
+        )
+        for side, chosen in sides.items():
+            counts, unlabeled = (
+                self._counts(chosen & shown),
+                np.sum(chosen & shown & ~self.is_labeled),
+            )
+            classes = listing(
+                f"{name} {counts[name]:,}" for name in sorted(counts, key=natural_order)
+            )
+            parts = [f"{np.sum(chosen & self.is_labeled):,} labeled ({classes})"] * bool(counts)
+            parts += [f"{unlabeled:,} unlabeled"] * bool(unlabeled)
+            print(f"  {side}: {', '.join(parts) or 'none'}")
+        if self.class_folders:
+            print(f"  Folders taken for classes: {listing(self.class_folders, 8)}")
+        if self.class_folders is not None and self.other_folders:
+            print(f"  Folders not taken for classes: {listing(self.other_folders, 8)}")
+        if self.class_folders or (self.class_folders is not None and self.other_folders):
+            print("  To change that, edit class_folders in params.yaml.")
+        for other in self.sources[1:]:
+            print(f"{other.root}: {len(other):,} more images to learn features from")
+
+    def _counts(self, is_chosen: Array) -> Counter[str]:
+        return Counter(
+            name for entry in np.flatnonzero(is_chosen).tolist() for name in self.labels[entry]
+        )
+
+
+def _masks(source: Source, images: Listing) -> Imported:
+    """Those in a folder of their own become marks on their labeled pictures."""
+    names = Names(images)
+    pairs = [
+        (Path(*mask.path), entry)
+        for mask in source.masks
+        if mask.has_own_folder
+        for entry in names.entries("/".join(mask.picture))[:1]
+        if images.labels[entry] != NO_LABEL
+    ]
+    if not pairs:
+        return Imported({}, False)
+    return matched([(source.root, masks_beside(source.root, pairs, images))], images, Options())

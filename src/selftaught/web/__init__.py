@@ -1,1 +1,0 @@
-"""The labelling page: a thin server over `labeling`, and its static files."""

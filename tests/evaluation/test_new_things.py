@@ -1,0 +1,97 @@
+"""The reported accuracy is the one for new things, and folders or brightness do not spoil it."""
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from benchmarks.drawn import save_folders
+from benchmarks.project import Project
+from selftaught.compute.blocks import Rows
+from selftaught.config import paths
+from selftaught.config.params import load_params
+from selftaught.core.arrays import pixel_rows
+from selftaught.core.errors import UserError
+from selftaught.dataset.sets import LabeledSet
+from selftaught.features.look_alikes import LookAlikes
+from selftaught.features.pixel_sources import WholeImages
+from selftaught.heads.repeats import RepeatFinder, are_repeats
+from selftaught.scaffold.naming import proven_group_by
+from tests.helpers import PILE, QUICK, collect, split
+
+SMALL = QUICK | {"patch_count": 3000, "landmarks": 0}
+
+
+def thing(seed):
+    blobs = np.random.default_rng(seed).integers(40, 200, (8, 8), np.uint8)
+    return np.asarray(Image.fromarray(blobs).resize((32, 32), Image.Resampling.BICUBIC))
+
+
+@pytest.fixture(scope="module")
+def shots(tmp_path_factory):
+    """Five shots each of 60 things, whose classes nothing in the picture tells."""
+    folder = tmp_path_factory.mktemp("shots") / "pile"
+    for number, shot in np.ndindex(60, 5):
+        (own := folder / "ab"[number % 2]).mkdir(parents=True, exist_ok=True)
+        picture = Image.fromarray((thing(number) * (0.8 + 0.1 * shot)).astype(np.uint8))
+        picture.save(own / f"thing{number}_{shot}.jpg", quality=80)
+    return folder
+
+
+@pytest.mark.slow
+def test_repeated_shots_are_found_out_and_groups_end_the_flattery(shots, tmp_path):
+    project = Project.create(tmp_path / "shots", "--source", shots, "--backbone", "none", **SMALL)
+    assert "other shots of training images" in project.stages().stdout.replace("\n", " ")
+    metrics = project.metrics()
+    assert (
+        metrics["accuracy_by_file"] > 0.9 > 0.7 > max(metrics["accuracy"], metrics["cv_accuracy"])
+    )
+    assert metrics["accuracy_low"] < 0.5
+
+    assert "other shots" not in project.set(group_by=r"(thing\d+)_").stages().stdout
+    metrics = project.metrics()
+    assert metrics["accuracy"] == metrics["accuracy_by_file"] < 0.75
+    assert metrics["n_test"] == 5 * metrics["n_test_groups"]
+
+
+@pytest.mark.parametrize("method", ["by_content", "stratified"])
+def test_a_group_stays_whole_in_the_sets_and_the_unlabeled_images(shots, method):
+    collector = collect(shots)[1]
+    rows = (f"thing{n}_{s}.jpg,part {n}\n" for n, s in np.ndindex(60, 5))
+    for given in ({"group_by": r"(thing\d+)_"}, {"groups": "file,group\n" + "".join(rows)}):
+        sides = split(collector, **PILE | {"split_method": method}, **given)
+        (train, test), pool = sides.labeled_sets(), sides.pool()
+        assert len(set(test.groups)) * 5 == len(test) > 0
+        assert not np.isin(test.groups, [*train.groups, *pool.groups_of(pool.rows)]).any()
+
+
+def test_a_test_folder_that_only_repeats_the_training_set_stops_the_run(tmp_path, mnist):
+    for side, digits in (("train", slice(8)), ("test", slice(8, 16))):
+        save_folders(tmp_path / side, mnist[0][digits], "ab" * 4)
+    with pytest.raises(UserError, match="by_content"):
+        split(collect(tmp_path)[1], **PILE | {"split_method": "provided"}, group_by=r"(\d+)\.png")
+
+
+def test_roboflows_copies_prove_their_groups():
+    names = [f"a_jpg.rf.{digit * 32}.jpg" for digit in "12"]
+    assert proven_group_by(names) and not proven_group_by(names[:1])
+
+
+@pytest.mark.slow
+def test_brightness_is_kept_where_it_tells_and_a_new_folder_is_no_class(tmp_path):
+    images = [thing(seed) // 2 + np.uint8(100 * (seed % 2)) for seed in range(130)]
+    pile = save_folders(tmp_path / "pile", images[:120], ["dark", "light"] * 60)
+    project = Project.create(tmp_path / "new", "--source", pile, "--backbone", "none", **SMALL)
+    assert load_params(project / paths.PARAMS).class_folders == ["dark", "light"]
+    save_folders(pile, images[120:], ["week2"] * 10)
+    assert "class_folders" in project.stages(last="fetch_mnist").stderr
+    project.stages("split_labeled_unlabeled")
+    assert project.arrays(paths.MODEL)["classes"].tolist() == ["dark", "light"]
+    assert project.metrics()["accuracy"] > 0.95
+
+
+def test_digits_that_are_merely_alike_are_no_repeats(mnist):
+    rows, images = np.arange(400), Rows(mnist[0][:400, ..., None])
+    alikes = LookAlikes(WholeImages(), images, rows, rows[:0], np.empty(0))
+    train = LabeledSet(rows, mnist[1][:400].astype(int), np.arange(10), rows, rows)
+    finder = RepeatFinder(lambda some: pixel_rows(images[some].read()), alikes, train)
+    assert not are_repeats(finder.in_training)

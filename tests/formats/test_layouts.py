@@ -1,0 +1,84 @@
+"""What the names of folders say about sides and classes."""
+
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from selftaught.core.errors import UserError
+from selftaught.formats.layout import read_layout
+
+SIDES = [
+    ("train", "test"),
+    ("training_set", "test_set"),
+    ("Train Data", "Test Data"),
+    ("seg_train", "seg_test"),
+    ("TrainSet", "testset"),
+    ("asl_train", "asl_test"),
+    ("training", "evaluation"),
+]
+CLASSES = ["cat", "bullet train", "test tube", "0", "7", "+", "größer", "photos of dogs"]
+
+
+def layout(*folders):
+    parts = {folder: tuple(filter(None, folder.split("/"))) for folder in folders}
+    places = read_layout(Path("source"), list(parts.values()))
+    return [places[path].label + "!" * places[path].is_test for path in parts.values()]
+
+
+@given(
+    sides=st.sampled_from(SIDES),
+    classes=st.lists(st.sampled_from(CLASSES), min_size=2, unique=True),
+    wrapper=st.sampled_from(["", "archive", "pets/pets", "images"]),
+    pattern=st.sampled_from(["{0}/{1}", "{0}/{0}/{1}", "{0}/{1}/images", "{0}/images/{1}"]),
+    pile=st.sampled_from(["unlabeled", "Unsorted/2024", "unlabelled_images"]),
+)
+def test_however_it_is_nested_it_reads_the_same(sides, classes, wrapper, pattern, pile):
+    folders = [f"{wrapper}/{pattern.format(side, name)}" for side in sides for name in classes]
+    expected = [*classes, *(f"{name}!" for name in classes), ""]
+    assert layout(*folders, f"{wrapper}/{pile}") == expected
+
+
+@given(st.lists(st.sampled_from([*CLASSES, "train", "photos"]), min_size=2, unique=True))
+def test_plain_class_folders_beside_a_pile(classes):
+    assert layout(*classes, "") == [*classes, ""]
+
+
+@pytest.mark.parametrize(
+    ("folders", "expected"),
+    [
+        ("a/train a/test b/train b/testing", ["a", "a!", "b", "b!"]),
+        ("a/train_set a/test_set b/train_set b/test_set", ["a", "a!", "b", "b!"]),
+        ("train/a train/b dev/a dev/b", ["a", "b", "a", "b"]),
+        ("train/a/images train/b/images val/images", ["a", "b", ""]),
+        ("train_images test_images", ["", "!"]),
+        ("train test/a test/b", ["", "a!", "b!"]),
+        ("train/a train/b test/test", ["a", "b", "!"]),
+        ("train/train train/bus test/train test/bus", ["train", "bus", "train!", "bus!"]),
+        ("a b test/a test/b", ["a", "b", "a!", "b!"]),
+        ("valid invalid", ["valid", "invalid"]),
+        ("images", [""]),
+        ("cats", ["cats"]),
+        ("cats/2023 cats/2024 /", ["cats", "cats", ""]),
+        ("pets/pets/a pets/pets/b", ["a", "b"]),
+    ],
+)
+def test_usual_layouts(folders, expected):
+    assert layout(*folders.split()) == expected
+
+
+@pytest.mark.parametrize(
+    ("folders", "message"),
+    [
+        ("train/a train/b test/a extra/a", "extra beside test, train is ambiguous"),
+        ("train/a train/b test/unknown", "none of the training classes"),
+    ],
+)
+def test_unclear_layouts_get_a_message(folders, message):
+    with pytest.raises(UserError, match=message):
+        layout(*folders.split())
+
+
+def test_a_folder_called_test_is_no_class():
+    assert "test" not in layout("ship", "frog", "test")

@@ -1,0 +1,140 @@
+"""The page's changes among other writers: no label is lost, and none comes back unasked."""
+
+import random
+from itertools import count
+
+import pytest
+
+from benchmarks.drawn import save_folders
+from selftaught.config import paths
+from selftaught.dataset.collection import Collection
+from selftaught.labels import ledger
+from selftaught.labels.editing import CLASSES, LABELS, MARKS
+from selftaught.labels.journal import Change
+from selftaught.labels.rows import id_text
+from selftaught.labels.sheets import label_value
+from selftaught.pipeline.tables import Tables
+from selftaught.scaffold import template
+from tests.helpers import collect
+
+NAMES = "cat", "dog", "owl"
+
+
+class Bench:
+    def __init__(self, resolver, several=False):
+        self.resolver, self.several, self.operations = resolver, several, map(str, count())
+        self.files = {id_text(int(id)): f"{n:05}.png" for n, id in enumerate(resolver.ids)}
+        self.keys = list(self.files)
+        self.restart()
+        self.tables.editor.register(NAMES)
+
+    def restart(self):
+        self.tables = Tables(self.resolver, self.several)
+
+    def change(self, key, old, new):
+        return Change(LABELS, key, *(n and label_value(self.files[key], [n]) for n in (old, new)))
+
+    def send(self, *changes, known=None):
+        return self.tables.editor.change(next(self.operations), changes, known)
+
+    def labels(self):
+        self.tables.ledger.read()
+        return {key: v["labels"][0] for key, v in self.tables.ledger.values(LABELS).items()}
+
+
+@pytest.fixture
+def resolver(tmp_path, mnist, monkeypatch):
+    collector = collect(save_folders(tmp_path / "pile", mnist[0][:6], [""] * 6))[1]
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(ledger, "QUIET", 0)
+    template.write_files(tmp_path, template.starting_files())
+    return Collection(collector.catalog(), collector.ids).resolver
+
+
+@pytest.fixture
+def bench(resolver):
+    return Bench(resolver)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_two_stale_tabs_retries_undos_and_restarts_match_a_plain_dictionary(bench, seed):
+    rng, truth, tabs, sent = random.Random(seed), {}, [{}, {}], []
+
+    def apply(key, old, new):
+        if truth.get(key) != old or old == new:
+            return None
+        truth[key] = new
+        return key, new, old
+
+    for step in range(60):
+        tab, key = rng.choice(tabs), rng.choice(bench.keys)
+        action = rng.choice(["label"] * 5 + ["look", "retry", "undo", "restart", "edit"])
+        if action == "label":
+            change = bench.change(key, old := tab.get(key), new := rng.choice(NAMES))
+            bench.tables.editor.change(f"step {step}", [change])
+            sent.append((f"step {step}", change, apply(key, old, new)))
+            tab[key] = truth.get(key)
+        elif action == "look":
+            tab |= truth
+        elif action == "retry" and sent:
+            operation, change, _ = rng.choice(sent)
+            bench.tables.editor.change(operation, [change])
+        elif action == "undo" and sent:
+            operation, _, inverse = rng.choice(sent)
+            bench.tables.editor.undo(f"step {step}", operation)
+            inverse and apply(*inverse)
+        elif action == "restart":
+            bench.restart()
+        elif action == "edit" and not truth.get(key):
+            with paths.LABELS.open("a") as file:
+                file.write(f"{bench.files[key]},owl\n")
+            truth[key] = "owl"
+        assert bench.labels() == {key: label for key, label in truth.items() if label}
+    assert not bench.tables.ledger.lost
+
+
+@pytest.mark.parametrize("restore", [True, False])
+def test_labels_that_an_older_copy_lacks_wait_for_the_users_answer(bench, restore):
+    first, second, *_ = bench.keys
+    bench.send(bench.change(first, None, "cat"))
+    older = paths.LABELS.read_text()
+    bench.send(bench.change(second, None, "dog"))
+    paths.LABELS.write_text(older)
+    bench.restart()
+    assert bench.labels() == {first: "cat"}
+    assert bench.tables.ledger.settle_lost(restore) == 1
+    assert bench.labels() == {first: "cat"} | ({second: "dog"} if restore else {})
+    assert not bench.tables.ledger.lost
+
+
+@pytest.mark.parametrize("kept", [0, 30, 70])
+def test_a_table_that_is_caught_half_written_loses_nothing(bench, kept):
+    bench.send(*(bench.change(key, None, "cat") for key in bench.keys[:5]))
+    paths.LABELS.write_text(paths.LABELS.read_text()[:kept])
+    bench.send(bench.change(bench.keys[5], None, "dog"))
+    assert sorted(bench.labels().values()) == ["cat"] * 5 + ["dog"]
+
+
+def test_a_rename_takes_the_marks_along_and_two_classes_of_marks_are_refused(bench):
+    key = bench.keys[0]
+    one, two = (
+        {"file": "00000.png", "marks": [[n, 1.0, 2.0, 0.0, 0.0] for n in NAMES[:k]]} for k in (1, 2)
+    )
+    assert not bench.send(bench.change(key, None, "cat"), Change(MARKS, key, None, one)).refused
+    assert bench.send(Change(MARKS, key, one, two)).refused
+    assert bench.send(bench.change(key, "cat", "dog")).refused
+    bench.tables.editor.rename("rename", "cat", "lynx", merge=False)
+    assert bench.labels() == {key: "lynx"}
+    assert "00000.png,lynx,1,2,0,0" in paths.MARKS.read_text()
+
+
+def test_a_later_class_is_unknown_for_the_images_already_labeled(resolver):
+    bench = Bench(resolver, several=True)
+    first, second, *_ = bench.keys
+    bench.send(bench.change(first, None, "cat"), known=NAMES)
+    bench.send(Change(CLASSES, "fox", None, {"key": ""}), known=NAMES)
+    bench.send(bench.change(second, None, "dog"), known=NAMES)  # from a tab that has not seen it
+    assert [row.unknown for row in bench.tables.given().labels] == [
+        ("fox",),
+        ("fox",),
+    ]

@@ -1,0 +1,295 @@
+"""The labelling page, in real Chromium."""
+
+import csv
+import http.client
+import json
+import os
+import shutil
+import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+
+from benchmarks.labelling_speed import saving
+from benchmarks.project import Project, ask_page, labelling_page
+from selftaught.config import paths
+from selftaught.config.params import load_params
+from tests.page.browsing import press, ready, saved
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def served(pile_project, tmp_path_factory):
+    project = Project(
+        shutil.copytree(pile_project.root, tmp_path_factory.mktemp("page") / "digits")
+    )
+    with labelling_page(project) as (project.address, _):
+        yield project
+
+
+@pytest.fixture
+def project(served):
+    (served / paths.LABELS).write_text("file,label\n")
+    (served / paths.CLASSES).write_text("label,key\n")
+    assert request(served, "/api/lost?{}", {"restore": False})[0] == 200
+    return served
+
+
+def rows(project):
+    with (project / paths.LABELS).open(newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def prefill(project, count, wrong=()):
+    files = sorted(Path(load_params(project / paths.PARAMS).source).glob("0*"))[:count]
+    lines = (
+        f"{f.name},{(int(f.name[-5]) + (i in wrong)) % 3},train\n" for i, f in enumerate(files)
+    )
+    (project / paths.LABELS).write_text("file,label,set\n" + "".join(lines))
+    return files
+
+
+def truths(page):
+    ready(page)
+    return [name[-5] for name in page.locator(".card .name").all_inner_texts()]
+
+
+def test_from_nothing_to_an_accuracy_by_keyboard_alone(project, page):
+    page.goto(project.address)
+    for digits in zip(*[iter(truths(page))] * 6, strict=True):
+        page.keyboard.type(max(digits, key=digits.count) + "\n")
+    saved(page)
+    assert len(rows(project)) == 48
+
+    press(page, "Escape", "Shift+Enter")
+    expect(page.locator("h2").first).to_have_text("Label what matters most")
+    expect(page.locator("[data-state=guessed]")).to_have_count(12)
+    page.wait_for_timeout(500)  # guesses that nobody can have seen are not confirmed
+    press(page, truths(page)[0], "s", "Enter", "Shift+Enter")
+    expect(page.locator("#progress")).to_contain_text("59 of 400")
+    assert {row["set"] for row in rows(project)} == {"train"}
+
+    page.get_by_role("link", name="Accuracy").press("Enter")
+    expect(page.locator("[data-state=open]")).to_have_count(12)
+    press(page, *truths(page), "Shift+Enter")
+    expect(page.locator(".panel")).to_contain_text("from 12 test images")
+    expect(page.locator(".panel")).to_contain_text("Too few")
+    assert [row["set"] for row in rows(project)[59:]] == ["test"] * 12
+    assert (
+        "59 train, 12 test"
+        in project.stages("split_labeled_unlabeled", "split_labeled_unlabeled").stdout
+    )
+
+
+def test_ranges_undo_renaming_and_merging(project, page):
+    page.goto(project.address + "#browse")
+    hostile = '=<b>"a",b</b>'
+    press(page, "Shift+ArrowRight", "Shift+ArrowRight", "n")
+    page.keyboard.type(hostile + "\n")
+    press(page, "n")
+    page.keyboard.type("other\n")
+    press(page, "1", "u")
+    saved(page)
+    expect(page.locator("#progress")).to_contain_text("4 of 400")
+    assert [row["label"] for row in rows(project)] == [f"'{hostile}"] * 3 + ["other"]
+    expect(page.locator(".give span").first).to_have_text(hostile)
+
+    page.get_by_label("Rename, merge or delete other").click()
+    page.keyboard.type(hostile + "\n")
+    page.get_by_role("button", name="Merge", exact=True).click()
+    expect(page.locator("#classes li")).to_have_count(1)
+    assert len({row["label"] for row in rows(project)}) == 1
+    press(page, "u")
+    expect(page.locator("#classes li")).to_have_count(2)
+    assert rows(project)[3]["label"] == "other"
+
+
+def test_hunting_reviewing_and_a_narrow_window(project, page):
+    files = prefill(project, 90, wrong=[5])
+    page.set_viewport_size({"width": 360, "height": 700})
+    page.goto(project.address + "#review")
+    expect(page.locator(".card .name").first).to_have_text(files[5].name)
+    press(page, "Enter")
+    saved(page)
+    assert rows(project)[5]["label"] == files[5].name[-5]
+
+    page.goto(project.address + "#browse?value=onerror")
+    expect(page.locator(".card .name")).to_have_text(["<img src=x onerror=alert(1)>000-0.png"])
+    press(page, " ")
+    expect(page.locator("#caption")).to_contain_text("<img src=x")
+    expect(page.locator("#viewer img").first).to_have_js_property("naturalWidth", 28)
+    press(page, "m")
+    expect(page.locator("h2").first).to_have_text("More like this")
+    assert set(truths(page)[:10]) == {"0"}
+    for view in (
+        "groups",
+        "label",
+        "browse?by=guess&value=1",
+        "browse?by=class&value=2",
+        "review",
+        "accuracy",
+    ):
+        page.goto(f"{project.address}#{view}")
+        page.reload()
+        ready(page)
+        assert page.locator(".card").count() > 0
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_a_label_that_cannot_be_saved_says_so_and_survives_a_kill(project, page):
+    with labelling_page(project) as (address, server):
+        page.goto(address + "#browse")
+        press(page, "n")
+        page.keyboard.type("first\n")
+        saved(page)
+        os.killpg(server.pid, signal.SIGKILL)
+        press(page, "1")
+        expect(page.locator("[data-state=failed]")).to_contain_text("not saved")
+    port = urlsplit(address).port
+    with labelling_page(project) as (elsewhere, _):
+        page.goto(elsewhere)
+        expect(page.locator("#messages")).to_contain_text(f"label --port {port}")
+    assert len(rows(project)) == 1
+    with labelling_page(project, "--port", port) as (address, _):
+        page.goto(address)
+        expect(page.locator("#progress")).to_contain_text("2 of 400")
+
+
+def test_a_broken_table_is_explained_and_never_overwritten(project, page):
+    page.goto(project.address + "#browse")
+    ready(page)
+    second = page.locator(".card .name").nth(1).inner_text()
+    (project / paths.LABELS).write_text('file,label\n001-1.png,"mine\n002-2.png,2\n')
+    press(page, "n")
+    page.keyboard.type("cat\n")
+    expect(page.locator("#messages")).to_contain_text("line 2")
+    (project / paths.LABELS).write_text(f"file,label,note\n{second},mine,kept\n")
+    saved(page)
+    assert [(row["label"], row["note"]) for row in rows(project)] == [("mine", "kept"), ("cat", "")]
+
+
+def test_a_held_key_labels_one_image_and_a_stale_tab_overwrites_nothing(project, page):
+    prefill(project, 9)
+    page.goto(project.address + "#browse?value=10")
+    other = page.context.new_page()
+    other.route(
+        "**/api/summary*",
+        lambda route: route.abort() if other.locator(".card").count() else route.continue_(),
+    )
+    other.goto(project.address + "#browse?value=10")
+    ready(other)
+    ready(page)
+    for _ in range(5):
+        page.keyboard.down("1")
+    saved(page)
+    assert [row["label"] for row in rows(project)[9:]] == ["1"]
+    press(other, "2")
+    expect(other.locator("#messages")).to_contain_text("changed elsewhere")
+    assert [row["label"] for row in rows(project)[9:]] == ["1"]
+
+
+def test_a_slow_server_saves_each_label_once_and_in_order(project, page):
+    prefill(project, 9)
+    page.goto(project.address + "#browse?value=10")
+    held = []
+    page.route("**/api/save*", held.append)
+    press(page, "1", "2", "u", "0")
+    expect(page.locator("#status")).to_have_text("Not saved")
+    page.unroute_all(behavior="ignoreErrors")
+    saved(page)
+    assert [row["label"] for row in rows(project)[9:]] == ["1", "0"]
+
+
+def test_finish_trains_shows_the_folders_and_sorts(project, page, tmp_path):
+    prefill(project, 30)
+    page.goto(project.address + "#finish")
+    press(page, "Shift+Enter")
+    expect(page.get_by_text("The folders")).to_be_visible(timeout=90_000)
+    page.get_by_label("Copy the images into").fill(str(tmp_path / "sorted"))
+    page.get_by_role("button", name="Sort").click()
+    expect(page.locator(".report")).to_contain_text("Added 400 images")
+    assert np.mean([p.name[-5] == p.parent.name for p in tmp_path.glob("sorted/[012]/*")]) > 0.9
+
+
+def request(project, path, body=None, **headers):
+    address = urlsplit(project.address)
+    connection = http.client.HTTPConnection(address.netloc)
+    headers |= {"Content-Type": "application/json"}
+    connection.request(
+        "GET" if body is None else "POST",
+        path.format(address.query),
+        json.dumps(body) if body is not None else None,
+        headers,
+    )
+    response = connection.getresponse()
+    return response.status, response.read()
+
+
+def test_many_writers_lose_nothing(project):
+    (cards,) = json.loads(
+        request(project, "/api/browse?{}", {"at": "", "by": "name", "value": ""})[1]
+    )["grids"]
+    with ThreadPoolExecutor(8) as pool:
+        results = pool.map(lambda card: request(project, "/api/save?{}", saving(card, "a")), cards)
+        assert {status for status, _ in results} == {200}
+    assert {row["id"] for row in rows(project)} == {card["id"] for card in cards}
+
+
+def test_labels_given_during_an_experiment_are_all_in_the_table(pile_project, tmp_path):
+    project = Project(shutil.copytree(pile_project.root, tmp_path / "digits"))
+    prefill(project, 9)
+    with labelling_page(project) as (project.address, _):
+        (cards,) = ask_page(project.address, "browse", at="", by="name", value="")["grids"]
+        waiting, given = [card for card in cards if card["file"] > "010"], set()
+        with project.start("dvc", "exp", "run", "-S", "softmax_weight_decay=1e-3") as dvc:
+            while dvc.poll() is None and waiting:
+                # While DVC reads the table a save may be put off, and the page would try again.
+                if request(project, "/api/save?{}", saving(waiting[-1], "1"))[0] == 200:
+                    given.add(waiting.pop()["id"])
+                time.sleep(0.2)
+            assert dvc.wait() == 0, dvc.stderr.read()
+        assert ask_page(project.address, "summary")["lost"] == []
+    assert given and given <= {row["id"] for row in rows(project)}
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "headers", "status"),
+    [
+        ("/?{}", None, {}, 200),
+        ("/", None, {}, 403),
+        ("/?token=wrong", None, {}, 403),
+        ("/api/summary", {}, {}, 403),
+        ("/image/i0000000000000000", None, {}, 403),
+        ("/?{}", None, {"Host": "other.example"}, 403),
+        ("/api/summary?{}", {}, {"Origin": "http://other.example"}, 403),
+        ("/image/..%2Fparams.yaml?{}", None, {}, 404),
+        ("/static/../server.py?{}", None, {}, 404),
+        ("/api/save?{}", {"id": "a", "changes": [{"sheet": "other"}]}, {}, 400),
+    ],
+)
+def test_only_its_own_page_is_served(project, path, body, headers, status):
+    assert urlsplit(project.address).hostname == "127.0.0.1"
+    assert request(project, path, body, **headers)[0] == status
+
+
+def test_labelling_starts_on_a_sample_and_the_pipeline_does_not_depend_on_it(
+    pile_project, page, tmp_path
+):
+    project = Project.create(tmp_path / "fresh", "--source", pile_project.root.parent / "pile")
+    shutil.copy(pile_project / paths.PARAMS, project.root)
+    with labelling_page(project) as (address, _):
+        page.goto(address)
+        expect(page.locator("#progress")).to_contain_text("in a first sample")
+        ready(page)
+        page.keyboard.type("early\n")
+        expect(page.locator("#progress")).to_have_text("6 of 400 images labeled", timeout=90_000)
+    assert [row["label"] for row in rows(project)] == ["early"] * 6
+    assert (project / paths.LEARNED.features).read_bytes() == (
+        pile_project / paths.LEARNED.features
+    ).read_bytes()

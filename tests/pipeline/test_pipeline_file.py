@@ -1,0 +1,73 @@
+"""dvc.yaml lists just what each stage uses: DVC reruns on nothing else."""
+
+import ast
+import re
+
+import pytest
+
+from benchmarks.project import ROOT, STAGES
+from selftaught.config.params import Params, read_yaml
+
+PIPELINE = read_yaml(ROOT / "dvc.yaml")["stages"]
+SPY = """
+import runpy, sys
+sys.addaudithook(lambda event, details: event == "open" and print(details[0], file=sys.stderr))
+runpy.run_module(sys.argv[1], run_name="__main__")
+"""
+
+
+def imported_files(path, found):
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        if isinstance(node, ast.ImportFrom):
+            for module in (node.module, *(f"{node.module}.{name.name}" for name in node.names)):
+                file = ROOT / "src" / f"{module.replace('.', '/')}.py"
+                if file.exists() and file not in found:
+                    found.add(file)
+                    imported_files(file, found)
+    return found
+
+
+def script(stage):
+    return ROOT / "stages" / f"{stage}.py"
+
+
+@pytest.mark.parametrize("stage", STAGES)
+def test_parameters(stage):
+    """Those that the script reads, or the steps of the pipeline that it calls."""
+    functions = {
+        node.name: ast.unparse(node)
+        for path in ROOT.glob("src/selftaught/pipeline/*.py")
+        for node in ast.parse(path.read_text("utf-8")).body
+        if isinstance(node, ast.FunctionDef | ast.ClassDef)
+        and path.stem not in ("project", "tracking")
+    }
+    text = script(stage).read_text("utf-8")
+    while called := [name for name in functions if f"{name}(" in text]:
+        text += "".join(functions.pop(name) for name in called)
+    used = re.findall(r"(?<!\.)\b(?:self\.)?params\.(\w+)", text)
+    used = [{"patterns": "exclude", "normal": "normal_class"}.get(key, key) for key in used]
+    assert set(PIPELINE[stage]["params"]) == set(used)
+
+
+def test_every_parameter_has_a_stage():
+    assert {key for stage in PIPELINE.values() for key in stage["params"]} == {*Params.model_fields}
+
+
+@pytest.mark.parametrize("stage", STAGES)
+def test_code(stage):
+    listed = [ROOT / name for name in PIPELINE[stage]["deps"] if name.startswith(("src", "stages"))]
+    used = imported_files(script(stage), {script(stage)})
+    assert [file for file in used if not any(map(file.is_relative_to, listed))] == []
+    assert [path for path in listed if not any(file.is_relative_to(path) for file in used)] == []
+
+
+@pytest.mark.slow
+def test_data(new_project):
+    """What each stage really opens."""
+    project = new_project()
+    for stage in STAGES:
+        opened = set(project.run("python", "-c", SPY, f"stages.{stage}").stderr.split())
+        opened = {name for name in opened if re.match(r"data/(?!cache|sources|label_ids)", name)}
+        listed = {name for name in PIPELINE[stage]["deps"] if name.startswith("data/")}
+        assert {name for name in opened if not name.endswith(".partial")} == listed, stage
+        assert all((project / name).exists() for name in PIPELINE[stage]["outs"])

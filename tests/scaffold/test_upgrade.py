@@ -1,0 +1,122 @@
+"""The lock file, and projects made by each release, whose code comes from Git's history."""
+
+import json
+import shutil
+import subprocess
+
+import pytest
+
+from benchmarks.drawn import save_textures
+from benchmarks.project import ROOT, Project
+from selftaught.config import paths
+from selftaught.config.params import Params, read_yaml
+from tests.helpers import QUICK, assert_refused
+
+pytestmark = pytest.mark.slow
+
+RELEASES = {"0.1.0": "251b95c", "0.2.0": "20aef5a"}
+
+
+@pytest.fixture(scope="module", params=RELEASES)
+def old(tmp_path_factory, request):
+    home, release = Project(tmp_path_factory.mktemp("release")), RELEASES[request.param]
+    archive = ["git", "archive", "--output", home / "old.tar", "--prefix", "old/", release]
+    if subprocess.run(archive, cwd=ROOT).returncode:
+        pytest.skip("needs the repository's history")
+    home.run("tar", "xf", "old.tar")
+    (home / "old/src/faiss.py").touch()  # 0.1.0 imports it, and needs it only to spread labels
+    save_textures(home.root, labels=5)
+    init = "init", "project", "--source", "labeled/test", "--unlabeled", "unlabeled"
+    init += ("--backbone", "none") * (request.param != "0.1.0")
+    variables = {"PYTHONPATH": str(home / "old/src")}
+    home.run("python", "-m", "selftaught", *init, **variables)
+
+    project = Project(home / "project")
+    project.set(**QUICK, patch_count=3000, labels_per_class=None, spread_labels=False)
+    with (project / paths.PARAMS).open("a") as file:
+        file.write("# my own remark\n")
+    if request.param != "0.1.0":
+        (project / paths.LABELS).write_text("file,label\ntest/brick/00001.png,grass\n")
+    project.stages(**variables)
+    project.run("git", "add", ".")
+    project.run("git", "commit", "-m", "Run")
+    return project
+
+
+@pytest.fixture
+def project(old, tmp_path):
+    return Project(shutil.copytree(old.root, tmp_path / "project"))
+
+
+def predictions(project, **variables):
+    images = read_yaml(project / paths.PARAMS)["source"]
+    return project.run("python", "-m", "selftaught", "predict", images, **variables)
+
+
+def test_predict_needs_no_upgrade_and_the_projects_commands_do(old, project):
+    new = predictions(project)
+    assert new.stdout == predictions(project, PYTHONPATH=str(old / "../old/src")).stdout
+    assert new.stderr == ""
+    for command in ("suggest", "preset edges", "sort . --into ../sorted", "compare HEAD"):
+        told = project.run("selftaught", *command.split(), check=False)
+        assert_refused(told, "selftaught upgrade", "pip install .")
+
+
+def test_an_upgrade_keeps_the_settings_the_labels_and_the_split(project):
+    def tested():
+        rows = (project / paths.PREDICTIONS).read_text().split()[1:]
+        return {(row.split(",")[0], row.split(",")[-1]) for row in rows}
+
+    values, files, before = read_yaml(project / paths.PARAMS), tested(), project.metrics()
+    labels = project.run("git", "show", "HEAD:data/labels.csv", check=False).stdout
+    project.run("selftaught", "upgrade")
+    values.pop("keep_file_order", None)
+    assert values.items() <= read_yaml(project / paths.PARAMS).items()
+    assert set(read_yaml(project / paths.PARAMS)) == set(Params.model_fields)
+    text = (project / paths.PARAMS).read_text()
+    assert "# my own remark" in text and "\n\n# fit_preprocessing\n" in text
+    assert (project / paths.LABELS).read_text() == (labels or "file,label\n")
+    assert not (project / "src").exists() and not (project / ".selftaught.json").exists()
+    assert "selftaught.lock" in project.run("git", "diff", "--name-only").stdout
+    assert "up to date" in project.run("selftaught", "upgrade").stdout
+
+    project.run("dvc", "exp", "run")
+    assert tested() == files
+    after = project.metrics()
+    assert after["n_train"] == before["n_train"]
+    assert 0 <= before["n_unlabeled"] - after["n_unlabeled"] <= 2  # copies now count once
+    assert after["accuracy"] == pytest.approx(before["accuracy"], abs=0.03)
+
+
+@pytest.mark.parametrize(
+    "name", ["stages/evaluate.py", "src/selftaught/model.py", "src/selftaught/mine.py"]
+)
+def test_edited_code_is_never_lost(project, name):
+    with (project / name).open("a") as file:
+        file.write("# mine\n")
+    project.run("git", "add", ".")
+    project.run("git", "commit", "-m", "Edit")
+    assert_refused(project.run("selftaught", "upgrade", check=False), name)
+    assert project.run("git", "status", "--porcelain").stdout == ""
+
+
+def change_lock(project, **changes):
+    lock = json.loads((project / paths.LOCK).read_text())
+    (project / paths.LOCK).write_text(json.dumps(lock | changes))
+
+
+def test_other_code_runs_no_stage_and_no_command(new_project):
+    project = new_project()
+    assert "up to date" in project.run("selftaught", "upgrade").stdout
+    change_lock(project, source="other", commit="abc123")
+    for told in (project.stages(check=False), project.run("selftaught", "suspects", check=False)):
+        assert_refused(told, "selftaught upgrade", "git checkout abc123")
+        assert "selftaught==" not in told.stderr
+
+    (project / "stages/evaluate.py").write_text("mine")  # the upgrade has no new one
+    project.run("selftaught", "upgrade")
+    project.stages(last="fetch_mnist")
+    assert (project / "stages/evaluate.py").read_text() == "mine"
+
+    change_lock(project, version="0.10.0")
+    assert_refused(project.run("selftaught", "upgrade", check=False), "newer")

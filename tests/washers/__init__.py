@@ -1,0 +1,1 @@
+"""Whole projects on drawn washers, with the real backbone."""

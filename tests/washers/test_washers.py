@@ -1,0 +1,259 @@
+"""Inspection and several labels, from `init` to the page, the export and the report.
+
+They share one file so that one process trains each project once.
+"""
+
+import json
+import re
+import shutil
+import signal
+import time
+from pathlib import Path
+from urllib.error import HTTPError
+from urllib.request import Request, urlopen
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+
+import selftaught
+from benchmarks.exports import openvino_runner
+from benchmarks.project import ROOT, Project, labelling_page
+from benchmarks.washers import save_washers, washer
+from selftaught.config import paths
+from selftaught.core.limits import MAX_UPLOAD_BYTES
+from tests.helpers import assert_refused, csv_rows, stages_run
+from tests.page.browsing import press, ready, saved
+
+pytestmark = pytest.mark.slow
+
+
+def copied(project, tmp_path):
+    return Project(shutil.copytree(project.root, tmp_path / "copy"))
+
+
+def parts(project):
+    return project.root.parent / "parts"
+
+
+def is_near(row, place):
+    return np.hypot(int(row["x"]) - place[0], int(row["y"]) - place[1]) < 24
+
+
+def test_good_parts_alone_find_defects_and_say_where(inspected, tmp_path):
+    metrics, command = inspected.metrics(), ("selftaught", "predict", parts(inspected) / "test")
+    assert metrics["auroc"] > 0.97 and metrics["missed"] < 0.1 and metrics["false_alarms"] < 0.25
+    assert (metrics["n_test_good"], metrics["n_test_bad"]) == (12, 12)
+    rows = csv_rows(inspected.run(*command, "--details", "--maps", tmp_path).stdout)
+    assert list(rows[0])[-4:] == ["unfamiliar", "oddness", "x", "y"]
+    assert all((float(r["oddness"]) > metrics["limit"]) == (r["label"] == "_odd") for r in rows)
+    assert (
+        sum(
+            is_near(r, inspected.places[Path(r["file"]).name][Path(r["file"]).parent.name])
+            for r in rows[12:]
+        )
+        >= 11
+    )
+    assert len(list(tmp_path.glob("*.map.png"))) == 24
+    assert list(csv_rows(inspected.run(*command, "--scores").stdout)[0]) == ["file", "good", "_odd"]
+    oddest = csv_rows(inspected.run("selftaught", "oddest", "-n", 10).stdout)
+    assert {Path(row["file"]).name for row in oddest} <= set(inspected.places)
+
+
+def test_a_few_labels_name_a_defect_and_a_new_kind_stays_odd(inspected, tmp_path):
+    project = copied(inspected, tmp_path)
+    (project / paths.LABELS).write_text(
+        "file,label,set\n" + "".join(f"20{i}.png,hole,train\n" for i in range(4))
+    )
+    assert stages_run(project) == ("split_labeled_unlabeled", "train_softmax", "evaluate")
+    save_washers(tmp_path / "new", [(), ["hole"], ["stain"]], first=500)
+    project.run("selftaught", "sort", tmp_path / "new", "--into", tmp_path / "sorted")
+    folders = {path.stem: path.parent.name for path in (tmp_path / "sorted").glob("*/*.png")}
+    assert folders == {"500": "good", "501": "hole", "502": "_odd"}
+
+
+def test_ten_images_with_clicks_find_each_class_and_its_place(marked, tmp_path):
+    assert marked.metrics()["mean_average_precision"] > 0.95
+    places = save_washers(tmp_path / "new", [(), ["hole"], ["hole", "scratch"]], first=500)
+    rows = csv_rows(marked.run("selftaught", "predict", tmp_path / "new", "--details").stdout)
+    found = sorted((Path(row["file"]).stem, row["label"]) for row in rows)
+    assert found == [("500", "_none"), ("501", "hole"), ("502", "hole"), ("502", "scratch")]
+    assert all(is_near(row, places[Path(row["file"]).name][row["label"]]) for row in rows[1:])
+    for added in (4, 0):
+        result = marked.run("selftaught", "sort", tmp_path / "new", "--into", tmp_path / "sorted")
+        assert f"Added {added} images" in result.stdout
+    assert sorted((p.stem, p.parent.name) for p in (tmp_path / "sorted").glob("*/*.png")) == found
+    model = selftaught.load_model(marked / paths.MODEL)
+    assert model.predict(sorted((tmp_path / "new").iterdir())).tolist() == [
+        [],
+        ["hole"],
+        ["hole", "scratch"],
+    ]
+
+
+def test_labels_leave_and_return_and_models_are_compared(marked, tmp_path):
+    project = copied(marked, tmp_path)
+    project.run("git", "commit", "-am", "Run", check=False)
+    project.run("git", "add", ".")
+    project.run("git", "commit", "-m", "Results")
+    assert "could be chance" in project.run("selftaught", "compare", "HEAD").stdout
+    (out := tmp_path / "coco.json").write_text(
+        project.run("selftaught", "labels", "export", "--format", "coco").stdout
+    )
+    assert "0 new, 30 known already" in project.run("selftaught", "labels", "import", out).stdout
+    out.write_text(out.read_text().replace("scratch", "crack"))
+    assert "--overwrite replaces" in project.run("selftaught", "labels", "import", out).stdout
+    assert not project.run("git", "status", "--porcelain").stdout
+
+
+def test_the_page_opens_on_the_oddest_and_a_spot_finds_more(inspected, page, tmp_path):
+    save_washers(tmp_path / "pile", [["hole"]] * 3 + [["stain"]] * 3 + [()] * 10, first=600)
+    project = copied(inspected, tmp_path).set(unlabeled_source=str(tmp_path / "pile"))
+    project.run("dvc", "repro", "extract_features")
+    with labelling_page(project) as (address, _):
+        page.goto(address)
+        ready(page)
+        names = page.locator(".card .name").all_inner_texts()
+        assert sorted(names[:6]) == [f"60{i}.png" for i in range(6)]
+        page.locator(".card", has_text="600.png").click()
+        press(page, "o")
+        expect(page.locator("#map")).to_be_visible()
+        box = page.locator("#frame .spot").bounding_box()
+        page.mouse.click(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
+        press(page, "m")
+        expect(page.locator("h2").first).to_have_text("More like this spot")
+        assert sorted(page.locator(".card .name").all_inner_texts()[:3]) == [
+            "600.png",
+            "601.png",
+            "602.png",
+        ]
+
+
+def test_keys_switch_classes_and_clicks_become_marks(marked, page, tmp_path):
+    project = copied(marked, tmp_path)
+
+    def rows(path):
+        return [row for row in csv_rows((project / path).read_text()) if row["file"] == name]
+
+    with labelling_page(project) as (address, _):
+        page.goto(address)
+        ready(page)
+        card = page.locator(".card").filter(has=page.get_by_text("hole?", exact=True)).first
+        name = card.locator(".name").inner_text()
+        card.click()
+        press(page, " ")
+        expect(page.locator("#frame .guess")).to_have_text("hole?")
+        box = page.locator("#frame").bounding_box()
+        page.mouse.move(box["x"] + box["width"] / 4, box["y"] + box["height"] / 4)
+        page.mouse.down()
+        page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
+        page.mouse.up()
+        press(page, "2")
+        saved(page)
+        assert [list(row.values())[1:6] for row in rows(paths.MARKS)] == [["scratch", *["56"] * 4]]
+        assert [(row["label"], row["unknown"]) for row in rows(paths.LABELS)] == [
+            ("scratch", "hole")
+        ]
+        press(page, "2", "Enter")
+        saved(page)
+        assert [(row["label"], row["unknown"]) for row in rows(paths.LABELS)] == [("hole", "")]
+        assert [is_near(row, marked.places[name]["hole"]) for row in rows(paths.MARKS)] == [True]
+        press(page, "u", "u", "u")
+        saved(page)
+        assert rows(paths.LABELS) + rows(paths.MARKS) == []
+        for view in ("review", "accuracy", "browse?by=guess&value=hole", "groups"):
+            page.goto(f"{address}#{view}")
+            ready(page)
+            expect(page.locator("main [role=alert]")).to_have_count(0)
+        expect(page.locator(".card").first).to_be_visible()
+
+
+@pytest.mark.parametrize("name", ["inspected", "marked"])
+def test_an_export_answers_alike_in_two_runtimes_and_in_the_docs_example(name, request, tmp_path):
+    project, picture = request.getfixturevalue(name), washer(700, ["hole"])[0].resize((300, 260))
+    picture.save(tmp_path / "part.png")
+    save_washers(tmp_path / "some", [(), ["hole"], ["scratch"]] * 2, first=800)
+    (tmp_path / "some/cut.png").write_bytes(b"")
+    assert (
+        "6 of 6"
+        in project.run(
+            "selftaught", "export", tmp_path / "model.onnx", "--check-on", tmp_path / "some"
+        ).stdout
+    )
+    (answer,) = selftaught.load_model(project / paths.MODEL).details(picture)
+    outputs = openvino_runner(tmp_path / "model.onnx")(np.asarray(picture.convert("RGB"))[None])
+    np.testing.assert_allclose(outputs[0][0], answer.probabilities, atol=0.1)
+    assert outputs[-1].shape[-2:] == answer.maps.shape[1:] == (11, 13)
+    example = re.search(
+        r"(?s)```python\n(import json.*?)```", (ROOT / "docs/deployment.md").read_text()
+    )[1]
+    assert answer.label in Project(tmp_path).run("python", "-c", example).stdout
+
+
+def test_another_provider_gives_the_same_answers_or_a_clear_refusal(marked, inspected):
+    pictures = [washer(700, own)[0] for own in ((), ["hole"])]
+    for project in (marked, inspected):
+        usual, floats = (selftaught.load_model(project / paths.MODEL, p) for p in (None, "cpu"))
+        np.testing.assert_allclose(*(m.predict_proba(pictures) for m in (usual, floats)), atol=0.05)
+    with pytest.raises(ValueError, match="provider: TPU cannot be used"):
+        selftaught.load_model(marked / paths.MODEL, "TPU")
+
+
+@pytest.mark.parametrize("name", ["inspected", "marked"])
+def test_the_report_needs_no_other_file_and_must_be_current(name, request, tmp_path, page):
+    project = copied(request.getfixturevalue(name), tmp_path)
+    project.run("selftaught", "report")
+    page.set_content((project / "report.html").read_text())
+    expect(page.locator("body")).to_contain_text(f"{project.metrics()['n_test']} test images")
+    assert page.evaluate(
+        "[...document.images].every(i => i.src.startsWith('data:') && i.naturalWidth)"
+    )
+    assert_refused(
+        project.set(false_alarms=0.2).run("selftaught", "report", check=False), "dvc repro"
+    )
+
+
+def test_the_server_answers_pictures_and_refuses_the_rest(inspected):
+    def post(body, **headers):
+        try:
+            with urlopen(Request(address, body, headers)) as response:
+                return json.load(response)
+        except HTTPError as error:
+            return error.code
+
+    with inspected.start("selftaught", "serve", "--port", 0) as server:
+        try:
+            address = re.search(r"http://127.0.0.1:\d+/predict", server.stdout.readline())[0]
+            content = (parts(inspected) / "test/hole/200.png").read_bytes()
+            assert (answer := post(content))["label"] == "_odd"
+            assert is_near(answer, inspected.places["200.png"]["hole"])
+            form = (
+                b'--b\r\nContent-Disposition: form-data; name="f"; filename="a"\r\n\r\n%s\r\n--b--'
+            )
+            assert (
+                post(form % content, **{"Content-Type": "multipart/form-data; boundary=b"})
+                == answer
+            )
+            assert post(content[:500]) == post(b"") == 400
+            assert post(b"", **{"Content-Length": MAX_UPLOAD_BYTES + 1}) == 413
+            with urlopen(address.replace("predict", "health")) as response:
+                assert json.load(response)["status"] == "ok"
+        finally:
+            server.kill()
+
+
+def test_watching_sorts_a_file_only_once_it_is_whole(inspected, tmp_path):
+    (inbox := tmp_path / "inbox").mkdir()
+    content, into = (parts(inspected) / "test/hole/200.png").read_bytes(), tmp_path / "sorted"
+    with inspected.start("selftaught", "sort", inbox, "--into", into, "--watch") as watcher:
+        try:
+            assert "Watching" in watcher.stderr.readline()
+            with (inbox / "slow.png").open("wb", buffering=0) as file:
+                file.write(content[:-2000])
+                time.sleep(2)
+                assert not list(into.glob("*/*.png"))
+                file.write(content[-2000:])
+            next(line for line in watcher.stdout if "slow.png" in line)
+        finally:
+            watcher.send_signal(signal.SIGKILL)
+    assert [path.read_bytes() for path in into.glob("*/*.png")] == [content]
