@@ -56,6 +56,7 @@ def row(run, scratch, quick):
 
     # Its speed depends only on the size of its bank. Ours is full by then.
     theirs.bank, some = theirs.bank.repeat(GOOD // count, 1), files[:: len(files) // TIMED][:TIMED]
+    ours.details(run.files(run.train)[:1])  # builds the network, as the peer's is by now
     its_rate = TIMED / timed(theirs.oddness, some)[0]
     our_rate = TIMED / timed(ours.details, some)[0]
     return run.name, shown, f"{its_rate:.2f}", f"{our_rate:.2f}", f"{our_rate / its_rate:.1f}"

@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 from PIL import Image
+from pycocotools.coco import COCO
 
 from benchmarks.drawn import save_folders
 from selftaught.cli.labels import WRITERS
@@ -228,3 +229,20 @@ def test_a_round_trip_loses_no_label(read, format, several):
     found = read({name: WRITERS[format](images, several, False)}, several_labels=several)
     kept = [[label, *box] for label, box in marks] * (format != "metadata.csv")
     assert list(found.values()) == [names[0] + kept, names[1], names[2] or ["_none"]]
+
+
+def test_cocos_own_library_reads_the_export(tmp_path):
+    images = [
+        Known("ü.png", (30, 40), ["cat", "dog"], [("cat", (7.0, 14.0, 7.0, 0.5))]),
+        Known("empty.png", (30, 40), [], []),
+    ]
+    (path := tmp_path / "coco.json").write_text(WRITERS["coco"](images, True, False), "utf-8")
+    coco = COCO(path)
+    found = {
+        image["file_name"]: {
+            coco.cats[box["category_id"]]["name"]: box["bbox"]
+            for box in coco.loadAnns(coco.getAnnIds(imgIds=number, iscrowd=False))
+        }
+        for number, image in coco.imgs.items()
+    }
+    assert found == {"ü.png": {"cat": [7, 14, 7, 0.5], "dog": [0, 0, 40, 30]}, "empty.png": {}}

@@ -1,6 +1,6 @@
 """Whether an exported file answers as its model does."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,8 +12,9 @@ from selftaught.core.arrays import Bytes, Floats
 from selftaught.core.errors import UserError, warn
 from selftaught.core.progress import reported
 from selftaught.evaluation.inspection import auroc
-from selftaught.formats.pictures import Unreadable, read_picture
-from selftaught.formats.stack import Entry, Picture
+from selftaught.formats.decoding import decode
+from selftaught.formats.pictures import read_picture
+from selftaught.formats.stack import Entry, Picture, Stack
 from selftaught.heads.each_class import EachClass
 from selftaught.heads.inspection import GoodParts, Inspection
 from selftaught.inference.model import Model
@@ -55,24 +56,15 @@ class Agreement(NamedTuple):
 
 def samples(entries: Sequence[Entry], model: Model) -> list[Sample]:
     """Evenly spread over the files."""
-
-    def is_readable(path: str) -> bool:
-        try:
-            read_picture(path, model.view.useful_side, model.view.page)
-        except Unreadable as error:
-            warn(str(error))
-            return False
-        return True
-
-    def each() -> Iterator[Sample]:
-        for entry in entries[:: 1 + (len(entries) - 1) // MOST_IMAGES]:
-            if isinstance(entry, Picture):
-                yield from [entry.path] * is_readable(entry.path)
-            else:
-                images, _ = next(iter(entry.blocks(model.view.pixel_range)))
-                yield from images[: -(-MOST_IMAGES // len(entries))]
-
-    if not (found := list(each())):
+    chosen, found = entries[:: 1 + (len(entries) - 1) // MOST_IMAGES], list[Sample]()
+    for batch in decode([entry for entry in chosen if isinstance(entry, Picture)], model.view):
+        found += batch.names
+        for message in batch.unreadable:
+            warn(message)
+    for stack in (entry for entry in chosen if isinstance(entry, Stack)):
+        images, _ = next(iter(stack.blocks(model.view.pixel_range)))
+        found.extend(images[: -(-MOST_IMAGES // len(entries))])
+    if not found:
         raise UserError("No image to check on can be read. Give others with --check-on DIR.")
     return found
 
