@@ -4,10 +4,12 @@ docs/few-labels.md explains each step and what it earns.
 """
 
 from dataclasses import replace
+from threading import Semaphore
 
 import numpy as np
 
 from selftaught.compute.blocks import LOCAL, Rows, gather
+from selftaught.compute.machine import CORES
 from selftaught.core.arrays import Floats, Integers
 from selftaught.features.embedding import LEADING, SAMPLE_SIZE, partly_whiten, unit_length
 from selftaught.heads.graph import Graph
@@ -17,6 +19,9 @@ ROUNDS = 3
 REFIT_COMPONENTS, REFIT_ROWS = 256, 16_000
 DOUBTFUL_ROWS, TYPICAL_ROWS = 8000, 4000  # the guesses that the last softmax learns from
 CLEARLY_BETTER = 0.85  # of the cut: equal class sizes must earn their place
+
+# Folds run side by side, and only their last softmax holds many whole rows of features.
+_last_fits = Semaphore(max(1, CORES // 2))
 
 
 class Spreader:
@@ -34,7 +39,8 @@ class Spreader:
         # Doubtful guesses lie along the boundaries, and teach as much as all the guesses would.
         doubtful = np.argsort(margins(targets), kind="stable")[:DOUBTFUL_ROWS]
         sample = np.union1d(self._sample(places, TYPICAL_ROWS), doubtful)
-        return self.trainer.fit_targets(self.features[sample].read(), targets[sample])
+        with _last_fits:
+            return self.trainer.fit_targets(self.features[sample].read(), targets[sample])
 
     def _sample(self, labeled: Integers, size: int) -> Integers:
         """The labeled rows, and some at random."""
