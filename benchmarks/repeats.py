@@ -59,7 +59,11 @@ def shots_of_tiles(folder, kept):
         unknown = outlook(run, train, test).metrics()
         few = outlook(run, train.part(Rows(np.arange(len(train))).sample(FEW, seed).read()), test)
         shares = [known.metrics()["balanced_accuracy"], unknown["balanced_accuracy"]]
-        shares += [unknown["balanced_accuracy_by_file"], bool(len(few.pairs))]
+        apart = outlook(run, *(replace(s, groups=s.rows) for s in divided(grouped, seed)))
+        shares += [
+            unknown["balanced_accuracy_by_file"],
+            *(bool(len(o.pairs)) for o in (few, apart)),
+        ]
         yield [*(100 * share for share in shares), 5 * covered(known, seed)]
 
 
@@ -69,6 +73,7 @@ def main(scratch, sets, parts, kept):
         "Not given",
         "By file",
         f"Found with {FEW} labels",
+        "Claimed, though split by tile",
         "Intervals that hold",
     )
     means = np.mean(list(shots_of_tiles(parts / "tiles", kept)), axis=0)

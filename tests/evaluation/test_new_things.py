@@ -12,6 +12,7 @@ from selftaught.config.params import load_params
 from selftaught.core.arrays import pixel_rows
 from selftaught.core.errors import UserError
 from selftaught.dataset.sets import LabeledSet
+from selftaught.evaluation.outlook import Outlook
 from selftaught.features.look_alikes import LookAlikes
 from selftaught.features.pixel_sources import WholeImages
 from selftaught.heads.repeats import RepeatFinder, are_repeats
@@ -87,6 +88,21 @@ def test_brightness_is_kept_where_it_tells_and_a_new_folder_is_no_class(tmp_path
     project.stages("split_labeled_unlabeled")
     assert project.arrays(paths.MODEL)["classes"].tolist() == ["dark", "light"]
     assert project.metrics()["accuracy"] > 0.95
+
+
+@pytest.mark.parametrize(("leaked", "is_claimed"), [(2, False), (10, True), (30, True)])
+def test_a_few_things_that_resemble_training_ones_prove_no_repeats(leaked, is_claimed):
+    """Four shots a thing. Only memory tells the class of those that are in both sets."""
+    things = np.repeat([*range(60), *range(leaked), *range(100 + leaked, 130)], 4)
+    noise = np.random.default_rng(0).integers(0, 8, (len(things), 32, 32), np.uint8)
+    images, rows = Rows((list(map(thing, things)) + noise)[..., None]), np.arange(len(things))
+    whole = LabeledSet(rows, things % 7, np.arange(7), rows, rows)
+    train, test = whole.part(rows[:240]), whole.part(rows[240:])
+    alikes = LookAlikes(WholeImages(), images, train.rows, rows[:0], np.empty(0))
+    finder = RepeatFinder(lambda some: pixel_rows(images[some].read()), alikes, train)
+    said = finder.in_test(test).plain
+    metrics = Outlook.of(said, test, finder).metrics()
+    assert (metrics["accuracy"] < metrics["accuracy_by_file"]) == is_claimed
 
 
 def test_digits_that_are_merely_alike_are_no_repeats(mnist):

@@ -6,9 +6,10 @@ import numpy as np
 
 from selftaught.core.arrays import Array, Integers
 from selftaught.dataset.sets import LabeledSet
+from selftaught.evaluation.contest import Contest
 from selftaught.evaluation.scores import accuracies, accuracy, balanced_accuracy
 from selftaught.heads.learner import clustered
-from selftaught.heads.repeats import RepeatFinder, are_repeats, has_dropped
+from selftaught.heads.repeats import CHANCE, Opinions, RepeatFinder, are_repeats, has_dropped
 
 MOST_PAIRS = 12
 
@@ -26,14 +27,14 @@ class Outlook:
     def of(cls, said: Integers, test: LabeledSet, finder: RepeatFinder) -> "Outlook":
         opinions = finder.in_test(test)
         places, corrected = opinions.places, opinions.corrected(said[opinions.places])
-        # The training labels add to the evidence: a few test images seldom prove it alone.
-        if not has_dropped(opinions.truth, said[places], corrected) or not (
-            are_repeats(opinions) or are_repeats(opinions, finder.in_training)
-        ):
-            return cls(test, said, np.arange(len(test)), said, test.groups, np.empty((0, 2), int))
-
+        plain = cls(test, said, np.arange(len(test)), said, test.groups, np.empty((0, 2), int))
+        if not has_dropped(opinions.truth, said[places], corrected):
+            return plain
         rows = test.rows[places]
         groups = clustered(test.groups[places], dict(enumerate(finder.look_alikes(rows, rows))))
+        if not _is_beyond_chance(opinions, groups, finder):
+            return plain
+
         decided = np.flatnonzero(opinions.plain != opinions.wary)
         shown = decided[np.unique(groups[decided], return_index=True)[1]][:MOST_PAIRS]
         pairs = [(rows[i], finder.train.rows[opinions.look_alikes[i][0]]) for i in shown]
@@ -66,3 +67,13 @@ class Outlook:
             )
             for label in np.flatnonzero(counts)
         ]
+
+
+def _is_beyond_chance(tested: Opinions, groups: Array, finder: RepeatFinder) -> bool:
+    """Shots of one thing have one vote. A few test images seldom prove it alone, so the training
+    images add theirs, unless far more of them have look-alikes, as when things were kept apart."""
+    contest = Contest.of(tested.plain == tested.truth, tested.wary == tested.truth, groups)
+    if contest.lost > contest.gained and contest.chance / 2 < CHANCE:
+        return True
+    trained = finder.in_training
+    return tested.share_alike >= trained.share_alike / 3 and are_repeats(tested, trained)

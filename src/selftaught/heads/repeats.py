@@ -33,6 +33,11 @@ class Opinions:
     plain: Integers  # its answer by the ridge regression
     wary: Integers  # the same without its look-alikes
 
+    @property
+    def share_alike(self) -> float:
+        """Of the images, those that have a look-alike."""
+        return sum(len(found) > 0 for found in self.look_alikes) / max(1, len(self.places))
+
     def corrected(self, answers: Integers) -> Integers:
         """Another classifier's answers for these images, where the look-alikes decided nothing."""
         return np.where(self.plain == self.wary, answers, self.wary)
