@@ -12,6 +12,7 @@ from PIL import Image
 from benchmarks.project import Project
 from selftaught.advice import workspace
 from selftaught.config import paths
+from selftaught.formats.folders import walk
 from tests.helpers import assert_refused
 
 pytestmark = pytest.mark.slow
@@ -103,6 +104,20 @@ def test_sort_only_ever_adds(project, pile, tmp_path):
     assert set(files) ^ set(first) == {"0/same.png", "moved.png", "_unsure/added.png"}
     assert (into / "_unsure/added.png").is_symlink() and "4 were there already" in output
     assert (tmp_path / "new/a/same.png").read_bytes() == zeros[0].read_bytes()
+
+
+def test_guesses_that_are_sorted_into_the_source_never_become_labels(project, pile, tmp_path):
+    source = shutil.copytree(pile[0].parent, tmp_path / "source")
+    project.set(source=str(source))
+    for folder in ("sorted", "mine/0"):
+        (source / folder).mkdir(parents=True)
+        (source / folder / "notes.txt").write_text("Not a picture.")
+    Image.new("L", (28, 28), 9).save(source / "mine/0/only.png")
+    command = "selftaught", "sort", pile[301], "--model", paths.MODEL, "--into"
+    project.run(*command, source / "sorted")
+    assert_refused(project.run(*command, source / "mine", check=False), "only.png", "new folder")
+    assert list(source.glob("sorted/*/*.png"))
+    assert {parts[0] for parts in walk(source) if parts[1:]} == {"mine"}
 
 
 def test_where_mapped_files_are_locked_the_page_maps_none_of_dvcs(project, monkeypatch):

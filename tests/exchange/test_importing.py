@@ -15,7 +15,7 @@ from selftaught.exchange.matching import matched
 from selftaught.exchange.reading import read_document
 from selftaught.exchange.statements import Image as Known
 from selftaught.exchange.statements import Options
-from selftaught.pipeline.importing import in_pixels
+from selftaught.pipeline.merging import in_pixels
 from tests.helpers import collect
 
 PETS = {"train_images/00000.png": ["cat"], "train_images/00001.png": ["dog"]}
@@ -96,6 +96,13 @@ def test_tables_are_imported_as_people_write_them(read, text):
             ["a", "b"],
         ),
         ("file,label\n00000.png,NA\n00001.png,EU", "--na class", {"na": "class"}, ["NA"]),
+        ("file,y\n00000.png,-1\n00001.png,0\n00002.png,1", "--na class", {"na": "class"}, ["-1"]),
+        (
+            'annotation_id,image,kind,box\n1,00000.png,good,\n2,00001.png,bad,"[{""x"": 1}]"',
+            "kind could hold labels",
+            None,
+            None,
+        ),
         (
             "file,label\n00000.png,a\n00001.png,a\ngone.png,b",
             "--skip-unmatched",
@@ -123,6 +130,17 @@ def test_a_space_in_a_name_is_no_list_and_an_empty_list_is_no_class(read):
     assert read(text, several_labels=True)["train_images/00002.png"] == ["_none"]
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "ImageID,LabelName,Confidence\n00000,cat,1\n00000,dog,0\n00001,dog,1",
+        "ImageId,class,EncodedPixels\n00000,cat,1 5\n00000,dog,\n00001,dog,7 2\n00001,cat,",
+    ],
+)
+def test_a_row_that_denies_a_class_does_not_give_it(read, text):
+    assert read(text, several_labels=True) == PETS
+
+
 def task(name, **value):
     result = {"from_name": "label", "to_name": "image", "type": list(value)[-1], "value": value}
     return {"id": 7, "data": {"image": name}, "annotations": [{"result": [result]}]}
@@ -146,7 +164,8 @@ CORNERS = "<bndbox><xmin>14</xmin><ymin>28</ymin><xmax>28</xmax><ymax>42</ymax><
                     height=25,
                     rectanglelabels=["cat"],
                 ),
-                task("/data/local-files/?d=train_images/00001.png", choices=["dog"]),
+                task("/data/local-files/?d=train_images/00001.png", taxonomy=[["pet", "dog"]]),
+                task("/data/local-files/?d=train_images/00002.png", text=["a remark"]),
             ]
         },
         {
@@ -173,8 +192,9 @@ CORNERS = "<bndbox><xmin>14</xmin><ymin>28</ymin><xmax>28</xmax><ymax>42</ymax><
             "00000.xml": VOC.format("00000", "cat", CORNERS),
             "00001.xml": VOC.format("00001", "dog", ""),
         },
+        "file,label,XMin,XMax,YMin,YMax\n00000.png,cat,.25,.5,.5,.75\n00001.png,dog,,,,",
     ],
-    ids=["Label Studio", "COCO", "CVAT", "VOC"],
+    ids=["Label Studio", "COCO", "CVAT", "VOC", "shares"],
 )
 def test_boxes_become_marks(read, files):
     assert read(files) == PETS | {"train_images/00000.png": ["cat", BOX]}
@@ -183,12 +203,22 @@ def test_boxes_become_marks(read, files):
 def test_yolo_fiftyone_and_hugging_face(read):
     files = {"classes.txt": "dog\ncat\n", "00000.txt": "1 0.375 0.625 0.25 0.25\n"}
     assert read(files) == {"train_images/00000.png": ["cat", BOX]}
+    posed = files | {"00000.txt": "1 0.375 0.625 0.25 0.25 0.3 0.6 2 0.4 0.7 2\n"}
+    assert read(posed) == read(files)
     assert (
         read({"labels.json": {"classes": ["dog", "cat"], "labels": {"00000": 1, "00001": 0}}})
         == PETS
     )
     lines = (json.dumps({"file_name": name, "label": label}) for name, (label,) in PETS.items())
     assert read({"metadata.jsonl": "\n".join(lines)}) == PETS
+
+
+def test_a_turned_box_becomes_the_box_around_it(read):
+    box = '<box label="cat" xtl="4" ytl="12" xbr="24" ybr="16" rotation="90"/>'
+    text = (
+        f'<annotations><image name="00000.png" width="28" height="28">{box}</image></annotations>'
+    )
+    assert read({"a.xml": text}) == {"train_images/00000.png": ["cat", ["cat", 12, 4, 4, 20]]}
 
 
 def test_masks_become_marks(read):

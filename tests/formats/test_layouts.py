@@ -2,12 +2,15 @@
 
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 
 from selftaught.core.errors import UserError
 from selftaught.formats.layout import read_layout
+from selftaught.formats.masks import find_masks
 
 SIDES = [
     ("train", "test"),
@@ -82,3 +85,18 @@ def test_unclear_layouts_get_a_message(folders, message):
 
 def test_a_folder_called_test_is_no_class():
     assert "test" not in layout("ship", "frog", "test")
+
+
+def test_a_class_below_a_folder_of_guesses_is_no_label():
+    folders = [("cat",), ("pred", "cat"), ("unlabeled", "cat"), ("week2", "cat")]
+    places = read_layout(Path(), folders, ["cat"])
+    assert [places[folder].label for folder in folders] == ["cat", "", "", "cat"]
+
+
+@pytest.mark.parametrize("name", ["a0mask.png", "a0.jpg.mask.png", "a0_m.png", "a0_anno.bmp"])
+def test_a_flat_picture_that_is_named_after_another_is_its_mask(tmp_path, name):
+    noise = np.random.default_rng(0).integers(256, size=(20, 20), dtype=np.uint8)
+    Image.fromarray(noise).save(tmp_path / "a0.jpg")
+    for picture, count in ((noise > 128, 1), (noise, 0)):
+        Image.fromarray(picture).save(tmp_path / name)
+        assert len(find_masks(tmp_path, [("a0.jpg",), (name,)])) == count

@@ -138,3 +138,40 @@ def test_a_later_class_is_unknown_for_the_images_already_labeled(resolver):
         ("fox",),
         ("fox",),
     ]
+
+
+def test_a_rollback_is_put_back_with_keys_unknowns_and_images_that_have_no_class(resolver):
+    bench = Bench(resolver, several=True)
+    first, second, *_ = bench.keys
+    bench.send(bench.change(first, None, "cat"), known=NAMES)
+    older = {path: path.read_text() for path in (paths.LABELS, paths.CLASSES)}
+    bench.send(Change(CLASSES, "fox", None, {"key": "9"}), known=NAMES)
+    bench.send(bench.change(second, None, "_none"), known=[*NAMES, "fox"])
+    newer = [path.read_text() for path in older]
+    for path, text in older.items():
+        path.write_text(text)
+    assert bench.tables.editor.rename("too soon", "cat", "lynx", merge=False).refused
+    assert bench.tables.ledger.settle_lost(True) == 2
+    assert [path.read_text() for path in older] == newer
+
+
+def test_an_undo_does_not_delete_what_another_tab_has_finished(resolver):
+    bench, key = Bench(resolver, several=True), id_text(int(resolver.ids[0]))
+    begun, done = (label_value("00000.png", ["cat"], unknown=own) for own in (NAMES[1:], ()))
+    bench.tables.editor.change("begin", [Change(LABELS, key, None, begun)], NAMES)
+    bench.send(Change(LABELS, key, begun, done), known=NAMES)
+    assert bench.tables.editor.undo("undo", "begin").refused
+    assert bench.labels() == {key: "cat"}
+
+
+def test_a_table_with_fewer_columns_and_no_last_newline_is_left_alone(bench):
+    bench.send(*(bench.change(key, None, "cat") for key in bench.keys[:3]))
+    paths.LABELS.write_text(text := "file,label\n00002.png,cat\n00001.png,cat\n00000.png,cat")
+    assert len(bench.labels()) == 3 and paths.LABELS.read_text() == text
+
+
+@pytest.mark.parametrize("name", ["3.0", "1,0", "nan", "-1.0", "NA"])
+def test_a_class_reads_back_as_it_was_typed(bench, name):
+    bench.send(Change(CLASSES, name, None, {"key": ""}), bench.change(bench.keys[0], None, name))
+    assert bench.labels() == {bench.keys[0]: name}
+    assert name in bench.tables.ledger.values(CLASSES)

@@ -80,6 +80,7 @@ def test_from_nothing_to_an_accuracy_by_keyboard_alone(project, page):
     press(page, *truths(page), "Shift+Enter")
     expect(page.locator(".panel")).to_contain_text("from 12 test images")
     expect(page.locator(".panel")).to_contain_text("Too few")
+    assert page.locator("#classes kbd").all_inner_texts() == ["1", "2", "0"]
     assert [row["set"] for row in rows(project)[59:]] == ["test"] * 12
     assert (
         "59 train, 12 test"
@@ -108,6 +109,23 @@ def test_ranges_undo_renaming_and_merging(project, page):
     press(page, "u")
     expect(page.locator("#classes li")).to_have_count(2)
     assert rows(project)[3]["label"] == "other"
+
+
+def test_the_large_view_labels_only_what_it_shows_and_takes_a_typed_class(project, page):
+    prefill(project, 9)
+    page.goto(project.address + "#browse?value=10")
+    press(page, "Shift+ArrowRight", "1", " ", "u")
+    expect(page.locator("#viewer")).to_be_hidden()
+    press(page, " ")
+    expect(page.locator("#viewer img").first).to_have_js_property("naturalWidth", 28)
+    page.locator("#frame").click()
+    press(page, "n")
+    page.keyboard.type("typed\n")
+    saved(page)
+    assert [row["label"] for row in rows(project)[9:]] == ["typed"]
+    assert ",typed,14,14,0,0" in (project / paths.MARKS).read_text()
+    press(page, "u")
+    saved(page)
 
 
 def test_hunting_reviewing_and_a_narrow_window(project, page):
@@ -215,6 +233,12 @@ def test_finish_trains_shows_the_folders_and_sorts(project, page, tmp_path):
     page.get_by_role("button", name="Sort").click()
     expect(page.locator(".report")).to_contain_text("Added 400 images")
     assert np.mean([p.name[-5] == p.parent.name for p in tmp_path.glob("sorted/[012]/*")]) > 0.9
+
+    page.get_by_role("link", name="Accuracy").click()
+    expect(page.locator("[data-state=open]")).to_have_count(12)
+    press(page, truths(page)[0])
+    page.get_by_role("link", name="Finish").click()
+    expect(page.get_by_role("button", name="Train")).to_be_visible()  # its accuracy is out of date
 
 
 def request(project, path, body=None, **headers):

@@ -12,6 +12,7 @@ from benchmarks.drawn import save_folders
 from benchmarks.project import ROOT, Project, stage_command
 from selftaught.config.params import load_params
 from selftaught.config.paths import FASHION
+from selftaught.scaffold.naming import WHEN_OR_WHERE
 from tests.helpers import assert_refused, copy_of_repository
 
 pytestmark = pytest.mark.slow
@@ -120,3 +121,9 @@ def test_a_moved_pile_and_an_inactive_environment_are_explained(tmp_path, mnist)
     source.rename(tmp_path / "moved")
     told = Project(tmp_path / "new").run("selftaught", "suggest", check=False)
     assert_refused(told, str(source), "set source")
+
+
+def test_folders_that_say_when_or_where_are_told_from_classes():
+    classes = "marker_10", "decal_12", "junction12", "100_euro", "new", "valid"
+    others = "March_24", "2024-oct", "100CANON", "100_PANA", "val", "fold1", "inbox", "to_sort"
+    assert tuple(filter(WHEN_OR_WHERE.fullmatch, classes + others)) == others

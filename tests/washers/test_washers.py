@@ -14,6 +14,7 @@ from urllib.request import Request, urlopen
 
 import numpy as np
 import pytest
+from PIL import Image
 from playwright.sync_api import expect
 
 import selftaught
@@ -161,6 +162,12 @@ def test_keys_switch_classes_and_clicks_become_marks(marked, page, tmp_path):
         press(page, "u", "u", "u")
         saved(page)
         assert rows(paths.LABELS) + rows(paths.MARKS) == []
+        press(page, "Escape", "n")
+        page.keyboard.type("hole\n")  # which is its guess, and which its key would switch off
+        page.get_by_title("Label the selection “scratch”").click()
+        press(page, "Enter")
+        saved(page)
+        assert [row["label"] for row in rows(paths.LABELS)] == ["hole", "scratch"]
         for view in ("review", "accuracy", "browse?by=guess&value=hole", "groups"):
             page.goto(f"{address}#{view}")
             ready(page)
@@ -242,7 +249,7 @@ def test_the_server_answers_pictures_and_refuses_the_rest(inspected):
             server.kill()
 
 
-def test_watching_sorts_a_file_only_once_it_is_whole(inspected, tmp_path):
+def test_watching_sorts_a_file_once_and_only_when_it_is_whole(inspected, tmp_path):
     (inbox := tmp_path / "inbox").mkdir()
     content, into = (parts(inspected) / "test/hole/200.png").read_bytes(), tmp_path / "sorted"
     with inspected.start("selftaught", "sort", inbox, "--into", into, "--watch") as watcher:
@@ -254,6 +261,16 @@ def test_watching_sorts_a_file_only_once_it_is_whole(inspected, tmp_path):
                 assert not list(into.glob("*/*.png"))
                 file.write(content[-2000:])
             next(line for line in watcher.stdout if "slow.png" in line)
+
+            (inbox / "slow.png").rename(inbox / "renamed.png")
+            Image.new("L", (9, 9)).save(inbox / "renamed_mask.png")
+            with (inbox / "blank.bmp").open("wb", buffering=0) as file:
+                Image.new("L", (224, 224)).save(file, "BMP")  # as when room is reserved for a copy
+                time.sleep(2)
+                file.seek(0)
+                Image.open(parts(inspected) / "test/hole/200.png").save(file, "BMP")
+            assert "blank.bmp" in watcher.stdout.readline()
         finally:
             watcher.send_signal(signal.SIGKILL)
     assert [path.read_bytes() for path in into.glob("*/*.png")] == [content]
+    assert [p.read_bytes() for p in into.glob("*/*.bmp")] == [(inbox / "blank.bmp").read_bytes()]

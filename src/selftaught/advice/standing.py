@@ -40,7 +40,7 @@ def standing(state: State) -> dict[str, Any]:
             "interval": interval,
             "count": len(test),
         }
-        found["classes"] = [[name, *recalls.get(name, (None, 0))] for name in test.classes.tolist()]
+        found["recalls"] = [[name, *recalls.get(name, (None, 0))] for name in test.classes.tolist()]
         found["remarks"] = remarks(metrics)
         if params.spread_labels and params.classifier == "softmax":
             found["remarks"].append("Training also spreads the labels, which usually does better.")

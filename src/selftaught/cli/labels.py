@@ -22,7 +22,8 @@ from selftaught.exchange.statements import Image, Options
 from selftaught.formats.listing import NO_LABEL, listing_of
 from selftaught.inference.answers import answers_of
 from selftaught.inference.model import open_model
-from selftaught.labels.rows import NONE, Box
+from selftaught.labels.rows import NONE, Box, label_rows, label_table
+from selftaught.labels.table import read_text
 from selftaught.pipeline.importing import add_to_tables
 from selftaught.pipeline.project import project_params, start
 from selftaught.pipeline.sources import open_sources
@@ -46,9 +47,9 @@ def import_labels(files: Sequence[Path], overwrite: bool, **answers: Any) -> Non
         options = replace(options, several_labels=True)
     sources = open_sources(params)
     images = listing_of(sources)
-    imported = matched(
-        [(path, read_document(path, images, options)) for path in files], images, options
-    )
+    classes = {row.label for row in label_rows(label_table(paths.LABELS, read_text(paths.LABELS)))}
+    documents = [(path, read_document(path, images, options)) for path in files]
+    imported = matched(documents, images, options, classes)
     if imported.has_several and not params.several_labels:
         raise UserError(
             f"{files[0]}: gives images several classes, and this project has one an image. Set "

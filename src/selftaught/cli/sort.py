@@ -38,7 +38,10 @@ def sort(
         raise UserError("pages: is all, but a file can only be sorted whole. Give --pages a page.")
     labels = labels_by_id(None if choice["model"] else model) if is_project() else {}
     exclude = load_params().patterns if is_project() else []
-    sorter = Sorter(model, labels, into, min_confidence, as_link=link, is_trial=dry_run)
+    is_in_source = is_project() and into.resolve().is_relative_to(
+        Path(load_params().source).resolve()
+    )
+    sorter = Sorter(model, labels, into, min_confidence, link, dry_run, is_in_source)
     if watch:
         return _watch(sorter, images, exclude)
 

@@ -1,6 +1,7 @@
 """The formats that are only read: CVAT's XML, Pascal VOC, YOLO, FiftyOne, and masks."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from math import cos, radians, sin
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element
@@ -40,7 +41,11 @@ def _cvat_boxes(shape: Element) -> list[Box | None]:
         return [float(shape.attrib[name]) for name in names]
 
     if shape.tag == "box":
-        return [around(numbers("xtl", "xbr"), numbers("ytl", "ybr"))]
+        x, y, width, height = around(numbers("xtl", "xbr"), numbers("ytl", "ybr"))
+        angle = radians(float(shape.get("rotation", 0)))  # around its middle
+        along, across = abs(cos(angle)), abs(sin(angle))
+        wide, high = width * along + height * across, width * across + height * along
+        return [(x + (width - wide) / 2, y + (height - high) / 2, wide, high)]
     if shape.tag == "ellipse":
         x, y, across, down = numbers("cx", "cy", "rx", "ry")
         return [(x - across, y - down, 2 * across, 2 * down)]
@@ -86,7 +91,8 @@ def yolo(where: str, name: str, text: str, classes: Mapping[int, str]) -> Iterat
             raise UserError(
                 f"class {number} is not among the {len(classes)} names. Correct the list of names"
             )
-        if len(numbers) in (4, 5):  # the fifth is a confidence
+        # A box may be followed by a confidence, or by a pose's points with a 2 for "visible".
+        if len(numbers) == 4 or len(numbers) % 2 or 2 in numbers:
             x, y, width, height = numbers[:4]
             box = x - width / 2, y - height / 2, width, height
         else:

@@ -27,6 +27,7 @@ def read(content: Mapping[str, Any]) -> Document:
             image["file_name"],
             NONE,
             set=side_named(image.get("set", ""), where),
+            group=str(image.get("group", "")),
             unknown=tuple(image.get("unknown", ())),
         )
         for annotation in found[image["id"]]:
@@ -56,7 +57,7 @@ def write(images: Sequence[Image], several: bool, are_guesses: bool) -> str:
     listed, annotations = [], list[dict[str, Any]]()
     for number, image in enumerate(images, 1):
         height, width = image.size
-        ours = {key: value for key in ("set", "unknown") if (value := getattr(image, key))}
+        ours = {key: value for key in ("set", "group", "unknown") if (value := getattr(image, key))}
         listed.append(
             {"id": number, "file_name": image.file, "width": width, "height": height, **ours}
         )

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from itertools import compress
 from pathlib import Path
 
 from selftaught.core.errors import UserError, listing
@@ -98,7 +99,9 @@ def _file_column(path: Path, columns: Columns, find: Finder) -> str:
     return best
 
 
-def label_columns(path: Path, columns: Columns, taken: set[str | None]) -> tuple[list[str], bool]:
+def label_columns(
+    path: Path, columns: Columns, taken: set[str | None], may_lack: bool
+) -> tuple[list[str], bool]:
     """One column of labels or, as the second value says, a column of 0s and 1s for each class."""
     others = {
         title: set(cells) - {""}
@@ -114,11 +117,32 @@ def label_columns(path: Path, columns: Columns, taken: set[str | None]) -> tuple
         return list(others), False
     if others and all({v.lower() for v in values} <= FLAGS.keys() for values in others.values()):
         return list(others), True
-    if not others and titled(columns, "group"):
+    if not others and may_lack:
         return [], False
     raise UserError(
         f"{path}: the labels could be in {listing(others) or 'no column'}. Call their column label."
     )
+
+
+def refuse_unread_choices(
+    path: Path, columns: Columns, taken: set[str | None], drawn: Sequence[str]
+) -> None:
+    """In Label Studio's CSV, a choice that the user has named looks like any other data."""
+    if not titled(columns, "annotationid"):
+        return
+    bare = [not any(cells) for cells in zip(*(columns[title] for title in drawn), strict=True)]
+    for title, cells in columns.items():
+        is_free = title not in taken and heading(title) not in (
+            "id",
+            *COUNTERS,
+            *MEASURES,
+            *BOOKKEEPING,
+        )
+        if is_free and any(compress(cells, bare)):
+            raise UserError(
+                f"{path}: the column {title} could hold labels. Call it label if it does, and "
+                "otherwise remove it. Or import Label Studio's JSON, which is clear."
+            )
 
 
 def _some(cells: Sequence[str]) -> Sequence[str]:

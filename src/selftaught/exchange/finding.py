@@ -31,8 +31,10 @@ class Finder:
 
     def _entries(self, name: str) -> list[int]:
         if len(found := self.names.entries(name)) > 1:
-            # Roboflow and Hugging Face put a table in each side's folder.
-            return self.names.entries(os.path.join(self.document.parent, name)) or found
+            # A side's table may lie in its folder, as Roboflow's does, or be named after it.
+            homes = self.document.parent, self.document.stem
+            nearer = (self.names.entries(os.path.join(home, name)) for home in homes)
+            return next(filter(None, nearer), found)
         if not found and (upload := UPLOAD.fullmatch(re.split(r"[/\\]", name)[-1])):
             return self.names.entries(upload[1]) or self._uploaded.get(upload[1], [])
         return found

@@ -27,7 +27,8 @@ def read(tasks: Sequence[Mapping[str, Any]], field: str | None) -> Document:
             where,
             name,
             "",
-            set=side_named(ours.get("set", ""), where),
+            set=side_named(ours.get("set") or str(data.get("split") or ""), where),
+            group=str(ours.get("group") or data.get("group") or ""),
             unknown=tuple(ours.get("unknown", ())),
         )
         document.has_several |= bool(ours.get("several_labels"))
@@ -40,15 +41,15 @@ def read(tasks: Sequence[Mapping[str, Any]], field: str | None) -> Document:
                 for s in statements_of(base, {**result, **result.get("value", {})})
             ]
             document.has_several |= len({statement.label for statement in found}) > 1
-            document.statements += found or [base._replace(label=NONE)]
+            document.statements += found if results else [base._replace(label=NONE)]
     return document
 
 
 def statements_of(base: Statement, value: Mapping[str, Any]) -> Iterator[Statement]:
     """Of one result, as the JSON and the cells of the CSV both have it."""
     labels = (value[key] for key in value if key == "choices" or key.endswith("labels"))
-    box = _box(value)
-    for label in next(labels, ()):
+    box, leaves = _box(value), [path[-1] for path in value.get("taxonomy", ())]
+    for label in next(labels, leaves):
         yield base._replace(label=label, box=box, frame=box and PERCENT)
 
 
@@ -98,6 +99,7 @@ def write(images: Sequence[Image], several: bool, are_guesses: bool) -> str:
             "meta": {
                 "selftaught": {
                     "set": image.set,
+                    "group": image.group,
                     "unknown": image.unknown,
                     "several_labels": several,
                 }

@@ -1,7 +1,7 @@
 """From what some files say to what is known of each image, or to a question for the user."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from math import isfinite
@@ -12,6 +12,7 @@ from selftaught.exchange.finding import Finder
 from selftaught.exchange.statements import Document, Options, Statement
 from selftaught.formats.class_names import class_name
 from selftaught.formats.listing import Listing
+from selftaught.formats.pairing import names_a_test_set
 from selftaught.labels.rows import NONE
 
 CHOOSE = (
@@ -32,13 +33,24 @@ class Imported:
 
 
 def matched(
-    documents: Sequence[tuple[Path, Document]], images: Listing, options: Options
+    documents: Sequence[tuple[Path, Document]],
+    images: Listing,
+    options: Options,
+    classes: Collection[str] = (),
 ) -> Imported:
+    """`classes` are those that the project has already."""
     by_entry, has_several = defaultdict[int, list[Statement]](list), bool(options.several_labels)
     for path, document in documents:
-        own = _by_entry(
-            path, _with_lists_split(path, document, options), Finder(images, path), options
-        )
+        said = _with_lists_split(path, document, options, {*classes, *images.classes.tolist()})
+        if names_a_test_set(path.stem) and len(documents) > 1:  # as test.csv beside train.csv
+            said = [statement._replace(set=statement.set or "test") for statement in said]
+        own = _by_entry(path, said, Finder(images, path), options)
+        if (
+            names_a_test_set(path.stem)
+            and not any(s.set for s in said)
+            and not images.is_test.any()
+        ):
+            print(f"{path}: to keep its images for testing, add a column split that says test.")
         is_meant = document.has_several or (document.has_boxes and bool(_clashes(own)))
         has_several |= is_meant and options.several_labels is None
         for entry, statements in own.items():
@@ -56,7 +68,17 @@ def matched(
                         f"{path}: {where} give {statements[0].file} the {field}s "
                         f"{listing(sorted(values))}. Keep one."
                     )
-    return Imported(dict(by_entry), has_several)
+    imported = Imported(dict(by_entry), has_several)
+    empty = sum(
+        not imported.labels_of(entry) and any(s.label == NONE for s in said)
+        for entry, said in by_entry.items()
+    )
+    if empty and options.several_labels is None:
+        print(
+            f"{empty:,} images have no class, so they stay unlabeled. If someone has looked at "
+            "them and found nothing, give --several-labels, which keeps that."
+        )
+    return imported
 
 
 def _by_entry(
@@ -109,7 +131,7 @@ def _show(path: Path, by_entry: dict[int, list[Statement]], images: Listing) -> 
         first, labels = by_entry[entry][0], {s.label: None for s in by_entry[entry] if s.label}
         print(
             f"  {first.where}: {first.file} → {images.names([entry], short=True)[0]}: "
-            f"{listing(labels, 4)}"
+            f"{listing(labels, 4) or 'no label of its own'}"
         )
 
 
@@ -122,19 +144,26 @@ def _clashes(by_entry: dict[int, list[Statement]]) -> list[str]:
     return lines
 
 
-def _with_lists_split(path: Path, document: Document, options: Options) -> list[Statement]:
+def _with_lists_split(
+    path: Path, document: Document, options: Options, classes: Collection[str]
+) -> list[Statement]:
     separator = _separator({statement.label for statement in document.lists})
     files = {statement.file for statement in document.lists}
     has_row_a_class = len(files) < len(document.lists) and separator != "|"
     if not separator or has_row_a_class or options.several_labels is False:
         return document.statements
-    lists = dict.fromkeys(s for s in document.lists if separator in s.label)
+    lists = dict.fromkeys(
+        s for s in document.lists if separator in s.label and s.label not in classes
+    )
+    if not lists:
+        return document.statements
     if options.several_labels is None:
         shown = [f"{statement.where}: {statement.label}" for statement in lists]
         raise UserError(
             itemised(f"{path}: these could be lists of classes, or single names.", shown, 5)
             + f"\n{CHOOSE}"
         )
+    print(f"{path}: a cell such as {next(iter(lists)).label!r} is read as a list of classes.")
     return [
         statement._replace(label=part)
         for statement in document.statements

@@ -1,8 +1,9 @@
 """Telling which format a file or folder of labels has, and reading it."""
 
 import json
+import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from xml.etree.ElementTree import Element, ParseError
@@ -10,14 +11,15 @@ from xml.etree.ElementTree import Element, ParseError
 from defusedxml import DefusedXmlException, ElementTree
 
 from selftaught.config.params import read_yaml
-from selftaught.core.errors import UserError
+from selftaught.core.errors import UserError, listing
 from selftaught.exchange import annotators, coco, label_studio
 from selftaught.exchange.finding import Finder
 from selftaught.exchange.statements import Document, Options, Statement
 from selftaught.exchange.tabular import NotATable, read_csv, read_records
 from selftaught.formats.folders import walk
+from selftaught.formats.layout import may_be_a_class
 from selftaught.formats.listing import NO_LABEL, Listing
-from selftaught.formats.masks import nearest_twin, without_mask_word
+from selftaught.formats.masks import FOLDER, are_flat, nearest_twin, without_mask_word
 from selftaught.formats.source import PICTURES
 from selftaught.labels.table import check_size, read_text
 
@@ -25,12 +27,20 @@ FORMATS = (
     "CSV, Hugging Face's metadata.csv or metadata.jsonl, Label Studio's JSON or CSV, COCO JSON, "
     "CVAT's XML, FiftyOne's labels.json, or a folder of Pascal VOC files, YOLO files or masks"
 )
-CLASS_LISTS = ("data.yaml", "dataset.yaml", "data.yml", "classes.txt", "obj.names")
-NOT_LABELS = {*CLASS_LISTS, "train.txt", "val.txt", "valid.txt", "test.txt"}
+CLASS_LISTS = (
+    "data.yaml",
+    "dataset.yaml",
+    "data.yml",
+    "classes.txt",
+    "obj.names",
+    "_darknet.labels",
+)
+NOT_LABELS = {*CLASS_LISTS, "train.txt", "val.txt", "valid.txt", "test.txt", "trainval.txt"}
+TEST_LISTS = ("test.txt", "ImageSets/Main/test.txt")
 
 
-def read_document(path: Path, listing: Listing, options: Options) -> Document:
-    find, suffix = Finder(listing, path), path.suffix.lower()
+def read_document(path: Path, images: Listing, options: Options) -> Document:
+    find, suffix = Finder(images, path), path.suffix.lower()
     if path.is_dir() or path.name in CLASS_LISTS or suffix in (".yaml", ".yml"):
         return _folder(path if path.is_dir() else path.parent, path, find)
     with _understanding(path):
@@ -117,8 +127,15 @@ def _folder(folder: Path, given: Path, find: Finder) -> Document:
         list[Statement](),
         _yolo_classes(folder, given) if by_suffix[".txt"] else {},
     )
-    masks = [file for suffix in sorted(PICTURES) for file in by_suffix[suffix]]
-    if not (chosen := by_suffix[".xml"] or by_suffix[".txt"] or masks):
+    own = set(map(os.path.realpath, find.listing.names(find.listing.starts[:-1])))
+    masks = [f for suffix in sorted(PICTURES) for f in by_suffix[suffix]]
+    masks = [file for file in masks if os.path.realpath(file) not in own]
+    chosen = by_suffix[".xml"] or by_suffix[".txt"] or masks * bool(masks and are_flat(masks))
+    if not chosen and (tables := by_suffix[".csv"] + by_suffix[".json"] + by_suffix[".jsonl"]):
+        raise UserError(
+            f"{given}: is a folder. Name the file of labels in it: {listing(tables, 3)}"
+        )
+    if not chosen:
         raise UserError(f"{given}: holds no labels. Give {FORMATS}.")
     for file in chosen:
         with _understanding(file):
@@ -131,12 +148,24 @@ def _folder(folder: Path, given: Path, find: Finder) -> Document:
                 )
             else:
                 statements += _mask(file, find)
-    return _boxes(statements)
+    return _boxes([*statements, *_listed_for_testing(folder, find)])
+
+
+def _homes(folder: Path) -> list[Path]:
+    """Where the files that describe a folder of labels may lie."""
+    return [folder.resolve(), *folder.resolve().parents[:2]]
+
+
+def _listed_for_testing(folder: Path, find: Finder) -> Iterator[Statement]:
+    """YOLO and Pascal VOC may name their test images in a file."""
+    for path in (home / name for home in _homes(folder) for name in TEST_LISTS):
+        names = map(str.strip, read_text(path).splitlines()) if path.is_file() else ()
+        yield from (Statement(path.name, n, "", set="test") for n in names if len(find(n)) == 1)
 
 
 def _yolo_classes(folder: Path, given: Path) -> dict[int, str]:
     """From a list in the folder, or up to two folders above it."""
-    homes = [folder.resolve(), *folder.resolve().parents[:2]]
+    homes = _homes(folder)
     lists = [given] if given.is_file() else [home / name for home in homes for name in CLASS_LISTS]
     for path in (path for path in lists if path.is_file()):
         with _understanding(path):
@@ -157,24 +186,13 @@ def _picture_of(file: Path, stem: str, find: Finder) -> str:
 
 
 def _mask(file: Path, find: Finder) -> Iterable[Statement]:
-    """Its class is its picture's or, if that has none, the name of its own folder."""
+    """Its class is its picture's or, if that is in no class's folder, its own folder's name."""
     bare = file.stem if find.names.entries(file.stem) else without_mask_word(file.stem.lower())[0]
-    name, listing = _picture_of(file, bare, find), find.listing
-    labels = [label for label in listing.labels[find(name)] if label != NO_LABEL]
-    return annotators.mask(
-        file, name, str(listing.classes[labels[0]]) if labels else file.parent.name
-    )
-
-
-def masks_beside(root: Path, pairs: Sequence[tuple[Path, int]], listing: Listing) -> Document:
-    """Of the masks that a source has for some of its labeled entries."""
-    return _boxes(
-        statement
-        for path, entry in pairs
-        for statement in annotators.mask(
-            root / path, listing.names([entry])[0], str(listing.classes[listing.labels[entry]])
-        )
-    )
+    name, images = _picture_of(file, bare, find), find.listing
+    own = file.resolve().parent.name
+    is_named = may_be_a_class(own) and not FOLDER.fullmatch(own.lower())
+    has_class = any(images.labels[find(name)] != NO_LABEL)
+    return annotators.mask(file, name, own if is_named and not has_class else "")
 
 
 def _boxes(statements: Iterable[Statement]) -> Document:

@@ -11,7 +11,7 @@ class Statement(NamedTuple):
     where: str  # in its file, for messages
     file: str
     label: str  # `_none` if the image was looked at and has no class, and empty if nothing is said
-    box: Box | None = None  # a mark
+    box: Box | None = None  # a mark. Without a label, it is of the image's own class
     frame: tuple[float, float] | None = None  # the picture's size in the box's unit; None is pixels
     set: str = ""
     group: str = ""

@@ -11,7 +11,8 @@ from selftaught.labels.table import guarded
 
 
 def csv(images: Sequence[Image], several: bool, are_guesses: bool) -> str:
-    """A row for each mark, and for each class that has none. Empty columns are left out."""
+    """A row for each mark, and for each class that has none. Empty columns are left out, but
+    `unknown` shows a reader that an image may have several rows, and that no name is a list."""
     rows = []
     for image in images:
         unmarked = [
@@ -21,10 +22,10 @@ def csv(images: Sequence[Image], several: bool, are_guesses: bool) -> str:
             row = Row(0, image.file, label, image.set, None, image.checked, image.unknown)
             numbers = dict(zip(BOX, (f"{value:.10g}" for value in box or ()), strict=False))
             rows.append({**row.cells(), "group": image.group, **numbers})
+    filled = {title for row in rows for title, cell in row.items() if cell}
+    filled |= {"file", "label", *["unknown"] * several}
     titles = [
-        "file",
-        "label",
-        *(t for t in ("set", "checked", "unknown", "group", *BOX) if any(r.get(t) for r in rows)),
+        t for t in ("file", "label", "set", "checked", "unknown", "group", *BOX) if t in filled
     ]
     return "".join(
         csv_lines([titles, *([guarded(row.get(t, "")) for t in titles] for row in rows)])
@@ -33,22 +34,33 @@ def csv(images: Sequence[Image], several: bool, are_guesses: bool) -> str:
 
 def metadata_csv(images: Sequence[Image], several: bool, are_guesses: bool) -> str:
     """One row an image, with several labels as a JSON list."""
-    cells = (
-        [image.file, json.dumps(image.labels, ensure_ascii=False) if several else image.labels[0]]
-        for image in images
+    records = _records(images, several)
+    rows = (
+        [
+            guarded(v if isinstance(v, str) else json.dumps(v, ensure_ascii=False))
+            for v in r.values()
+        ]
+        for r in records
     )
-    return "".join(csv_lines([["file_name", "label"], *(list(map(guarded, row)) for row in cells)]))
+    return "".join(csv_lines([list(records[0] if records else ("file_name", "label")), *rows]))
 
 
 def metadata_jsonl(images: Sequence[Image], several: bool, are_guesses: bool) -> str:
     has_marks, lines = any(image.marks for image in images), []
-    for image in images:
-        record: dict[str, object] = {
-            "file_name": image.file,
-            "label": image.labels if several else image.labels[0],
-        }
+    for image, record in zip(images, _records(images, several), strict=True):
         if has_marks:
             boxes = [list(map(float, box)) for _, box in image.marks]
             record["objects"] = {"bbox": boxes, "categories": [label for label, _ in image.marks]}
         lines.append(json.dumps(record) + "\n")
     return "".join(lines)
+
+
+def _records(images: Sequence[Image], several: bool) -> list[dict[str, object]]:
+    """All with the same keys, as Hugging Face's reader needs."""
+    extras = {"set": "set", "group": "group", "unknown_classes": "unknown"}
+    used = {key: name for key, name in extras.items() if any(getattr(i, name) for i in images)}
+    return [
+        {"file_name": image.file, "label": image.labels if several else image.labels[0]}
+        | {key: getattr(image, name) for key, name in used.items()}
+        for image in images
+    ]

@@ -16,21 +16,21 @@ from selftaught.exchange import label_studio
 from selftaught.exchange.columns import (
     FLAGS,
     LABEL_HEADINGS,
-    SET_HEADINGS,
     Columns,
     file_names,
     label_columns,
+    refuse_unread_choices,
     titled,
 )
+from selftaught.exchange.details import denials, is_ours, unlabeled_rows
 from selftaught.exchange.finding import Finder
-from selftaught.exchange.statements import Document, Options, Statement, around
+from selftaught.exchange.statements import Document, Options, Statement
 from selftaught.formats.class_names import MISSING, NUMBER, class_name, label_texts, meanings
 from selftaught.formats.tables import heading, table_shape
-from selftaught.labels.rows import NONE, Box, is_yes, listed_names, side_named
+from selftaught.labels.rows import NONE
 from selftaught.labels.table import plain, records
 
 NEVER_A_NAME = {"#N/A", "<NA>"}
-CORNERS, EXTENT = ("xmin", "ymin", "xmax", "ymax"), ("x", "y", "width", "height")
 
 
 def read_csv(path: Path, text: str, find: Finder, options: Options) -> Document:
@@ -96,51 +96,39 @@ def _read(
     names, used = file_names(
         path, {t: list(map(plain, c)) for t, c in columns.items()}, find, options.file_column
     )
-    side, group = _set_column(columns, used), titled(columns, "group")
-    unknown, checked = titled(columns, "unknown"), titled(columns, "checked")
-    is_ours = list(map(heading, columns))[:2] == ["file", "label"]
-    boxes, box_titles = _boxes(path, places, columns)
-
-    def cell(title: str | None, row: int) -> str:
-        return "" if title is None else columns[title][row]
-
-    bases = [
-        Statement(
-            place,
-            name,
-            "",
-            boxes[i],
-            set=side_named(cell(side, i), f"{path}: {place}"),
-            group=plain(cell(group, i)),
-            unknown=listed_names(cell(unknown, i)) * is_ours,
-            checked=is_yes(cell(checked, i)) and is_ours,
-        )
-        for i, (place, name) in enumerate(zip(places, names, strict=True))
-    ]
+    bases, details = unlabeled_rows(path, places, names, columns, used)
     # Label Studio has a column for each kind of annotation.
     drawn = [
         t
         for t, cells in columns.items()
         if any(c.startswith(("[{", '{"')) for c in cells) and t not in used
     ]
-    taken = {*used, side, group, *box_titles, *drawn, *[unknown, checked] * is_ours}
-    if (
-        named := titled({t: c for t, c in columns.items() if t not in taken}, *LABEL_HEADINGS)
-    ) or not drawn:
-        titles, are_flags = (
-            ([named], False)
-            if named and any(columns[named])
-            else label_columns(path, columns, taken)
-        )
-    else:
+    taken = {*used, *details, *drawn}
+    named = titled({t: c for t, c in columns.items() if t not in taken}, *LABEL_HEADINGS)
+    if named and any(columns[named]):
+        titles, are_flags = [named], False
+    elif drawn and not named:
+        refuse_unread_choices(path, columns, taken, drawn)
         titles, are_flags = [], False
+    else:
+        titles, are_flags = label_columns(
+            path, columns, taken, any(b.set or b.group for b in bases)
+        )
 
-    document = Document([base for base in bases if base.group], has_boxes=any(boxes) or bool(drawn))
+    document = Document(
+        [base._replace(box=None) for base in bases if base.group or base.set],
+        has_several=is_ours(columns) and titled(columns, "unknown") is not None,
+        has_boxes=any(base.box for base in bases) or bool(drawn),
+    )
+    is_denied = denials(columns, len(bases))
     for title in (*drawn, *titles * (not are_flags)):
         meaning = _meanings(path, places, columns[title], quoted, options)
-        for base, text in zip(bases, columns[title], strict=True):
-            document.statements += _statements(base, text, meaning[text], document)
-    if options.several_labels and options.na != "missing" and not (drawn or are_flags):
+        for base, text, denied in zip(bases, columns[title], is_denied, strict=True):
+            label = NONE if denied else meaning[text]
+            document.statements += _statements(base, text, label, document)
+    if document.has_several and is_ours(columns):
+        document.lists.clear()  # our own export has a row for each class
+    if options.several_labels and options.na != "missing" and titles and not (drawn or are_flags):
         blank = [
             base for base, text in zip(bases, columns[titles[0]], strict=True) if not text.strip()
         ]
@@ -172,10 +160,14 @@ def _statements(base: Statement, text: str, label: str, document: Document) -> I
             base._replace(label=NONE)
         ]
     elif isinstance(value, list) and not any(isinstance(item, dict) for item in value):
+        document.has_several |= not value
         yield from (base._replace(label=class_name(str(item))) for item in value or [NONE])
     elif isinstance(value, list | dict):
         for item in value if isinstance(value, list) else [value]:
             yield from label_studio.statements_of(base, item)
+    elif label == NONE:
+        document.has_several |= text == NONE
+        yield base._replace(label=NONE, box=None)
     elif label:
         yield (statement := base._replace(label=label))
         document.lists.append(statement)
@@ -192,6 +184,13 @@ def _meanings(
     distinct = np.array(sorted(set(cells)), str)
     meaning = dict(zip(distinct.tolist(), map(plain, label_texts(distinct).tolist()), strict=True))
     names = [cell for cell, label in meanings(distinct.tolist()).items() if label]
+    for cell in (cell for cell in names if not meaning[cell]):  # −1
+        if not options.na and set(meaning.values()) == {"", "0", "1"}:
+            raise _gap_or_class(path, places, cells, cell)
+        if options.na == "class":
+            meaning[cell] = "-1"
+        else:
+            print(f"{path}: {cell} means no label. If it is a class, give --na class.")
     if all(map(NUMBER.fullmatch, names)) and options.na != "class":
         return meaning
     for gap in sorted(set(meaning) & MISSING - NEVER_A_NAME):
@@ -204,48 +203,14 @@ def _meanings(
             else None
         )
         if not (answer := options.na or shown):
-            raise UserError(
-                f"{path}: {cells.count(gap):,} rows have the label {gap}, the first at "
-                f"{places[cells.index(gap)]}. Give --na class if that is a class, or --na missing "
-                "if those images have no label."
-            )
+            raise _gap_or_class(path, places, cells, gap)
         meaning[gap] = gap if answer == "class" else ""
     return meaning
 
 
-def _set_column(columns: Columns, used: Collection[str]) -> str | None:
-    """A column called `dataset` may also say where an image is from."""
-    titles = (title for title in columns if heading(title) in SET_HEADINGS and title not in used)
-    sides = {"train", "training", "test", "testing", "val", "valid", "validation"}
-    return next(
-        (
-            t
-            for t in titles
-            if heading(t) in ("set", "split") or sides & set(map(str.lower, columns[t]))
-        ),
-        None,
+def _gap_or_class(path: Path, places: Sequence[str], cells: Sequence[str], cell: str) -> UserError:
+    return UserError(
+        f"{path}: {cells.count(cell):,} rows have the label {cell}, the first at "
+        f"{places[cells.index(cell)]}. Give --na class if that is a class, or --na missing "
+        "if those images have no label."
     )
-
-
-def _boxes(
-    path: Path, places: Sequence[str], columns: Columns
-) -> tuple[list[Box | None], list[str]]:
-    """Each row's, and the columns that they come from."""
-    for headings in (CORNERS, EXTENT):
-        if len(titles := [t for name in headings if (t := titled(columns, name))]) == 4:
-            break
-    else:
-        return [None] * len(places), []
-    boxes: list[Box | None] = []
-    for place, *cells in zip(places, *(columns[title] for title in titles), strict=True):
-        try:
-            a, b, c, d = (float(cell.replace(",", ".") or 0) for cell in cells)
-            if any(cells) and not all(cells[:2]):
-                raise ValueError
-        except ValueError:
-            raise UserError(
-                f"{path}: {place} has no numbers in {', '.join(titles)}. Correct it."
-            ) from None
-        box = around((a, c), (b, d)) if headings == CORNERS else (a, b, c, d)
-        boxes.append(box if any(cells) else None)
-    return boxes, titles

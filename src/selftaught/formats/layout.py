@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -32,7 +33,13 @@ def read_layout(
     are known, no other folder is one, or changes how the rest are read."""
     if classes is None:
         return _inferred(root, folders)
-    listed = {f: [name for name in map(class_name, f) if name in classes] for f in folders}
+
+    def classes_in(folder: Parts) -> list[str]:
+        """In pred/cat, cat is somebody's guess."""
+        names = takewhile(lambda n: n in classes or not _is_unlabeled(n), map(class_name, folder))
+        return [name for name in names if name in classes]
+
+    listed = {folder: classes_in(folder) for folder in folders}
     sides = _named_as_sides({name for folder in folders for name in folder})
 
     def place(folder: Parts) -> Place:
@@ -82,6 +89,10 @@ def _words(name: str) -> set[str]:
     """The ones that matter: `Train Data`, `trainset` and `train2017` all give train."""
     spaced = JOINED.sub(r"\1 \2", " ".join(words(name)))
     return set(re.findall(r"t10k|[^\W\d_]+", spaced)) - FILLERS
+
+
+def may_be_a_class(name: str) -> bool:
+    return not (_is_filler(name) or _is_unlabeled(name) or _named_as_sides([name]))
 
 
 def _is_unlabeled(name: str) -> bool:

@@ -13,10 +13,15 @@ import numpy as np
 from selftaught.formats.folders import Parts
 from selftaught.formats.pictures import Unreadable, read_picture
 
-WORD = r"(?:masks?|seg|segm|segmentations?|gt|ground[-_ ]?truths?|labels?|annotations?|trimaps?)"
-AFTER, BEFORE = re.compile(rf"(.+?)([-_. ]{WORD})([-_]?\d+)?"), re.compile(rf"({WORD}[-_. ])(.+)")
+WORD = (
+    r"(?:masks?|seg|segm|segmentations?|gt|ground[-_ ]?truths?|labels?|lbl|anno|annotations?"
+    r"|trimaps?)"
+)
+AFTER = re.compile(rf"(.+?)(?:\.(?:jpe?g|png|bmp|tiff?))?([-_. ](?:{WORD}|m)|mask)([-_]?\d+)?")
+BEFORE = re.compile(rf"({WORD}[-_. ]|mask)(.+)")
 FOLDER = re.compile(rf"(?:.*[-_ ])?{WORD}|segmentation\w+")
 LOOKED_AT = 5  # files of each kind of name
+FLAT = 0.9  # the least evenness of a mask
 
 
 class Mask(NamedTuple):
@@ -49,7 +54,7 @@ def find_masks(root: Path, files: Sequence[Parts]) -> list[Mask]:
             )
         if twins:
             by_kind[kind].append(Mask(parts, nearest_twin(parts, twins), bool(marked[folders])))
-    return [mask for masks in by_kind.values() if _are_flat(root, masks) for mask in masks]
+    return [mask for masks in by_kind.values() if _are_flatter(root, masks) for mask in masks]
 
 
 def stem_of(name: str) -> str:
@@ -72,12 +77,17 @@ def _mark(folders: Parts) -> str:
     return next((name for name in folders if FOLDER.fullmatch(name.lower())), "")
 
 
-def _are_flat(root: Path, masks: Sequence[Mask]) -> bool:
+def are_flat(paths: Sequence[Path]) -> bool:
+    """Whether they could be masks."""
+    return bool(np.median(list(map(_evenness, paths[:: 1 + len(paths) // LOOKED_AT]))) > FLAT)
+
+
+def _are_flatter(root: Path, masks: Sequence[Mask]) -> bool:
     """Whether they are mostly even areas, and more so than their pictures."""
     some = masks[:: 1 + len(masks) // LOOKED_AT]
     sides = [mask.path for mask in some], [mask.picture for mask in some]
     own, pictures = (np.median([_evenness(root.joinpath(*p)) for p in side]) for side in sides)
-    return bool(own > 0.9 and own > pictures - 0.02)
+    return bool(own > FLAT and own > pictures - 0.02)
 
 
 def _evenness(path: Path) -> float:

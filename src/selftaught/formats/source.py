@@ -78,7 +78,7 @@ def _folder(
     if pictures:  # beside them, a table is a list of their names rather than more pixels
         arrays = [path for path in arrays if not (with_labels or is_table(path.name))]
 
-    pictures = _without(folder, pictures, _raw_twins(pictures), "raw files beside their JPEGs")
+    pictures = _without(folder, pictures, raw_twins(pictures), "raw files beside their JPEGs")
     masks = find_masks(folder, pictures)
     pictures = _without(folder, pictures, [mask.path for mask in masks], "masks")
     places = dict.fromkeys((parts[:-1] for parts in pictures), Place("", False))
@@ -100,7 +100,7 @@ def _without(
     return [parts for parts in pictures if parts not in unwanted]
 
 
-def _raw_twins(pictures: Sequence[Parts]) -> list[Parts]:
+def raw_twins(pictures: Sequence[Parts]) -> list[Parts]:
     """In the same folder as their picture, or in one called RAW."""
 
     def shot(parts: Parts) -> Parts:

@@ -5,7 +5,7 @@ import re
 import shutil
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from hashlib import sha256
 from pathlib import Path
 
@@ -14,7 +14,8 @@ from filelock import FileLock
 from selftaught.core.errors import UserError
 from selftaught.core.hashing import file_sha256
 from selftaught.core.storage import atomic_path
-from selftaught.formats.folders import SORTED, walk
+from selftaught.formats.folders import walk
+from selftaught.formats.source import PICTURES
 from selftaught.heads.inspection import ODD
 from selftaught.inference.answer import Answer
 from selftaught.labels.assignment import Tags
@@ -83,10 +84,22 @@ class Shelves:
             (copies or []).remove(copy)
         return claimed
 
-    def mark_as_sorted(self) -> None:
-        """So that it is never read as input. Unless it holds other files too, which may be."""
-        if not any(self._by_size.values()) and not any(self._by_content.values()):
-            (self.root / SORTED).touch()
+    def release(self, copy: Path) -> None:
+        """Its original has gone or changed, so it may stand for another."""
+        with suppress(FileNotFoundError):
+            self._by_size[copy.stat().st_size].append(copy)
+
+    def own_picture(self, originals: Sequence[Path]) -> Path | None:
+        """One that is here and is no copy of the `originals`, so `sort` did not put it here."""
+        by_size = defaultdict(list)
+        for original in filter(Path.is_file, originals):
+            by_size[original.stat().st_size].append(original)
+        for size, paths in self._by_size.items():
+            known = set(map(file_sha256, by_size[size]))
+            for path in (path for path in paths if path.suffix.lower() in PICTURES):
+                if not known or file_sha256(path) not in known:
+                    return path
+        return None
 
     def free_place(self, folder: str, name: str) -> Path:
         if not (self.root / folder).resolve().is_relative_to(self.root.resolve()):

@@ -1,15 +1,17 @@
 """Sending pictures to the folders of their classes."""
 
+import os
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
 
-from selftaught.core.errors import itemised, warn
+from selftaught.core.errors import UserError, itemised, warn
 from selftaught.core.progress import reported
+from selftaught.formats.folders import SORTED
 from selftaught.formats.stack import Picture
 from selftaught.inference.answer import Answer
 from selftaught.inference.answers import Answers
@@ -26,16 +28,19 @@ class Sorter:
     min_confidence: float
     as_link: bool
     is_trial: bool  # nothing is written
+    is_in_source: bool  # so what `into` holds is learned from, unless it is marked
     added: Counter[str] = field(default_factory=Counter)
     kept: int = 0
     misplaced: list[str] = field(default_factory=list)
     unreadable: int = 0
+    _copies: dict[str, list[Path]] = field(default_factory=dict)  # by their original
 
     def sort(self, pictures: Sequence[Picture]) -> Iterator[tuple[str, str]]:
         """Each file that is added, with its new place."""
         answers = Answers(self.model, pictures, details=True)
         with nullcontext() if self.is_trial else in_turn(self.into):
-            self._mark()
+            self._mark(pictures)
+            self._release({picture.path for picture in pictures})
             for answer in chain.from_iterable(reported("sorting", answers, len(pictures))):
                 try:
                     yield from self._shelve(answer)
@@ -44,7 +49,6 @@ class Sorter:
                         raise
                     warn(f"{answer.name}: was removed before it could be sorted.")
                     self.unreadable += 1
-            self._mark()  # an unmarked folder may have turned out to hold only copies
         self.unreadable += answers.unreadable
 
     def summary(self) -> str:
@@ -61,14 +65,30 @@ class Sorter:
     def _shelves(self) -> Shelves:
         return Shelves(self.into)
 
-    def _mark(self) -> None:
-        if not self.is_trial:
-            self._shelves.mark_as_sorted()
+    def _mark(self, pictures: Sequence[Picture]) -> None:
+        """So that its guesses are never read as labels. That would hide the user's own pictures."""
+        if self._copies or (self.into / SORTED).exists():
+            return
+        own = self._shelves.own_picture([Path(picture.path) for picture in pictures])
+        if own and self.is_in_source:
+            raise UserError(
+                f"--into: {self.into} is part of the project's source and has pictures of its own, "
+                f"such as {own}. Guesses among them would count as labels. Name a new folder."
+            )
+        if not (own or self.is_trial):
+            (self.into / SORTED).touch()
+
+    def _release(self, again: Set[str]) -> None:
+        """A watched file that is touched or renamed comes again, and has its copy already."""
+        for name in [name for name in self._copies if name in again or not os.path.exists(name)]:
+            for copy in self._copies.pop(name):
+                self._shelves.release(copy)
 
     def _shelve(self, answer: Answer) -> Iterator[tuple[str, str]]:
         original, tags = Path(answer.name), self.labels.get(answer.id)
         names = shelves_for(tags, answer, self.min_confidence, self.model.normal)
-        for copy in self._shelves.claim_copies(original, names):
+        copies = self._copies[answer.name] = self._shelves.claim_copies(original, names)
+        for copy in copies:
             names.remove(name := copy.parent.name if copy.parent.name in names else names[0])
             self.kept += 1
             self.misplaced += [f"{copy} would go to {name}"] * (copy.parent != self.into / name)
@@ -76,5 +96,6 @@ class Sorter:
             place = self._shelves.free_place(name, original.name)
             if not self.is_trial:
                 self._shelves.put(original, place, as_link=self.as_link)
+            copies.append(place)
             self.added[name] += 1
             yield answer.name, str(place)

@@ -43,6 +43,10 @@ class Editor:
             classes = self.ledger.values(CLASSES)
             if old not in classes or (new in classes) != merge or new == old:
                 return Outcome([], [Refusal(CLASSES, old, "the classes have changed meanwhile")])
+            if self.ledger.lost:  # they would come back under the old name
+                return Outcome(
+                    [], [Refusal(CLASSES, old, "first decide on the labels that are gone")]
+                )
             changes = [Change(CLASSES, old, classes[old], None)]
             changes += [Change(CLASSES, new, None, classes[old])] * (bool(new) and not merge)
             for name, sheet in self.ledger.sheets.items():
@@ -94,6 +98,9 @@ class Editor:
         for name, key, expected, new in (change for change in changes if change.sheet != CLASSES):
             sheet, now = sheets[name], after[name].get(key)
             is_as_expected = sheet.gist(now) == sheet.gist(expected)
+            if now and expected and not new:  # someone may have looked for its other classes since
+                looked_for = {*expected.get("unknown", ())} - {*now.get("unknown", ())}
+                is_as_expected &= looked_for.isdisjoint(after[CLASSES])
             named = sheet.classes_in(new) - sheet.classes_in(now)
             if gone := named - after[CLASSES].keys() - added:
                 refused.append(Refusal(name, key, f"there is no class “{min(gone)}” any more"))

@@ -12,8 +12,9 @@ from filelock import FileLock, Timeout
 
 from selftaught.core.errors import UserError
 from selftaught.core.storage import atomic_path, save_text
+from selftaught.core.writers import being_written
 from selftaught.labels.journal import Journal, Outcome, Place
-from selftaught.labels.other_writers import Dvc, completed, is_being_saved
+from selftaught.labels.other_writers import Dvc, completed
 from selftaught.labels.sheets import Sheet, Value, Values
 from selftaught.labels.table import read_text
 
@@ -34,6 +35,7 @@ class Ledger:
         self.journal = Journal(folder / "changes.jsonl")
         self.texts: dict[str, str] = {}
         self.lost: set[Place] = set()  # the page's labels that the user may have meant to remove
+        self._lost_with_them: set[Place] = set()  # classes and their keys
         self.restored = 0  # how many have come back by themselves
         self._thread_lock, self._file_lock = threading.RLock(), FileLock(folder / "lock")
         self._calm_from = 0.0
@@ -72,7 +74,7 @@ class Ledger:
         """The user's answer. Returns the number of images that it was about."""
         with self._current(PATIENCE):
             lost = self.lost
-            self.journal.note("unsettled" if restore else "forgotten", lost)
+            self.journal.note("unsettled" if restore else "forgotten", lost | self._lost_with_them)
             self._reconcile()
             return len({key for _, key in lost})
 
@@ -107,7 +109,7 @@ class Ledger:
             if completed(text, known) is not None:
                 self._expect_losses()
             time.sleep(QUIET)
-            if _text(path) != text or (len(text) < len(known) and is_being_saved(path)):
+            if _text(path) != text or (len(text) < len(known) and being_written([str(path)])):
                 self._expect_losses()
                 raise Busy(f"Another program is saving {path}.")
             if (whole := completed(text, known)) is not None:
@@ -127,29 +129,26 @@ class Ledger:
 
     def _reconcile(self) -> None:
         """Compare the tables with what the page has put in them."""
-        journal, due, lost, overruled = (
-            self.journal,
-            dict[Place, Value](),
-            set[Place](),
-            set[Place](),
-        )
+        journal, due = self.journal, dict[Place, Value]()
+        lost, others, overruled = set[Place](), set[Place](), set[Place]()
         if self._checked == (self.texts, journal.length) and not journal.unsettled:
             return
         applied = {n: self.dvc.replaced(s.path) for n, s in self.sheets.items()}
         values = {name: self.values(name) for name in self.sheets}
         for place, trail in journal.trails.items():
             name, key = place
-            gist, now = self.sheets[name].gist, values[name].get(key)
-            if gist(now) == gist(trail.latest):
+            content, now = self.sheets[name].content, values[name].get(key)
+            if content(now) == content(trail.latest):
                 continue
-            is_older = now is None or gist(now) in map(gist, trail.earlier)
+            is_older = now is None or content(now) in map(content, trail.earlier)
             if is_older and (place in journal.unsettled or trail.time < applied[name]):
                 due[place] = trail.latest
-            elif is_older and self.sheets[name].classes_in(trail.latest):
+            elif is_older and self.sheets[name].is_work(trail.latest):
                 lost.add(place)
             else:
-                overruled.add(place)
-        journal.note("forgotten", overruled)
+                (others if now is None else overruled).add(place)
+        self._lost_with_them = others if lost else set()
+        journal.note("forgotten", overruled | others - self._lost_with_them)
         self._write(due)
         self.restored += len(due)
         if time.time() >= self._calm_from and not self.dvc.is_experimenting():

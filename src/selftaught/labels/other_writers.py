@@ -2,14 +2,11 @@
 
 import json
 import os
-import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import psutil
-
-LONGEST_SAVE = 30  # seconds. A spreadsheet keeps a file open long after it has saved it
 
 
 class Dvc:
@@ -52,17 +49,6 @@ def _command(pid: int) -> list[str]:
     return []
 
 
-def is_being_saved(table: Path) -> bool:
-    if not table.exists() or time.time() - table.stat().st_mtime > LONGEST_SAVE:
-        return False
-    real = os.path.realpath(table)
-    return any(
-        file.path == real and getattr(file, "mode", "r") != "r"
-        for process in psutil.process_iter(["open_files"])
-        for file in process.info["open_files"] or ()
-    )
-
-
 def completed(text: str, known: str) -> str | None:
     """If `text` is empty or breaks off in the middle of the `known` text: with the rest of that."""
     if not text.strip():
@@ -71,6 +57,8 @@ def completed(text: str, known: str) -> str | None:
         return None
     *whole, broken = text.splitlines(keepends=True)
     lines, present = known.splitlines(keepends=True), set(whole)
+    if whole[:1] not in ([], lines[:1]):  # with other columns, the old rows would not fit
+        return None
     starts = (i for i, line in enumerate(lines) if line.startswith(broken) and line not in present)
     if (start := next(starts, None)) is None or lines[start].rstrip() == broken.rstrip():
         return None

@@ -36,6 +36,14 @@ class Sheet(ABC):
     def gist(self, value: Value) -> object:
         """The part of a value that a person sees, and must have seen to replace it."""
 
+    def content(self, value: Value) -> object:
+        """The part that must not be lost."""
+        return self.gist(value)
+
+    def is_work(self, value: Value) -> bool:
+        """Whether losing it loses something that was said of an image."""
+        return bool(self.classes_in(value))
+
     def classes_in(self, value: Value) -> set[str]:
         return set()
 
@@ -143,6 +151,12 @@ class LabelSheet(ImageSheet):
 
     def gist(self, value: Value) -> object:
         return value and sorted(value["labels"])
+
+    def content(self, value: Value) -> object:
+        return value and (self.gist(value), sorted(value["unknown"]))
+
+    def is_work(self, value: Value) -> bool:
+        return bool(value and any(value["labels"]))
 
     def classes_in(self, value: Value) -> set[str]:
         return set(value["labels"]) - {"", self.no_class} if value else set()

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from selftaught.core.errors import UserError
 from selftaught.core.storage import FORMULA, as_text, csv_lines
-from selftaught.formats.class_names import MISSING
+from selftaught.formats.class_names import MISSING, WHOLE_NUMBER
 from selftaught.formats.tables import file_lines, heading, invalid, split_cells, table_shape
 
 MAX_BYTES = 2**29
@@ -125,11 +125,18 @@ def records(path: Path, text: str, separator: str) -> list[Record]:
 
 
 def guarded(text: str) -> str:
-    """With an apostrophe before what would be read as a formula, or as a missing value."""
-    return f"'{text}" if text in MISSING else as_text(text)
+    """With an apostrophe before what would be read as a formula, a gap or another number."""
+    return f"'{text}" if _is_misread(text) else as_text(text)
 
 
 def plain(cell: str) -> str:
     """Without that apostrophe."""
-    is_guarded = cell.startswith("'") and (FORMULA.match(cell[1:]) or cell[1:] in {*MISSING, *"+-"})
-    return cell[1:] if is_guarded else cell
+    rest = cell[1:]
+    is_guarded = cell[:1] == "'" and (
+        FORMULA.match(rest) or _is_misread(rest) or rest in ("+", "-")
+    )
+    return rest if is_guarded else cell
+
+
+def _is_misread(text: str) -> bool:
+    return text in MISSING or text == "nan" or bool(WHOLE_NUMBER.fullmatch(text))

@@ -8,6 +8,8 @@ from typing import Any
 from selftaught.config import paths
 from selftaught.config.params import load_params
 from selftaught.core.errors import UserError
+from selftaught.core.storage import load_arrays
+from selftaught.dataset.sets import LabeledSet
 from selftaught.evaluation.verdict import summary
 from selftaught.heads.inspection import ODD
 from selftaught.inference.answer import Answer
@@ -24,17 +26,17 @@ class Finish:
     def __init__(self, desk: Desk) -> None:
         self.desk = desk
         self._answers: list[Answer] = []  # for each file
-        self._learned = ""  # the digest of the labels behind them
+        self._used = "", ""  # the digests of the training and test labels behind them
 
     def plan(self, min_confidence: float) -> dict[str, Any]:
         """The folders are absent until a model has learned the labels as they are now."""
         session = self.desk.opened.session
-        train, ids = session.state().train, session.pile.collection.row_ids
+        state, ids = session.state(), session.pile.collection.row_ids
         into = Path.cwd().with_name(f"{Path.cwd().name}-sorted")
-        found: dict[str, Any] = {"into": str(into), "obstacle": session.state().obstacle}
-        if session.is_sample or train.digest(ids) != self._learned:
+        found: dict[str, Any] = {"into": str(into), "obstacle": state.obstacle}
+        if session.is_sample or (state.train.digest(ids), state.test.digest(ids)) != self._used:
             return found
-        labels, normal = session.state().split.labels_by_id(), session.pile.params.normal
+        labels, normal = state.split.labels_by_id(), session.pile.params.normal
         shelves = (
             name
             for answer in self._answers
@@ -72,5 +74,5 @@ class Finish:
             rows += block
             job.count = len(rows), len(ids)
         self._answers = [rows[row]._replace(id=int(ids[row])) for row in pile.catalog.rows.tolist()]
-        self._learned = model.labels_digest
+        self._used = model.labels_digest, LabeledSet(**load_arrays(paths.TEST)).digest(ids)
         return "Trained."

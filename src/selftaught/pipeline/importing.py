@@ -4,29 +4,26 @@ import secrets
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain
-from typing import Any
 
 import numpy as np
 
 from selftaught.config import paths
 from selftaught.config.params import Params
 from selftaught.core.arrays import Array
-from selftaught.core.errors import itemised, listing
+from selftaught.core.errors import itemised, warn
 from selftaught.core.progress import reported
 from selftaught.core.storage import save_text
 from selftaught.exchange.matching import Imported
-from selftaught.exchange.statements import Statement
 from selftaught.formats.decoding import picture_decoder, stack_blocks
 from selftaught.formats.listing import listing_of
 from selftaught.formats.source import Source
 from selftaught.formats.stack import Picture
-from selftaught.labels.editing import LABELS, MARKS
 from selftaught.labels.groups import group_rows, group_table
-from selftaught.labels.journal import Change, Outcome
+from selftaught.labels.journal import Outcome
 from selftaught.labels.resolve import Resolver
 from selftaught.labels.rows import id_text
-from selftaught.labels.sheets import Value, label_value
 from selftaught.labels.table import read_text
+from selftaught.pipeline.merging import Merger
 from selftaught.pipeline.sources import view_for
 from selftaught.pipeline.tables import Tables
 
@@ -40,75 +37,30 @@ def add_to_tables(
     tables = Tables(Resolver(listing_of(sources), ids), params.several_labels)
     files = dict(zip(entries, tables.resolver.names.shortest(entries), strict=True))
     tables.mend()
-    counts, conflicts = dict.fromkeys(("new", "known already", "overwritten"), 0), list[str]()
+    merger = Merger(tables, overwrite)
 
     def decide() -> Outcome:
-        rows, marks, own = *map(tables.ledger.values, (LABELS, MARKS)), tables.own_labels()
         changes = []
-        for entry in (entry for entry in entries if imported.labels_of(entry)):
+        for entry in entries:
             key = id_text(int(ids[entry]) or None) or f"file {files[entry]}"
-            row, boxes = _values(
-                imported, entry, files[entry], sizes[entry], tables.labels.no_class
-            )
-            old = rows.get(key) or own.get(key)
-            before = {*(old["labels"] if old else ()), *tables.marks.classes_in(marks.get(key))} - {
-                ""
-            }
-            kind = (
-                "new"
-                if not before
-                else "known already"
-                if before == set(row["labels"])
-                else "overwritten"
-            )
-            if kind == "overwritten" and not overwrite:
-                conflicts.append(
-                    f"{files[entry]} is {listing(sorted(before))}, not {listing(row['labels'])}"
-                )
-                continue
-            counts[kind] += 1
-            if kind != "known already" or (key not in rows and (row["set"] or not own.get(key))):
-                kept = {"set": old["set"]} if old and not row["set"] else {}
-                changes.append(Change(LABELS, key, rows.get(key), row | kept))
-            merged = _with_marks(marks.get(key) if kind != "overwritten" else None, boxes)
-            changes += [Change(MARKS, key, marks.get(key), merged)] * (merged != marks.get(key))
+            said, labels = imported.by_entry[entry], imported.labels_of(entry)
+            changes += merger.changes(key, files[entry], said, labels, sizes[entry])
         return Outcome(changes, [])
 
     tables.ledger.apply(secrets.token_hex(), decide)
-    grouped = _add_groups(imported, tables, files, overwrite, conflicts)
+    counts, conflicts = merger.counts, merger.conflicts
+    if merger.left_out:
+        warn(itemised("Some of the import is left out:", merger.left_out, 5))
+    merger.gained["Groups"] = _add_groups(imported, tables, files, overwrite, conflicts)
     told = ", ".join(
         f"{count:,} {kind}" for kind, count in counts.items() if count or kind == "new"
     )
-    lines = [f"Imported: {told}.", *[f"Groups: {grouped:,} images got one."] * bool(grouped)]
+    lines = [f"Imported: {told}."]
+    lines += [f"{what}: for {count:,} more images." for what, count in (+merger.gained).items()]
     if conflicts:
         heading = f"{len(conflicts):,} keep your own label. --overwrite replaces it:"
         lines.append(itemised(heading, conflicts, 10))
     return "\n".join(lines)
-
-
-def _values(
-    imported: Imported, entry: int, file: str, size: Array, no_class: str
-) -> tuple[dict[str, Any], Value]:
-    statements, labels = imported.by_entry[entry], imported.labels_of(entry)
-    unknown = (
-        {name for statement in statements for name in statement.unknown} if no_class else set()
-    )
-    side, checked = max(s.set for s in statements), any(s.checked for s in statements)
-    boxes = [[s.label, *in_pixels(s, size)] for s in statements if s.box and s.label]
-    row = label_value(file, labels, side, checked, unknown - set(labels))
-    return row, {"file": file, "marks": boxes} if boxes else None
-
-
-def in_pixels(statement: Statement, size: Array) -> list[float]:
-    scale = size[::-1] / np.array(statement.frame) if statement.frame else (1, 1)
-    return list(np.round(np.multiply(statement.box or (), np.tile(scale, 2)), 2).tolist())
-
-
-def _with_marks(old: Value, new: Value) -> Value:
-    if not new:
-        return old
-    marks = dict.fromkeys(map(tuple, chain(old["marks"] if old else (), new["marks"])))
-    return (old or new) | {"marks": list(map(list, marks))}
 
 
 def _add_groups(

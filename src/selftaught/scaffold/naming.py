@@ -12,14 +12,18 @@ from PIL import Image
 
 from selftaught.formats.listing import NO_LABEL, Listing
 
-MONTH = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
+MONTH = (
+    "jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?"
+    "|nov(ember)?|dec(ember)?"
+)
 WHEN_OR_WHERE = re.compile(
     r"(?i)((19|20)\d\d[-_. ]?(0\d|1[0-2])([-_. ]?[0-3]\d)?|\d\d?[-_.]\d\d?[-_.]\d{2,4})([-_. T].*)?"
-    rf"|(\d\d?[-_. ]?)?({MONTH})[a-z]*[-_. ,]*\d{{2,4}}"
-    rf"|(19|20)\d\d([-_ ]?[wq]\d\d?|[-_ ]({MONTH})[a-z]*)?"
-    r"|[1-9]\d\d([a-z][a-z_\d]{4}|_\w{4})|dcim|camera( roll)?|new folder.*"
+    rf"|(\d\d?[-_. ]?)?({MONTH})[-_. ,]*\d{{2,4}}"
+    rf"|(19|20)\d\d([-_ ]?[wq]\d\d?|[-_ ]({MONTH}))?"
+    r"|[1-9]\d\d([a-z][a-z_\d]{4}|(?-i:_[A-Z_\d]{4}))|dcim|camera( roll)?|new folder.*"
+    r"|val|validation|inbox|incoming|to[-_ ]?(sort|do)|new[-_ ]?(images|photos|pictures|data)"
     r"|(week|wk|kw|day|month|batch|lot|run|shift|session|site|station|cam|camera|line|card|upload"
-    r"|export|import|scan|part|patient|subject|video|clip)[-_. ]?(\d+|[-_. ][a-z])([-_. ].*)?"
+    r"|fold|export|import|scan|part|patient|subject|video|clip)[-_. ]?(\d+|[-_. ][a-z])([-_. ].*)?"
 )
 GOOD = (
     "good",

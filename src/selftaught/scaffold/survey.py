@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import redirect_stderr
-from dataclasses import replace
 from io import StringIO
 from pathlib import Path
 
@@ -12,15 +11,20 @@ import numpy as np
 from selftaught.config.params import Params
 from selftaught.core.arrays import Array
 from selftaught.core.errors import listing
-from selftaught.exchange.matching import Imported, matched
-from selftaught.exchange.reading import masks_beside, read_document
+from selftaught.evaluation.scores import ENOUGH_TEST_IMAGES
+from selftaught.exchange import annotators
+from selftaught.exchange.matching import matched
+from selftaught.exchange.reading import read_document
 from selftaught.exchange.statements import Options
 from selftaught.formats.class_names import natural_order
-from selftaught.formats.listing import NO_LABEL, Listing, listing_of
-from selftaught.formats.source import Source
+from selftaught.formats.listing import NO_LABEL, listing_of
 from selftaught.labels.file_names import Names
 from selftaught.pipeline.sources import open_sources
 from selftaught.scaffold.naming import class_folders
+
+FEW_TESTED = (
+    0.05  # of the labels: rows that say test only add to the test set, and are not all of it
+)
 
 
 class Survey:
@@ -46,10 +50,7 @@ class Survey:
             name for name in found.classes.tolist() if name not in (self.class_folders or ())
         ]
         self.listing = listing_of(self.sources)
-        if not files:
-            self.imported = replace(
-                _masks(self.sources[0], self.listing), has_several=self.imported.has_several
-            )
+        self._add_masks()
 
         self.labels = [
             [str(self.listing.classes[own])] if own != NO_LABEL else []
@@ -61,7 +62,9 @@ class Survey:
             if side := max(statement.set for statement in statements):
                 self.is_test[entry] = side == "test"
         self.is_labeled = np.array(list(map(bool, self.labels)))
-        self.has_test_set = bool(np.any(self.is_test & self.is_labeled))
+        tested = self.is_test & self.is_labeled
+        is_large = tested.sum() >= min(ENOUGH_TEST_IMAGES, FEW_TESTED * self.is_labeled.sum())
+        self.has_test_set = bool(tested.any() and (is_large or self.listing.is_test[tested].any()))
 
     def training_counts(self) -> Counter[str]:
         return self._counts(~self.is_test)
@@ -102,22 +105,19 @@ class Survey:
         for other in self.sources[1:]:
             print(f"{other.root}: {len(other):,} more images to learn features from")
 
+    def _add_masks(self) -> None:
+        """Those in a folder of their own become marks on the labeled pictures that have none."""
+        source, names, by_entry = self.sources[0], Names(self.listing), self.imported.by_entry
+        marked = {entry for entry, said in by_entry.items() if any(s.box for s in said)}
+        for mask in (mask for mask in source.masks if mask.has_own_folder):
+            for entry in set(names.entries(name := "/".join(mask.picture))[:1]) - marked:
+                has_row = entry in by_entry and self.imported.labels_of(entry)
+                if (has_row or self.listing.labels[entry] != NO_LABEL) and (
+                    marks := list(annotators.mask(source.root.joinpath(*mask.path), name, ""))
+                ):
+                    by_entry.setdefault(entry, []).extend(marks)
+
     def _counts(self, is_chosen: Array) -> Counter[str]:
         return Counter(
             name for entry in np.flatnonzero(is_chosen).tolist() for name in self.labels[entry]
         )
-
-
-def _masks(source: Source, images: Listing) -> Imported:
-    """Those in a folder of their own become marks on their labeled pictures."""
-    names = Names(images)
-    pairs = [
-        (Path(*mask.path), entry)
-        for mask in source.masks
-        if mask.has_own_folder
-        for entry in names.entries("/".join(mask.picture))[:1]
-        if images.labels[entry] != NO_LABEL
-    ]
-    if not pairs:
-        return Imported({}, False)
-    return matched([(source.root, masks_beside(source.root, pairs, images))], images, Options())

@@ -19,10 +19,10 @@ function remarked(data, marks) {
 export const labelled = (data, name) =>
   [relabelled(data, [name]), ...remarked(data, marksOf(data).map(([, ...box]) => [name, ...box]))];
 
-export function switched(data, name, isOn, marks = marksOf(data)) {
-  const others = (names) => names.filter((each) => each !== name);
+export function switched(data, name, isOn, marks = marksOf(data), corrected = name) {
+  const others = (names) => names.filter((each) => each !== name && each !== corrected);
   return [relabelled(data, [...others(classesOf(data)), ...(isOn ? [name] : [])], others(unknownOf(data))),
-    ...remarked(data, marks.filter(([label]) => isOn || label !== name))];
+    ...remarked(data, marks.filter(([label]) => (label === name ? isOn : label !== corrected)))];
 }
 
 export function marked(data, mark, replaced) {

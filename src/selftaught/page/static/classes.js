@@ -1,8 +1,9 @@
 // The list of classes: giving, creating, renaming, merging and deleting them.
 
 import { $, button, counted, el, on } from "./dom.js";
+import { NONE, project } from "./known.js";
 import { classNamed, give, rename } from "./labelling.js";
-import { question } from "./messages.js";
+import { hint, question } from "./messages.js";
 import { afresh, isBusy } from "./router.js";
 import { selection, targets } from "./selection.js";
 import { classMap } from "./store.js";
@@ -18,7 +19,8 @@ function draw() {
     .sort((a, b) => order(a.key) - order(b.key));
   if (drawn === (drawn = JSON.stringify(classes))) return; // a redraw would swallow a click
   $("#classes").replaceChildren(...classes.map(({ name, key, count }) => el("li", {},
-    el("button", { className: "give", title: `Label the selection “${name}”`, onclick: (event) => press(event, name) },
+    el("button", { className: "give", title: `Label the selection “${name}”`, onclick: (event) => press(event, name),
+      onmousedown: (event) => event.preventDefault() }, // with the focus, it would take Enter and Space too
       el("kbd", {}, key || " "), el("span", {}, name)),
     el("a", { href: `#browse?${new URLSearchParams({ by: "class", value: name })}`, title: `Browse “${name}”` },
       count.toLocaleString("en")),
@@ -45,6 +47,7 @@ async function renameOrMerge(old, typed) {
   const name = classNamed(typed) === old ? typed.normalize().trim() : classNamed(typed);
   const merge = classMap().has(name);
   if (!name || name === old) return;
+  if (project.several && name === NONE) return hint(`“${NONE}” means that an image has no class. Choose another name.`);
   const text = `Its ${counted(countOf(old), "image")} will be labeled “${name}”, and “${old}” will be gone.`;
   if (merge && !(await question(`Merge “${old}” into “${name}”?`, text, "Merge"))) return;
   rename(old, name, merge);
@@ -52,19 +55,21 @@ async function renameOrMerge(old, typed) {
 }
 
 async function remove(name) {
-  const text = `Its ${counted(countOf(name), "image")} will have no label. The images themselves stay.`;
+  const text = `Its ${counted(countOf(name), "image")} will ${project.several ? "lose this class" : "have no label"}. The images themselves stay.`;
   if (!(await question(`Delete “${name}”?`, countOf(name) ? text : "No image has this label.", "Delete"))) return;
   rename(name, "", false);
   afresh();
 }
 
-$("#new-class").onsubmit = (event) => {
-  event.preventDefault();
-  const name = classNamed(event.target.elements.name.value);
-  event.target.reset();
-  event.target.elements.name.blur();
-  if (name) give(name, selection().length && !isBusy() ? targets() : []);
-};
+for (const form of document.querySelectorAll(".naming")) {
+  form.onsubmit = (event) => {
+    event.preventDefault();
+    const name = classNamed(form.elements.name.value);
+    form.reset();
+    form.elements.name.blur();
+    if (name) give(name, selection().length && !isBusy() ? targets() : [], { isTyped: true });
+  };
+}
 
 on("changed", draw);
 on("selected", () => {

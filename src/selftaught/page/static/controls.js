@@ -24,7 +24,7 @@ const ON_CARDS = {
   backspace: () => withdraw(),
 };
 const ANYWHERE = {
-  n: () => ($("#viewer").close(), $("#new-class input").focus()),
+  n: () => ($("#viewer[open] .naming input") ?? $("#new-class input")).focus(),
   "?": () => $("#keys").showModal(),
 };
 

@@ -3,7 +3,7 @@
 import { allCards, isWaiting, setSkipped, wasSeen } from "./cards.js";
 import { confirmed, labelled, marked, relabelled, switched, unmarked, withdrawn } from "./changes.js";
 import { $, counted } from "./dom.js";
-import { classesOf, isDoubted, labelsOf, marksOf, openGuesses, project } from "./known.js";
+import { classesOf, isDoubted, labelsOf, marksOf, NONE, openGuesses, project } from "./known.js";
 import { hint } from "./messages.js";
 import { pointer, stopPointing } from "./pointing.js";
 import { go, returnTo } from "./router.js";
@@ -30,6 +30,7 @@ function rememberOn(ids, reverse, text) {
   remember(() => {
     reverse();
     returnTo(hash);
+    if (ids.length > 1) $("#viewer").close(); // it would hide all but one of them
     if (ids.length) selectOnly(allCards().filter(({ data }) => ids.includes(data.id)));
     hint(`Undid ${text}.`);
   });
@@ -68,18 +69,16 @@ export function creation(name) {
   return classMap().has(name) ? [] : [{ sheet: "classes", key: name, old: null, new: { key } }];
 }
 
-export function give(name, cards = targets(), beside = []) {
+/** With several labels a key toggles its class. A name that was typed is meant to be on, in place
+ * of any that it `corrects`. */
+export function give(name, cards = targets(), { isTyped = false, corrects, beside = [] } = {}) {
+  if (project.several && name === NONE) return hint("If an image has no class, press Enter on it.");
   if (pointer()) return mark(name, cards[0].data);
-  if (project.several) return toggle(name, cards, beside);
-  perform([...creation(name), ...cards.flatMap(({ data }) => labelled(data, name)), ...beside]);
-  if (cards.length) advance(cards);
-}
-
-/** Off if all of them have it or are guessed to, and otherwise on. */
-function toggle(name, cards, beside) {
   const has = ({ data }) => classesOf(data).includes(name) || (!isDoubted(data) && openGuesses(data).some(([label]) => label === name));
-  const isOn = !cards.every(has);
-  perform([...creation(name), ...cards.flatMap(({ data }) => switched(data, name, isOn)), ...beside]);
+  const isOn = isTyped || !cards.every(has);
+  const changed = ({ data }) => (project.several ? switched(data, name, isOn, marksOf(data), corrects) : labelled(data, name));
+  perform([...creation(name), ...cards.flatMap(changed), ...beside]);
+  if (cards.length && !project.several) advance(cards);
 }
 
 function mark(name, data) {

@@ -53,7 +53,8 @@ export function returnTo(hash) {
   if (hash === location.hash && !isBusy()) return;
   latest++;
   history.pushState(null, "", hash);
-  draw();
+  if (answers.has(hash)) draw();
+  else show();
 }
 
 function draw() {

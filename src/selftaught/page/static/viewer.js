@@ -7,6 +7,7 @@ import { drawPlaces, place } from "./places.js";
 import { pointer } from "./pointing.js";
 import { current, selectOnly, selection } from "./selection.js";
 import { imageUrl, shared } from "./server.js";
+import { classMap } from "./store.js";
 
 const [viewer, stage, frame, image, map] = ["#viewer", "#stage", "#frame", "#frame img", "#map"].map($);
 const MOST_ZOOM = 32;
@@ -20,6 +21,12 @@ export function view(card) {
   }
   selectOnly([card]); // what is not shown must not be labeled along with it
   stage.focus();
+}
+
+/** The list of classes is behind the large view. */
+function keys() {
+  const keyed = [...classMap()].filter(([, { key }]) => key).map(([name, { key }]) => `${key} ${name}`);
+  return keyed.length ? `: ${keyed.sort().join(", ")}` : "";
 }
 
 function draw() {
@@ -39,7 +46,7 @@ function draw() {
   const pointed = pointer();
   drawPlaces($("#frame .places"), data, marksOf(data), openGuesses(data), pointed ? [place(data, ["", ...pointed.box], "pointed")] : []);
   $("#pointing").textContent = !pointed ? "Click or drag a box to mark a thing. Shift and drag moves the picture."
-    : `Press a class to mark it.${pointed.mark ? " Delete removes this mark." : ""}${project.hasSpots ? " M finds more like this spot." : ""} Esc cancels.`;
+    : `Press a class to mark it${keys()}.${pointed.mark ? " Delete removes this mark." : ""}${project.hasSpots ? " M finds more like this spot." : ""} Esc cancels.`;
   $("#show-map").parentNode.hidden = !project.hasSpots;
   const offer = dataset.state === "guessed" || (dataset.state === "doubted" && data.guess) ? " · Enter confirms" : "";
   $("#caption").replaceChildren(el("b", {}, current().querySelector(".tag").textContent), " ", data.name, offer);

@@ -9,7 +9,7 @@ import { summary } from "../summary.js";
 
 const STEPS = { oddest: "See the oddest", groups: "Name some groups", label: "Label more", browse: "Browse", finish: "Train and sort" };
 
-function panel({ headline, remarks, trust, classes, advice, next }) {
+function panel({ headline, remarks, trust, recalls, advice, next }) {
   const recall = ([name, share, count]) => el("tr", {},
     el("th", { scope: "row" }, name), el("td", {}, count > 0 && el("progress", { value: share })),
     el("td", {}, count ? `${percent(share)} of ${count.toLocaleString("en")}` : "not tested"));
@@ -20,7 +20,7 @@ function panel({ headline, remarks, trust, classes, advice, next }) {
       remarks.map((text) => el("p", {}, text)),
       trust && el("p", { className: "warning" }, trust),
       el("p", {}, advice, " ", el("a", { href: `#${next}` }, STEPS[next]))),
-    classes && el("table", {}, el("caption", {}, "Share of each class that it gets right"), classes.map(recall)));
+    recalls && el("table", {}, el("caption", {}, "Share of each class that it gets right"), recalls.map(recall)));
 }
 
 let isWaiting = false;

@@ -28,7 +28,7 @@ function nameRow(row) {
   const isTypo = isWhole && before?.isNew && before.name !== name;
   const removal = isTypo ? [{ sheet: "classes", key: before.name, old: classMap().get(before.name) ?? null, new: null }] : [];
   if (isWhole) row.given = { name, isNew: !classMap().has(name) };
-  give(name, cards.length ? cards : allCards(row), removal);
+  give(name, cards.length ? cards : allCards(row), { isTyped: true, corrects: isWhole ? before?.name : undefined, beside: removal });
   inputOf(row).value = "";
   inputOf(row).oninput();
 }

@@ -1,0 +1,96 @@
+"""What an import changes in an image's rows and marks, given what the project has for it."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from selftaught.core.arrays import Array
+from selftaught.core.errors import listing
+from selftaught.exchange.statements import Statement
+from selftaught.labels.editing import LABELS, MARKS
+from selftaught.labels.journal import Change
+from selftaught.labels.rows import NONE
+from selftaught.labels.sheets import Values, label_value
+from selftaught.pipeline.tables import Tables
+
+
+class Merger:
+    """For one import, under the ledger's lock."""
+
+    def __init__(self, tables: Tables, overwrite: bool) -> None:
+        self.tables, self.overwrite = tables, overwrite
+        self.counts = dict.fromkeys(("new", "known already", "overwritten"), 0)
+        self.gained: Counter[str] = Counter()  # the images that got a set, and marks
+        self.conflicts: list[str] = []  # what only overwriting would change
+        self.left_out: list[str] = []
+        self._firsts: dict[str, tuple[str, list[str]]] = {}  # by key: copies share theirs
+
+    @cached_property
+    def _stored(self) -> tuple[Values, Values, Values]:
+        ledger = self.tables.ledger
+        return ledger.values(LABELS), self.tables.own_labels(), ledger.values(MARKS)
+
+    def changes(
+        self, key: str, file: str, said: Sequence[Statement], labels: list[str], size: Array
+    ) -> list[Change]:
+        """Without `labels`, the image keeps its own, and may get a set or marks."""
+        row, from_folder, marks = (values.get(key) for values in self._stored)
+        old = row or from_folder or label_value(file, [""])
+        before = sorted({*old["labels"], *self.tables.marks.classes_in(marks)} - {""})
+        side = max(statement.set for statement in said) or old["set"]
+        if labels and self._contradicts_a_copy(key, file, labels):
+            return []
+        is_relabeled = bool(labels and before and labels != before)
+        is_moved = bool(old["set"] and side != old["set"])
+        if (is_relabeled or is_moved) and not self.overwrite:
+            was, now = (listing(before), listing(labels)) if is_relabeled else (old["set"], side)
+            self.conflicts.append(f"{file} is {was}, not {now}")
+            return []
+        if labels:
+            kind = "overwritten" if is_relabeled or is_moved else "known already"
+            self.counts[kind if before else "new"] += 1
+
+        new = old | {"set": side}
+        if labels and (labels != before or not (row or from_folder)):
+            unknown = {n for s in said for n in s.unknown if self.tables.labels.no_class}
+            new = label_value(file, labels, side, any(s.checked for s in said), unknown - {*labels})
+        classes = labels or before
+        kept = [tuple(mark) for mark in (marks["marks"] if marks else ()) if mark[0] in classes]
+        merged = list(map(list, dict.fromkeys([*kept, *self._marks(file, said, classes, size)])))
+        new_marks = (marks or {"file": file}) | {"marks": merged} if merged else None
+        self.gained.update(Sets=side != old["set"], Marks=len(merged) > len(kept))
+        changes = [Change(LABELS, key, row, new)] * (new != old)
+        return changes + [Change(MARKS, key, marks, new_marks)] * (new_marks != marks)
+
+    def _contradicts_a_copy(self, key: str, file: str, labels: list[str]) -> bool:
+        first, first_labels = self._firsts.setdefault(key, (file, labels))
+        if labels != first_labels:
+            self.left_out.append(
+                f"{file} is {listing(labels)}, but is a copy of {first}, which is "
+                f"{listing(first_labels)}"
+            )
+        return labels != first_labels
+
+    def _marks(
+        self, file: str, said: Sequence[Statement], classes: Sequence[str], size: Array
+    ) -> list[tuple[object, ...]]:
+        only = classes[0] if len(classes) == 1 and classes[0] != NONE else ""
+        found: list[tuple[object, ...]] = []
+        for statement in (statement for statement in said if statement.box):
+            x, y, width, height = box = in_pixels(statement, size)
+            if not (label := statement.label or only):
+                self.left_out.append(f"{statement.where}: {file} has no single class to mark")
+            elif min(x + width, y + height, width, height, size[1] - x, size[0] - y) < 0:
+                self.left_out.append(
+                    f"{statement.where}: a box lies outside {file}, which is {size[1]}×{size[0]}"
+                )
+            else:
+                found.append((label, *box))
+        return found
+
+
+def in_pixels(statement: Statement, size: Array) -> list[float]:
+    scale = size[::-1] / np.array(statement.frame) if statement.frame else (1, 1)
+    return list(np.round(np.multiply(statement.box or (), np.tile(scale, 2)), 2).tolist())
