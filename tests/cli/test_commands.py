@@ -106,7 +106,8 @@ def test_sort_only_ever_adds(project, pile, tmp_path):
     assert (tmp_path / "new/a/same.png").read_bytes() == zeros[0].read_bytes()
 
 
-def test_guesses_that_are_sorted_into_the_source_never_become_labels(project, pile, tmp_path):
+def test_guesses_that_are_sorted_into_the_source_never_become_labels(pile_project, pile, tmp_path):
+    project = Project(shutil.copytree(pile_project.root, tmp_path / "project"))
     source = shutil.copytree(pile[0].parent, tmp_path / "source")
     project.set(source=str(source))
     for folder in ("sorted", "mine/0"):
