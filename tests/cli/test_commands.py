@@ -9,7 +9,7 @@ import psutil
 import pytest
 from PIL import Image
 
-from benchmarks.project import Project
+from benchmarks.project import ROOT, Project
 from selftaught.advice import workspace
 from selftaught.config import paths
 from selftaught.formats.folders import walk
@@ -114,7 +114,8 @@ def test_guesses_that_are_sorted_into_the_source_never_become_labels(pile_projec
         (source / folder).mkdir(parents=True)
         (source / folder / "notes.txt").write_text("Not a picture.")
     Image.new("L", (28, 28), 9).save(source / "mine/0/only.png")
-    command = "selftaught", "sort", pile[301], "--model", paths.MODEL, "--into"
+    model = ROOT / "tests/data/model_v2.npz"
+    command = "selftaught", "sort", pile[301], "--model", model, "--into"
     project.run(*command, source / "sorted")
     assert_refused(project.run(*command, source / "mine", check=False), "only.png", "new folder")
     assert list(source.glob("sorted/*/*.png"))
