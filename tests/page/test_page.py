@@ -141,6 +141,7 @@ def test_hunting_reviewing_and_a_narrow_window(project, page):
     expect(page.locator(".card .name")).to_have_text(["<img src=x onerror=alert(1)>000-0.png"])
     press(page, " ")
     expect(page.locator("#caption")).to_contain_text("<img src=x")
+    expect(page.locator("#viewer").get_by_role("button", name="Close")).to_be_in_viewport(ratio=1)
     expect(page.locator("#viewer img").first).to_have_js_property("naturalWidth", 28)
     press(page, "m")
     expect(page.locator("h2").first).to_have_text("More like this")
