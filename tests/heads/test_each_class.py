@@ -1,5 +1,7 @@
 """Several labels an image, and marks, on points whose truth is known."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -14,7 +16,7 @@ from selftaught.heads.finder import Example, Finder, Usual, fit_finder
 from selftaught.heads.head import answers
 from selftaught.heads.learner import Learner
 from selftaught.heads.ridge import RidgeTrainer
-from selftaught.pipeline.marks import with_marks
+from selftaught.pipeline.marks import Effort, Marked, with_marks
 from selftaught.pipeline.tagging import train_each_class
 from tests.helpers import clusters
 
@@ -85,12 +87,33 @@ def test_the_finder_learns_places_from_inexact_clicks_or_from_many_labels(has_ma
     examples = [example(seed, has_marks)[0] for seed in range(count)]
     usual = Usual.of(np.vstack([each.local.vectors for each in examples]))
     finder, hits = fit_finder(examples, usual, needs_marks=False, seed=0), []
-    for (local, states, _), places in (example(seed, False) for seed in range(500, 550)):
+    for (local, states, *_), places in (example(seed, False) for seed in range(500, 550)):
         hits += list(
             (finder.maps(local, None).reshape(2, -1).argmax(axis=1) == places)[states == 1]
         )
     assert np.mean(hits) > 0.8
     assert finder.is_marked.tolist() == [has_marks] * 2
+
+
+def test_every_mark_is_learned_from_however_little_room_there_is():
+    examples, rows = [example(seed, True)[0] for seed in range(60)], np.arange(60)
+    marks = np.vstack([np.insert(e.marks, 0, row, axis=1) for row, e in enumerate(examples)])
+    states = np.array([each.states for each in examples])
+    train = LabeledSet(rows, rows, np.array(["a", "b"]), rows, rows, states, marks)
+    store = SimpleNamespace(
+        encoder=SimpleNamespace(local=lambda row: examples[row].local),
+        images=SimpleNamespace(pixels=SimpleNamespace(array=rows)),
+    )
+    usual = Usual.of(np.vstack([each.local.vectors for each in examples]))
+    marked = Marked(store, train, usual, 0, Effort(places=4 * 54, others=0))
+    assert sum(len(each.marks) for each in marked.examples.values()) == len(marks)
+    assert sum(len(each.local.vectors) for each in marked.examples.values()) < 5 * 54 + 4 * len(
+        marks
+    )
+    finder, hits = marked.fit(rows)[0], []
+    for (local, states, *_), places in (example(seed, False) for seed in range(500, 550)):
+        hits += list((finder.maps(local, None).reshape(2, -1).argmax(1) == places)[states == 1])
+    assert np.mean(hits) > 0.9
 
 
 @pytest.mark.parametrize("is_useful", [False, True])

@@ -7,6 +7,7 @@ of places, from which every round takes those that the last round scored highest
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
+from math import prod
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -23,6 +24,7 @@ WEIGHT_DECAY, WEIGHT_DECAY_UNMARKED = 0.1, 1  # without marks, it must be slow t
 COMMON = 64  # directions
 UNUSUAL = 12  # places of an image with which a class without marks starts
 NEAREST, TAKEN = 4, 2  # places in the bag of a click, and those that a round takes from any bag
+THIN_BAG = 12  # the most places of a mark that a thinned example keeps
 CLEARANCE = 2  # places around a mark that are no background
 RANDOM, HARD = 1500, 1500  # background places: at random, and wrongly scored high in each round
 BACKGROUND = 5  # its weight, beside a class's 1
@@ -56,6 +58,15 @@ class Example(NamedTuple):
     local: Local
     states: Array  # for each class: 1 if the image has it, 0 if not, and −1 if unknown
     marks: Floats  # class, x, y, width, height
+    kept: Integers | None = None  # in order, the places that `local` holds, if not all
+
+    def thinned(self, background: int, rng: np.random.Generator) -> "Example":
+        """With a few places of each mark, and so many others. That bounds its memory."""
+        vectors, shape = self.local
+        bags = (_bag(shape, box) for _, *box in self.marks)
+        some = (bag[:: -(-len(bag) // THIN_BAG)] for bag in bags)
+        kept = np.unique(np.concatenate([rng.permutation(len(vectors))[:background], *some]))
+        return self._replace(local=Local(vectors[kept], shape), kept=kept)
 
 
 class Usual(NamedTuple):
@@ -105,14 +116,18 @@ class _Lesson:
         rng: np.random.Generator,
         among: int,
     ) -> None:
-        (self.vectors, shape), self.states, marks = example
+        (self.vectors, shape), self.states, marks, kept = example
         self.absent = _absences(example)
         self.bags = [(int(label), _bag(shape, box)) for label, *box in marks]
+        if kept is not None:
+            self.absent = self.absent[kept]
+            self.bags = [(c, kept.searchsorted(bag[np.isin(bag, kept)])) for c, bag in self.bags]
         self.things = [(label, bag[: 1 + len(bag) // 5]) for label, bag in self.bags]
         drawn = rng.permutation(len(self.vectors))[: -(-RANDOM // among)]
         self.background = np.concatenate([drawn, *(bag[:1] for _, bag in self.bags)])
 
         unmarked = np.setdiff1d(np.flatnonzero(self.states == 1), marks[:, 0])
+        unmarked = unmarked if kept is None else unmarked[:0]  # their places may not be among these
         self.bags += [(label, np.arange(len(self.vectors))) for label in unmarked]
         if is_guessed.any():
             unusual = highest(usual.distances(self.vectors), UNUSUAL)
@@ -140,7 +155,7 @@ class _Lesson:
 
 def _absences(example: Example) -> Array:
     """(places, classes): 1 where a class is not, as far as anyone has said."""
-    absent = np.tile(example.states == 0, (len(example.local.vectors), 1))
+    absent = np.tile(example.states == 0, (prod(example.local.shape), 1))
     for label in np.unique(example.marks[:, 0]).astype(int):
         boxes = example.marks[example.marks[:, 0] == label, 1:]
         absent[:, label] = ~inside(example.local.shape, boxes, CLEARANCE)

@@ -49,7 +49,8 @@ class Marked:
 
     @cached_property
     def examples(self) -> dict[int, Example]:
-        """By place, as many as there is room for. Each class gets its marked images in turn."""
+        """By place. Each class gets its marked images in turn, whole while there is room. The
+        other marked ones give their marks, and share a little more room for their background."""
         train, encoder, images = self.train, self.store.encoder, self.store.images.pixels.array
         states = train.states if train.has_several else one_hot(train.labels, len(train.classes))
         turns = 1e6 + np.random.default_rng(self.seed).random(len(train))
@@ -66,7 +67,14 @@ class Marked:
             len(np.unique(train.marks[:, 1])), self.effort.places // len(example(0).local.vectors)
         )
         chosen = np.argsort(turns, kind="stable")[:room].tolist()
-        return dict(zip(chosen, LOCAL.map(example, chosen), strict=True))
+        rest = np.setdiff1d(np.flatnonzero(np.isin(train.rows, train.marks[:, 0])), chosen).tolist()
+
+        def thinned(place: int) -> Example:
+            rng = np.random.default_rng([self.seed, place])
+            return example(place).thinned(self.effort.places // 4 // len(rest), rng)
+
+        examples = [*LOCAL.map(example, chosen), *LOCAL.map(thinned, rest)]
+        return dict(zip(chosen + rest, examples, strict=True))
 
     def fit(self, groups: Array) -> tuple[Finder, Floats]:
         """The finder, and its levels for each labeled image when its group is left out. Those are
@@ -80,6 +88,7 @@ class Marked:
         )
         fold_of = (np.argsort(is_marked + rng.random(len(names))).argsort() % FOLDS)[members]
         examples = self.examples
+        whole = {place: each.local for place, each in examples.items() if each.kept is None}
 
         def without(fold: int) -> Finder | None:
             kept = [example for place, example in examples.items() if fold_of[place] != fold]
@@ -95,11 +104,11 @@ class Marked:
             if not (finder := others[fold_of[place]]):
                 return np.full(len(self.train.classes), np.nan)
             image = self.store.images.pixels.array[self.train.rows[place]]
-            local = examples[place].local if place in examples else self.store.encoder.local(image)
+            local = whole.get(place) or self.store.encoder.local(image)
             return np.where(finder.has_learned, finder.levels(finder.maps(local, image)), np.nan)
 
-        rest = Rows(np.setdiff1d(np.arange(len(groups)), list(examples)))
-        asked = [*examples, *rest.sample(self.effort.others, self.seed).read().tolist()]
+        rest = Rows(np.setdiff1d(np.arange(len(groups)), list(whole)))
+        asked = [*whole, *rest.sample(self.effort.others, self.seed).read().tolist()]
         left_out = np.full((len(groups), len(self.train.classes)), np.nan, np.float32)
         left_out[asked] = list(LOCAL.map(levels, asked))
         assert shipped
