@@ -81,6 +81,12 @@ def test_no_sum_saturates_on_a_processor_without_vnni(tiny_backbone):
         assert 255 * np.abs(W[:, ::2] + W[:, 1::2]).max() < 2**15
 
 
+def test_the_runtime_may_come_from_a_package_of_any_name(tiny_backbone, tmp_path, monkeypatch):
+    monkeypatch.setattr("importlib.metadata.Distribution.discover", lambda **_: iter(()))
+    assert Backbone(load_weights(str(tiny_backbone)), tmp_path).tokens(photograph()).shape
+    assert list(tmp_path.glob("tokens-*"))
+
+
 def test_a_grid_of_any_shape_leads_back_to_the_pixels(tiny_backbone):
     backbone, image = Backbone(load_weights(str(tiny_backbone))), np.zeros((90, 500, 1), np.uint8)
     plain = backbone.tokens(pack(image, 30, (3, 10)))
@@ -113,7 +119,9 @@ def test_weights_in_bfloat16_are_read(tmp_path):
     assert found == pytest.approx(exact["up_W"][0, 0, 0], rel=0.02)
 
 
-@pytest.mark.parametrize(("other", "files"), [("processor", 2), ("version", 1), ("code_digest", 1)])
+@pytest.mark.parametrize(
+    ("other", "files"), [("processor", 2), ("_runtime", 1), ("code_digest", 1)]
+)
 def test_tokens_serve_only_the_machine_and_code_that_made_them(
     tiny_backbone, tmp_path, monkeypatch, other, files
 ):
@@ -213,6 +221,13 @@ def test_without_good_weights_init_stops_and_names_the_way_without(
     assert hub.revisions == {PINNED[DEFAULT][0]}
     assert not (tmp_path / "new").exists()
     assert len(list(tmp_path.glob("hub/*/blobs/*"))) == 2 * (fault == "wrong")  # none is deleted
+
+
+def test_offline_mode_is_named_as_the_cause(monkeypatch, tmp_path):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    with pytest.raises(UserError, match="HF_HUB_OFFLINE forbids the download"):
+        load_weights(DEFAULT)
 
 
 @pytest.mark.slow

@@ -27,6 +27,8 @@ class Transformer:
     def __init__(self, graph: Graph, arrays: Mapping[str, Array], is_fused: bool) -> None:
         self.node, self.arrays, self.is_fused = graph, arrays, is_fused
         self.ones = graph.constant(np.ones_like(arrays["norm_gain"]))
+        # Without a bias, ONNX Runtime 1.16 to 1.18 abort.
+        self.zeros = graph.constant(np.zeros_like(arrays["norm_gain"]))
 
     def taps(self, patches: str, positions: Value, taps: Sequence[int]) -> list[str]:
         """From (images, tokens, pixels), the tokens after each of these blocks (from 1), normalised
@@ -89,7 +91,8 @@ class Transformer:
         return node("Add", node("Mul", product, spans), b)
 
     def norm(self, x: str) -> str:
-        return self.node("LayerNormalization", x, self.ones, epsilon=float(self.arrays["epsilon"]))
+        epsilon = float(self.arrays["epsilon"])
+        return self.node("LayerNormalization", x, self.ones, self.zeros, epsilon=epsilon)
 
     def split(self, x: str, count: int) -> list[str]:
         return self.node.several(count, "Split", x, axis=2, num_outputs=count)

@@ -5,23 +5,23 @@ import threading
 from collections.abc import Callable
 from functools import lru_cache, partial
 from hashlib import sha256
-from importlib.metadata import version
+from importlib.util import find_spec
 from math import prod
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import PIL
 
 from selftaught.backbone.dinov2 import SIDE, positions_for, unquantized
 from selftaught.backbone.tokens import GridShape, TokenGrid, rounded, tiles
 from selftaught.core.arrays import Array, Bytes, Floats
 from selftaught.core.cache import Cache
-from selftaught.core.identity import code_digest
+from selftaught.core.identity import code_digest, fingerprint
 from selftaught.pixels.packing import CELL, resized, unpack
 
 PREFIX = "backbone_"  # of its arrays' names in a file
 BLOCK = 4  # images that are worth a task
-RUNTIME = ("onnxruntime", "numpy", "pillow")
 
 
 class Backbone:
@@ -118,9 +118,8 @@ class Backbone:
         recipe = sha256(processor().encode())
         for name in sorted(self.arrays):
             recipe.update(self.arrays[name].tobytes())
-        return " ".join(
-            [code_digest("backbone", "pixels"), *map(version, RUNTIME)]
-        ), recipe.hexdigest()
+        code = code_digest("backbone", "pixels"), _runtime(), np.__version__, PIL.__version__
+        return " ".join(code), recipe.hexdigest()
 
     def _run(self, patches: Floats, positions: Floats) -> list[Floats]:
         with self._lock:
@@ -129,6 +128,13 @@ class Backbone:
 
                 self._graph = compiled(self.arrays, self.taps)
         return self._graph(patches, positions)
+
+
+def _runtime() -> str:
+    """ONNX Runtime comes in packages of many names, and imports slowly. This file has its
+    version."""
+    module = find_spec("onnxruntime")
+    return fingerprint(Path(module.origin).read_bytes()) if module and module.origin else ""
 
 
 def processor() -> str:

@@ -60,20 +60,25 @@ def _from_hub(name: str, file: str) -> Path:
     """From the hub's usual cache, and over the network only if it is not there."""
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
 
     revision = PINNED[name][0] if name in PINNED else None
     try:
         if isinstance(cached := try_to_load_from_cache(name, file, revision=revision), str):
             return Path(cached)
-        print(f"Downloading {file} of {name}, once.", file=sys.stderr)
-        return Path(hf_hub_download(name, file, revision=revision))
+        if not constants.HF_HUB_OFFLINE:
+            print(f"Downloading {file} of {name}, once.", file=sys.stderr)
+            return Path(hf_hub_download(name, file, revision=revision))
     except Exception as error:  # the client passes on the errors of several libraries
-        cause = " ".join(str(error.__cause__ or error).split())[:120]
+        cause = " ".join(str(error.__cause__ or error).split())[:300]
         raise UserError(
             f"backbone: {name} could not be downloaded ({cause}). Check the name and the network "
             f"and run again, or set backbone to a folder with its {CONFIG} and {TENSORS}."
         ) from None
+    raise UserError(
+        f"backbone: {name} is not on this machine yet, and HF_HUB_OFFLINE forbids the download. "
+        f"Unset it for one run, or set backbone to a folder with its {CONFIG} and {TENSORS}."
+    )
 
 
 def _verified(name: str, path: Path) -> Path:
