@@ -1,13 +1,16 @@
 """Each kind of step in an exported file, against the model itself."""
 
+import re
 from dataclasses import replace
 
+import imagecodecs
 import numpy as np
 import onnx
 import pytest
 
 import selftaught
 from benchmarks.exports import openvino_runner
+from benchmarks.project import ROOT
 from benchmarks.washers import washer
 from selftaught.backbone.dinov2 import unquantized
 from selftaught.backbone.network import Backbone
@@ -62,6 +65,39 @@ def images(mnist):
 )
 def test_pixel_recipes(mnist, images, tmp_path, params):
     assert_alike(fitted(mnist, tmp_path / "model.npz", **params), images, tmp_path)
+
+
+def test_the_file_tells_the_unfamiliar_images_that_the_model_does(mnist, tmp_path):
+    model, rng = fitted(mnist, tmp_path / "model.npz"), np.random.default_rng(0)
+    images = np.concatenate([mnist[0][:20], rng.integers(256, size=(5, 28, 28), dtype=np.uint8)])
+    distances = model.familiarity.distances(model.encoder(images[..., None]))
+    model = replace(model, familiarity=replace(model.familiarity, limit=distances.mean()))
+    session = session_for(onnx_file(model, (28, 28)))
+    said = [session.run(["unfamiliar"], {"image": np.dstack([x] * 3)[None]})[0][0] for x in images]
+    assert said == [answer.unfamiliar for answer in model.details(images)]
+    assert set(said) == {False, True}
+
+
+@pytest.mark.parametrize(("white", "channels"), [(65535, 1), (4095, 1), (4095, 3)])
+def test_the_docs_example_reads_deep_pictures_as_predict_does(
+    mnist, tmp_path, monkeypatch, capsys, white, channels
+):
+    model = fitted(mnist, tmp_path / "model.npz", channels)
+    model = replace(
+        model, view=replace(model.view, pixel_range=(0, 4095) if white == 4095 else None)
+    )
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "model.onnx").write_bytes(onnx_file(model, (28, 28)))
+    page = (ROOT / "docs/deployment.md").read_text()
+    for digit in mnist[0][:4]:
+        deep = (digit[..., None] * np.linspace(1, 0.3, channels) * white / 255).astype(np.uint16)
+        imagecodecs.imwrite("part.png", deep.squeeze())
+        exec(re.search(r"(?s)```python\n(import json.*?)```", page)[1], {})
+        (answer,), (label, confidence) = model.details("part.png"), capsys.readouterr().out.split()
+        assert (label, float(confidence)) == (
+            answer.label,
+            pytest.approx(answer.confidence, abs=2e-3),
+        )
 
 
 def test_brightness(mnist, images, tmp_path):

@@ -111,6 +111,7 @@ def test_predict_keeps_order_and_text_and_names_what_it_cannot_read(predict, mni
     result = predict("=new")
     rows = [row[:2] for row in csv.reader(result.stdout.splitlines())]
     assert rows == [["file", "label"], ["'=new/a/00001.png", "1"], ["'=new/b,c/00000.png", "0"]]
+    assert result.stdout.startswith("file,label,confidence,unfamiliar\n")
     assert_refused(result, "broken.png")
 
 

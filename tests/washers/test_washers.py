@@ -190,7 +190,7 @@ def test_an_export_answers_alike_in_two_runtimes_and_in_the_docs_example(name, r
     (answer,) = selftaught.load_model(project / paths.MODEL).details(picture)
     outputs = openvino_runner(tmp_path / "model.onnx")(np.asarray(picture.convert("RGB"))[None])
     np.testing.assert_allclose(outputs[0][0], answer.probabilities, atol=0.1)
-    assert outputs[-1].shape[-2:] == answer.maps.shape[1:] == (11, 13)
+    assert max(outputs, key=np.ndim).shape[-2:] == answer.maps.shape[1:] == (11, 13)
     example = re.search(
         r"(?s)```python\n(import json.*?)```", (ROOT / "docs/deployment.md").read_text()
     )[1]

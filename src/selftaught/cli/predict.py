@@ -20,8 +20,8 @@ from selftaught.inference.model import Model
 from selftaught.inference.shelves import folder_name
 from selftaught.pixels.view import EVERY_PAGE
 
-COLUMNS = "label", "confidence"
-DETAILS = "runner_up", "runner_up_confidence", "unfamiliar"
+COLUMNS = "label", "confidence", "unfamiliar"
+DETAILS = "label", "confidence", "runner_up", "runner_up_confidence", "unfamiliar"
 PLACES = "oddness", "x", "y"
 
 
@@ -34,26 +34,27 @@ def predict(
         open_source(p, with_labels=False, leave_out=maps, every_page=every_page) for p in images
     )
     entries = [entry for source in sources for entry in source.entries]
-    if details and not (model.familiarity or model.normal):
+    if not (scores or model.familiarity or model.normal):
         warn("The model is too old to tell unfamiliar images. Train it again for that column.")
     if maps and not model.says_where:
         raise UserError("--maps: this model has none. It needs normal_class, or marks.")
     if maps and not all(isinstance(entry, Picture) for entry in entries):
         raise UserError("--maps: needs picture files. Save the arrays' images as PNG.")
-    columns = COLUMNS + (DETAILS + PLACES * model.says_where) * details
+    columns = DETAILS + PLACES * model.says_where if details else COLUMNS
 
     def rows(answer: Answer) -> Iterator[Sequence[object]]:
         if scores:
             yield answer.name, *map(_cell, answer.probabilities.tolist())
         elif not details:  # millions of rows may come this way
-            yield from ((answer.name, each.label, _cell(each.confidence)) for each in answer.found)
+            for each in answer.found:
+                yield answer.name, each.label, _cell(each.confidence), _cell(answer.unfamiliar)
         else:
             yield from ((answer.name, *(_cell(row[c]) for c in columns)) for row in answer.rows())
 
     write_csv(sys.stdout, [("file", *(model.classes.tolist() if scores else columns))])
     taken = Counter[str]()
     with available_workers() as workers:
-        for block in (answers := Answers(model, entries, workers, details=details)):
+        for block in (answers := Answers(model, entries, workers, details=not scores)):
             write_csv(sys.stdout, (row for answer in block for row in rows(answer)))
             sys.stdout.flush()
             if maps:

@@ -16,6 +16,7 @@ from selftaught.features.patches import pooling_windows
 from selftaught.features.preprocessing import Preprocessing
 from selftaught.features.tokens import SHARES, Balance
 from selftaught.heads.each_class import EachClass
+from selftaught.heads.familiarity import NEIGHBOUR, Familiarity
 from selftaught.heads.finder import Finder
 from selftaught.heads.inspection import LIKEST, NAMED, NEVER, STEEPNESS, GoodParts, Inspection
 from selftaught.heads.softmax import Softmax
@@ -55,7 +56,17 @@ def outputs(
         X = joined([X, maps.reduce("Max").transpose()])
     elif mapper:
         raise _inexpressible(mapper)
+    if model.familiarity:
+        found["unfamiliar"] = _is_unfamiliar(model.familiarity, X)
     return {"probabilities": _probabilities(model.head, X)} | found
+
+
+def _is_unfamiliar(familiarity: Familiarity, X: Tensor) -> Tensor:
+    origin, references = familiarity.origin, familiarity.references.astype(np.float32)
+    point, count = (X.part(0, len(origin)) - origin).unit_length(), min(NEIGHBOUR, len(references))
+    nearness, _ = (2 * point @ references.T - np.vecdot(references, references)).highest(count)
+    is_far: Tensor = 1 - nearness.part(count - 1) > familiarity.limit
+    return is_far.reshape(1)
 
 
 def _inexpressible(part: object) -> UserError:

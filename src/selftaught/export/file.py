@@ -45,7 +45,10 @@ def onnx_file(model: Model, size: tuple[int, ...]) -> bytes:
     # Preparing a photograph of a digit cannot be expressed, so no other size is taken.
     sides = view.shape[:2] if view.prepare == "digit" else ("height", "width")
     about = {name: json.dumps(value) for name, value in _metadata(model, grid).items()}
-    ends = {name: (np.float32, shapes[name]) for name in found}
+    ends = {
+        name: (np.bool_, (1,)) if name == "unfamiliar" else (np.float32, shapes[name])
+        for name in found
+    }
     return graph.saved({"image": (np.uint8, (1, *sides, 3))}, ends, about)
 
 
