@@ -5,8 +5,8 @@ stages:
   fetch_mnist:
     cmd: python -m stages.fetch_mnist
     params:
-      [source, unlabeled_source, image_size, detail, color, exclude, class_folders, pages,
-       pixel_range]
+      [source, unlabeled_source, image_size, detail, color, exclude, class_folders,
+       unlabeled_folders, pages, pixel_range]
     deps:
       - ${source}
       - ${unlabeled_source}

@@ -9,6 +9,7 @@ detail: null  # with a backbone: keep each image's shape, in about this many pat
 color: false
 exclude: []  # files to leave out, as in .gitignore: ['*_mask.png', drafts/]
 class_folders: null  # the folders that are classes, such as [dent, scratch]; null means any
+unlabeled_folders: []  # the folders beside them that are no classes
 pages: null  # for files of several pages or frames: the page to read, or all
 pixel_range: null  # black and white in images of over 8 bits, such as [0, 4095]; null chooses
 

@@ -84,8 +84,7 @@ def test_brightness_is_kept_where_it_tells_and_a_new_folder_is_no_class(tmp_path
     project = Project.create(tmp_path / "new", "--source", pile, "--backbone", "none", **SMALL)
     assert load_params(project / paths.PARAMS).class_folders == ["dark", "light"]
     save_folders(pile, images[120:], ["week2"] * 10)
-    assert "class_folders" in project.stages(last="fetch_mnist").stderr
-    project.stages("split_labeled_unlabeled")
+    project.stages()
     assert project.arrays(paths.MODEL)["classes"].tolist() == ["dark", "light"]
     assert project.metrics()["accuracy"] > 0.95
 

@@ -65,6 +65,13 @@ def test_plain_class_folders_beside_a_pile(classes):
         ("cats", ["cats"]),
         ("cats/2023 cats/2024 /", ["cats", "cats", ""]),
         ("pets/pets/a pets/pets/b", ["a", "b"]),
+        ("anna/hat anna/shoes bernd/hat bernd/shoes anna", ["hat", "shoes", "hat", "shoes", ""]),
+        ("week1/hat week1/shoes week2/hat week2/bag", ["hat", "shoes", "hat", "bag"]),
+        ("week1/al/a week1/al/b week2/bo/a week2/al/a week2/bo/b", ["a", "b", "a", "a", "b"]),
+        ("train/al/a train/al/b test/bo/a test/bo/b", ["a", "b", "a!", "b!"]),
+        ("al/train/a al/test/b bo/train/b bo/test/a", ["a", "b!", "b", "a!"]),
+        ("hat/week1 hat/week2 bag/week1 bag/week2", ["hat", "hat", "bag", "bag"]),
+        ("dog/pug dog/husky cat/manx cat/sphynx", ["dog", "dog", "cat", "cat"]),
     ],
 )
 def test_usual_layouts(folders, expected):
@@ -75,6 +82,9 @@ def test_usual_layouts(folders, expected):
     ("folders", "message"),
     [
         ("train/a train/b test/a extra/a", "extra beside test, train is ambiguous"),
+        ("good/x good/y bad/x bad/y", "could be bad, good, or the folders within them: x, y"),
+        ("hat/top hat/side bag/top bag/side", "--class-folders"),
+        ("anna/hat anna/shoes bernd/hat", "--class-folders"),
         ("train/a train/b test/unknown", "none of the training classes"),
     ],
 )

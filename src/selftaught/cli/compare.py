@@ -24,6 +24,7 @@ from selftaught.inference.answer import Answer
 from selftaught.inference.answers import Answers
 from selftaught.inference.model import Model, open_model
 from selftaught.pipeline import outputs
+from selftaught.pipeline.freshness import require_learned
 from selftaught.pipeline.history import fetched
 from selftaught.pipeline.inspection import as_inspected
 from selftaught.pipeline.project import project_params
@@ -33,6 +34,7 @@ from selftaught.pipeline.sources import open_sources
 def compare(revision: str) -> None:
     params, cache = project_params(), paths.existing_cache()
     today, pool = open_model(paths.MODEL, cache), outputs.load_pool()
+    require_learned(today.labels_digest, with_test=True)
     train, test = (LabeledSet(**load_arrays(path)) for path in (paths.TRAIN, paths.TEST))
     store = outputs.load_store(today.encoder.source, paths.LEARNED)
     with TemporaryDirectory() as scratch:

@@ -24,6 +24,7 @@ from selftaught.inference.answers import answers_of
 from selftaught.inference.model import open_model
 from selftaught.labels.rows import NONE, Box, label_rows, label_table
 from selftaught.labels.table import read_text
+from selftaught.pipeline.freshness import require_learned
 from selftaught.pipeline.importing import add_to_tables
 from selftaught.pipeline.project import project_params, start
 from selftaught.pipeline.sources import open_sources
@@ -62,6 +63,8 @@ def export_labels(format: str, guesses: bool) -> None:
     params = project_params()
     if not guesses and start("dvc", "repro", "--quiet", "fetch_mnist", stdout=sys.stderr).wait():
         raise UserError("The images could not be read. The cause is above.")
+    if guesses:
+        require_learned(open_model(paths.MODEL, paths.cache()).labels_digest)
     collection = load_collection()
     (tables := Tables(collection.resolver, params.several_labels)).mend()
     split = split_images(collection, tables.given(), params)
@@ -75,14 +78,14 @@ def _labeled(collection: Collection, split: Split) -> Iterator[Image]:
     groups = {e: row.label.removeprefix("group ") for row, e in split.grouped}
     for row, entry in labels.marks:
         marks[entry] += [(row.label, row.box)] if row.box else []
-    entries = np.flatnonzero(labels.labels != NO_LABEL).tolist()
+    entries, sets = np.flatnonzero(labels.labels != NO_LABEL).tolist(), split.sets()
     for entry, image in zip(entries, _unlabeled(collection, entries), strict=True):
         present, unknown = labels.tags_of(entry)
         unknown = frozenset(labels.classes.tolist()) - {NONE} if unknown is None else unknown
         yield image._replace(
             labels=sorted(present),
             marks=marks[entry],
-            set=SIDES[labels.sets[entry]],
+            set=SIDES[sets[entry]],
             group=groups.get(entry, ""),
             unknown=tuple(sorted(unknown - present)),
             checked=entry in rows and rows[entry].checked,

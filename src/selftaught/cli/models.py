@@ -1,5 +1,6 @@
 """The model that a command is told to use."""
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -7,7 +8,15 @@ from selftaught.config import paths
 from selftaught.inference.model import Model, open_model
 from selftaught.pixels.view import page_number
 
+INSIST = f" or, to use it all the same, give --model {paths.MODEL}"
+
 
 def chosen_model(model: Path | None, pages: int | str | None, provider: str | None) -> Model:
+    """The project's own must have learned today's labels, unless it is asked for by name."""
     loaded = open_model(model or paths.MODEL, paths.existing_cache(), provider)
+    if not model and paths.CATALOG.exists():
+        with suppress(ModuleNotFoundError):  # the light install cannot read a project
+            from selftaught.pipeline.freshness import require_learned
+
+            require_learned(loaded.labels_digest, INSIST)
     return replace(loaded, view=replace(loaded.view, page=page_number(pages))) if pages else loaded

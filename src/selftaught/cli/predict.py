@@ -31,7 +31,8 @@ def predict(
     model = chosen_model(**choice)
     every_page = model.view.page == EVERY_PAGE
     sources = (
-        open_source(p, with_labels=False, leave_out=maps, every_page=every_page) for p in images
+        open_source(p, with_labels=False, with_masks=True, leave_out=maps, every_page=every_page)
+        for p in images
     )
     entries = [entry for source in sources for entry in source.entries]
     if not (scores or model.familiarity or model.normal):

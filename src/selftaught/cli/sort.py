@@ -14,7 +14,7 @@ from selftaught.formats.arrivals import arrivals
 from selftaught.formats.source import open_source
 from selftaught.formats.stack import Picture
 from selftaught.inference.sorting import Sorter
-from selftaught.pipeline.freshness import labels_by_id
+from selftaught.pipeline.own_labels import labels_by_id
 from selftaught.pipeline.project import is_project, require_project
 from selftaught.pixels.view import EVERY_PAGE
 
@@ -36,7 +36,7 @@ def sort(
     model = chosen_model(**choice)
     if model.view.page == EVERY_PAGE:
         raise UserError("pages: is all, but a file can only be sorted whole. Give --pages a page.")
-    labels = labels_by_id(None if choice["model"] else model) if is_project() else {}
+    labels = labels_by_id(load_params()) if is_project() else {}
     exclude = load_params().patterns if is_project() else []
     is_in_source = is_project() and into.resolve().is_relative_to(
         Path(load_params().source).resolve()
@@ -45,7 +45,7 @@ def sort(
     if watch:
         return _watch(sorter, images, exclude)
 
-    pictures = _pictures(images, into, exclude)
+    pictures = _pictures(images, into, exclude, model.classes.tolist())
     write_csv(sys.stdout, [("file", "destination")] * dry_run)
     for move in sorter.sort(pictures):
         write_csv(sys.stdout, [move] * dry_run)
@@ -62,7 +62,7 @@ def _watch(sorter: Sorter, folders: Sequence[Path], exclude: Sequence[str]) -> N
     print("Watching for pictures. Ctrl-C stops.", file=sys.stderr, flush=True)
     write_csv(sys.stdout, [("file", "destination")])
     with suppress(KeyboardInterrupt):
-        for pictures in arrivals(folders, sorter.into, exclude):
+        for pictures in arrivals(folders, sorter.into, exclude, sorter.model.classes.tolist()):
             for move in sorter.sort(pictures):
                 write_csv(sys.stdout, [move])
                 sys.stdout.flush()
@@ -78,10 +78,15 @@ def _check_places(given: Sequence[Path], into: Path) -> None:
         )
 
 
-def _pictures(given: Sequence[Path], into: Path, exclude: Sequence[str]) -> list[Picture]:
+def _pictures(
+    given: Sequence[Path], into: Path, exclude: Sequence[str], classes: Sequence[str]
+) -> list[Picture]:
     pictures: dict[Path, Picture] = {}
     for path in given:
-        for entry in open_source(path, with_labels=False, leave_out=into, exclude=exclude).entries:
+        source = open_source(
+            path, with_labels=False, leave_out=into, exclude=exclude, classes=classes
+        )
+        for entry in source.entries:
             if not isinstance(entry, Picture):
                 raise UserError(
                     f"{entry.array.name}: is no picture file. Use `selftaught predict`."

@@ -33,6 +33,7 @@ class Params(BaseModel):
     color: bool = False
     exclude: list[str] | str | None = []
     class_folders: Classes = None
+    unlabeled_folders: Classes = []
     pages: Annotated[int, Field(ge=1)] | Literal["all"] | None = None
     pixel_range: list[float] | None = Field(default=None, min_length=2, max_length=2)
 

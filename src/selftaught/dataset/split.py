@@ -14,7 +14,7 @@ from selftaught.dataset.sides import Method, drawn_from_labels, lottery, shuffle
 from selftaught.dataset.targets import marks_of, states_of
 from selftaught.formats.class_names import class_name
 from selftaught.formats.listing import NO_LABEL
-from selftaught.labels.assignment import FREE, TEST, TRAIN, Labels, Tags
+from selftaught.labels.assignment import FREE, TEST, TRAIN, Labels
 from selftaught.labels.groups import NO_GROUP
 from selftaught.labels.resolve import Matched
 
@@ -114,9 +114,12 @@ class Split:
                 f"the test set: {listing(self.catalog.names(moved), 3)}"
             )
 
-    def labels_by_id(self) -> dict[int | None, Tags]:
-        entries = np.flatnonzero(self.labels.labels != NO_LABEL).tolist()
-        return {int(self.ids[entry]): self.labels.tags_of(entry) for entry in entries}
+    def sets(self) -> Array:
+        """TRAIN or TEST for each entry, also for those that this run leaves out."""
+        asked = self.labels.sets
+        is_test = (self.on_test_side | self.is_unused) & (asked == FREE)
+        is_test[self.train] = False
+        return np.where(is_test | (asked == TEST), TEST, TRAIN)
 
     def pool(self) -> Pool:
         catalog, labels, rules = self.catalog, self.labels.labels, self.rules

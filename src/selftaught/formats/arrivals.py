@@ -18,7 +18,7 @@ Stamp = tuple[int, int]  # a file's size, and when it changed
 
 
 def arrivals(
-    folders: Sequence[Path], leave_out: Path, exclude: Sequence[str]
+    folders: Sequence[Path], leave_out: Path, exclude: Sequence[str], classes: Sequence[str] = ()
 ) -> Iterator[list[Picture]]:
     """For ever. A picture comes when it has not changed for a while and no program is seen to
     write it. It comes again if it changes: one that breaks off cannot be decoded until then."""
@@ -30,18 +30,18 @@ def arrivals(
         unfinished = being_written(path for path, _ in quiet)
         if ready := sorted(file for file in quiet if file[0] not in unfinished):
             given.update(ready)
-            unwanted = _companions(folders, [path for path, _ in present])
+            unwanted = _companions(folders, [path for path, _ in present], classes)
             yield [Picture(path) for path, _ in ready if path not in unwanted]
         time.sleep(LOOK_SECONDS)
 
 
-def _companions(folders: Sequence[Path], paths: Sequence[str]) -> set[str]:
+def _companions(folders: Sequence[Path], paths: Sequence[str], classes: Sequence[str]) -> set[str]:
     """Masks, and raw files beside their JPEGs."""
     found = set[str]()
     for folder in folders:
         top = os.path.join(folder, "")
         files = sorted(tuple(p[len(top) :].split(os.sep)) for p in paths if p.startswith(top))
-        others = *raw_twins(files), *(mask.path for mask in find_masks(folder, files))
+        others = *raw_twins(files), *(mask.path for mask in find_masks(folder, files, classes))
         found.update(os.path.join(folder, *parts) for parts in others)
     return found
 

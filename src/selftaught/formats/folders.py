@@ -9,16 +9,23 @@ from selftaught.core.errors import UserError
 Parts = tuple[str, ...]  # a path below the root
 CLUTTER = {"thumbs.db", "desktop.ini", "__macosx", "@eadir"}
 SORTED = ".selftaught-sorted"  # marks a folder that `sort` made: its names are guesses, not labels
+MIXED = ".selftaught-guesses"  # marks one where `sort` has put guesses among other pictures
 
 
-def walk(folder: Path, leave_out: Path | None = None) -> list[Parts]:
-    """Every visible file, in an order that no file system or locale changes."""
+def walk(
+    folder: Path, leave_out: Path | None = None, hidden: list[Parts] | None = None
+) -> list[Parts]:
+    """Every visible file, in an order that no file system or locale changes. `hidden` is given
+    what is passed over for its leading dot, and the marks of the folders that `sort` made."""
+    passed = [] if hidden is None else hidden
 
     def below(path: str, parts: Parts, seen: frozenset[str]) -> Iterator[Parts]:
         with os.scandir(path) as entries:
             found = sorted((entry.name, _is_folder(entry)) for entry in entries)
         if parts and (SORTED, False) in found:
+            passed.append((*parts, SORTED))
             return
+        passed.extend((*parts, name) for name, _ in found if name.startswith("."))
         for name, is_folder in found:
             if name.startswith(".") or name.lower() in CLUTTER:
                 continue

@@ -7,8 +7,9 @@ from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
-from selftaught.core.errors import UserError, listing, warn
+from selftaught.core.errors import UserError, listing
 from selftaught.formats.class_names import class_name
+from selftaught.formats.folder_names import VIEW, WHEN_OR_WHERE, is_good
 from selftaught.formats.folders import Parts
 from selftaught.formats.pairing import TEST_WORDS, TRAINING_WORDS, words
 
@@ -48,19 +49,20 @@ def read_layout(
         others = Counter(map(class_name, folder)) - Counter(names[:1])
         return Place("".join(names[:1]), any(_words(n) & TEST_WORDS for n in others if n in sides))
 
-    places = {folder: place(folder) for folder in folders}
-    others = [f for f in folders if not listed[f] and _looks_like_a_class(f, sides)]
-    if classes and others:
-        warn(
-            f"{root}: the images in {listing(sorted({'/'.join(f) for f in others}), 4)} are "
-            "unlabeled. To make such a folder a class, add it to class_folders in params.yaml."
-        )
-    return places
+    return {folder: place(folder) for folder in folders}
 
 
-def _looks_like_a_class(folder: Parts, sides: Collection[str]) -> bool:
-    is_named = bool(folder) and not (folder[-1] in sides or _is_filler(folder[-1]))
-    return is_named and not any(map(_is_unlabeled, folder))
+def unlisted(folders: Collection[Parts], classes: Collection[str]) -> list[str]:
+    """The names that stand where the `classes` do, and could be classes too."""
+    paths = [tuple(map(class_name, folder)) for folder in folders]
+    depths = {depth for path in paths for depth, name in enumerate(path) if name in classes}
+    sides = _named_as_sides({name for path in paths for name in path})
+    could_be = may_be_a_class if any(map(WHEN_OR_WHERE.fullmatch, classes)) else _is_telling
+    found = set[str]()
+    for path in (path for path in paths if not any(name in classes for name in path)):
+        names = enumerate(takewhile(lambda name: not _is_unlabeled(name), path))
+        found.update([n for d, n in names if d in depths and n not in sides and could_be(n)][:1])
+    return sorted(found)
 
 
 def _inferred(root: Path, folders: Collection[Parts]) -> dict[Parts, Place]:
@@ -74,6 +76,11 @@ def _inferred(root: Path, folders: Collection[Parts]) -> dict[Parts, Place]:
         below[folder] = path[1:] if is_doubled else path
     below = _without_fillers(_unwrapped(below) if sides else below, side_of)
 
+    if batches := _batches(root, below.values()):
+        inside = {f: _without(f, p[0]) if p and p[0] in batches else f for f, p in below.items()}
+        found = _inferred(root, set(inside.values()))
+        return {folder: found[path] for folder, path in inside.items()}
+
     places = {}
     for folder, path in below.items():
         # CLASS/test, as well as test/CLASS
@@ -83,6 +90,37 @@ def _inferred(root: Path, folders: Collection[Parts]) -> dict[Parts, Place]:
         places[folder] = Place(label, is_test)
     _check_sides_agree(root, places.values())
     return places
+
+
+def _batches(root: Path, paths: Collection[Parts]) -> set[str]:
+    """The top folders, such as people or weeks, below which the classes repeat."""
+    inner: dict[str, set[str]] = defaultdict(set)
+    for top, *rest in (path for path in paths if path and not _is_unlabeled(path[0])):
+        names = takewhile(lambda name: not _is_unlabeled(name), rest)
+        inner[top].update([name for name in names if _is_telling(name)][:1])
+    counts = Counter(name for names in inner.values() for name in names)
+    if len(counts) < 2 or max(counts.values()) < 2:
+        return set()
+    batches = {top for top, names in inner.items() if names}
+    tops = [top for top in inner if _is_telling(top) and top not in counts]
+    if not batches.intersection(tops):
+        return batches
+    is_regular = min(counts.values()) > 1 and batches.issuperset(tops)
+    if is_regular and not (any(map(is_good, tops)) or all(map(VIEW.fullmatch, counts))):
+        return batches
+    raise UserError(
+        f"{root}: the classes could be {listing(sorted(tops), 5)}, or the folders within them: "
+        f"{listing(sorted(counts), 5)}. List them after `selftaught init --class-folders`, or in "
+        "class_folders in params.yaml."
+    )
+
+
+def _without(folder: Parts, name: str) -> Parts:
+    return folder[: folder.index(name)] + folder[folder.index(name) + 1 :]
+
+
+def _is_telling(name: str) -> bool:
+    return may_be_a_class(name) and not WHEN_OR_WHERE.fullmatch(name)
 
 
 def _words(name: str) -> set[str]:

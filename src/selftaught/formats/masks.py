@@ -3,14 +3,17 @@
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from selftaught.formats.class_names import class_name
 from selftaught.formats.folders import Parts
+from selftaught.formats.layout import may_be_a_class
+from selftaught.formats.pairing import words
 from selftaught.formats.pictures import Unreadable, read_picture
 
 WORD = (
@@ -20,6 +23,8 @@ WORD = (
 AFTER = re.compile(rf"(.+?)(?:\.(?:jpe?g|png|bmp|tiff?))?([-_. ](?:{WORD}|m)|mask)([-_]?\d+)?")
 BEFORE = re.compile(rf"({WORD}[-_. ]|mask)(.+)")
 FOLDER = re.compile(rf"(?:.*[-_ ])?{WORD}|segmentation\w+")
+EVERYDAY = re.compile(r"labels?|annotations?")  # these name things in the world too
+TECHNICAL = re.compile(rf"{WORD}|ground|truth|pixel|semantic|instance|class|binary|colou?r|\d+")
 LOOKED_AT = 5  # files of each kind of name
 FLAT = 0.9  # the least evenness of a mask
 
@@ -30,14 +35,15 @@ class Mask(NamedTuple):
     has_own_folder: bool
 
 
-def find_masks(root: Path, files: Sequence[Parts]) -> list[Mask]:
+def find_masks(root: Path, files: Sequence[Parts], classes: Collection[str] = ()) -> list[Mask]:
     """A mask is named after its picture, with another word, folder or extension. It is also flat:
-    people do call real pictures `no_mask/1.jpg`."""
-    marked = {folders: _mark(folders) for folders in {parts[:-1] for parts in files}}
+    people do call real pictures `no_mask/1.jpg`. The name of one of the `classes` marks no mask."""
+    marked = {folders: _mark(folders, classes) for folders in {parts[:-1] for parts in files}}
     homes: dict[str, list[Parts]] = defaultdict(list)
     for parts in (parts for parts in files if not marked[parts[:-1]]):
         homes[stem_of(parts[-1])].append(parts)
 
+    unclear = set[str]()  # kinds whose files are named after pictures in several folders
     by_kind: dict[str, list[Mask]] = defaultdict(list)
     for parts in files:
         stem, folders = stem_of(parts[-1]), parts[:-1]
@@ -52,9 +58,40 @@ def find_masks(root: Path, files: Sequence[Parts]) -> list[Mask]:
                 ".png",
                 [t for t in homes[stem] if is_png and t[:-1] == folders and t != parts],
             )
+        if own := [name for name in folders if class_name(name) in classes]:
+            twins = [
+                t for t in twins if own[0] in t or not any(class_name(n) in classes for n in t)
+            ]
         if twins:
             by_kind[kind].append(Mask(parts, nearest_twin(parts, twins), bool(marked[folders])))
-    return [mask for masks in by_kind.values() if _are_flatter(root, masks) for mask in masks]
+            if sum(len(t) == len(parts) and t[:-2] == parts[:-2] for t in twins) > 1:
+                unclear.add(kind)
+    return [
+        mask
+        for kind, masks in by_kind.items()
+        if _are_flatter(root, masks) and not _is_a_class(root, kind, masks, kind in unclear)
+        for mask in masks
+    ]
+
+
+def _is_a_class(root: Path, kind: str, masks: Sequence[Mask], has_several_twins: bool) -> bool:
+    """Scans and drawings are flat too, and each class may be numbered from 000. So a folder that
+    stands beside a class needs more than its name to be masks."""
+    path, picture, _ = masks[0]
+    place = path.index(kind) if kind in path[:-1] else len(picture)
+    if place >= len(picture) - 1 or not may_be_a_class(picture[place]):
+        return False
+    if not set(path[place + 1 : -1]).isdisjoint(picture):  # it repeats the pictures' folders
+        return False
+    *others, last = words(kind)
+    if not set(others).isdisjoint(words(" ".join(picture[place:-1]))):  # cat_masks beside cat
+        return False
+    is_everyday = bool(EVERYDAY.fullmatch(last))
+    if is_everyday and any(may_be_a_class(w) and not TECHNICAL.fullmatch(w) for w in others):
+        return True
+    return (is_everyday or has_several_twins) and are_flat(
+        [root.joinpath(*m.picture) for m in masks]
+    )
 
 
 def stem_of(name: str) -> str:
@@ -73,8 +110,9 @@ def nearest_twin(mask: Parts, twins: Sequence[Parts]) -> Parts:
     return max(twins, key=lambda twin: (Counter(twin[:-1]) & Counter(mask[:-1])).total())
 
 
-def _mark(folders: Parts) -> str:
-    return next((name for name in folders if FOLDER.fullmatch(name.lower())), "")
+def _mark(folders: Parts, classes: Collection[str]) -> str:
+    others = (name for name in folders if class_name(name) not in classes)
+    return next((name for name in others if FOLDER.fullmatch(name.lower())), "")
 
 
 def are_flat(paths: Sequence[Path]) -> bool:

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from selftaught.core.errors import UserError, listing, warn
 from selftaught.formats.arrays import holds_arrays, is_table, partners, read_stacks
-from selftaught.formats.folders import Parts, walk, without
-from selftaught.formats.layout import Place, read_layout
+from selftaught.formats.folders import MIXED, SORTED, Parts, walk, without
+from selftaught.formats.layout import Place, read_layout, unlisted
 from selftaught.formats.masks import Mask, find_masks, stem_of
 from selftaught.formats.pictures import RAW_SUFFIXES, count_pages, is_picture
 from selftaught.formats.stack import Entry, Picture
@@ -27,6 +27,7 @@ class Source:
     entries: Sequence[Entry] = ()
     left_out: Sequence[Path] = ()  # the files that hold no image
     masks: Sequence[Mask] = ()
+    unlisted: Sequence[str] = ()  # the folders beside the listed classes, which could be more
 
     def __len__(self) -> int:
         return sum(1 if isinstance(entry, Picture) else len(entry) for entry in self.entries)
@@ -36,6 +37,7 @@ def open_source(
     path: Path,
     *,
     with_labels: bool,
+    with_masks: bool = False,
     leave_out: Path | None = None,
     exclude: Sequence[str] = (),
     classes: Collection[str] | None = None,
@@ -45,8 +47,10 @@ def open_source(
     if not path.exists():
         raise UserError(f"{path}: no such file or folder. Check the path.")
     if path.is_dir():
-        files = without(walk(path, leave_out), exclude)
-        source = _folder(path, files, with_labels, leave_out, classes)
+        hidden: list[Parts] = []
+        files = without(walk(path, leave_out, hidden), exclude)
+        _check_hidden(path, without(hidden, exclude), with_labels and classes != set())
+        source = _folder(path, files, with_labels, with_masks, leave_out, classes)
     elif holds_arrays(path.name):
         stacks, _ = read_stacks([path, *partners(path)] if with_labels else [path], with_labels)
         source = Source(path.parent, [stack for stack in stacks if len(stack)])
@@ -63,10 +67,26 @@ def open_source(
     return source
 
 
+def _check_hidden(folder: Path, hidden: Sequence[Parts], has_classes: bool) -> None:
+    for mark in (p for p in hidden if has_classes and (p == (SORTED,) or p[-1] == MIXED)):
+        raise UserError(
+            f"{folder.joinpath(*mark[:-1])}: `selftaught sort` has filled it, so its folders hold "
+            "guesses, not labels. Check them, and move the pictures that are wrong. Then, to take "
+            f"them as labels, delete the hidden file {folder.joinpath(*mark)}"
+        )
+    if made := ["/".join(parts[:-1]) for parts in hidden if parts[1:] and parts[-1] == SORTED]:
+        warn(f"{folder}: {listing(made, 3)} is passed over, since `selftaught sort` made it.")
+    names = [parts for parts in hidden if not parts[-1].startswith("._")]  # those are macOS's notes
+    _without(
+        folder, [], [p for p in names if Path(p[-1]).suffix.lower() in PICTURES], "hidden pictures"
+    )
+
+
 def _folder(
     folder: Path,
     files: Sequence[Parts],
     with_labels: bool,
+    with_masks: bool,
     leave_out: Path | None,
     classes: Collection[str] | None,
 ) -> Source:
@@ -79,7 +99,7 @@ def _folder(
         arrays = [path for path in arrays if not (with_labels or is_table(path.name))]
 
     pictures = _without(folder, pictures, raw_twins(pictures), "raw files beside their JPEGs")
-    masks = find_masks(folder, pictures)
+    masks = [] if with_masks else find_masks(folder, pictures, classes or ())
     pictures = _without(folder, pictures, [mask.path for mask in masks], "masks")
     places = dict.fromkeys((parts[:-1] for parts in pictures), Place("", False))
     places = read_layout(folder, places, classes) if with_labels else places
@@ -88,7 +108,7 @@ def _folder(
     entries += [stack for stack in stacks if len(stack)]
     used = set(arrays) - set(not_pixels)
     unused = [path for path in rest if path not in used and path.name not in CREDITS]
-    return Source(folder, entries, unused, masks)
+    return Source(folder, entries, unused, masks, unlisted(places, classes or ()))
 
 
 def _without(

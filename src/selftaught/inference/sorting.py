@@ -11,7 +11,7 @@ from pathlib import Path
 
 from selftaught.core.errors import UserError, itemised, warn
 from selftaught.core.progress import reported
-from selftaught.formats.folders import SORTED
+from selftaught.formats.folders import MIXED, SORTED
 from selftaught.formats.stack import Picture
 from selftaught.inference.answer import Answer
 from selftaught.inference.answers import Answers
@@ -75,8 +75,8 @@ class Sorter:
                 f"--into: {self.into} is part of the project's source and has pictures of its own, "
                 f"such as {own}. Guesses among them would count as labels. Name a new folder."
             )
-        if not (own or self.is_trial):
-            (self.into / SORTED).touch()
+        if not self.is_trial:
+            (self.into / (MIXED if own else SORTED)).touch()
 
     def _release(self, again: Set[str]) -> None:
         """A watched file that is touched or renamed comes again, and has its copy already."""

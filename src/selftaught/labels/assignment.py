@@ -46,6 +46,13 @@ class Labels:
             if unknown is None or (unknown & every and every <= present | unknown)
         ]
 
+    def by_id(self, ids: Array) -> dict[int | None, Tags]:
+        """Without the pictures whose copies disagree. `ids` are the entries'."""
+        said = defaultdict(set)
+        for entry in np.flatnonzero(self.labels != NO_LABEL).tolist():
+            said[int(ids[entry])].add(self.tags_of(entry))
+        return {id: tags.pop() for id, tags in said.items() if len(tags) == 1}
+
     def tags_of(self, entry: int) -> Tags:
         own = frozenset([str(self.classes[self.labels[entry]])] if self.labels[entry] >= 0 else [])
         return (self.tags or {}).get(entry, Tags(own - {NONE}, frozenset()))

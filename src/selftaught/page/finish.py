@@ -36,7 +36,7 @@ class Finish:
         found: dict[str, Any] = {"into": str(into), "obstacle": state.obstacle}
         if session.is_sample or (state.train.digest(ids), state.test.digest(ids)) != self._used:
             return found
-        labels, normal = state.split.labels_by_id(), session.pile.params.normal
+        labels, normal = state.labels.by_id(state.split.ids), session.pile.params.normal
         shelves = (
             name
             for answer in self._answers

@@ -33,7 +33,7 @@ def add_to_tables(
 ) -> str:
     """Rows get their image's id now, so that its file may be renamed at once. Returns a report."""
     entries = sorted(imported.by_entry)
-    ids, sizes = _identified(sources, entries, params)
+    ids, sizes = identified(sources, entries, params)
     tables = Tables(Resolver(listing_of(sources), ids), params.several_labels)
     files = dict(zip(entries, tables.resolver.names.shortest(entries), strict=True))
     tables.mend()
@@ -87,7 +87,7 @@ def _add_groups(
     return len(changed) + len(added)
 
 
-def _identified(
+def identified(
     sources: Sequence[Source], wanted: Sequence[int], params: Params
 ) -> tuple[Array, Array]:
     """Each entry's id, height and width, or zeros. The next run finds the pictures in the cache."""

@@ -1,16 +1,36 @@
 """From the parameters to the files that they name, and to how their images are seen."""
 
+import os
 from pathlib import Path
 
 from selftaught.config import paths
 from selftaught.config.params import Params
+from selftaught.core.errors import UserError, listing
 from selftaught.formats.class_names import class_name
 from selftaught.formats.download import locate
 from selftaught.formats.source import Source, open_source
 from selftaught.pixels.view import View, page_number
 
 
+def has_sources(params: Params) -> bool:
+    """A clone may have the model without the images, or with just the folder that held them."""
+    places = Path(params.source), Path(params.unlabeled_source)
+    return all(path.is_file() or (path.is_dir() and bool(os.listdir(path))) for path in places)
+
+
 def open_sources(params: Params) -> list[Source]:
+    """Stops at a folder that may be a new class: its images would be sorted into the others."""
+    sources = read_sources(params)
+    settled = {class_name(str(name)) for name in params.unlabeled_folders or ()}
+    if new := [name for name in sources[0].unlisted if name not in settled]:
+        raise UserError(
+            f"{params.source}: is the folder {listing(new, 5)} a class? In {paths.PARAMS}, add it "
+            "to class_folders if so, and to unlabeled_folders if not."
+        )
+    return sources
+
+
+def read_sources(params: Params) -> list[Source]:
     """The source and, if there is one, the unlabeled source. One may lie within the other."""
     given = params.source, params.unlabeled_source
     source, other = (locate(Path(path), paths.lasting("downloads")) for path in given)

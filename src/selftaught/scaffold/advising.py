@@ -5,8 +5,9 @@ from pathlib import Path
 
 from selftaught.config.params import Params
 from selftaught.core.storage import save_csv
+from selftaught.formats.folder_names import is_good
 from selftaught.formats.stack import Picture
-from selftaught.scaffold.naming import bursts, is_good, suggested_group_by
+from selftaught.scaffold.naming import bursts, suggested_group_by
 from selftaught.scaffold.params_file import shown
 from selftaught.scaffold.survey import Survey
 

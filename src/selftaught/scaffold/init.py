@@ -93,7 +93,10 @@ def _surveyed(
     values: Values, given: dict[str, Path], labels: Sequence[Path], options: Options
 ) -> Survey | None:
     """None for a shipped source that is not named, or not downloaded yet."""
-    where = {key: values[key] for key in ("source", "unlabeled_source", "exclude", "pages")}
+    where = {
+        key: values[key]
+        for key in ("source", "unlabeled_source", "exclude", "pages", "class_folders")
+    }
     if "source" in given and not needs_download(given["source"]):
         (survey := Survey(checked(where, "init"), labels, options)).describe()
         return survey

@@ -10,33 +10,9 @@ from itertools import pairwise
 import numpy as np
 from PIL import Image
 
+from selftaught.formats.folder_names import WHEN_OR_WHERE
 from selftaught.formats.listing import NO_LABEL, Listing
 
-MONTH = (
-    "jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?"
-    "|nov(ember)?|dec(ember)?"
-)
-WHEN_OR_WHERE = re.compile(
-    r"(?i)((19|20)\d\d[-_. ]?(0\d|1[0-2])([-_. ]?[0-3]\d)?|\d\d?[-_.]\d\d?[-_.]\d{2,4})([-_. T].*)?"
-    rf"|(\d\d?[-_. ]?)?({MONTH})[-_. ,]*\d{{2,4}}"
-    rf"|(19|20)\d\d([-_ ]?[wq]\d\d?|[-_ ]({MONTH}))?"
-    r"|[1-9]\d\d([a-z][a-z_\d]{4}|(?-i:_[A-Z_\d]{4}))|dcim|camera( roll)?|new folder.*"
-    r"|val|validation|inbox|incoming|to[-_ ]?(sort|do)|new[-_ ]?(images|photos|pictures|data)"
-    r"|(week|wk|kw|day|month|batch|lot|run|shift|session|site|station|cam|camera|line|card|upload"
-    r"|fold|export|import|scan|part|patient|subject|video|clip)[-_. ]?(\d+|[-_. ][a-z])([-_. ].*)?"
-)
-GOOD = (
-    "good",
-    "ok",
-    "okay",
-    "normal",
-    "pass",
-    "passed",
-    "defectfree",
-    "nodefect",
-    "nondefective",
-    "io",
-)
 ROBOFLOW = r"([^/]+)\.rf\.[0-9a-f]{16,}\.\w+$"  # the copies that it makes of one photograph
 SUGGESTED = (r"(.+)[-_ ][^-_ /]+$", r"[-_ ]([^/]+)\.\w+$", r"([^-_ /]+)[-_ ][^/]*$")
 BURST_SECONDS = 2
@@ -58,10 +34,6 @@ def class_folders(listing: Listing, tabled: Mapping[int, Sequence[str]]) -> list
     return [
         name for name in folders if name in said or are_numbers or not WHEN_OR_WHERE.fullmatch(name)
     ]
-
-
-def is_good(name: str) -> bool:
-    return re.sub(r"[\W_\d]", "", name.lower()).removesuffix("front") in GOOD
 
 
 def proven_group_by(names: Sequence[str]) -> str | None:

@@ -7,9 +7,10 @@ from selftaught.backbone.dinov2 import SIDE
 from selftaught.backbone.weights import DEFAULT, load_weights
 from selftaught.core.errors import UserError
 from selftaught.dataset.sample import sample_of
+from selftaught.formats.folder_names import is_good
 from selftaught.pixels.packing import CELL
 from selftaught.pixels.view import page_number
-from selftaught.scaffold.naming import is_good, proven_group_by
+from selftaught.scaffold.naming import proven_group_by
 from selftaught.scaffold.params_file import Values
 from selftaught.scaffold.presets import PATCH_FEATURES, RIDGE, TOKEN_FEATURES
 from selftaught.scaffold.survey import Survey
@@ -74,6 +75,7 @@ def _from_names(values: Values, survey: Survey) -> Values:
     is_inspection = not others and is_good(only) and not survey.imported.has_several
     return {
         "class_folders": survey.class_folders,
+        "unlabeled_folders": list(survey.sources[0].unlisted),
         "several_labels": survey.imported.has_several,
         "group_by": values["group_by"] or proven_group_by(names),
         "normal_class": values["normal_class"] or (only if is_inspection else None),

@@ -10,16 +10,16 @@ import numpy as np
 
 from selftaught.config.params import Params
 from selftaught.core.arrays import Array
-from selftaught.core.errors import listing
+from selftaught.core.errors import UserError, listing
 from selftaught.evaluation.scores import ENOUGH_TEST_IMAGES
 from selftaught.exchange import annotators
 from selftaught.exchange.matching import matched
 from selftaught.exchange.reading import read_document
 from selftaught.exchange.statements import Options
-from selftaught.formats.class_names import natural_order
+from selftaught.formats.class_names import class_name, natural_order
 from selftaught.formats.listing import NO_LABEL, listing_of
 from selftaught.labels.file_names import Names
-from selftaught.pipeline.sources import open_sources
+from selftaught.pipeline.sources import read_sources
 from selftaught.scaffold.naming import class_folders
 
 FEW_TESTED = (
@@ -31,7 +31,7 @@ class Survey:
     """`params` say where the images are, and how to read them."""
 
     def __init__(self, params: Params, files: Sequence[Path], options: Options) -> None:
-        self.sources = open_sources(params)
+        self.sources = read_sources(params)
         found = listing_of(self.sources)
         documents = [(path, read_document(path, found, options)) for path in files]
         self.imported = matched(documents, found, options)
@@ -42,8 +42,17 @@ class Survey:
                 e: labels for e in self.imported.by_entry if (labels := self.imported.labels_of(e))
             }
             self.class_folders = class_folders(found, tabled)
+            if params.class_folders is not None:
+                self.class_folders = found.classes.tolist()
+                if absent := {class_name(str(n)) for n in params.class_folders} - {
+                    *self.class_folders
+                }:
+                    raise UserError(
+                        f"--class-folders: {params.source} has no pictures in a folder called "
+                        f"{listing(sorted(absent))}. Check the spelling."
+                    )
             with redirect_stderr(StringIO()):  # it has made its remarks
-                self.sources = open_sources(
+                self.sources = read_sources(
                     params.model_copy(update={"class_folders": self.class_folders})
                 )
         self.other_folders = [

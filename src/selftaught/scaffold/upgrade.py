@@ -21,7 +21,7 @@ from selftaught.formats.listing import listing_of
 from selftaught.pipeline import tracking
 from selftaught.pipeline.lock import OWN_CODE, Lock
 from selftaught.pipeline.project import is_repository, next_step, require_project
-from selftaught.pipeline.sources import open_sources
+from selftaught.pipeline.sources import read_sources
 from selftaught.scaffold import template
 from selftaught.scaffold.params_file import rewritten
 
@@ -115,7 +115,17 @@ def _migrated(values: Mapping[str, object]) -> dict[str, object]:
     new = {key: value for key, value in Params() if key not in kept}
     if "class_folders" in new:
         new["class_folders"] = _last_class_folders(checked(kept, str(paths.PARAMS)))
+    if "unlabeled_folders" in new:
+        new["unlabeled_folders"] = _unlisted_folders(checked(kept | new, str(paths.PARAMS)))
     return kept | new
+
+
+def _unlisted_folders(params: Params) -> list[str]:
+    """They were unlabeled, and stay so."""
+    if params.class_folders:
+        with suppress(UserError), redirect_stderr(StringIO()):
+            return list(read_sources(params)[0].unlisted)
+    return []
 
 
 def _last_class_folders(params: Params) -> list[str] | None:
@@ -125,7 +135,7 @@ def _last_class_folders(params: Params) -> list[str] | None:
     with suppress(UserError), redirect_stderr(StringIO()):
         # With a list, even an empty one, no new folder can make the layout ambiguous.
         classes: list[str] | None = [] if paths.CATALOG.exists() else None
-        listing = listing_of(open_sources(params.model_copy(update={"class_folders": classes})))
+        listing = listing_of(read_sources(params.model_copy(update={"class_folders": classes})))
         if not listing.counts[listing.origins == 0].any():  # arrays have no folders
             last = load_arrays(paths.CATALOG) if paths.CATALOG.exists() else vars(listing)
             return list(last["classes"].tolist())
