@@ -21,6 +21,8 @@ stages:
       - src/selftaught/formats
       - src/selftaught/labels/assignment.py
       - src/selftaught/labels/file_names.py
+      - src/selftaught/labels/likeness.py
+      - src/selftaught/labels/memory.py
       - src/selftaught/labels/resolve.py
       - src/selftaught/labels/rows.py
       - src/selftaught/labels/table.py

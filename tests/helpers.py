@@ -56,13 +56,11 @@ def read(source, **options):
     return images[catalog.rows].squeeze(), np.append(catalog.classes, "")[catalog.labels].tolist()
 
 
-def split(collector, table="", memory=None, groups="", **params):
+def split(collector, table="", groups="", **params):
     """What the second stage makes of them, with `table` as the text of data/labels.csv."""
     collection = Collection(collector.catalog(), collector.ids)
     rows = label_rows(label_table(Path("labels.csv"), table), collection.catalog.classes.tolist())
-    return split_images(
-        collection, Given(rows, group_rows(Path(), groups), (), memory or {}), Params(**params)
-    )
+    return split_images(collection, Given(rows, group_rows(Path(), groups)), Params(**params))
 
 
 def stages_run(project, *command, **options):

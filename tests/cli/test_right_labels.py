@@ -15,7 +15,7 @@ from selftaught.core.errors import UserError
 from selftaught.formats.folders import MIXED, SORTED
 from selftaught.formats.source import open_source
 from selftaught.pipeline.sources import open_sources
-from tests.helpers import QUICK, csv_rows, run_command
+from tests.helpers import QUICK, assert_refused, csv_rows, run_command
 
 OLD_MODEL = ROOT / "tests/data/model_v2.npz"
 
@@ -184,3 +184,28 @@ def test_an_export_gives_every_image_its_set(project):
     for side, path in ("train", paths.TRAIN), ("test", paths.TEST):
         names = {name.decode() for name in project.arrays(path)["names"]}
         assert {f"pile/{row['file']}" for row in rows if row["set"] == side} == names != set()
+
+
+@pytest.mark.slow
+def test_a_restarted_counter_mislabels_nothing_even_in_a_clone(project, capsys, mnist):
+    paths.LABELS.write_text(paths.LABELS.read_text() + "00070.png,mine\n00071.png,mine\n")
+    project.stages("split_labeled_unlabeled", "split_labeled_unlabeled")
+    Image.fromarray(mnist[0][mnist[1] == 4][0]).save("pile/00070.png")
+    Image.open("pile/00071.png").point(lambda value: value * 0.8).save("pile/00071.png")
+    shutil.copy(paths.MODEL, "../model.npz")
+    for _ in ("here", "in a clone"):
+        found = destinations(capsys, "--model", "../model.npz")
+        assert found["00070.png"] != "mine" == found["00071.png"]
+        project.run("git", "add", "data/labels.csv", "data/label_ids.csv")
+        project.run("git", "clean", "-fdxq", "data")
+
+    def labeled():
+        project.stages(last="split_labeled_unlabeled")
+        return b" ".join(n for p in (paths.TRAIN, paths.TEST) for n in project.arrays(p)["names"])
+
+    names = labeled()
+    assert b"00070" not in names and b"00071" in names
+    command = "selftaught", "labels", "edited"
+    assert_refused(project.run(*command, "00001.png", check=False), "no file that has changed")
+    project.run(*command, "00070.png")
+    assert b"00070" in labeled()

@@ -121,10 +121,30 @@ def test_a_sources_own_test_labels_are_never_trained_on(tmp_path, mnist):
     assert "No training label of a" in str(sides.remarks())
 
 
-def test_the_same_picture_under_two_classes_is_reported(tmp_path, mnist):
+def test_the_same_picture_under_two_classes_is_left_out(tmp_path, mnist):
     collector = collect(save_folders(tmp_path, mnist[0][[0, 1, 2, 0]], "aabb"))[1]
-    (remark,) = helpers.split(collector, **PILE, test_fraction=0).remarks()
+    sides = helpers.split(collector, **PILE, test_fraction=0)
+    assert sorted(sides.train) == [1, 2] and len(sides.labels.by_id(sides.ids)) == 2
+    (remark,) = sides.remarks()
     assert all(words in remark for words in ("two classes", "a/00000.png", "b/00003.png"))
+
+
+def test_with_several_labels_a_picture_has_the_classes_of_all_its_folders(tmp_path, mnist):
+    collector = collect(save_folders(tmp_path, mnist[0][[0, 1, 2, 0]], "aabb"))[1]
+    sides = helpers.split(collector, **PILE, test_fraction=0, several_labels=True)
+    assert sides.labels.by_id(sides.ids)[sides.ids[0]].present == {"a", "b"}
+    assert 0 in sides.train and not sides.remarks()
+
+
+def test_spellings_that_look_alike_are_one_class_or_group(tmp_path, mnist):
+    collector = collect(save_folders(tmp_path, mnist[0][:4], [""] * 4))[1]
+    table = "file,label\n00000,oil stain\n00001,oil\xa0stain\n00002,dent\u200b\n00003,Dent"
+    groups = "file,group\n00000,part 7\n00001,part\xa07\n00002,Part  7\n00003,part 8"
+    sides = helpers.split(collector, table, groups=groups, **PILE)
+    assert len(set(sides.groups[:3])) == 1 and sides.groups[3] != sides.groups[0]
+    assert sides.labels.classes.tolist() == ["Dent", "dent", "oil stain"]
+    with pytest.raises(UserError, match="Dent, dent differ only in letter case"):
+        sides.labels.require_one_spelling()
 
 
 def test_padded_class_names_get_a_hint(tmp_path, mnist):

@@ -117,6 +117,7 @@ def test_copies_that_disagree_are_named(start, tmp_path, capsys):
     shutil.copy(tmp_path / "pile/images/0.png", tmp_path / "pile/images/9.png")
     start({"a.csv": f"{PETS}9.png,dog"})
     assert "9.png is dog, but is a copy of images/0.png" in capsys.readouterr().err
+    assert stored() == ["1 dog", "2 cat"]
 
 
 def test_a_known_class_is_no_list(start):
@@ -128,7 +129,7 @@ def test_a_known_class_is_no_list(start):
 @pytest.mark.slow
 @pytest.mark.parametrize("format", FORMATS)
 def test_an_export_starts_an_equal_project(start, capfd, format):
-    rows = '0.png,"dent, big",test,,a\n1.png,_none,,,b\n2.png,oil,train,"dent, big",b'
+    rows = '0.png,"dent, big",test,,a\n1.png,_none,train,,b\n2.png,oil,train,"dent, big",b'
     start({"a.csv": f"file,label,set,unknown,group\n{rows}"})
 
     def tables():

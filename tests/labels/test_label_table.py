@@ -14,7 +14,8 @@ from selftaught.core.errors import UserError
 from selftaught.dataset.collection import Collection
 from selftaught.formats.class_names import class_name
 from selftaught.labels.assignment import assigned
-from selftaught.labels.memory import recall, remember
+from selftaught.labels.memory import Memory, recall, save_memory
+from selftaught.labels.remembering import after_a_run
 from selftaught.labels.rows import HEADER, Row, id_text, label_rows, label_table
 from selftaught.labels.table import read_text
 from tests.helpers import collect
@@ -110,10 +111,10 @@ def resolve(images, lines, memory=None):
     collector = collect(images / "pile", images / "more")[1]
     resolver = Collection(collector.catalog(), collector.ids).resolver
     rows = label_rows(label_table(PATH, HEADER + lines))
-    matched, notes = resolver.match(rows, recall(memory) if memory else {}, PATH)
+    matched, notes = resolver.match(rows, recall(memory) if memory else Memory(), PATH)
     labels = assigned(resolver.listing, resolver.ids, matched, [], several=False)
     if memory:
-        remember(memory, recall(memory), rows, labels.matched, resolver.ids)
+        save_memory(memory, after_a_run(recall(memory), resolver, rows, labels.matched))
     return [*np.append(labels.classes, "")[labels.labels]], notes, resolver.ids
 
 
@@ -174,8 +175,6 @@ def test_a_label_follows_its_image_and_outlives_it(images, has_id):
     assert resolve(images, line, memory)[0][0] == "owl"
 
 
-def test_a_replaced_image_does_not_inherit_a_label_in_silence(images):
-    line = "00000.png,owl,," + id_text(123)
-    labels, notes, _ = resolve(images, line)
-    assert labels[0] == "owl"
-    assert "line 2: 00000.png has changed" in notes[0]
+def test_a_changed_image_whose_look_is_not_known_is_asked_about(images):
+    with pytest.raises(UserError, match=r"line 2: 00000\.png may be the same picture edited"):
+        resolve(images, "00000.png,owl,," + id_text(123))

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from selftaught.config import paths
-from selftaught.core.errors import UserError
+from selftaught.core.errors import UserError, listing
 from selftaught.core.progress import reported
 from selftaught.dataset.collection import Collection
 from selftaught.dataset.split import Split
@@ -22,6 +22,9 @@ from selftaught.exchange.statements import Image, Options
 from selftaught.formats.listing import NO_LABEL, listing_of
 from selftaught.inference.answers import answers_of
 from selftaught.inference.model import open_model
+from selftaught.labels.groups import group_names
+from selftaught.labels.memory import save_memory
+from selftaught.labels.remembering import as_told
 from selftaught.labels.rows import NONE, Box, label_rows, label_table
 from selftaught.labels.table import read_text
 from selftaught.pipeline.freshness import require_learned
@@ -61,24 +64,32 @@ def import_labels(files: Sequence[Path], overwrite: bool, **answers: Any) -> Non
 
 def export_labels(format: str, guesses: bool) -> None:
     params = project_params()
-    if not guesses and start("dvc", "repro", "--quiet", "fetch_mnist", stdout=sys.stderr).wait():
-        raise UserError("The images could not be read. The cause is above.")
     if guesses:
         require_learned(open_model(paths.MODEL, paths.cache()).labels_digest)
+    else:
+        _read_images()
     collection = load_collection()
     (tables := Tables(collection.resolver, params.several_labels)).mend()
     split = split_images(collection, tables.given(), params)
-    images = list((_guessed if guesses else _labeled)(collection, split))
+    images = list(
+        _guessed(collection, split) if guesses else _labeled(collection, split, params.group_by)
+    )
     sys.stdout.write(WRITERS[format](images, params.several_labels, guesses))
 
 
-def _labeled(collection: Collection, split: Split) -> Iterator[Image]:
+def _read_images() -> None:
+    if start("dvc", "repro", "--quiet", "fetch_mnist", stdout=sys.stderr).wait():
+        raise UserError("The images could not be read. The cause is above.")
+
+
+def _labeled(collection: Collection, split: Split, group_by: str | None) -> Iterator[Image]:
     labels, marks = split.labels, defaultdict[int, list[tuple[str, Box]]](list)
     rows = {entry: row for row, entry in labels.matched}
-    groups = {e: row.label.removeprefix("group ") for row, e in split.grouped}
+    groups = group_names(collection.catalog, split.grouped, group_by)
     for row, entry in labels.marks:
         marks[entry] += [(row.label, row.box)] if row.box else []
-    entries, sets = np.flatnonzero(labels.labels != NO_LABEL).tolist(), split.sets()
+    disputed, sets = set(chain(*split.disputed)), split.sets()
+    entries = [e for e in np.flatnonzero(labels.labels != NO_LABEL).tolist() if e not in disputed]
     for entry, image in zip(entries, _unlabeled(collection, entries), strict=True):
         present, unknown = labels.tags_of(entry)
         unknown = frozenset(labels.classes.tolist()) - {NONE} if unknown is None else unknown
@@ -86,7 +97,7 @@ def _labeled(collection: Collection, split: Split) -> Iterator[Image]:
             labels=sorted(present),
             marks=marks[entry],
             set=SIDES[sets[entry]],
-            group=groups.get(entry, ""),
+            group=groups.get(entry, "").removeprefix("group "),
             unknown=tuple(sorted(unknown - present)),
             checked=entry in rows and rows[entry].checked,
         )
@@ -112,6 +123,32 @@ def _unlabeled(collection: Collection, entries: list[int]) -> Iterator[Image]:
         collection.resolver.names.shortest(entries), sizes, strict=True
     ):
         yield Image(file, (height, width), [], [])
+
+
+def edited(files: Sequence[str]) -> None:
+    print(f"{_tell(files, is_edit=True):,} pictures keep their rows.")
+
+
+def replaced(files: Sequence[str]) -> None:
+    print(f"{_tell(files, is_edit=False):,} pictures are new, and get none of the old rows.")
+
+
+def _tell(files: Sequence[str], is_edit: bool) -> int:
+    several = project_params().several_labels
+    _read_images()
+    resolver = load_collection().resolver
+    given = Tables(resolver, several).given()
+    changed = {entry for _, _, entry in resolver.changed(given.rows(), given.memory)}
+    named = {name: changed.intersection(resolver.names.entries(name)) for name in files}
+    if others := [name for name, entries in named.items() if len(entries) != 1]:
+        raise UserError(
+            f"{listing(others, 5)}: is no file that has changed under its row. Give the names "
+            "that `dvc repro` lists."
+        )
+    entries = set(chain(*named.values()))
+    memory, count = as_told(given.memory, resolver, given.rows(), entries, is_edit)
+    save_memory(paths.LABEL_IDS, memory)
+    return count
 
 
 def restore() -> None:

@@ -81,6 +81,12 @@ def parser() -> ArgumentParser:
     add("--guesses", action="store_true", help="the model's, for the unlabeled training images")
     command("restore", "cli.labels.restore", "put back what the page saved and is gone", actions)
     command("forget", "cli.labels.forget", "accept that those labels are gone", actions)
+    for name, help in (
+        ("edited", "say that changed files keep their labels, marks and groups"),
+        ("replaced", "say that changed files are other pictures"),
+    ):
+        add = command(name, f"cli.labels.{name}", help, actions).add_argument
+        add("files", metavar="FILE", nargs="*", help="default: all that `dvc repro` asks about")
 
     predict = command("predict", "cli.predict.predict", "write file,label,confidence as CSV")
     add = predict.add_mutually_exclusive_group().add_argument

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
@@ -59,9 +60,13 @@ class Split:
         self.on_test_side = np.zeros(len(ids), bool)
         if rules.test_fraction:
             self.on_test_side = self._test_side() | self._with_their_groups(labels.sets == TEST)
-        is_test = self.is_labeled & self.on_test_side & (labels.sets != TRAIN)
+        # One of a picture's two classes is wrong, and nothing says which.
+        self.disputed = under_two_classes(catalog, labels)
+        is_usable = self.is_labeled.copy()
+        is_usable[list(chain(*self.disputed))] = False
+        is_test = is_usable & self.on_test_side & (labels.sets != TRAIN)
         is_test &= ~self._stand_ins(is_test)
-        self.train = self._ordered(self._within_budget(np.flatnonzero(self.is_labeled & ~is_test)))
+        self.train = self._ordered(self._within_budget(np.flatnonzero(is_usable & ~is_test)))
         is_test[labels.unfinished()] = False  # they could show no class to be found wrongly
         self.test = self._ordered(self._without_leaks(np.flatnonzero(is_test)))
 
@@ -161,12 +166,14 @@ class Split:
         """What makes the test less telling than it seems."""
         catalog, labels, notes = self.catalog, self.labels, list(self.notes)
         lines = {entry: f" (line {row.line})" for row, entry in labels.matched}
-        for group in under_two_classes(catalog, labels)[:5]:
+        for group in self.disputed[:5]:
             places = zip(catalog.names(group), group, strict=True)
             told = (
                 f"{n} is {labels.classes[labels.labels[e]]}{lines.get(e, '')}" for n, e in places
             )
-            notes.append(f"The same picture is under two classes: {listing(told, 3)}.")
+            notes.append(
+                f"The same picture is under two classes, so neither is used: {listing(told, 3)}."
+            )
         trained, tested = map(self._classes_in, (self.train, self.test))
         if self.rules.test_fraction and len(untested := np.setdiff1d(trained, tested)):
             notes.append(

@@ -11,6 +11,8 @@ from selftaught.core.arrays import Array
 MISSING = {"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "NULL"}  # as R, Excel, pandas and SQL write
 NUMBER = re.compile(r"[+-]?\d+([.,]\d+)?(e[+-]\d+)?|nan")
 WHOLE_NUMBER = re.compile(r"-?\d+[.,]0+|-?\d[.,]\d+e\+\d\d")  # 3.0 and 3.00e+00
+SPACES = re.compile(r"[\xa0\u2000-\u200a\u202f\u205f]")
+UNSEEN = re.compile(r"[\xad\u200b\u200e\u200f\u2060\ufeff]")
 THOUSANDS = re.compile(r"-?[1-9]\d{0,2}[.,]000")
 
 
@@ -44,6 +46,11 @@ def meanings(cells: Collection[str]) -> dict[str, str]:
 
 
 def class_name(text: str) -> str:
+    """Without the differences that nobody can see, such as a no-break space for a space."""
+    return UNSEEN.sub("", SPACES.sub(" ", composed(text)))
+
+
+def composed(text: str) -> str:
     """One spelling for each accent, which macOS stores apart from its letter, and valid text."""
     return unicodedata.normalize("NFC", text.encode(errors="backslashreplace").decode())
 

@@ -35,7 +35,7 @@ class Labels:
     matched: Matched  # the rows that were used
     marks: Matched
     tags: Mapping[int, Tags] | None  # with several labels, for the entries that rows or marks name
-    notes: Sequence[str]  # what the user should hear of
+    notes: Sequence[str]  # what keeps them from being learned. The page can mend it
 
     def unfinished(self) -> list[int]:
         """Entries of which it was only said what they have, and nobody looked for the rest."""
@@ -45,6 +45,10 @@ class Labels:
             for entry, (present, unknown) in (self.tags or {}).items()
             if unknown is None or (unknown & every and every <= present | unknown)
         ]
+
+    def require_one_spelling(self) -> None:
+        for note in self.notes:
+            raise UserError(note)
 
     def by_id(self, ids: Array) -> dict[int | None, Tags]:
         """Without the pictures whose copies disagree. `ids` are the entries'."""
@@ -64,6 +68,8 @@ def assigned(own: Listing, ids: Array, rows: Matched, marks: Matched, several: b
         by_entry[entry].append(row)
     refuse(paths.LABELS, contradictions(by_entry, several))
     tags = _tags(own, by_entry, marks, several)
+    if several:
+        tags |= _in_several_folders(own, ids, [*by_entry, *tags])
 
     # Sets are stratified by one class an image, for which its rarest serves best.
     counts = Counter(name for each in tags.values() for name in each.present)
@@ -137,6 +143,18 @@ def _tags(
     return tags
 
 
+def _in_several_folders(own: Listing, ids: Array, named: Sequence[int]) -> dict[int, Tags]:
+    """A picture has the classes of all its copies' folders, unless a row or a mark names it."""
+    entries = np.flatnonzero(
+        (own.labels != NO_LABEL) & (ids != 0) & ~np.isin(ids, ids[list(named)])
+    )
+    found = defaultdict(set)
+    for id, name in zip(ids[entries].tolist(), own.classes[own.labels[entries]], strict=True):
+        found[id].add(str(name))
+    shared = ((entry, found[int(ids[entry])] - {NONE}) for entry in entries.tolist())
+    return {entry: Tags(frozenset(names), frozenset()) for entry, names in shared if len(names) > 1}
+
+
 def _class_notes(classes: Sequence[str]) -> list[str]:
     if len(classes) > MAX_CLASSES:
         raise UserError(
@@ -145,6 +163,8 @@ def _class_notes(classes: Sequence[str]) -> list[str]:
         )
     spellings = Counter(name.strip().casefold() for name in classes)
     twins = [name for name in classes if len(name) > 1 < spellings[name.strip().casefold()]]
-    return [f"{listing(twins)} differ only in letter case, and count as separate classes."] * bool(
-        twins
+    note = (
+        f"The classes {listing(twins)} differ only in letter case. If they are one class, spell it "
+        "one way in the folders and tables. If not, give one of them another name."
     )
+    return [note] * bool(twins)

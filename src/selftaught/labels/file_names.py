@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cached_property
 
-from selftaught.formats.class_names import class_name
+from selftaught.formats.class_names import composed
 from selftaught.formats.listing import Listing
 
 Parts = tuple[str, ...]
@@ -116,7 +116,7 @@ class Names:
 
 
 def _parts(name: str) -> Parts:
-    return tuple(p for p in class_name(name).replace("\\", "/").split("/") if p not in ("", "."))
+    return tuple(p for p in composed(name).replace("\\", "/").split("/") if p not in ("", "."))
 
 
 def _folded(parts: Parts) -> Parts:

@@ -1,6 +1,7 @@
 """Which images show the same thing: by data/groups.csv, and by a pattern in their paths."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from hashlib import sha256
 from pathlib import Path
@@ -10,7 +11,7 @@ import numpy as np
 from selftaught.config import paths
 from selftaught.core.arrays import Array
 from selftaught.core.errors import UserError
-from selftaught.formats.class_names import class_name
+from selftaught.formats.class_names import class_name, composed
 from selftaught.formats.listing import Listing
 from selftaught.labels.resolve import refuse
 from selftaught.labels.rows import Row, parse_id
@@ -27,7 +28,7 @@ def group_rows(path: Path, text: str) -> list[Row]:
     """With the group in place of a label, so that they are matched to images as labels are."""
     cells = group_table(path, text).cells("file", "group", "id")
     return [
-        Row(line, plain(file), f"group {class_name(plain(group))}", "", parse_id(id))
+        Row(line, plain(file), f"group {composed(plain(group))}", "", parse_id(id))
         for line, (file, group, id) in cells
         if group
     ]
@@ -36,26 +37,46 @@ def group_rows(path: Path, text: str) -> list[Row]:
 def named_groups(
     listing: Listing, matched: Sequence[tuple[Row, int]], pattern: str | None
 ) -> Array:
-    """For each entry a hash of its group's name, or NO_GROUP. A row overrides the pattern."""
-    groups = np.full(len(listing.labels), NO_GROUP, np.uint64)
+    """For each entry a hash of its group's name, or NO_GROUP."""
+    groups, names = (
+        np.full(len(listing.labels), NO_GROUP, np.uint64),
+        group_names(listing, matched, pattern),
+    )
+    groups[list(names)] = [_hashed(name) for name in names.values()]
+    return groups
+
+
+def group_names(
+    listing: Listing, matched: Sequence[tuple[Row, int]], pattern: str | None
+) -> dict[int, str]:
+    """By entry. A row overrides the pattern. Names that differ only in spaces or letter case are
+    one group: to split a thing would leak, while to join two costs nothing."""
+    found = {}
     if pattern:
-        names = listing.names(np.arange(len(groups)), short=True)
-        found = (re.search(pattern, class_name(name)) for name in names)
-        groups[:] = [_hashed(f"group {m[1]}") if m and m[1] else NO_GROUP for m in found]
-        if not groups.any():
+        names = listing.names(np.arange(len(listing.labels)), short=True)
+        matches = enumerate(re.search(pattern, composed(name)) for name in names)
+        if not (found := {entry: f"group {m[1]}" for entry, m in matches if m and m[1]}):
             raise UserError(
                 f"group_by: {pattern} matches no image's path, such as {names[0]}. Correct it, "
                 "or set it to null."
             )
     first: dict[int, Row] = {}
     for row, entry in matched:
-        groups[entry] = _hashed(row.label)
-        if first.setdefault(entry, row).label != row.label:
+        found[entry] = row.label
+        if _folded(first.setdefault(entry, row).label) != _folded(row.label):
             refuse(
                 paths.GROUPS,
                 [f"line {first[entry].line} and line {row.line} put {row.file} in two groups"],
             )
-    return groups
+    # The commonest spelling stands for all, so that a slip moves no group to the other side.
+    counts = Counter(found.values())
+    usual = {_folded(name): name for name in sorted(counts, key=lambda n: (counts[n], n))}
+    spelled = {name: usual[_folded(name)] for name in counts}
+    return {entry: spelled[name] for entry, name in found.items()}
+
+
+def _folded(name: str) -> str:
+    return " ".join(class_name(name).casefold().split())
 
 
 def _hashed(name: str) -> int:

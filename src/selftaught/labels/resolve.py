@@ -1,7 +1,8 @@
 """Finding the image that a row of a table means: by its id if that is known, and else by name."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,10 +10,17 @@ from selftaught.core.arrays import Array, Integers
 from selftaught.core.errors import UserError, itemised, listing
 from selftaught.formats.listing import Listing
 from selftaught.labels.file_names import Names
+from selftaught.labels.likeness import Change, Likeness
+from selftaught.labels.memory import Memory
 from selftaught.labels.rows import Row
 
-Remembered = Mapping[tuple[str, str], int]  # the id that a file and label last stood for
 Matched = list[tuple[Row, int]]  # rows, each with its entry
+
+
+class Remarks(NamedTuple):
+    problems: list[str]
+    questions: list[str]
+    notes: list[str]
 
 
 class Resolver:
@@ -21,6 +29,8 @@ class Resolver:
     def __init__(self, listing: Listing, ids: Array) -> None:
         """`ids` are those of the listing's entries, and 0 where one is not known yet."""
         self.listing, self.ids, self.names = listing, ids, Names(listing)
+        self.likeness = Likeness(listing, ids)
+        self._changes: dict[tuple[int, int], Change] = {}
 
     @cached_property
     def _by_id(self) -> tuple[Integers, Array]:
@@ -39,52 +49,93 @@ class Resolver:
         return found
 
     def match(
-        self, rows: Sequence[Row], remembered: Remembered, table: object
+        self, rows: Sequence[Row], memory: Memory, table: object
     ) -> tuple[Matched, list[str]]:
         """The rows that mean an image, and what the user should hear of."""
-        problems, notes, matched = list[str](), list[str](), []
-        for row in rows:
-            if (
-                entry := self._entry(row, self.stated_id(row, remembered), problems, notes)
-            ) is not None:
-                matched.append((row, entry))
-        refuse(table, problems)
-        return matched, [itemised(f"{table}:", notes, 5)] if notes else []
+        remarks = Remarks([], [], [])
+        found = ((row, self._entry(row, memory, remarks)) for row in rows)
+        matched = [(row, entry) for row, entry in found if entry is not None]
+        refuse(table, remarks.problems)
+        if remarks.questions:
+            raise UserError(
+                itemised(f"{table}: these files have changed.", remarks.questions, 10)
+                + "\nIf their rows still hold, run `selftaught labels edited`. If they are other "
+                "pictures, run `selftaught labels replaced`. Add names to answer for only some."
+            )
+        return matched, [itemised(f"{table}:", remarks.notes, 10)] if remarks.notes else []
 
-    def stated_id(self, row: Row, remembered: Remembered) -> int | None:
-        """Its own or, if no image has that, the one that the last run matched it to."""
-        if row.id is not None and row.id in self._known_ids:
+    def stated_id(self, row: Row, memory: Memory) -> int | None:
+        """Its own or, if no image has that, the latest that its picture is known to have had."""
+        if row.id in self._known_ids:
             return row.id
-        return remembered.get((row.file, row.label), row.id)
+        versions = memory.versions(row)
+        return next((id for id in versions if id in self._known_ids), [None, *versions][-1])
 
-    def id_of(self, row: Row, remembered: Remembered) -> int | None:
+    def id_of(self, row: Row, memory: Memory) -> int | None:
         """Of the image that a row means, if it is clear."""
-        if (id := self.stated_id(row, remembered)) is not None and id in self._known_ids:
+        if (id := self.stated_id(row, memory)) is not None and id in self._known_ids:
             return id
-        entry = self._entry(row, id, [], [])
+        entry = self._entry(row, memory, Remarks([], [], []))
         return None if entry is None else int(self.ids[entry]) or None
 
-    def _entry(self, row: Row, id: int | None, problems: list[str], notes: list[str]) -> int | None:
-        named = self.names.entries(row.file)
+    def changed(self, rows: Sequence[Row], memory: Memory) -> Iterator[tuple[Row, int, int]]:
+        """The rows whose id is gone though their file is there, each with that id and entry."""
+        for row in rows:
+            if (id := self.stated_id(row, memory)) is not None and id not in self._known_ids:
+                yield from ((row, id, entry) for entry in self.names.entries(row.file)[:1])
+
+    def change(self, id: int, entry: int, memory: Memory) -> Change:
+        """What has become of the picture with this id, whose name the entry has now."""
+        now = int(self.ids[entry])
+        if memory.replaced_by.get(id) == now:
+            return Change.REPLACED
+        if id not in memory.looks:
+            return Change.UNCLEAR
+        if (id, now) not in self._changes:
+            looks = memory.looks.items()
+            others = (each for each in looks if each[0] != id and each[0] not in memory.edited_into)
+            self._changes[id, now] = self.likeness.change(memory.looks[id], entry, others)
+        return self._changes[id, now]
+
+    @staticmethod
+    def question(row: Row, change: Change) -> str:
+        """Empty unless only the user can say whether the row still holds."""
+        if change == Change.RESHAPED and row.box:
+            return "was resized, cropped or turned, so correct this mark first"
+        return "may be the same picture edited, or another" * (change == Change.UNCLEAR)
+
+    def _entry(self, row: Row, memory: Memory, remarks: Remarks) -> int | None:
+        id, named = self.stated_id(row, memory), self.names.entries(row.file)
+        where = f"line {row.line}: {row.file}"
         if id is not None:
             if same := [entry for entry in named if self.ids[entry] == id]:
                 return same[0]
             if copies := self.copies(id):
                 if named:
-                    notes.append(
-                        f"line {row.line}: {row.file} is now another image. The label stays with "
-                        f"the one that it was given to, {self.listing.names(copies[:1])[0]}"
+                    remarks.notes.append(
+                        f"{where} is now another image. The label stays with the one that it was "
+                        f"given to, {self.listing.names(copies[:1])[0]}"
                     )
                 return copies[0]
             if not named:  # it was here once, so this is no slip of the keyboard
-                notes.append(f"line {row.line}: {row.file} matches no image now, and is not used")
+                remarks.notes.append(f"{where} matches no image now, and is not used")
                 return None
-            if row.id is not None:
-                notes.append(f"line {row.line}: {row.file} has changed, and keeps its label")
-        if len(named) == 1 or (named and len(set(self.ids[named].tolist())) == 1):
+        if len(set(self.ids[named].tolist())) != 1:
+            remarks.problems.append(mismatch(row, self.listing.names(named) if named else []))
+            return None
+        if id is None or not self.ids[named[0]]:
             return named[0]
-        problems.append(mismatch(row, self.listing.names(named) if named else []))
-        return None
+        if question := self.question(row, change := self.change(id, named[0], memory)):
+            remarks.questions.append(f"{where} {question}")
+            return None
+        if change == Change.REPLACED:
+            remarks.notes.append(
+                f"{where} is another picture now, so the row is not used. If it holds all the "
+                "same, name the file after `selftaught labels edited`"
+            )
+            return None
+        remarks.notes.append(f"{where} was edited, and its row still holds")
+        return named[0]
 
 
 def mismatch(row: Row, found: Sequence[str]) -> str:

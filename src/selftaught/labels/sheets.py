@@ -91,7 +91,8 @@ class ImageSheet(Sheet):
         """A row whose image is not known goes by the id that it states, or else by its file."""
         found, memory = defaultdict(list), self.memory()
         for row in self.rows(text):
-            ids = {self.resolver.id_of(row, memory), row.id} - {None}
+            id = self.resolver.id_of(row, memory) or self.resolver.stated_id(row, memory)
+            ids = {id, row.id} - {None}
             for key in list(map(id_text, ids)) or [f"file {row.file}"]:
                 found[key].append(row)
         return found

@@ -23,4 +23,5 @@ def label(port: int | None, no_browser: bool) -> None:
             server.serve_forever()
         if desk.job:
             desk.job.stop()
+        desk.opened.session.tables.note_looks()
     print(f"\n{next_step('dvc repro')}")

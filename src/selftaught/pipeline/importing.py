@@ -38,13 +38,14 @@ def add_to_tables(
     files = dict(zip(entries, tables.resolver.names.shortest(entries), strict=True))
     tables.mend()
     merger = Merger(tables, overwrite)
+    keys = {entry: id_text(int(ids[entry]) or None) or f"file {files[entry]}" for entry in entries}
+    disputed = merger.disputed((keys[e], files[e], imported.labels_of(e)) for e in entries)
 
     def decide() -> Outcome:
         changes = []
-        for entry in entries:
-            key = id_text(int(ids[entry]) or None) or f"file {files[entry]}"
+        for entry in (entry for entry in entries if keys[entry] not in disputed):
             said, labels = imported.by_entry[entry], imported.labels_of(entry)
-            changes += merger.changes(key, files[entry], said, labels, sizes[entry])
+            changes += merger.changes(keys[entry], files[entry], said, labels, sizes[entry])
         return Outcome(changes, [])
 
     tables.ledger.apply(secrets.token_hex(), decide)
@@ -52,6 +53,7 @@ def add_to_tables(
     if merger.left_out:
         warn(itemised("Some of the import is left out:", merger.left_out, 5))
     merger.gained["Groups"] = _add_groups(imported, tables, files, overwrite, conflicts)
+    tables.note_looks()
     told = ", ".join(
         f"{count:,} {kind}" for kind, count in counts.items() if count or kind == "new"
     )

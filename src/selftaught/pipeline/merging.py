@@ -1,7 +1,7 @@
 """What an import changes in an image's rows and marks, given what the project has for it."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -25,7 +25,6 @@ class Merger:
         self.gained: Counter[str] = Counter()  # the images that got a set, and marks
         self.conflicts: list[str] = []  # what only overwriting would change
         self.left_out: list[str] = []
-        self._firsts: dict[str, tuple[str, list[str]]] = {}  # by key: copies share theirs
 
     @cached_property
     def _stored(self) -> tuple[Values, Values, Values]:
@@ -40,8 +39,6 @@ class Merger:
         old = row or from_folder or label_value(file, [""])
         before = sorted({*old["labels"], *self.tables.marks.classes_in(marks)} - {""})
         side = max(statement.set for statement in said) or old["set"]
-        if labels and self._contradicts_a_copy(key, file, labels):
-            return []
         is_relabeled = bool(labels and before and labels != before)
         is_moved = bool(old["set"] and side != old["set"])
         if (is_relabeled or is_moved) and not self.overwrite:
@@ -64,14 +61,18 @@ class Merger:
         changes = [Change(LABELS, key, row, new)] * (new != old)
         return changes + [Change(MARKS, key, marks, new_marks)] * (new_marks != marks)
 
-    def _contradicts_a_copy(self, key: str, file: str, labels: list[str]) -> bool:
-        first, first_labels = self._firsts.setdefault(key, (file, labels))
-        if labels != first_labels:
-            self.left_out.append(
-                f"{file} is {listing(labels)}, but is a copy of {first}, which is "
-                f"{listing(first_labels)}"
-            )
-        return labels != first_labels
+    def disputed(self, said: Iterable[tuple[str, str, list[str]]]) -> set[str]:
+        """From each image's key, file and labels, the keys of the copies that disagree."""
+        firsts, found = dict[str, tuple[str, list[str]]](), set[str]()
+        for key, file, labels in (each for each in said if each[2]):
+            first, first_labels = firsts.setdefault(key, (file, labels))
+            if labels != first_labels:
+                found.add(key)
+                self.left_out.append(
+                    f"{file} is {listing(labels)}, but is a copy of {first}, which is "
+                    f"{listing(first_labels)}. Neither is taken"
+                )
+        return found
 
     def _marks(
         self, file: str, said: Sequence[Statement], classes: Sequence[str], size: Array

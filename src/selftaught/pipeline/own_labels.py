@@ -43,6 +43,8 @@ def _labels(resolver: Resolver, params: Params, is_whole: bool) -> dict[int | No
 
     rows, marks = matched(given.labels, paths.LABELS), matched(given.marks, paths.MARKS)
     labels = assigned(resolver.listing, resolver.ids, rows, marks, params.several_labels)
+    if is_whole:
+        labels.require_one_spelling()
     return labels.by_id(resolver.ids)
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from itertools import chain
-from types import MappingProxyType
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +15,7 @@ from selftaught.dataset.collection import Collection
 from selftaught.dataset.split import Rules, Split
 from selftaught.labels.assignment import assigned
 from selftaught.labels.groups import named_groups
-from selftaught.labels.resolve import Remembered
+from selftaught.labels.memory import Memory
 from selftaught.labels.rows import Row
 
 
@@ -26,7 +25,10 @@ class Given(NamedTuple):
     labels: Sequence[Row] = ()
     groups: Sequence[Row] = ()
     marks: Sequence[Row] = ()
-    memory: Remembered = MappingProxyType({})
+    memory: Memory = Memory()
+
+    def rows(self) -> list[Row]:
+        return [*self.labels, *self.marks, *self.groups]
 
 
 def load_collection() -> Collection:

@@ -12,8 +12,9 @@ from selftaught.formats.listing import NO_LABEL
 from selftaught.labels.editing import CLASSES, LABELS, MARKS, Editor
 from selftaught.labels.groups import group_rows
 from selftaught.labels.ledger import Ledger
-from selftaught.labels.memory import Memory, recall
+from selftaught.labels.memory import Memory, recall, save_memory
 from selftaught.labels.other_writers import Dvc
+from selftaught.labels.remembering import with_looks
 from selftaught.labels.resolve import Resolver
 from selftaught.labels.rows import id_text
 from selftaught.labels.sheets import ClassSheet, LabelSheet, MarkSheet, Values, label_value
@@ -40,6 +41,10 @@ class Tables:
         texts = texts or {LABELS: read_text(paths.LABELS), MARKS: read_text(paths.MARKS)}
         labels, marks = self.labels.rows(texts[LABELS]), self.marks.rows(texts[MARKS])
         return Given(labels, self._groups(read_text(paths.GROUPS)), marks, self.memory())
+
+    def note_looks(self) -> None:
+        """For new rows: a camera may overwrite their pictures before the next run."""
+        save_memory(paths.LABEL_IDS, with_looks(self.memory(), self.resolver, self.given().rows()))
 
     def own_labels(self) -> Values:
         """Those of folders and arrays, as the rows that would say the same."""
