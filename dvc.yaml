@@ -11,21 +11,14 @@ stages:
       - ${source}
       - ${unlabeled_source}
       - stages/fetch_mnist.py
-      - src/selftaught/compute
-      - src/selftaught/config
+      - src/selftaught/compute/blocks.py
+      - src/selftaught/compute/machine.py
+      - src/selftaught/config/params.py
+      - src/selftaught/config/paths.py
       - src/selftaught/core
-      - src/selftaught/dataset/catalog.py
-      - src/selftaught/dataset/collect.py
-      - src/selftaught/dataset/ranges.py
-      - src/selftaught/dataset/spool.py
+      - src/selftaught/dataset
       - src/selftaught/formats
-      - src/selftaught/labels/assignment.py
-      - src/selftaught/labels/file_names.py
-      - src/selftaught/labels/likeness.py
-      - src/selftaught/labels/memory.py
-      - src/selftaught/labels/resolve.py
-      - src/selftaught/labels/rows.py
-      - src/selftaught/labels/table.py
+      - src/selftaught/labels
       - src/selftaught/pipeline/lock.py
       - src/selftaught/pipeline/sources.py
       - src/selftaught/pipeline/stage.py
@@ -52,8 +45,10 @@ stages:
       - data/images/ids.npy
       - data/images/catalog.npz
       - stages/split_labeled_unlabeled.py
-      - src/selftaught/compute
-      - src/selftaught/config
+      - src/selftaught/compute/blocks.py
+      - src/selftaught/compute/machine.py
+      - src/selftaught/config/params.py
+      - src/selftaught/config/paths.py
       - src/selftaught/core
       - src/selftaught/dataset
       - src/selftaught/evaluation/plots/figures.py
@@ -84,19 +79,15 @@ stages:
       - data/split/unlabeled.npz
       - stages/fit_preprocessing.py
       - src/selftaught/backbone
-      - src/selftaught/compute
-      - src/selftaught/config
+      - src/selftaught/compute/blocks.py
+      - src/selftaught/compute/machine.py
+      - src/selftaught/compute/neighbours.py
+      - src/selftaught/config/params.py
+      - src/selftaught/config/paths.py
       - src/selftaught/core
       - src/selftaught/dataset/sets.py
       - src/selftaught/features
-      - src/selftaught/formats/arrays.py
-      - src/selftaught/formats/class_names.py
-      - src/selftaught/formats/idx.py
-      - src/selftaught/formats/npy.py
-      - src/selftaught/formats/pairing.py
-      - src/selftaught/formats/pixel_table.py
-      - src/selftaught/formats/stack.py
-      - src/selftaught/formats/tables.py
+      - src/selftaught/formats
       - src/selftaught/pipeline/inputs.py
       - src/selftaught/pipeline/lock.py
       - src/selftaught/pipeline/outputs.py
@@ -121,7 +112,8 @@ stages:
       - src/selftaught/autoencoder
       - src/selftaught/backbone
       - src/selftaught/compute
-      - src/selftaught/config
+      - src/selftaught/config/params.py
+      - src/selftaught/config/paths.py
       - src/selftaught/core
       - src/selftaught/dataset/sets.py
       - src/selftaught/features
@@ -143,8 +135,8 @@ stages:
   extract_features:
     cmd: python -m stages.extract_features
     params:
-      [seed, representation, deskew, pool_grid, landmarks, invariance, spread_labels, normal_class,
-       ignore_regions]
+      [seed, representation, deskew, pool_grid, landmarks, invariance, spread_labels,
+       several_labels, normal_class, ignore_regions]
     deps:
       - data/images/images.npy
       - data/images/ids.npy
@@ -156,10 +148,16 @@ stages:
       - src/selftaught/autoencoder/weights.py
       - src/selftaught/backbone
       - src/selftaught/compute
-      - src/selftaught/config
+      - src/selftaught/config/params.py
+      - src/selftaught/config/paths.py
       - src/selftaught/core
       - src/selftaught/dataset/sets.py
+      - src/selftaught/evaluation
       - src/selftaught/features
+      - src/selftaught/formats
+      - src/selftaught/heads
+      - src/selftaught/labels/rows.py
+      - src/selftaught/labels/table.py
       - src/selftaught/pipeline/features.py
       - src/selftaught/pipeline/lock.py
       - src/selftaught/pipeline/outputs.py
@@ -167,6 +165,7 @@ stages:
       - src/selftaught/pipeline/watch.py
       - src/selftaught/pixels/packing.py
       - src/selftaught/pixels/values.py
+      - src/selftaught/tasks
     outs:
       - data/models/encoder.npz
       - data/models/untrained.npz
@@ -178,8 +177,8 @@ stages:
   train_softmax:
     cmd: python -m stages.train_softmax
     params:
-      [seed, spread_labels, classifier, softmax_weight_decay, softmax_max_iter, normal_class,
-       false_alarms, ignore_regions, prepare]
+      [seed, spread_labels, classifier, softmax_weight_decay, softmax_max_iter, several_labels,
+       normal_class, false_alarms, ignore_regions, prepare]
     deps:
       - data/images/images.npy
       - data/images/ids.npy
@@ -194,43 +193,33 @@ stages:
       - stages/train_softmax.py
       - src/selftaught/backbone
       - src/selftaught/compute
-      - src/selftaught/config
+      - src/selftaught/config/params.py
+      - src/selftaught/config/paths.py
       - src/selftaught/core
       - src/selftaught/dataset/sets.py
+      - src/selftaught/evaluation
       - src/selftaught/features
-      - src/selftaught/formats/class_names.py
-      - src/selftaught/formats/deep_pictures.py
-      - src/selftaught/formats/idx.py
-      - src/selftaught/formats/pairing.py
-      - src/selftaught/formats/pictures.py
-      - src/selftaught/formats/stack.py
-      - src/selftaught/formats/tables.py
+      - src/selftaught/formats
       - src/selftaught/heads
-      - src/selftaught/inference/answer.py
-      - src/selftaught/inference/given.py
-      - src/selftaught/inference/model.py
-      - src/selftaught/inference/old_formats.py
+      - src/selftaught/inference
       - src/selftaught/labels/rows.py
       - src/selftaught/labels/table.py
-      - src/selftaught/pipeline/classifier.py
-      - src/selftaught/pipeline/defect_names.py
-      - src/selftaught/pipeline/good_parts.py
-      - src/selftaught/pipeline/inspection.py
+      - src/selftaught/pipeline/examining.py
       - src/selftaught/pipeline/lock.py
-      - src/selftaught/pipeline/marks.py
       - src/selftaught/pipeline/outputs.py
       - src/selftaught/pipeline/stage.py
-      - src/selftaught/pipeline/tagging.py
-      - src/selftaught/pipeline/training.py
       - src/selftaught/pipeline/watch.py
       - src/selftaught/pixels
+      - src/selftaught/tasks
     outs:
       - data/models/model.npz
       - data/evaluation/cross_validation.npz
 
   evaluate:
     cmd: python -m stages.evaluate
-    params: [seed, spread_labels, classifier, softmax_weight_decay, softmax_max_iter, false_alarms]
+    params:
+      [seed, spread_labels, classifier, softmax_weight_decay, softmax_max_iter, several_labels,
+       normal_class, false_alarms, ignore_regions]
     deps:
       - data/images/images.npy
       - data/images/ids.npy
@@ -253,34 +242,26 @@ stages:
       - src/selftaught/autoencoder/weights.py
       - src/selftaught/backbone
       - src/selftaught/compute
-      - src/selftaught/config
+      - src/selftaught/config/params.py
+      - src/selftaught/config/paths.py
       - src/selftaught/core
       - src/selftaught/dataset/sets.py
       - src/selftaught/evaluation
       - src/selftaught/features
-      - src/selftaught/formats/class_names.py
-      - src/selftaught/formats/idx.py
-      - src/selftaught/formats/pairing.py
-      - src/selftaught/formats/stack.py
-      - src/selftaught/formats/tables.py
+      - src/selftaught/formats
       - src/selftaught/heads
+      - src/selftaught/inference
       - src/selftaught/labels/rows.py
       - src/selftaught/labels/table.py
-      - src/selftaught/pipeline/classifier.py
-      - src/selftaught/pipeline/defect_names.py
+      - src/selftaught/pipeline/drawing.py
       - src/selftaught/pipeline/examining.py
-      - src/selftaught/pipeline/good_parts.py
       - src/selftaught/pipeline/history.py
-      - src/selftaught/pipeline/inspection.py
       - src/selftaught/pipeline/lock.py
-      - src/selftaught/pipeline/marks.py
       - src/selftaught/pipeline/outputs.py
       - src/selftaught/pipeline/stage.py
-      - src/selftaught/pipeline/tagging.py
-      - src/selftaught/pipeline/training.py
       - src/selftaught/pipeline/watch.py
-      - src/selftaught/pixels/packing.py
-      - src/selftaught/pixels/values.py
+      - src/selftaught/pixels
+      - src/selftaught/tasks
     outs:
       - data/evaluation/predictions.csv
     metrics:

@@ -5,11 +5,11 @@ import numpy as np
 from PIL import Image
 
 from benchmarks import peer
-from benchmarks.inspection import from_good_parts, is_bad, some_tested
+from benchmarks.inspection import from_good_parts, is_bad, oddness, some_tested
 from benchmarks.measure import table, timed
 from benchmarks.tabled_sets import tabled_sets
+from selftaught.compute.statistics import auroc
 from selftaught.config import paths
-from selftaught.evaluation.inspection import auroc
 from selftaught.features.embedding import unit_length
 from selftaught.inference.model import Model, load_model, save_model
 from selftaught.pixels.view import View
@@ -44,14 +44,13 @@ def row(run, scratch, quick):
     count = QUICK_GOOD if quick else GOOD
     if quick:
         run.test = some_tested(run, QUICK_TESTED, QUICK_TESTED)
-    trained, X = from_good_parts(run, count)
-    view, classes = View.from_arrays(run.project.arrays(paths.VIEW)), np.array(["good", "_odd"])
-    model = Model(classes, view, run.store.encoder, trained.head, trained.mapper)
+    predictor, answers = from_good_parts(run, count)
+    model = Model(View.from_arrays(run.project.arrays(paths.VIEW)), run.store.encoder, predictor)
     save_model(scratch / "model.npz", model)
     ours, files = load_model(scratch / "model.npz"), run.files(run.test)
     good = run.drawn(np.flatnonzero(~is_bad(run, run.train)), count, 0)
     theirs = Peer(run.files(run.train.part(good)))
-    scores = X[:, -1], theirs.oddness(files)
+    scores = oddness(answers), theirs.oddness(files)
     shown = " / ".join(f"{100 * auroc(each, is_bad(run, run.test)):.1f}" for each in scores)
 
     # Its speed depends only on the size of its bank. Ours is full by then.

@@ -6,8 +6,8 @@ import numpy as np
 
 from benchmarks.measure import table
 from benchmarks.real_sets import real_sets
-from selftaught.evaluation.efficiency import Task
-from selftaught.evaluation.report import baselines
+from selftaught.evaluation.baselines import baselines
+from selftaught.evaluation.efficiency import Sides
 from selftaught.features.tokens import SHARES
 
 COUNTS, DRAWS = (1, 5, 20, None), 5
@@ -18,7 +18,7 @@ def methods(run):
     """Each gives the score from the labels at some places."""
 
     def on_labels_alone(features):
-        task = Task(features(run.train.rows), run.train.labels, features(run.test.rows), None)
+        task = Sides(features(run.train.rows), run.train.labels, features(run.test.rows), None)
         return lambda places: run.score(task.predictions(run.trainer, places))
 
     def class_tokens(side):

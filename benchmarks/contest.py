@@ -14,14 +14,16 @@ from selftaught.config import paths
 from selftaught.config.params import load_params
 from selftaught.core.arrays import pixel_rows
 from selftaught.dataset.sets import LabeledSet
-from selftaught.evaluation.efficiency import Task
-from selftaught.evaluation.report import pixel_trainer
+from selftaught.evaluation.baselines import pixel_trainer
+from selftaught.evaluation.efficiency import Sides
 from selftaught.evaluation.scores import accuracy
 from selftaught.heads.head import Trainer, answers
+from selftaught.heads.kinds import trainer_for
 from selftaught.heads.spreading import Spreader
 from selftaught.pipeline import outputs
-from selftaught.pipeline.classifier import learner_for, trainer_for
 from selftaught.pipeline.split import Given, load_collection, split_images
+from selftaught.tasks.lesson import Effort, Lesson, Material
+from selftaught.tasks.naming import learner_for
 
 SEEDS, DRAWS = 5, 20
 HEADER = "Preset", "Labels a class", "Seeds 0–4", f"{DRAWS} draws"
@@ -57,7 +59,15 @@ class Run:
         """The learner that `train_softmax` makes of the labels at these places."""
         labels, params = self.train.part(places), self.params.model_copy(update=changes)
         renumbered = np.unique(labels.labels, return_inverse=True)[1]
-        return learner_for(self.store, self.pool, replace(labels, labels=renumbered), params)
+        return learner_for(
+            self.lesson(replace(labels, labels=renumbered), params=params), Effort.THOROUGH
+        )
+
+    def material(self, **changes):
+        return replace(Material(self.store, self.pool, self.look_alikes, self.params), **changes)
+
+    def lesson(self, train, **changes):
+        return Lesson(self.material(**changes), train, self.store)
 
     def draw(self, count, seed):
         """The places among the training images of the labels that the split stage keeps."""
@@ -67,7 +77,7 @@ class Run:
 
     def _contest(self, features, trainer):
         train, test = self.train, self.test
-        task = Task(features(train.rows), train.labels, features(test.rows), test.labels)
+        task = Sides(features(train.rows), train.labels, features(test.rows), test.labels)
         return Contest(task, trainer, self.params.seed)
 
 
@@ -75,7 +85,7 @@ class Run:
 class Contest:
     """Test accuracy from some of a task's labels, with and without spreading to the rest."""
 
-    task: Task
+    task: Sides
     trainer: Trainer
     seed: int
 

@@ -9,8 +9,8 @@ from benchmarks.real_sets import kept_project
 from benchmarks.tabled_sets import TabledSet
 from selftaught.backbone.onnx_graph import session_for
 from selftaught.compute.blocks import LOCAL
+from selftaught.compute.statistics import auroc
 from selftaught.config import paths
-from selftaught.evaluation.inspection import auroc
 from selftaught.export.check import as_given
 from selftaught.export.file import onnx_file
 from selftaught.inference.model import open_model
@@ -45,10 +45,9 @@ def rows(name, project, scratch):
         same = np.mean(
             [model.classes[o[0].argmax()] == a.label for o, a in zip(outputs, answers, strict=True)]
         )
-        both = ([a.oddness for a in answers], [o[1][0] for o in outputs]) if model.normal else ()
-        shown = " → ".join(
-            f"{100 * auroc(np.array(each), truth != model.normal):.1f}" for each in both
-        )
+        normal = model.predictor.about().get("normal_class")
+        both = ([a.oddness for a in answers], [o[1][0] for o in outputs]) if normal else ()
+        shown = " → ".join(f"{100 * auroc(np.array(each), truth != normal):.1f}" for each in both)
         yield name, runtime, len(files), f"{same:.1%}", shown
 
 

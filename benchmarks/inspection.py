@@ -9,11 +9,10 @@ from scipy.ndimage import binary_dilation
 from benchmarks.measure import table
 from benchmarks.tabled_sets import tabled_sets
 from selftaught.compute.blocks import Rows
-from selftaught.evaluation.inspection import auroc
-from selftaught.evaluation.scores import balanced_accuracy
-from selftaught.heads.head import answers
-from selftaught.inference.answer import peak
-from selftaught.pipeline.inspection import as_inspected
+from selftaught.compute.statistics import auroc
+from selftaught.pixels.packing import CELL
+from selftaught.tasks.inspection.task import TASK
+from selftaught.tasks.task import Trial
 
 FEW_GOOD, COUNTS, DRAWS = 4, (1, 5, 20), 3
 GOOD_TESTED = 50  # in the runs that are repeated over draws
@@ -38,15 +37,19 @@ def some_tested(run, good, bad):
     return run.test.part(np.union1d(*(Rows(own).sample(count, 0).read() for own, count in sides)))
 
 
-def peaks_on_defects(run, mapper):
+def oddness(answers):
+    return np.array([answer.oddness for answer in answers])
+
+
+def peaks_on_defects(run, answers):
     """The share of the maps whose peak is within one patch of the mask."""
     hits = []
-    for row, file in zip(run.test.rows, run.files(run.test), strict=True):
-        path, image = run.folder / "masks" / f"{file.stem}.png", run.store.images.pixels.array[row]
+    for answer, file in zip(answers, run.files(run.test), strict=True):
+        path, (found,) = run.folder / "masks" / f"{file.stem}.png", answer.found
         if path.exists() and (mask := np.asarray(Image.open(path).convert("L")) > 127).any():
-            heights = mapper.maps(run.store.encoder.local(image), image)[0]
-            x, y = peak(heights, mask.shape)
-            hits.append(binary_dilation(mask, iterations=len(mask) // len(heights))[y, x])
+            scale = len(mask) / answer.size[0]
+            near = binary_dilation(mask, iterations=int(CELL * scale))
+            hits.append(near[int(found.y * scale), int(found.x * mask.shape[1] / answer.size[1])])
     return np.mean(hits) if hits else None
 
 
@@ -54,30 +57,27 @@ def named(run, count, draw):
     """Balanced accuracy of the whole model, with the rest of the training side as its pile."""
     labels = run.train.labels
     places = [run.drawn(np.flatnonzero(labels == label), count, draw) for label in set(labels)]
-    trained, X = run.trained(train := run.train.part(np.sort(np.concatenate(places))))
-    return balanced_accuracy(answers(trained.head, X), as_inspected(train, run.test)[1].labels)
+    trial = Trial(*run.trained(run.train.part(np.sort(np.concatenate(places)))), run.test)
+    return TASK.judge(trial).figures["balanced_accuracy"]
 
 
 def more_like_this(run):
     """Of a defect's first ten from other groups, the share in its class."""
-    train, X = run.train, run.store.of(run.train.rows)[:, :-1]
+    train, parts = run.train, run.store.encoder.named(run.store.of(run.train.rows))
+    X = np.hstack([parts["whole"], parts["spot"]])
     asked = np.flatnonzero(is_bad(run, train))
     cosines = np.where(train.groups[asked, None] == train.groups, -np.inf, X[asked] @ X.T)
     return np.mean(train.labels[np.argsort(-cosines)[:, :10]] == train.labels[asked, None])
 
 
 def figures(run, draws):
-    bad, (trained, X) = is_bad(run, run.test), from_good_parts(run)
-    alarms = answers(trained.head, X)[~bad] != trained.head.normal
-    hits, whole, in_pile = (
-        peaks_on_defects(run, trained.mapper),
-        auroc(X[:, -1], bad),
-        run.store.of(run.test.rows)[:, -1],
-    )
-    in_pile = auroc(in_pile, bad)
+    bad, (_, answers) = is_bad(run, run.test), from_good_parts(run)
+    alarms = np.array([answer.label != run.params.normal for answer in answers])[~bad]
+    hits, whole = peaks_on_defects(run, answers), auroc(oddness(answers), bad)
+    in_pile = auroc(run.store.encoder.spotter.oddness_in(run.store.of(run.test.rows)), bad)
     run.test = some_tested(run, GOOD_TESTED, None)
     few = [
-        auroc(from_good_parts(run, FEW_GOOD, d)[1][:, -1], is_bad(run, run.test))
+        auroc(oddness(from_good_parts(run, FEW_GOOD, d)[1]), is_bad(run, run.test))
         for d in range(draws)
     ]
     row = [run.name, f"{100 * whole:.1f}", f"{100 * np.mean(few):.1f}"]

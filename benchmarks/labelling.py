@@ -8,13 +8,12 @@ from benchmarks.measure import table
 from benchmarks.real_sets import real_sets
 from selftaught.advice.pile import Pile
 from selftaught.advice.state import State
-from selftaught.advice.suspects import doubts
 from selftaught.compute.blocks import Rows
 from selftaught.compute.statistics import wilson_interval
 from selftaught.config.paths import VIEW
+from selftaught.heads.doubts import doubts
 from selftaught.inference.given import viewed_blocks
 from selftaught.labels.rows import Row
-from selftaught.pipeline.classifier import fit_familiarity
 from selftaught.pipeline.split import Given, split_images
 from selftaught.pixels.view import View
 
@@ -25,7 +24,7 @@ CHOSEN, RANDOM, PEER = "Ours, chosen labels", "Ours, random labels", "The peer, 
 def chosen_order(run, size, seed):
     """Places among the training images, as `suggest` asks for them from no labels on."""
     params = run.params.model_copy(update={"seed": seed})
-    pile, asked = Pile(run.store, run.look_alikes, run.pool, run.collection, params), []
+    pile, asked = Pile(run.material(params=params), run.collection), []
     entries = split_images(run.collection, Given(), params).train
     names, truth = run.collection.catalog.names(entries), run.train.classes[run.train.labels]
     rows = [Row(0, name, "") for name in names]  # every folder's label is withdrawn
@@ -75,9 +74,7 @@ def calibration_and_coverage(run, count, seed):
 def unfamiliar_shares(runs):
     """Of each set's own test images, and of 40 from each of the others."""
     own, others = [], {run.name: [] for run in runs}
-    judges = {
-        run.name: fit_familiarity(run.store, run.pool, run.train.rows, run.params) for run in runs
-    }
+    judges = {run.name: run.lesson(run.train).familiarity() for run in runs}
     for run in runs:
         own.append(judges[run.name].is_unfamiliar(run.store.of(run.test.rows)).mean())
     for run, other in permutations(runs, 2):

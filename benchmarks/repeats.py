@@ -12,8 +12,8 @@ from selftaught.dataset.sets import LabeledSet
 from selftaught.evaluation.outlook import Outlook
 from selftaught.evaluation.scores import accuracies
 from selftaught.heads.head import answers
-from selftaught.heads.repeats import RepeatFinder
-from selftaught.pipeline.classifier import learner_for
+from selftaught.tasks.lesson import Effort
+from selftaught.tasks.naming import learner_for
 
 SEEDS, FEW, SPOT_CHECK = 5, 200, 30
 
@@ -22,9 +22,9 @@ def outlook(run, train, test):
     """The test images are no part of the pile."""
     side = np.setdiff1d(np.append(run.pool.training_side, run.pool.test_side), test.rows)
     pool, look_alikes = replace(run.pool, training_side=side), replace(run.look_alikes, pile=side)
-    head = learner_for(run.store, pool, train, run.params).fit()
-    said = answers(head, run.store.of(test.rows))
-    return Outlook.of(said, test, RepeatFinder(run.store.of, look_alikes, train))
+    lesson = run.lesson(train, pool=pool, look_alikes=look_alikes)
+    said = answers(learner_for(lesson, Effort.THOROUGH).fit(), run.store.of(test.rows))
+    return Outlook.of(said, test, lesson.repeats)
 
 
 def divided(whole, seed):

@@ -7,7 +7,7 @@ from PIL import Image
 
 from benchmarks.measure import table
 from benchmarks.tabled_sets import tabled_sets
-from selftaught.evaluation.tagging import mean_average_precision
+from selftaught.tasks.several_labels.judging import mean_average_precision
 
 LABELED, CLICKED, DRAWS = (30, 100, None), (10, 30), 3
 
@@ -30,10 +30,10 @@ def clicked(run, train, overlooked, draw):
 def score(run, count, draws, overlooked=None):
     def once(draw):
         train = run.train.part(run.drawn(np.arange(len(run.train)), count, draw))
-        trained, X = run.trained(
+        _, answers = run.trained(
             train if overlooked is None else clicked(run, train, overlooked, draw)
         )
-        return mean_average_precision(trained.head.scores(X), run.test.states)
+        return mean_average_precision(np.array([a.probabilities for a in answers]), run.test.states)
 
     return f"{100 * np.mean(list(map(once, range(draws if count else 1)))):.1f}"
 

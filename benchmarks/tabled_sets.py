@@ -8,7 +8,9 @@ import numpy as np
 
 from benchmarks.contest import Run
 from benchmarks.real_sets import kept_project
-from selftaught.pipeline.training import head_rows, train_head
+from selftaught.inference.training import stored_answers
+from selftaught.tasks import task_for
+from selftaught.tasks.lesson import Effort
 
 
 class TabledSet(Run):
@@ -26,10 +28,10 @@ class TabledSet(Run):
         return [Path(name.decode()) for name in side.names]
 
     def trained(self, train, pile=None):
-        """What `train_softmax` makes of these labels, and its head's inputs for the test images."""
+        """What `train_softmax` makes of these labels, and its answers for the test images."""
         pool = self.pool if pile is None else replace(self.pool, rows=pile, training_side=pile)
-        trained = train_head(self.store, pool, train, self.look_alikes, self.params)
-        return trained, head_rows(self.store, trained.mapper, self.test.rows)
+        fitted = task_for(self.params).fit(self.lesson(train, pool=pool), Effort.THOROUGH)
+        return fitted.predictor, stored_answers(fitted.predictor, self.store, self.test.rows)
 
     def drawn(self, places, count, draw):
         """So many of the places, from different groups as far as there are any."""

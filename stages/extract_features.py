@@ -5,7 +5,7 @@ from selftaught.compute.dask_cluster import available_workers
 from selftaught.config import paths
 from selftaught.config.params import Params
 from selftaught.core.storage import load_arrays
-from selftaught.pipeline.features import fit_features, rows_to_store, untrained_weights, with_spots
+from selftaught.pipeline.features import fit_features, rows_to_store, untrained_weights
 from selftaught.pipeline.outputs import (
     load_images,
     load_inputs,
@@ -15,15 +15,15 @@ from selftaught.pipeline.outputs import (
     save_store,
 )
 from selftaught.pipeline.stage import run_stage
+from selftaught.tasks import task_for
 
 
 def main(params: Params) -> None:
     images, pool = load_images(), load_pool()
     inputs, weights = load_inputs(load_source(), pool), Weights.of(**load_arrays(paths.AUTOENCODER))
     with available_workers() as workers:
-        learned = with_spots(
-            fit_features(images, pool, inputs, weights, params, workers), pool, params
-        )
+        learned = fit_features(images, pool, inputs, weights, params, workers)
+        learned = task_for(params).prepared(learned, pool, params)
         save_store(paths.LEARNED, learned, rows := rows_to_store(pool, params), workers)
         save_sketches(learned, rows)
 

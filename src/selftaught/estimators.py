@@ -10,7 +10,7 @@ from 0 to 1 or from 0 to 255. A backbone, patches, `deskew` and `invariance` nee
 
 import os
 from collections.abc import Sequence
-from dataclasses import field, make_dataclass
+from dataclasses import field, make_dataclass, replace
 from math import isqrt, prod
 from pathlib import Path
 from typing import Any, Self
@@ -28,20 +28,23 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from selftaught.autoencoder.training import train
-from selftaught.compute.blocks import Rows
+from selftaught.compute.blocks import LOCAL, Rows
 from selftaught.config.params import CLASSIFIER_KEYS, FEATURE_KEYS, Params, checked
 from selftaught.core.arrays import Array, Floats
 from selftaught.dataset.sets import LabeledSet, Pool
+from selftaught.features.look_alikes import LookAlikes
 from selftaught.features.store import FeatureStore, Images
-from selftaught.heads.each_class import EachClass, Ridges
-from selftaught.inference.model import Model, save_model
+from selftaught.inference.model import save_model
+from selftaught.inference.training import trained_model
 from selftaught.pipeline.autoencoder import training_settings
-from selftaught.pipeline.classifier import features_for, fit_familiarity, learner_for
 from selftaught.pipeline.features import fit_features
 from selftaught.pipeline.inputs import fit_inputs
-from selftaught.pipeline.tagging import train_each_class
 from selftaught.pixels.values import BYTES, UNIT, PixelRange, extremes, fitting_range
 from selftaught.pixels.view import View
+from selftaught.tasks import task_for
+from selftaught.tasks.answer import Answer
+from selftaught.tasks.lesson import Material
+from selftaught.tasks.predictor import Seen
 
 __all__ = ["SelfTaughtClassifier", "SparseAutoencoder"]
 
@@ -57,7 +60,7 @@ def _with_arguments(keys: Sequence[str]) -> Any:
 
 
 class _Learner(BaseEstimator):
-    def _checked_params(self) -> Params:
+    def _checked_params(self, **given: object) -> Params:
         values = {
             key: np.asarray(value).item() if isinstance(value, np.generic) else value
             for key, value in self.get_params().items()
@@ -65,7 +68,10 @@ class _Learner(BaseEstimator):
         del values["image_shape"]
         seed = values.pop("random_state")
         seed = seed if isinstance(seed, int) else int(check_random_state(seed).randint(2**31 - 1))
-        return checked(values | {"seed": seed, "unlabeled_classes": None}, type(self).__name__)
+        return checked(
+            values | given | {"seed": seed, "labeled_classes": None, "unlabeled_classes": None},
+            type(self).__name__,
+        )
 
     def _learn_features(self, X: Floats, params: Params) -> tuple[FeatureStore, Pool]:
         self._shape, self._range = self._image_shape(X.shape[1]), _range_of(X)
@@ -103,7 +109,8 @@ class _Learner(BaseEstimator):
         values = X if self._range == UNIT else (X - black) / (white - black)
         return Rows(values.astype(dtype, copy=False).reshape(len(X), *self._shape))
 
-    def _features(self, X: ArrayLike) -> Floats:
+    def _seen(self, X: ArrayLike) -> tuple[Rows, Floats]:
+        """The images, and their features."""
         check_is_fitted(self)
         rows = validate_data(self, X, dtype=_FLOATS, reset=False)
         # Rows on another scale than `fit` saw would be all black or all white.
@@ -114,8 +121,8 @@ class _Learner(BaseEstimator):
                 f"X runs from {rows.min():g} to {rows.max():g}, but the images given to fit ran "
                 f"from {self._range[0]:g} to {white:g}. Scale both alike."
             )
-        features = self._encoder.features(self._images(rows, rows.dtype.type))
-        return features.astype(rows.dtype, copy=False)
+        images = self._images(rows, rows.dtype.type)
+        return images, self._encoder.features(images).astype(rows.dtype, copy=False)
 
 
 def _range_of(X: Floats) -> PixelRange:
@@ -137,7 +144,7 @@ class SparseAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Lear
         return self
 
     def transform(self, X: ArrayLike) -> Floats:
-        return self._features(X)
+        return self._seen(X)[1]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -152,31 +159,42 @@ class SelfTaughtClassifier(ClassifierMixin, _Learner, _Classifier):
     """
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        params, has_several = self._checked_params(), np.asarray(y).shape[1:] > (1,)
+        has_several = np.asarray(y).shape[1:] > (1,)
+        params = self._checked_params(several_labels=has_several)
         rows, targets = validate_data(
             self, X, y, dtype=_FLOATS, ensure_min_features=2, multi_output=has_several
         )
         train = _tagged(targets) if has_several else _labeled(targets)
         store, pool = self._learn_features(rows, params)
-        store, self.classes_ = features_for(store, train), train.classes
-        if has_several:
-            ridges = Ridges(store.of(train.rows), train.states, params.softmax_weight_decay)
-            trained = train_each_class(ridges, train.groups, None)
-        else:
-            trained = learner_for(store, pool, train, params).train(params.seed)
-        self._encoder, self._head = store.encoder, trained.head
-        self._familiarity = fit_familiarity(store, pool, train.rows, params)
+        task, self.classes_ = task_for(params), train.classes
+        alikes = LookAlikes(
+            store.encoder.source, store.images.pixels, pool.rows, pool.rows[:0], np.empty(0)
+        )
+        train = replace(train, classes=train.classes.astype(str))
+        lesson = task.lesson(Material(store, pool, alikes, params), train)
+        self._model, _ = trained_model(task, lesson, View(0, 0, 0))
+        self._encoder, self._has_several = self._model.encoder, has_several
         return self
 
     def predict_proba(self, X: ArrayLike) -> Floats:
-        features = self._features(X)
-        return self._head.probabilities(features)
+        return np.array([answer.probabilities for answer in self._answers(X)])
 
     def predict(self, X: ArrayLike) -> Array:
-        probabilities = self.predict_proba(X)
-        if isinstance(self._head, EachClass):
-            return (probabilities >= self._head.thresholds).astype(int)
-        return np.asarray(self.classes_[probabilities.argmax(axis=1)])
+        found = ([each.label for each in answer.found] for answer in self._answers(X))
+        is_found = np.array([np.isin(self._model.classes, labels) for labels in found])
+        return is_found.astype(int) if self._has_several else self.classes_[is_found.argmax(axis=1)]
+
+    def _answers(self, X: ArrayLike) -> list[Answer]:
+        images, features = self._seen(X)
+        predictor, step = (
+            self._model.predictor,
+            1 if self._model.predictor.reads_places else len(images),
+        )
+        parts = (slice(start, start + step) for start in range(0, len(images), step))
+        blocks = (
+            Seen(self._encoder, features[part], images[part], [(1, 1)] * step) for part in parts
+        )
+        return [answer for block in LOCAL.map(predictor.answers, blocks) for answer in block]
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """As a model file, for `load_model` and the commands."""
@@ -188,8 +206,7 @@ class SelfTaughtClassifier(ClassifierMixin, _Learner, _Classifier):
         height, width, channels = self._picture_shape(self.n_features_in_)
         deep = None if self._range in (UNIT, BYTES) else self._range
         view = View(height, width, channels, source_size=(height, width), pixel_range=deep)
-        classes, head = self.classes_.astype(str), self._head
-        save_model(Path(path), Model(classes, view, self._encoder, head, None, self._familiarity))
+        save_model(Path(path), replace(self._model, view=view, labels_digest=""))
 
 
 def _labeled(targets: Array) -> LabeledSet:

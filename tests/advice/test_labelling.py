@@ -11,14 +11,15 @@ from sklearn.linear_model import Ridge
 from sklearn.utils.class_weight import compute_sample_weight
 
 from selftaught.advice.choosing import Seen, next_batch
-from selftaught.advice.suspects import doubts
 from selftaught.compute.statistics import chance_of_split
 from selftaught.heads import self_training
+from selftaught.heads.doubts import doubts
 from selftaught.heads.familiarity import Familiarity
 from selftaught.heads.head import answers
 from selftaught.heads.ridge import SHARPNESS, RidgeTrainer, Solution
 from selftaught.heads.self_training import SelfTrainer
-from selftaught.inference.shelves import UNSURE, folder_name
+from selftaught.inference.shelves import folder_name
+from selftaught.tasks.predictor import UNSURE
 from tests.helpers import clusters
 
 

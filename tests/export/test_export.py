@@ -103,8 +103,11 @@ def test_the_docs_example_reads_deep_pictures_as_predict_does(
 def test_brightness(mnist, images, tmp_path):
     model = fitted(mnist, tmp_path / "model.npz", **PATCHES)
     encoder = replace(model.encoder, brightness=Brightness.fit(mnist[0][:50, ..., None]))
-    head = Softmax(np.hstack([model.head.W, np.eye(3, 5, 2, "f")]), model.head.b)
-    assert_alike(replace(model, encoder=encoder, head=head), images, tmp_path)
+    plain = model.predictor
+    wider = replace(
+        plain, head=Softmax(np.hstack([plain.head.W, np.eye(3, 5, 2, "f")]), plain.head.b)
+    )
+    assert_alike(replace(model, encoder=encoder, predictor=wider), images, tmp_path)
 
 
 @pytest.mark.parametrize("detail", [0, 120, 1200])
@@ -122,7 +125,10 @@ def test_a_backbone_on_any_grid_and_in_tiles(mnist, images, tmp_path, tiny_backb
 
 def test_the_check_notices_a_file_that_answers_differently(mnist, images, tmp_path):
     model = fitted(mnist, tmp_path / "model.npz")
-    other = replace(model, head=Softmax(model.head.W[::-1], model.head.b[::-1]))
+    head = model.predictor.head
+    other = replace(
+        model, predictor=replace(model.predictor, head=Softmax(head.W[::-1], head.b[::-1]))
+    )
     assert compared(onnx_file(model, (28, 28)), model, images).is_enough
     assert not compared(onnx_file(other, (28, 28)), model, images).is_enough
     digits = replace(model, view=replace(model.view, prepare="digit"))

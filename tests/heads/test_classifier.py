@@ -10,7 +10,7 @@ from sklearn.neighbors import NearestNeighbors
 
 from selftaught.compute.neighbours import EXACT_UP_TO, nearest, neighbours
 from selftaught.compute.statistics import wilson_interval
-from selftaught.evaluation.efficiency import Task
+from selftaught.evaluation.efficiency import Sides
 from selftaught.evaluation.scores import accuracies, balanced_accuracy
 from selftaught.heads import spreading
 from selftaught.heads.graph import Graph
@@ -150,7 +150,7 @@ def test_every_fold_leaves_every_class_a_label(sizes):
 
 
 def test_the_efficiency_curve_stays_within_the_labels():
-    task = Task(*clusters([12, 12]), *clusters([50, 50], seed=1))
+    task = Sides(*clusters([12, 12]), *clusters([50, 50], seed=1))
     curve = task.curve(SoftmaxTrainer(2, 1e-4, 50), 0)
     assert [point.labels_per_class for point in curve] == [1, 2, 5, 10, 12]
 

@@ -20,11 +20,21 @@ def imported_files(path, found):
     for node in ast.walk(ast.parse(path.read_text("utf-8"))):
         if isinstance(node, ast.ImportFrom):
             for module in (node.module, *(f"{node.module}.{name.name}" for name in node.names)):
-                file = ROOT / "src" / f"{module.replace('.', '/')}.py"
-                if file.exists() and file not in found:
+                files = [ROOT / "src" / f"{module.replace('.', '/')}.py"]
+                if module == "selftaught.tasks":  # which imports a task by its name
+                    files = ROOT.glob("src/selftaught/tasks/**/*.py")
+                for file in (file for file in files if file.exists() and file not in found):
                     found.add(file)
                     imported_files(file, found)
     return found
+
+
+def task_code(*names):
+    """All of it, or the functions of these names."""
+    files = *ROOT.glob("src/selftaught/tasks/**/*.py"), ROOT / "src/selftaught/heads/kinds.py"
+    nodes = (node for file in files for node in ast.walk(ast.parse(file.read_text("utf-8"))))
+    functions = (node for node in nodes if isinstance(node, ast.FunctionDef))
+    return "".join(ast.unparse(node) for node in functions if not names or node.name in names)
 
 
 def script(stage):
@@ -33,7 +43,7 @@ def script(stage):
 
 @pytest.mark.parametrize("stage", STAGES)
 def test_parameters(stage):
-    """Those that the script reads, or the steps of the pipeline that it calls."""
+    """Those that the script reads, or the steps of the pipeline that it calls, or the tasks."""
     functions = {
         node.name: ast.unparse(node)
         for path in ROOT.glob("src/selftaught/pipeline/*.py")
@@ -42,9 +52,11 @@ def test_parameters(stage):
         and path.stem not in ("project", "tracking")
     }
     text = script(stage).read_text("utf-8")
-    while called := [name for name in functions if f"{name}(" in text]:
+    while called := [name for name in functions if re.search(rf"(?<![.\w]){name}[(.]", text)]:
         text += "".join(functions.pop(name) for name in called)
-    used = re.findall(r"(?<!\.)\b(?:self\.)?params\.(\w+)", text)
+    if "task_for(" in text or "task_of(" in text:
+        text += task_code("prepared", "task_for") if ".prepared(" in text else task_code()
+    used = re.findall(r"(?<!\.)\b(?:(?:self|lesson)\.)*params\.(\w+)", text)
     used = [{"patterns": "exclude", "normal": "normal_class"}.get(key, key) for key in used]
     assert set(PIPELINE[stage]["params"]) == set(used)
 

@@ -7,7 +7,6 @@ import numpy as np
 from selftaught.compute.blocks import Rows
 from selftaught.compute.neighbours import k_means, nearest
 from selftaught.core.arrays import Array, Floats, Integers
-from selftaught.heads.softmax import margins
 
 MOST_POINTS, MOST_KNOWN = 5000, 300  # so that a batch comes within a second
 SHORTLIST = 8  # images that are considered for each one that is chosen
@@ -29,14 +28,13 @@ def next_batch(
     is_open: Array,
     known: Seen,
     labels: Integers,
-    scores: Floats | None,
+    leads: Floats | None,
     count: int,
     seed: int,
 ) -> dict[int, str]:
     """Places in the `pile`, each with its reason.
 
-    The `known` images have the `labels`. `scores` are the classifier's for the whole pile, once
-    there are two classes.
+    The `known` images have the `labels`. `leads` are the task's for the whole pile, if any.
     """
     is_open, chosen, points = is_open.copy(), dict[int, str](), pile.points
     count, seed = min(count, int(is_open.sum())), seed + len(labels)
@@ -56,9 +54,9 @@ def next_batch(
 
     # Where one class is most of the pile, every typical image belongs to it.
     is_lopsided = len(labels) >= 5 and np.bincount(labels).max() > len(labels) / 2
-    if scores is not None and len(labels) >= 1.5 * max(5, scores.shape[1]):
+    if leads is not None and len(labels) >= 1.5 * max(5, leads.shape[1]):
         wanted = count // 2 if is_lopsided else count - count // 6
-        take_best(np.flatnonzero(is_open), margins(scores[is_open]), wanted, TORN)
+        take_best(np.flatnonzero(is_open), np.abs(leads[is_open]).min(axis=1), wanted, TORN)
     if is_lopsided and len(chosen) < count:
         places, others = sample(), Rows(known.features).sample(4 * MOST_KNOWN, seed).read()
         distances = nearest(pile.features[places], others, 1)[0][:, 0]

@@ -10,9 +10,8 @@ from selftaught.core.arrays import Floats, Integers
 from selftaught.core.progress import reported
 from selftaught.dataset.sets import Pool
 from selftaught.features.local import centres, highest
-from selftaught.features.spots import Spotter
+from selftaught.features.spots import Spotter, fit_spotter
 from selftaught.features.store import FeatureStore
-from selftaught.pipeline.features import fit_spotter
 
 CLICKED = 2  # places that stand for a click
 UNUSUAL = 1.5  # deviations above the pile's usual oddness, where a map draws its line
@@ -25,10 +24,13 @@ class Oddness:
 
     @cached_property
     def spotter(self) -> Spotter:
-        return self.store.encoder.spotter or fit_spotter(self.store, self.pool, self.params)
+        rows, ignored, seed = self.pool.training_side, self.params.ignore_regions, self.params.seed
+        return self.store.encoder.spotter or fit_spotter(
+            self.local, self.images[rows], self.pool.groups_of(rows), ignored, seed
+        )
 
     def features(self, rows: Integers) -> Floats:
-        """They end with the spot and its oddness. An inspection project has them stored."""
+        """With the spot and its oddness. An inspection project has them stored."""
         if self.store.encoder.spotter:
             return self.store.of(rows)
         spotter = self.spotter

@@ -8,17 +8,13 @@ import numpy as np
 from selftaught.advice.choosing import Seen
 from selftaught.advice.oddness import Oddness
 from selftaught.compute.blocks import LOCAL, Rows, gather
-from selftaught.config.params import Params
 from selftaught.core.arrays import Floats, Integers
 from selftaught.dataset.collection import Collection
-from selftaught.dataset.sets import Pool
 from selftaught.features.embedding import partly_whiten, unit_length
-from selftaught.features.look_alikes import LookAlikes
 from selftaught.features.preprocessing import Preprocessing
-from selftaught.features.store import FeatureStore
 from selftaught.formats.class_names import class_name
-from selftaught.heads.finder import Usual
-from selftaught.pipeline.marks import usual_places
+from selftaught.tasks import task_for
+from selftaught.tasks.lesson import Material
 
 COMPONENTS = 64  # enough to tell which images are alike
 MOST_SCANNED = 2000
@@ -28,16 +24,14 @@ _SERIALS = count()
 class Pile:
     """`rows` are the training-side images on offer. A *place* is a position among them."""
 
-    def __init__(
-        self,
-        store: FeatureStore,
-        look_alikes: LookAlikes,
-        pool: Pool,
-        collection: Collection,
-        params: Params,
-    ) -> None:
-        self.store, self.pool, self.collection, self.params = store, pool, collection, params
-        self.look_alikes, self.oddness = look_alikes, Oddness(store, pool, params)
+    def __init__(self, material: Material, collection: Collection) -> None:
+        self.material, self.collection, self.task = material, collection, task_for(material.params)
+        store, pool, params = self.store, self.pool, self.params = (
+            material.store,
+            material.pool,
+            material.params,
+        )
+        self.oddness = Oddness(store, pool, params)
         self.resolver, self.serial = collection.resolver, next(_SERIALS)
         self.catalog, self.rows = collection.catalog, pool.graph(params.seed)
         self.entry_of = np.zeros(len(store.images.ids), int)  # each row's first
@@ -66,13 +60,14 @@ class Pile:
         features = self.store.of(rows) if len(rows) else self.features[:0]
         return Seen(features, unit_length(self._projection(features)))
 
-    @cached_property
-    def usual(self) -> Usual:
-        return usual_places(self.store, self.pool, self.params.seed)
+    @property
+    def has_spots(self) -> bool:
+        """Pixels' places are too coarse for them, unless the task needs them anyway."""
+        return bool(self.params.backbone or self.store.encoder.spotter)
 
     @cached_property
     def spots(self) -> tuple[Integers, Floats]:
-        """Places, and features that end with their spots. Unless those are stored, of a sample."""
+        """Places, and features that include their spots. Unless those are stored, of a sample."""
         places = np.arange(len(self.rows))
         if self.store.encoder.spotter:
             return places, self.features
@@ -81,18 +76,20 @@ class Pile:
 
     def oddest(self) -> Integers:
         places, features = self.spots
-        return places[np.argsort(-features[:, -1], kind="stable")]
+        return places[np.argsort(-self.oddness.spotter.oddness_in(features), kind="stable")]
 
     def most_like_spot(self, row: int, x: float, y: float) -> Integers:
         places, features = self.spots
-        cosines = features[:, self.oddness.spotter.columns] @ self.oddness.spot_at(row, x, y)
+        cosines = self.oddness.spotter.named(features)["spot"] @ self.oddness.spot_at(row, x, y)
         return places[np.argsort(-cosines, kind="stable")]
 
     def most_like(self, row: int) -> Integers:
         """All places, the most similar first."""
         own = self.store.of(np.array([row]))[0]
         if self.store.encoder.spotter:  # by what the spot is, and not how odd
-            return np.argsort(-(self.features[:, :-1] @ own[:-1]), kind="stable")
+            pile, one = map(self.store.encoder.named, (self.features, own[None]))
+            likeness = pile["whole"] @ one["whole"][0] + pile["spot"] @ one["spot"][0]
+            return np.argsort(-likeness, kind="stable")
         return np.argsort(self._half_squares - self.features @ own, kind="stable")
 
     @cached_property

@@ -32,6 +32,8 @@ from selftaught.pipeline.sources import open_sources, view_for
 from selftaught.pipeline.split import Given, split_images
 from selftaught.pipeline.tables import Tables
 from selftaught.pixels.view import View
+from selftaught.tasks import task_for
+from selftaught.tasks.lesson import Material
 
 SECONDS = 20  # for reading images and running the backbone
 CHUNK, MOST_IMAGES = 40, 1000
@@ -65,9 +67,10 @@ def sample_session(params: Params) -> tuple[Session, View] | None:
     inputs = fit_inputs(pixels[pool.rows], pixels[pool.rows], params, paths.cache())
     weights = train(inputs.rows, training_settings(params, inputs.need_linear_decoder)).weights
     store = fit_features(Images(pixels, collector.ids), pool, inputs, weights, params)
+    store = task_for(params).prepared(store, pool, params)
 
     alikes = LookAlikes(inputs.source, pixels, pool.rows, pool.rows[:0], np.empty(0))
-    return Session(Pile(store, alikes, pool, collection, params), tables), collector.view
+    return Session(Pile(Material(store, pool, alikes, params), collection), tables), collector.view
 
 
 def _hurried(params: Params) -> Params:

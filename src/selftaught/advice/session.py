@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from selftaught.advice.pile import Pile
 from selftaught.advice.state import State
-from selftaught.advice.tagged import TaggedState
 from selftaught.core.errors import listing
 from selftaught.dataset.collection import Collection
 from selftaught.labels.rows import Row
@@ -29,8 +28,7 @@ class Session:
             given = self.tables.given(texts)
             if not self._latest or self._latest[0] != given:
                 seen = known_rows(given, self.tables, pile.collection) if self.is_sample else given
-                kind = TaggedState if pile.params.several_labels else State
-                self._latest = given, kind(pile, split_images(pile.collection, seen, pile.params))
+                self._latest = given, State(pile, split_images(pile.collection, seen, pile.params))
             return self._latest[1]
 
     def notices(self) -> list[str]:

@@ -5,19 +5,14 @@ from typing import Any
 import numpy as np
 
 from selftaught.advice.state import State
-from selftaught.advice.tagged import TaggedState
-from selftaught.core.arrays import Integers
+from selftaught.core.arrays import Floats, Integers
 from selftaught.core.errors import listing
-from selftaught.evaluation.outlook import Outlook
 from selftaught.evaluation.scores import ENOUGH_TEST_IMAGES, accuracy
-from selftaught.evaluation.tagging import Tagged
-from selftaught.evaluation.verdict import leading, remarks
-from selftaught.heads.each_class import EachClass
-from selftaught.heads.head import answers
+from selftaught.evaluation.verdict import spoken
 from selftaught.heads.learner import ranks_in_class
-from selftaught.heads.repeats import RepeatFinder
-from selftaught.inference.model import Model
-from selftaught.pipeline.training import head_rows
+from selftaught.inference.training import stored_answers
+from selftaught.tasks.lesson import Lesson
+from selftaught.tasks.task import Trial
 
 SETTLED = 0.02  # the share of the pile's guesses that the last third of the labels may change
 NO_GAIN = 0.005
@@ -28,40 +23,28 @@ def standing(state: State) -> dict[str, Any]:
     """The accuracy is absent until there is a classifier and a test image."""
     test, params = state.test, state.pile.params
     found: dict[str, Any] = {"remarks": [], "trust": _trust(len(test), len(state.spot_check()))}
-    metrics = {"accuracy_by_file": 0.0}
-    if state.model and test:
-        metrics, recalls = _measured(state, state.model)
-        name = leading(metrics)
-        share, *interval = (metrics[name + end] for end in ("", "_low", "_high"))
-        title = name.replace("_", " ")
-        found["headline"] = {
-            "name": title,
-            "share": share,
-            "interval": interval,
-            "count": len(test),
-        }
+    if test and (predictor := state.predictor):
+        answers = stored_answers(predictor, state.lesson.store, test.rows)
+        judgement = state.task.judge(Trial(predictor, answers, test, state.lesson))
+        verdict = state.task.verdict(figures := judgement.figures)
+        found["remarks"] = [verdict.unknown] * bool(verdict.unknown) + verdict.cautions
+        if not verdict.unknown:
+            name = next(iter(verdict.leading))
+            share, *interval = (figures[name + end] for end in ("", "_low", "_high"))
+            found["headline"] = {
+                "name": spoken(name),
+                "share": share,
+                "interval": interval,
+                "count": len(test),
+            }
+        recalls = {row["class"]: (row["recall"], row["images"]) for row in judgement.by_class()}
         found["recalls"] = [[name, *recalls.get(name, (None, 0))] for name in test.classes.tolist()]
-        found["remarks"] = remarks(metrics)
-        if params.spread_labels and params.classifier == "softmax":
-            found["remarks"].append("Training also spreads the labels, which usually does better.")
-    if params.normal is not None:
-        found["remarks"].append("This only names the classes. Finish tests the whole inspection.")
-    advice, view = _advice(state, metrics.get("accuracy_by_file", 0))
+        if params.spread_labels or predictor.reads_places:
+            found["remarks"].append(
+                "This is a quick version of the model. Training takes more care."
+            )
+    advice, view = _advice(state)
     return found | {"advice": advice, "next": view}
-
-
-def _measured(state: State, model: Model) -> tuple[dict[str, float], dict[Any, tuple[Any, Any]]]:
-    """The metrics, and each class's recall and number of images."""
-    test, look_alikes = state.test, state.pile.look_alikes
-    probabilities = model.head.probabilities(head_rows(state.store, model.mapper, test.rows))
-    if isinstance(state, TaggedState) and isinstance(model.head, EachClass):
-        tagged = Tagged.of(test, probabilities, model.head.thresholds).for_new_things(
-            state.ridges, state.store.of(test.rows), look_alikes(test.rows, state.train.rows)
-        )
-        return tagged.metrics(), {r["class"]: (r["recall"], r["images"]) for r in tagged.by_class()}
-    finder = RepeatFinder(state.store.of, look_alikes, state.train)
-    outlook = Outlook.of(probabilities.argmax(axis=1), test, finder)
-    return outlook.metrics(), {name: (recall, count) for name, recall, count in outlook.by_class()}
 
 
 def _trust(tested: int, unchecked: int) -> str:
@@ -83,18 +66,15 @@ def _trust(tested: int, unchecked: int) -> str:
     )
 
 
-def _advice(state: State, now: float) -> tuple[str, str]:
+def _advice(state: State) -> tuple[str, str]:
     """Whether more training labels would help, and the view to go on with."""
-    labels, learner = state.train.labels, state.learner
     if not state.is_open.any():
         if state.obstacle:
             return "All training images have one class. Give some another in Browse.", "browse"
         return "Every training image has a label, so only new images can improve it.", "finish"
     if state.obstacle:
-        return state.obstacle, "label" if state.train.has_several else "groups"
-    sizes = (
-        np.sum(state.train.states == 1, axis=0) if state.train.has_several else np.bincount(labels)
-    )
+        return state.obstacle, state.task.first_view(state.train)
+    sizes = np.sum(state.train.presence == 1, axis=0)
     if len(rare := state.train.classes[sizes < FEWEST_A_CLASS]):
         told = f"fewer than {FEWEST_A_CLASS} training images are {listing(rare, 3)}"
         return (
@@ -102,17 +82,23 @@ def _advice(state: State, now: float) -> tuple[str, str]:
             "label",
         )
 
-    if state.train.has_several:
-        return "For a class that it often misses, label more images, and mark the thing.", "label"
-    if not learner or state.scores is None:
-        return "Good parts alone give a model. Label some defects to have them named.", "oddest"
+    if advice := state.task.advice(state.train):
+        return advice
 
-    earlier = _earlier(state)
-    head, last = learner.fit(earlier), f"The last {len(labels) - len(earlier):,} labels"
-    changed = 1 - accuracy(answers(head, state.features), state.scores.argmax(axis=1))
+    def guesses(lesson: Lesson, features: Floats) -> Integers:
+        leads = state.task.leads(lesson, features)
+        assert leads is not None
+        return np.asarray(leads.argmax(axis=1))
+
+    lessons = earlier, now = state.lesson.part(_earlier(state)), state.lesson
+    changed = 1 - accuracy(*(guesses(lesson, state.features) for lesson in lessons))
+    last = f"The last {len(now.train) - len(earlier.train):,} labels"
     told, gain = f"{last} changed {changed:.0%} of the guesses", None
-    if len(state.test) >= ENOUGH_TEST_IMAGES:
-        gain = now - accuracy(answers(head, state.store.of(state.test.rows)), state.test.labels)
+    if len(test := state.test) >= ENOUGH_TEST_IMAGES:
+        before, after = (
+            accuracy(guesses(each, now.store.of(test.rows)), test.labels) for each in lessons
+        )
+        gain = after - before
         told += f", and the accuracy by {100 * gain:+.1f} points"
     # A few test images can hide a gain, so they count only if the guesses have nearly settled too.
     if changed <= SETTLED or (gain is not None and gain <= NO_GAIN and changed <= 3 * SETTLED):

@@ -1,7 +1,6 @@
 """The pile under one version of the labels: the classifier that they give, and what it thinks."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,25 +8,18 @@ import numpy as np
 
 from selftaught.advice import choosing
 from selftaught.advice.pile import Pile
-from selftaught.advice.suspects import doubts
 from selftaught.compute.blocks import Rows, gather
 from selftaught.core.arrays import Array, Floats, Integers, sharing
 from selftaught.dataset.catalog import under_two_classes
 from selftaught.dataset.sides import lottery
 from selftaught.dataset.split import Split
-from selftaught.features.store import FeatureStore
 from selftaught.formats.listing import NO_LABEL
-from selftaught.heads.finder import Finder
-from selftaught.heads.head import Head
-from selftaught.heads.learner import Learner, Trained
-from selftaught.heads.softmax import Softmax, margins
-from selftaught.inference.answer import Found
-from selftaught.inference.model import Model
+from selftaught.inference.training import stored_answers
 from selftaught.labels.assignment import TRAIN
-from selftaught.pipeline.classifier import features_for, fit_familiarity, learner_for
-from selftaught.pipeline.marks import QUICK, Marked, with_marks
-from selftaught.pipeline.training import lacking
-from selftaught.pixels.view import View
+from selftaught.labels.rows import NONE
+from selftaught.tasks.answer import Found
+from selftaught.tasks.lesson import Effort, Lesson
+from selftaught.tasks.predictor import Predictor
 
 
 class Item(NamedTuple):
@@ -43,7 +35,7 @@ class Item(NamedTuple):
 class State:
     def __init__(self, pile: Pile, split: Split) -> None:
         self.pile, self.split, self.labels = pile, split, split.labels
-        self.train, self.test = split.labeled_sets()
+        self.task, (self.train, self.test) = pile.task, split.labeled_sets()
         # A label outside labeled_classes or the budget counts only if the user gave it.
         self.has_label = np.zeros(len(pile.store.images.ids), bool)
         given = [entry for row, entry in (*self.labels.matched, *self.labels.marks) if row.label]
@@ -54,85 +46,60 @@ class State:
         self.is_open = ~is_taken[pile.rows]
 
     def label_of(self, entry: int) -> str:
-        place = self.labels.labels[entry]
-        is_shown = place != NO_LABEL and self.has_label[self.pile.catalog.rows[entry]]
-        return str(self.labels.classes[place]) if is_shown else ""
-
-    @property
-    def obstacle(self) -> str:
-        """What keeps a model from being trained, if anything."""
-        return f"A model {lack}." if (lack := lacking(self.train, self.pile.params)) else ""
-
-    def counts(self) -> dict[str, int]:
-        sizes = np.bincount(self.labels.labels[self.labeled], minlength=len(self.labels.classes))
-        return {
-            name: n
-            for name, n in zip(self.labels.classes.tolist(), sizes.tolist(), strict=True)
-            if n
-        }
+        if (
+            self.labels.labels[entry] == NO_LABEL
+            or not self.has_label[self.pile.catalog.rows[entry]]
+        ):
+            return ""
+        return ", ".join(sorted(self.labels.tags_of(entry).present)) or NONE
 
     @cached_property
-    def store(self) -> FeatureStore:
-        """The pile's, as the classifier sees it."""
-        return features_for(self.pile.store, self.train)
+    def obstacle(self) -> str:
+        """What keeps a model from being trained, if anything."""
+        return (
+            f"A model {lack}." if (lack := self.task.lacking(self.train, self.pile.params)) else ""
+        )
+
+    @cached_property
+    def _by_class(self) -> dict[str, list[int]]:
+        found: dict[str, list[int]] = {name: [] for name in self.labels.classes.tolist()}
+        for entry in self.labeled.tolist():
+            for name in self.labels.tags_of(entry).present:
+                found[name].append(entry)
+        return found
+
+    def counts(self) -> dict[str, int]:
+        return {name: len(entries) for name, entries in self._by_class.items() if entries}
+
+    def labeled_as(self, name: str) -> Integers:
+        return np.array(self._by_class.get(name, []), int)
+
+    @cached_property
+    def lesson(self) -> Lesson:
+        return self.task.lesson(self.pile.material, self.train)
 
     @cached_property
     def features(self) -> Floats:
-        return (
-            self.pile.features if self.store is self.pile.store else self.store.of(self.pile.rows)
-        )
+        """The pile's, as the model sees them."""
+        store = self.lesson.store
+        return self.pile.features if store is self.pile.store else store.of(self.pile.rows)
 
     @cached_property
-    def learner(self) -> Learner | None:
-        """The project's own, but without label spreading, which takes too long to wait for."""
-        if len(self.train.classes) < 2:
-            return None
-        pile, params = self.pile, self.pile.params
-        spreads = params.spread_labels and params.classifier == "ridge"
-        quick = params.model_copy(update={"spread_labels": spreads})
-        return learner_for(self.store, pile.pool, self.train, quick)
+    def predictor(self) -> Predictor | None:
+        """The project's own model, made in a hurry."""
+        return None if self.obstacle else self.task.fit(self.lesson, Effort.QUICK).predictor
 
     @cached_property
-    def head(self) -> Head | None:
-        return self.learner.fit() if self.learner else None
-
-    @cached_property
-    def scores(self) -> Floats | None:
-        """For each place in the pile."""
-        return self.head.scores(self.features) if self.head else None
-
-    @cached_property
-    def found(self) -> tuple[Finder, Floats] | None:
-        """What the marks teach, as `Marked.fit` gives it."""
-        pile, train = self.pile, self.train
-        if not len(train.marks) or pile.params.normal is not None:
-            return None
-        return Marked(self.store, train, pile.usual, pile.params.seed, QUICK).fit(train.groups)
-
-    @cached_property
-    def model(self) -> Model | None:
-        """It also looks for what was marked, which takes too long for the whole pile."""
-        if not (self.learner and isinstance(self.head, Softmax)):
-            return None
-        trained = Trained(self.head, np.empty(0, int), np.empty(0))
-        if self.found:
-            plain = replace(self.learner, teacher=None).train(self.pile.params.seed)
-            trained = with_marks(plain, self.train.labels, *self.found, otherwise=self.head)
-        return self._model(trained)
-
-    def _model(self, trained: Trained) -> Model:
-        view = View(0, 0, 0)  # it is given stored images only
-        return Model(self.train.classes, view, self.store.encoder, trained.head, trained.mapper)
+    def leads(self) -> Floats | None:
+        """For each place in the pile and each class."""
+        return None if self.obstacle else self.task.leads(self.lesson, self.features)
 
     def items(self, places: Integers, reason: str = "") -> list[Item]:
         entries, catalog = self.pile.entries(places), self.pile.catalog
-        if not (self.model and len(places)):
+        if not (len(places) and self.predictor):
             return [Item(entry, "", reason) for entry in entries.tolist()]
-        images = self.store.images.pixels[self.pile.rows[places]].read() if self.found else None
-        X, maps = self.model.with_levels(self.features[places], images)
-        answers = self.model.answers_from(
-            X, maps, catalog.sizes[catalog.files_of(entries)].tolist()
-        )
+        sizes = catalog.sizes[catalog.files_of(entries)].tolist()
+        answers = stored_answers(self.predictor, self.lesson.store, self.pile.rows[places], sizes)
         return [
             Item(
                 entry, ", ".join(found.label for found in answer.found), reason, found=answer.found
@@ -142,20 +109,15 @@ class State:
 
     def batch(self, count: int, skipped: Collection[int] = ()) -> list[Item]:
         """`skipped` holds ids."""
-        pile, scores = self.pile, self._doubting_scores()
+        # Self-training is sure of its own guesses, so its doubts come from the labels alone.
+        pile = self.pile
+        leads = None if self.obstacle else self.task.leads(self.lesson, self.features, alone=True)
         whole, known = choosing.Seen(pile.features, pile.points), pile.seen(self.train.rows)
         chosen = choosing.next_batch(
-            whole, self._open(skipped), known, self.train.labels, scores, count, pile.params.seed
+            whole, self._open(skipped), known, self.train.labels, leads, count, pile.params.seed
         )
         items = self.items(np.array(list(chosen), int))
         return [item._replace(reason=why) for item, why in zip(items, chosen.values(), strict=True)]
-
-    def _doubting_scores(self) -> Floats | None:
-        """Self-training is sure of its own guesses, so these come from the labels alone."""
-        if not ((learner := self.learner) and learner.teacher):
-            return self.scores
-        plain = learner.trainer.fit(learner.features[learner.places], learner.labels)
-        return plain.scores(self.features)
 
     def groups(self, count: int, seed: int) -> list[Integers]:
         """Of similar unlabeled images, as places."""
@@ -165,12 +127,11 @@ class State:
 
     def guessed_as(self, name: str) -> Integers:
         """The places of unlabeled images, the surest first."""
-        if self.scores is None:
+        if self.leads is None or name not in self.train.classes:
             return np.empty(0, int)
-        places = np.flatnonzero(
-            self.is_open & (self.train.classes == name)[self.scores.argmax(axis=1)]
-        )
-        return places[np.argsort(-margins(self.scores[places]), kind="stable")]
+        own = self.leads[:, self.train.classes.tolist().index(name)]
+        places = np.flatnonzero(self.is_open & (own >= 0))
+        return places[np.argsort(-own[places], kind="stable")]
 
     def spot_check(self) -> Integers:
         """Unlabeled test-side entries, in an order that only the seed decides. A second image of
@@ -206,9 +167,9 @@ class State:
     @cached_property
     def contradicted(self) -> list[Item]:
         """The worst first."""
-        if not self.head:
+        if self.obstacle:
             return []
-        doubt, guesses = self._doubts()
+        doubt, guesses = self.task.doubts(self.lesson, self.test)
         entries, ids = np.append(self.split.train, self.split.test), self.split.ids
         settled = {ids[item.entry] for item in self.twins}
         settled |= {ids[entry] for row, entry in self.labels.matched if row.checked}
@@ -227,24 +188,11 @@ class State:
         doubted = np.argsort(-doubt, kind="stable")[: np.sum(doubt > 0)]
         return [item(i) for i in doubted if ids[entries[i]] not in settled]
 
-    def _doubts(self) -> tuple[Floats, list[list[str]]]:
-        """For the training and then the test images: above 0 if doubted, and the likelier
-        classes."""
-        train, test = (self.store.of(side.rows) for side in (self.train, self.test))
-        labels = np.append(self.train.labels, self.test.labels)
-        doubt, guesses = doubts(train, test, labels, self.train.groups)
-        return doubt, self.test.classes[guesses[:, None]].tolist()
-
-    def labeled_as(self, name: str) -> Integers:
-        return self.labeled.compress(
-            (self.labels.classes == name)[self.labels.labels[self.labeled]]
-        )
-
     @cached_property
     def strangest(self) -> Integers:
         """The places of the unlabeled images that are unlike the rest, the strangest first."""
         pile = self.pile
-        familiarity = fit_familiarity(pile.store, pile.pool, self.train.rows, pile.params)
+        familiarity = Lesson(pile.material, self.train, pile.store).familiarity()
         blocks = Rows(pile.features).blocks(4096)
         distances = gather((familiarity.distances(b.read()) for b in blocks), len(pile.rows))
         order = np.argsort(-distances, kind="stable")

@@ -17,6 +17,7 @@ from selftaught.pipeline import outputs
 from selftaught.pipeline.project import project_params, start
 from selftaught.pipeline.split import load_collection
 from selftaught.pipeline.tables import Tables
+from selftaught.tasks.lesson import Material
 
 LOCKS_MAPPED_FILES = sys.platform == "win32"
 UP_TO_FEATURES = "dvc", "repro", "extract_features"
@@ -38,9 +39,8 @@ def stored_session() -> Session:
     images = replace(store.images, pixels=Rows(_released(store.images.pixels.array)))
     store = replace(store, images=images, features=_released(store.features))
     look_alikes = outputs.load_look_alikes(store, pool)
-    pile = Pile(
-        store, replace(look_alikes, stored=_released(look_alikes.stored)), pool, collection, params
-    )
+    look_alikes = replace(look_alikes, stored=_released(look_alikes.stored))
+    pile = Pile(Material(store, pool, look_alikes, params), collection)
     return Session(pile, Tables(collection.resolver, params.several_labels))
 
 

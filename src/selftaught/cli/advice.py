@@ -9,8 +9,7 @@ from selftaught.compute.blocks import Rows
 from selftaught.core.errors import UserError, warn
 from selftaught.core.storage import write_csv
 from selftaught.features.local import highest
-from selftaught.inference.answer import peak
-from selftaught.pipeline.project import project_params
+from selftaught.tasks.answer import peak
 
 MOST_SUGGESTIONS = 2000
 
@@ -35,17 +34,15 @@ def suspects() -> None:
         (n, state.label_of(i.entry), i.guess, i.reason) for n, i in zip(names, items, strict=True)
     ]
     write_csv(sys.stdout, [("file", "label", "guess", "reason"), *rows])
-    if not state.head:
-        warn("Labels can only be doubted once there are two classes.")
+    if state.obstacle:
+        warn(f"No label can be doubted yet. {state.obstacle}")
 
 
 def oddest(count: int) -> None:
     if count < 1:
         raise UserError(f"-n: is {count}. Ask for 1 image or more.")
-    params = project_params()
-    if not params.backbone and params.normal is None:
+    if not (pile := open_session().pile).has_spots:
         raise UserError("oddest: needs a backbone. Make a project with `init --backbone NAME`.")
-    pile = open_session().pile
     rows, oddness, catalog = (
         np.union1d(pile.pool.training_side, pile.pool.test_side),
         pile.oddness,

@@ -13,16 +13,15 @@ from selftaught.core.storage import atomic_path, write_csv
 from selftaught.formats.pictures import read_picture
 from selftaught.formats.source import open_source
 from selftaught.formats.stack import Picture
-from selftaught.inference.answer import Answer
 from selftaught.inference.answers import Answers
 from selftaught.inference.maps import LARGEST_SIDE, drawn
 from selftaught.inference.model import Model
 from selftaught.inference.shelves import folder_name
 from selftaught.pixels.view import EVERY_PAGE
+from selftaught.tasks.answer import Answer
 
 COLUMNS = "label", "confidence", "unfamiliar"
 DETAILS = "label", "confidence", "runner_up", "runner_up_confidence", "unfamiliar"
-PLACES = "oddness", "x", "y"
 
 
 def predict(
@@ -35,13 +34,13 @@ def predict(
         for p in images
     )
     entries = [entry for source in sources for entry in source.entries]
-    if not (scores or model.familiarity or model.normal):
+    if not (scores or model.familiarity or model.predictor.tells_strangers):
         warn("The model is too old to tell unfamiliar images. Train it again for that column.")
-    if maps and not model.says_where:
+    if maps and not model.predictor.says_where:
         raise UserError("--maps: this model has none. It needs normal_class, or marks.")
     if maps and not all(isinstance(entry, Picture) for entry in entries):
         raise UserError("--maps: needs picture files. Save the arrays' images as PNG.")
-    columns = DETAILS + PLACES * model.says_where if details else COLUMNS
+    columns = DETAILS + model.predictor.details if details else COLUMNS
 
     def rows(answer: Answer) -> Iterator[Sequence[object]]:
         if scores:

@@ -1,12 +1,11 @@
 """`selftaught report`: one page for the person who must approve the model."""
 
-import csv
 import json
 import subprocess
 from base64 import b64encode
 from io import BytesIO
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryDirectory
 
 import numpy as np
 from jinja2 import Environment, StrictUndefined
@@ -14,14 +13,13 @@ from jinja2 import Environment, StrictUndefined
 from selftaught import __version__
 from selftaught.config import paths
 from selftaught.core.errors import UserError
-from selftaught.core.storage import as_text, load_arrays, save_text
-from selftaught.dataset.sets import LabeledSet
-from selftaught.evaluation.results import WARY_COLUMN
+from selftaught.core.storage import save_text
+from selftaught.evaluation.judgement import Judgement
 from selftaught.evaluation.scores import ENOUGH_TEST_IMAGES, unseen_share
-from selftaught.evaluation.verdict import has_repeats, leading, percent, shortfall, tested
+from selftaught.evaluation.verdict import percent, tested
 from selftaught.inference.maps import as_picture, drawn
 from selftaught.inference.model import Model, open_model
-from selftaught.labels.rows import NONE
+from selftaught.pipeline.examining import Examination
 from selftaught.pipeline.project import project_params, start
 from selftaught.pipeline.stage import stored_images
 from selftaught.pixels.packing import unpack
@@ -35,36 +33,35 @@ def report(file: Path) -> None:
         raise UserError(f"{file}: is the file to write, so end its name with .html.")
     if not paths.PREDICTIONS.exists() or start("dvc", "status", "--quiet").wait():
         raise UserError("The results are not those of today's images and labels. Run `dvc repro`.")
-    model, metrics = (
+    model, figures = (
         open_model(paths.MODEL, paths.cache()),
         json.loads(paths.EVALUATION.read_bytes()),
     )
-    train, test = (LabeledSet(**load_arrays(path)) for path in (paths.TRAIN, paths.TEST))
-    answers = _table(paths.PREDICTIONS) if test else []
+    examination = Examination.load(params)
+    task, judgement, train = examination.task, examination.tested, examination.lesson.train
+    classes = judgement.by_class() if judgement else []
 
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
-    environment.filters["percent"] = lambda share: percent(float(share), metrics)
+    environment.filters["percent"] = lambda share: percent(share, figures)
     environment.filters["count"] = lambda number: f"{int(number):,}"
-    page = environment.from_string(
-        Path(__file__).with_name("report.html").read_text("utf-8")
-    ).render(
+    template = environment.from_string(Path(__file__).with_name("report.html").read_text("utf-8"))
+    page = template.render(
         name=Path.cwd().name,
         params=params,
-        model=model,
-        metrics=metrics,
-        leading=leading(metrics) if test else None,
-        tested=tested(metrics) if test else None,
-        is_few=metrics.get("n_test_groups", 0) < ENOUGH_TEST_IMAGES,
-        shortfall=shortfall(metrics),
-        has_repeats=has_repeats(metrics),
+        purpose=task.purpose(model.predictor),
+        figures=figures,
+        verdict=task.verdict(figures),
+        tested=tested(figures) if judgement else None,
+        is_few=figures.get("n_test_groups", 0) < ENOUGH_TEST_IMAGES,
         has_groups=len(set(train.groups)) < len(train),
-        classes=_table(paths.PLOTS / "recall.csv") if test else [],
-        test_classes=test.classes[
-            np.nonzero(test.states == 1)[1] if test.has_several else test.labels
-        ].tolist(),
-        unseen=_unseen(answers, params.several_labels),
-        mistakes=_mistakes(answers, model, test),
-        tradeoff=_inline((paths.PLOTS / "tradeoff.png").read_bytes(), "png"),
+        classes=classes,
+        untested=sorted({*train.classes.tolist()} - {row["class"] for row in classes}),
+        unseen=_unseen(judgement) if judgement else [],
+        mistakes=[(m, _picture(model, m.row)) for m in judgement.worst(MISTAKES)]
+        if judgement
+        else [],
+        says_where=model.predictor.says_where,
+        tradeoff=_tradeoff(judgement) if judgement else None,
         commit=_git("log", "-1", "--format=%H, of %cs"),
         is_committed=not _git("status", "--porcelain", "--", "dvc.lock", str(paths.METRICS)),
         version=__version__,
@@ -73,53 +70,32 @@ def report(file: Path) -> None:
     print(f"Wrote {file}")
 
 
-def _table(path: Path) -> list[dict[str, str]]:
-    with path.open(encoding="utf-8", newline="") as file:
-        return list(csv.DictReader(file))
-
-
 def _git(*arguments: str) -> str:
     return subprocess.run(["git", *arguments], capture_output=True, text=True).stdout.strip()
 
 
-def _is_right(row: dict[str, str]) -> bool:
-    return (row.get(WARY_COLUMN) or row["label"]) == row["true_label"]
-
-
-def _unseen(answers: list[dict[str, str]], has_several: bool) -> list[tuple[float, float, float]]:
+def _unseen(judgement: Judgement) -> list[tuple[float, float, float]]:
     """For each precision, the share that reaches it and the confidence that this takes."""
-    rows = [r for r in answers if r["true_label"] and not (has_several and r["label"] == NONE)]
-    if not rows:
-        return []
-    confidence, is_right = (
-        np.array([float(r["confidence"]) for r in rows]),
-        np.array(list(map(_is_right, rows))),
-    )
-    return [(level, *unseen_share(confidence, is_right, level)) for level in PRECISIONS]
+    confidence, is_right = judgement.confidences()
+    levels = PRECISIONS if len(confidence) else ()
+    return [(level, *unseen_share(confidence, is_right, level)) for level in levels]
 
 
-def _mistakes(
-    answers: list[dict[str, str]], model: Model, test: LabeledSet
-) -> list[dict[str, Any]]:
-    def sureness(row: dict[str, str]) -> float:
-        return 1 - float(row["confidence"]) if row["label"] == NONE else float(row["confidence"])
+def _tradeoff(judgement: Judgement) -> str:
+    with TemporaryDirectory() as scratch:
+        judgement.draw_tradeoff(path := Path(scratch, "tradeoff.png"))
+        return _inline(path.read_bytes(), "png")
 
-    wrong = (r for r in answers if r["true_label"] and r["label"] != r["true_label"])
-    worst = list({row["file"]: row for row in sorted(wrong, key=sureness)}.values())
-    rows, found = dict(zip((as_text(n.decode()) for n in test.names), test.rows, strict=True)), []
-    for row in sorted(worst, key=sureness, reverse=True)[:MISTAKES]:
-        image = stored_images(np.array([rows[row["file"]]]))
-        picture = as_picture(pixels := unpack(image.read()[0]))
-        if model.says_where:
-            (answer,) = model.answers((image, [pixels.shape[:2]]))
-            picture = drawn(model, answer, pixels, pixels.shape[:2])
-        picture.convert("RGB").save(
-            content := BytesIO(), kind := "jpeg" if picture.width > 128 else "png", quality=85
-        )
-        found.append(
-            row | {"picture": _inline(content.getvalue(), kind), "name": Path(row["file"]).name}
-        )
-    return found
+
+def _picture(model: Model, row: int) -> str:
+    image = stored_images(np.array([row]))
+    picture = as_picture(pixels := unpack(image.read()[0]))
+    if model.predictor.says_where:
+        (answer,) = model.answers((image, [pixels.shape[:2]]))
+        picture = drawn(model, answer, pixels, pixels.shape[:2])
+    kind = "jpeg" if picture.width > 128 else "png"
+    picture.convert("RGB").save(content := BytesIO(), kind, quality=85)
+    return _inline(content.getvalue(), kind)
 
 
 def _inline(content: bytes, kind: str) -> str:

@@ -28,6 +28,13 @@ def wilson_interval(share: float, count: float) -> tuple[float, float]:
     return max(0.0, centre - half), min(1.0, centre + half)
 
 
+def auroc(oddness: Floats, is_bad: Array) -> float:
+    """The chance that a bad part is odder than a good one."""
+    good = np.sort(oddness[~is_bad])
+    below = good.searchsorted(oddness[is_bad]) + good.searchsorted(oddness[is_bad], "right")
+    return float(below.mean() / 2 / len(good))
+
+
 def chance_of_split(gained: int, lost: int) -> float:
     """McNemar's exact test: how often two equally good models would disagree this unevenly."""
     count = gained + lost

@@ -36,6 +36,12 @@ def pixel_rows(images: Array) -> Floats:
     return pixel_values(images).reshape(len(images), np.prod(images.shape[1:], dtype=int))
 
 
+def split_by_name(features: Floats, **widths: int) -> dict[str, Floats]:
+    """The columns that were added under these names, and as `whole` those that came before."""
+    starts = np.cumsum([features.shape[1] - sum(widths.values()), *widths.values()])
+    return dict(zip(("whole", *widths), np.split(features, starts, axis=1), strict=False))
+
+
 def sharing(keys: Array) -> list[Integers]:
     """The places of each value that occurs more than once."""
     order = np.argsort(keys, kind="stable")

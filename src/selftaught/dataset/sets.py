@@ -27,6 +27,13 @@ class LabeledSet:
     def has_several(self) -> bool:
         return bool(self.states.ndim == 2)
 
+    @property
+    def presence(self) -> Array:
+        """As `states`, also with one label an image."""
+        if self.has_several:
+            return self.states
+        return np.asarray(self.labels[:, None] == np.arange(len(self.classes)), np.int8)
+
     def __len__(self) -> int:
         return len(self.rows)
 
@@ -41,6 +48,18 @@ class LabeledSet:
         states = self.states[places] if self.has_several else self.states
         marks = self.marks[np.isin(self.marks[:, 0], columns["rows"])]
         return replace(self, **columns, states=states, marks=marks)
+
+    def in_terms_of(self, first: Array) -> "LabeledSet":
+        """With these classes first, which may be another model's, and then the rest of its own."""
+        names = list(dict.fromkeys([*first.tolist(), *self.classes.tolist()]))
+        places = np.array([*map(names.index, self.classes.tolist()), len(names)])
+        states, marks = self.states, self.marks.copy()
+        if self.has_several:
+            states = np.zeros((len(self), len(names)), np.int8)
+            states[:, places[: len(self.classes)]] = self.states
+        marks[:, 1] = places[marks[:, 1].astype(int)]
+        labels, classes = places[self.labels], np.array(names, str)
+        return replace(self, labels=labels, classes=classes, states=states, marks=marks)
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from selftaught.compute.blocks import LOCAL
-from selftaught.core.arrays import Array, Floats, Integers
+from selftaught.core.arrays import Floats, Integers
 from selftaught.evaluation.scores import accuracy
-from selftaught.evaluation.tagging import mean_average_precision
-from selftaught.heads.each_class import Ridges
 from selftaught.heads.head import Trainer, answers
 from selftaught.heads.learner import ranks_in_class
 
@@ -26,7 +24,7 @@ class Point:
 
 
 @dataclass(frozen=True)
-class Task:
+class Sides:
     """The same training and test images, in some representation."""
 
     train: Floats
@@ -70,22 +68,3 @@ class Task:
 def _draws(count: int, share: float) -> int:
     """Large draws are slow, and agree: the more so if each has nearly all the labels."""
     return 5 if count < 100 else 3 if share < 0.8 else 1
-
-
-def tagging_curve(
-    train: Floats, states: Array, test: Floats, truth: Array, weight_decay: float, seed: int
-) -> list[Point]:
-    """Mean average precision with several labels, from images drawn until each class has so
-    many."""
-
-    def score(rows: Integers) -> float:
-        scores = Ridges(train[rows], states[rows], weight_decay).head.scores(test)
-        return mean_average_precision(scores, truth[:, : states.shape[1]])
-
-    rng, has, points = np.random.default_rng(seed), states == 1, []
-    most, orders = int(has.sum(axis=0).max()), [rng.permutation(len(train)) for _ in range(3)]
-    for count in (count for count in COUNTS if count < most):
-        draws = [order[(has[order] & (has[order].cumsum(0) <= count)).any(1)] for order in orders]
-        scores = list(map(score, draws))
-        points.append(Point(count, len(draws[0]), float(np.mean(scores)), min(scores), max(scores)))
-    return [*points, Point(most, len(train), *[score(np.arange(len(train)))] * 3)]

@@ -7,11 +7,10 @@ import numpy as np
 from selftaught.core.arrays import Array, Integers
 from selftaught.dataset.sets import LabeledSet
 from selftaught.evaluation.contest import Contest
+from selftaught.evaluation.judgement import MOST_PAIRS
 from selftaught.evaluation.scores import accuracies, accuracy, balanced_accuracy
-from selftaught.heads.learner import clustered
+from selftaught.features.things import clustered
 from selftaught.heads.repeats import CHANCE, Opinions, RepeatFinder, are_repeats, has_dropped
-
-MOST_PAIRS = 12
 
 
 @dataclass(frozen=True)
@@ -24,10 +23,12 @@ class Outlook:
     pairs: Integers  # rows of test images beside their look-alikes, if those flatter the accuracy
 
     @classmethod
-    def of(cls, said: Integers, test: LabeledSet, finder: RepeatFinder) -> "Outlook":
+    def of(cls, said: Integers, test: LabeledSet, finder: RepeatFinder | None) -> "Outlook":
+        plain = cls(test, said, np.arange(len(test)), said, test.groups, np.empty((0, 2), int))
+        if not finder:
+            return plain
         opinions = finder.in_test(test)
         places, corrected = opinions.places, opinions.corrected(said[opinions.places])
-        plain = cls(test, said, np.arange(len(test)), said, test.groups, np.empty((0, 2), int))
         if not has_dropped(opinions.truth, said[places], corrected):
             return plain
         rows = test.rows[places]
@@ -54,19 +55,6 @@ class Outlook:
             "n_test_classes": len(np.unique(truth)),
             "n_test_groups": len(np.unique(self.groups)),
         }
-
-    def by_class(self) -> list[tuple[str, float, int]]:
-        """Class, recall, number of images."""
-        counts = np.bincount(self.truth)
-        right = np.bincount(self.truth, self.answers == self.truth)
-        return [
-            (
-                str(self.test.classes[label]),
-                round(right[label] / counts[label], 4),
-                int(counts[label]),
-            )
-            for label in np.flatnonzero(counts)
-        ]
 
 
 def _is_beyond_chance(tested: Opinions, groups: Array, finder: RepeatFinder) -> bool:

@@ -1,81 +1,11 @@
-"""Accuracy, its interval, and where the mistakes fall."""
-
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import NamedTuple
+"""Shares of right answers, and their intervals."""
 
 import numpy as np
 
 from selftaught.compute.statistics import class_weights, independent_count, wilson_interval
 from selftaught.core.arrays import Array, Floats, Integers
-from selftaught.dataset.sets import LabeledSet
 
 ENOUGH_TEST_IMAGES = 100  # with fewer, the interval at 90% is over 12 points wide
-
-
-class Mistake(NamedTuple):
-    row: int  # of the stored images
-    name: str
-    truth: str
-    said: str
-    confidence: float
-
-
-@dataclass(frozen=True)
-class Predictions:
-    truth: LabeledSet
-    probabilities: Floats
-
-    @property
-    def labels(self) -> Integers:
-        return np.asarray(self.probabilities.argmax(axis=1))
-
-    @property
-    def confidence(self) -> Floats:
-        return np.asarray(self.probabilities.max(axis=1))
-
-    @property
-    def accuracy(self) -> float:
-        return accuracy(self.labels, self.truth.labels)
-
-    def confusion(self) -> Integers:
-        """Counts, with the true class down the rows."""
-        classes = len(self.truth.classes)
-        cells = self.truth.labels * classes + self.labels
-        return np.bincount(cells, minlength=classes**2).reshape(classes, classes)
-
-    def worst(self, count: int) -> list[Mistake]:
-        """The most confident first."""
-        truth, said, confidence = self.truth, self.labels, self.confidence
-        wrong = np.flatnonzero(said != truth.labels)
-        return [
-            Mistake(
-                truth.rows[i],
-                truth.names[i].decode(),
-                truth.classes[truth.labels[i]],
-                truth.classes[said[i]],
-                confidence[i],
-            )
-            for i in wrong[np.argsort(-confidence[wrong], kind="stable")[:count]]
-        ]
-
-    def by_image(self) -> Iterator[tuple[str, str, str, str]]:
-        """File, predicted label, confidence, true label."""
-        classes: Array = self.truth.classes
-        columns = (
-            self.truth.names,
-            classes[self.labels],
-            self.confidence,
-            classes[self.truth.labels],
-        )
-        for name, label, confidence, truth in zip(*columns, strict=True):
-            yield name.decode(), label, f"{confidence:.4f}", truth
-
-    def by_class(self) -> Iterator[tuple[str, float, int]]:
-        """Class, recall, number of images."""
-        for place, counts in enumerate(self.confusion()):
-            if total := int(counts.sum()):
-                yield self.truth.classes[place], round(counts[place] / total, 4), total
 
 
 def accuracy(predicted: Integers, truth: Integers) -> float:
@@ -96,6 +26,12 @@ def with_interval(
     share = float(weights @ is_right / weights.sum())
     low, high = wilson_interval(min(share, 1), independent_count(weights, groups))
     return {name: share, f"{name}_low": low, f"{name}_high": high}
+
+
+def class_row(name: str, images: int, figures: dict[str, float]) -> dict[str, object]:
+    """For recall.csv."""
+    rounded = {key: round(value, 4) for key, value in figures.items()}
+    return {"class": name, "recall": rounded["recall"], "images": images} | rounded
 
 
 def accuracies(said: Integers, truth: Integers, groups: Array) -> dict[str, float]:

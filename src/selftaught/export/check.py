@@ -8,17 +8,16 @@ import numpy as np
 
 from selftaught.backbone.onnx_graph import session_for
 from selftaught.compute.blocks import LOCAL
-from selftaught.core.arrays import Bytes, Floats
+from selftaught.compute.statistics import auroc
+from selftaught.core.arrays import Bytes
 from selftaught.core.errors import UserError, warn
 from selftaught.core.progress import reported
-from selftaught.evaluation.inspection import auroc
 from selftaught.formats.decoding import decode
 from selftaught.formats.pictures import read_picture
 from selftaught.formats.stack import Entry, Picture, Stack
-from selftaught.heads.each_class import EachClass
-from selftaught.heads.inspection import GoodParts, Inspection
 from selftaught.inference.model import Model
 from selftaught.pixels.view import with_channels
+from selftaught.tasks.answer import Answer
 
 MOST_IMAGES = 200
 AGREEMENT, AUROC_LOSS = 0.99, 0.005
@@ -88,39 +87,32 @@ def as_given(sample: Sample, model: Model) -> Bytes:
 
 def compared(content: bytes, model: Model, given: Sequence[Sample]) -> Agreement:
     session, model = session_for(content), as_to_new_images(model)
+    names, predictor = [output.name for output in session.get_outputs()], model.predictor
 
-    def both(sample: Sample) -> tuple[Floats, Floats, float, float]:
-        (answer,) = model.details([sample])
-        probabilities, *rest = session.run(None, {"image": as_given(sample, model)})
-        return (
-            answer.probabilities,
-            probabilities[0],
-            answer.oddness or 0,
-            rest[0].flat[0] if rest else 0,
-        )
+    def both(sample: Sample) -> tuple[Answer, Answer]:
+        outputs = session.run(None, {"image": as_given(sample, model)})
+        (ours,) = model.details([sample])
+        theirs = predictor.from_twin(dict(zip(names, outputs, strict=True)), ours.size)
+        return ours._replace(maps=None), theirs._replace(maps=None)
 
-    results = reported("checking", LOCAL.map(both, given), len(given), each=1)
-    ours, theirs, oddness, exported = map(np.array, zip(*results, strict=True))
-    if isinstance(model.head, EachClass):
-        is_same = np.all(
-            (ours >= model.head.thresholds) == (theirs >= model.head.thresholds), axis=1
-        )
-    else:
-        is_same = ours.argmax(axis=1) == theirs.argmax(axis=1)
-    changes = np.abs(ours - theirs).max(axis=1)
-    is_past = oddness > (model.head.limit if isinstance(model.head, Inspection) else 0)
+    pairs = list(reported("checking", LOCAL.map(both, given), len(given), each=1))
+    is_same = np.array([_labels(ours) == _labels(theirs) for ours, theirs in pairs])
+    changes = np.array([np.abs(a.probabilities - b.probabilities).max() for a, b in pairs])
+    is_past = np.array([(ours.oddness or 0) > predictor.limit for ours, _ in pairs])
+    exported = np.array([theirs.oddness for _, theirs in pairs])
     ranking = auroc(exported, is_past) if len(set(is_past)) > 1 else None
     tossed = int(np.sum(~is_same & (changes <= TOSS_UP)))
     return Agreement(len(given), int(is_same.sum()), tossed, float(changes.max()), ranking)
 
 
+def _labels(answer: Answer) -> list[str]:
+    return sorted(found.label for found in answer.found)
+
+
 def as_to_new_images(model: Model) -> Model:
     """A bank knows its training images by a hash, and leaves their own places out. The file
     cannot."""
-    encoder, mapper, nothing = model.encoder, model.mapper, np.empty(0, np.uint64)
-    if not (encoder.spotter and isinstance(mapper, GoodParts)):
-        return model
-    banks = encoder.spotter.bank, *mapper.banks
-    pile, *good = (replace(bank, prints=nothing, groups=nothing) for bank in banks)
-    encoder = replace(encoder, spotter=replace(encoder.spotter, bank=pile))
-    return replace(model, encoder=encoder, mapper=replace(mapper, banks=good))
+    encoder = model.encoder
+    if spotter := encoder.spotter:
+        encoder = replace(encoder, spotter=replace(spotter, bank=spotter.bank.forgetting()))
+    return replace(model, encoder=encoder, predictor=model.predictor.forgetting())

@@ -7,17 +7,16 @@ import numpy as np
 
 from selftaught import __version__
 from selftaught.backbone.onnx_graph import Graph
+from selftaught.backbone.tensors import Tensor, joined
 from selftaught.backbone.tokens import LARGEST_TILE, GridShape
 from selftaught.core.errors import UserError
-from selftaught.export.answers import outputs
+from selftaught.export.encoder import is_unfamiliar, named_features
 from selftaught.export.sizing import Picture
 from selftaught.export.sources import deskewed, from_pixels, from_tokens
-from selftaught.export.tensors import Tensor
 from selftaught.features.tokens import Tokens
-from selftaught.heads.each_class import EachClass
-from selftaught.heads.inspection import Inspection
 from selftaught.inference.model import Model
 from selftaught.pixels.packing import grid_for
+from selftaught.tasks.predictor import Output, SeenTwin
 
 FEWEST_CELLS = 96  # with fewer, some shapes of picture would have too few places for a spot
 
@@ -29,26 +28,24 @@ def onnx_file(model: Model, size: tuple[int, ...]) -> bytes:
     picture = picture if view.detail else picture.resized(view.height, view.width)
     plain = picture.pixels.transpose(1, 2, 0) / 255
     seen, grid = deskewed(plain, view) if encoder.deskew else plain, _fixed_grid(model, size)
-    if encoder.deskew and (model.mapper or isinstance(encoder.source, Tokens)):
+    if encoder.deskew and (model.predictor.reads_places or isinstance(encoder.source, Tokens)):
         raise UserError("deskew: cannot be exported with a backbone or maps. Set it to false.")
     if isinstance(encoder.source, Tokens):
         pooled, places = from_tokens(picture, encoder.source, encoder, view, grid)
     else:
         pooled, places = from_pixels(seen, encoder, view)
 
-    classes = len(model.classes)
-    shapes: dict[str, tuple[int | str, ...]] = {"probabilities": (1, classes), "oddness": (1,)}
-    shapes |= {"oddness_map": (1, "rows", "columns"), "maps": (1, classes, "rows", "columns")}
-    found = outputs(model, pooled, places, plain, seen)
-    for name, tensor in found.items():
-        graph.name(tensor.name, name)
+    parts = named_features(encoder, view, pooled, places, plain, seen)
+    features = joined(list(parts.values()))
+    found = model.predictor.twin(SeenTwin(features, parts, places, picture.pixels))
+    if model.familiarity:
+        found["unfamiliar"] = Output(is_unfamiliar(model.familiarity, features), (1,), np.bool_)
+    for name, output in found.items():
+        graph.name(output.tensor.name, name)
     # Preparing a photograph of a digit cannot be expressed, so no other size is taken.
     sides = view.shape[:2] if view.prepare == "digit" else ("height", "width")
     about = {name: json.dumps(value) for name, value in _metadata(model, grid).items()}
-    ends = {
-        name: (np.bool_, (1,)) if name == "unfamiliar" else (np.float32, shapes[name])
-        for name in found
-    }
+    ends = {name: (output.kind, output.shape) for name, output in found.items()}
     return graph.saved({"image": (np.uint8, (1, *sides, 3))}, ends, about)
 
 
@@ -60,14 +57,11 @@ def _fixed_grid(model: Model, size: tuple[int, ...]) -> GridShape | None:
 
 
 def _metadata(model: Model, grid: GridShape | None) -> dict[str, Any]:
-    view, head, sizing = model.view, model.head, "Any size: the graph resizes it."
+    view, sizing = model.view, "Any size: the graph resizes it."
     if view.prepare == "digit":
         sizing = f"{view.width} by {view.height}, as in MNIST: one light, centred digit on black."
     elif view.detail and grid:
         sizing = f"Any size in the shape of {grid[1]} by {grid[0]}: the graph resizes it."
     about = {"selftaught": __version__, "classes": model.classes.tolist(), "sizing": sizing}
-    if isinstance(head, EachClass):
-        about["thresholds"] = head.thresholds.tolist()
-    if isinstance(head, Inspection):
-        about |= {"normal_class": model.normal, "oddness_limit": head.limit}
+    about |= model.predictor.about()
     return about | ({"pixel_range": view.pixel_range} if view.pixel_range else {})

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from selftaught.export.tensors import Tensor
+from selftaught.backbone.tensors import Tensor
 
 
 class Picture(NamedTuple):
@@ -36,18 +36,13 @@ class Picture(NamedTuple):
         return is_wide.where(short, long), is_wide.where(long, short)
 
 
-def middles(count: Tensor) -> Tensor:
-    """Of so many equal parts of the span from 0 to 1."""
-    return (count.counting() + 0.5) / count
-
-
 def cubic(d: Tensor, a: float) -> Tensor:
     near, far = ((a + 2) * d - (a + 3)) * d * d + 1, a * (((d - 5) * d + 8) * d - 4)
     return (d <= 1).where(near, (d < 2).where(far, 0))
 
 
 def _filter(old: Tensor, new: Tensor) -> Tensor:
-    gaps = (old.counting() + 0.5 - middles(new).reshape(-1, 1) * old)("Abs")
+    gaps = (old.counting() + 0.5 - new.middles().reshape(-1, 1) * old)("Abs")
     weights = cubic(gaps / (old / new).maximum(1), -0.5)
     return weights / weights.reduce("Sum")
 

@@ -1,29 +1,29 @@
 """`features.tokens` and `features.pixel_sources`: an image's pooled features, and its places."""
 
 from math import isqrt
-from typing import NamedTuple
 
 import numpy as np
 
 from selftaught.backbone.dinov2 import unquantized
 from selftaught.backbone.graph import Transformer
+from selftaught.backbone.tensors import Tensor, joined
 from selftaught.backbone.tokens import GridShape, tiles
 from selftaught.core.arrays import Floats
-from selftaught.export.sizing import Picture, cubic, middles
-from selftaught.export.tensors import Tensor, joined
+from selftaught.core.errors import UserError
+from selftaught.export.sizing import Picture, cubic
 from selftaught.features import patches
 from selftaught.features.encoder import Encoder
-from selftaught.features.pixel_sources import Patches
+from selftaught.features.pixel_sources import Patches, WholeImages
 from selftaught.features.tokens import WINDOW_WIDTH, Tokens
+from selftaught.features.twins import Places
 from selftaught.pixels.packing import CELL
 from selftaught.pixels.view import View
 
 
-class Places(NamedTuple):
-    vectors: Tensor  # (places, depth)
-    rows: Tensor
-    columns: Tensor
-    fewest: int  # places that any image has
+def inexpressible(part: object) -> UserError:
+    return UserError(
+        f"The model's {type(part).__name__} step cannot be written in ONNX. Use `predict`."
+    )
 
 
 def from_tokens(
@@ -83,7 +83,7 @@ def _positions(positions: Floats, rows: Tensor, columns: Tensor) -> Tensor:
     edges = np.eye(side)[taps.clip(0, side - 1)]
 
     def matrix(new: Tensor) -> Tensor:
-        gaps = middles(new).reshape(-1, 1) * side - 0.5 - taps.astype(float)
+        gaps = new.middles().reshape(-1, 1) * side - 0.5 - taps.astype(float)
         return cubic(gaps("Abs"), -0.75)("MatMul", edges)
 
     strips = (matrix(rows) @ positions[1:].reshape(side, -1)).reshape(-1, side, width)
@@ -92,7 +92,7 @@ def _positions(positions: Floats, rows: Tensor, columns: Tensor) -> Tensor:
 
 def _windows(rows: Tensor, columns: Tensor, grid: int) -> Tensor:
     def along(count: Tensor) -> Tensor:
-        gaps = (middles(count) - (np.arange(grid)[:, None] + 0.5) / grid) / WINDOW_WIDTH
+        gaps = (count.middles() - (np.arange(grid)[:, None] + 0.5) / grid) / WINDOW_WIDTH
         return (-0.5 * gaps * gaps)("Softmax", axis=-1)
 
     both = along(rows).reshape(grid, 1, -1, 1) * along(columns).reshape(1, grid, 1, -1)
@@ -108,9 +108,11 @@ def from_pixels(values: Tensor, encoder: Encoder, view: View) -> tuple[Tensor, P
         view.shape[:2],
         encoder.source,
     )
-    if not isinstance(source, Patches):
+    if isinstance(source, WholeImages):
         pooled, one = (values.reshape(1, -1) @ W.T + b)("Sigmoid"), values.constant(1.0)
         return pooled, Places(pooled.unit_length(), one, one, 1)
+    if not isinstance(source, Patches):
+        raise inexpressible(source)
 
     offsets = np.arange(source.size) - source.size // 2
     down, across = ((np.arange(n)[:, None] + offsets).clip(0, n - 1) for n in shape)

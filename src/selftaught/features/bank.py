@@ -77,6 +77,10 @@ class Bank:
         order = np.argsort(prints)
         return replace(self, prints=prints[order], groups=groups[places][order].astype(np.uint64))
 
+    def forgetting(self) -> Self:
+        """Every image is then new to it."""
+        return replace(self, prints=self.prints[:0], groups=self.groups[:0])
+
     def blended(self) -> Self:
         """A place is then as odd as what the best blend of its neighbours leaves unexplained. An
         edge can lie at any angle and offset, but two that are near it add up to it."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from selftaught.backbone.network import BLOCK
 from selftaught.compute.blocks import LOCAL, Rows, Workers, gather, rows_per_block
-from selftaught.core.arrays import Array, Floats, pixel_rows, pixel_values
+from selftaught.core.arrays import Array, Floats, pixel_rows, pixel_values, split_by_name
 from selftaught.core.progress import reported
 from selftaught.features.brightness import Brightness
 from selftaught.features.deskew import deskew
@@ -42,6 +42,13 @@ class Encoder:
         if self.spotter:
             features = self.spotter(features, map(self.local, images), images)
         return np.hstack([features, self.brightness(images)]) if self.brightness else features
+
+    def named(self, features: Floats) -> dict[str, Floats]:
+        """`whole`, and whichever it has of `spot`, `pile_oddness` and `brightness`."""
+        found = {"whole": features}
+        if self.brightness:
+            found = split_by_name(features, brightness=len(self.brightness.mean))
+        return found | (self.spotter.named(found["whole"]) if self.spotter else {})
 
     def local(self, image: Array) -> Local:
         return self.source.local(image, self.W, self.b)

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from selftaught.compute.blocks import LOCAL, Rows
-from selftaught.core.arrays import Array, Floats
+from selftaught.core.arrays import Array, Floats, split_by_name
 from selftaught.core.parts import named
 from selftaught.features.bank import Bank, Describe, image_oddness
 from selftaught.features.embedding import unit_length
@@ -19,24 +19,21 @@ CALM = 0.85  # the share of those places that it keeps
 BLUR = 0.6  # single odd tokens are mostly noise
 # Saved models rely on these: changing one needs a new kind of part.
 SPOT_PLACES, FOCUS = 48, 8  # a place counts by its share of the highest oddness, to this power
-WHOLE, ODDNESS = (
-    0.25,
-    0.5,
-)  # the weights of the other features and of the oddness, beside the spot's 1
+WHOLE, ODDNESS = 0.25, 0.5  # the weights of the other features and the oddness. The spot's is 1
 
 
-def pile_bank(
+def fit_spotter(
     describe: Describe,
     images: Rows,
     groups: Array,
     ignored: Sequence[Sequence[float]] | None,
     seed: int,
-) -> Bank:
+) -> "Spotter":
     some = Rows(np.arange(len(images))).sample(IMAGES, seed).read()
     bank = Bank.empty(BLUR, ignored).filled(
         describe, images[some].blocks(1), groups[some], PLACES, seed
     )
-    return bank.calmest(CALM).knowing(images, groups)
+    return Spotter.fit(bank.calmest(CALM).knowing(images, groups), describe, images)
 
 
 @dataclass(frozen=True)
@@ -73,13 +70,13 @@ class Spotter:
     def centre(self) -> Floats:
         return np.asarray(self.bank.unit.mean(axis=0))
 
-    @property
-    def columns(self) -> slice:
-        """Of the spot, among the features."""
-        return slice(-1 - self.bank.vectors.shape[1], -1)
+    def named(self, features: Floats) -> dict[str, Floats]:
+        """The parts of what calling it gives."""
+        return split_by_name(features, spot=len(self.centre), pile_oddness=1)
 
     def oddness_in(self, features: Floats) -> Floats:
-        return np.asarray(np.exp(self.usual + self.spread * features[:, -1] / ODDNESS))
+        level = self.named(features)["pile_oddness"].ravel() / ODDNESS
+        return np.asarray(np.exp(self.usual + self.spread * level))
 
     def arrays(self) -> dict[str, Array]:
         own = {"pile_usual": np.array(self.usual), "pile_spread": np.array(self.spread)}

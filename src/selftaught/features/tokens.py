@@ -10,7 +10,7 @@ import numpy as np
 from selftaught.backbone.network import PREFIX, Backbone
 from selftaught.backbone.tokens import TokenGrid, restored
 from selftaught.compute.blocks import LOCAL, Rows, gather
-from selftaught.core.arrays import Array, Bytes, Floats, sigmoid
+from selftaught.core.arrays import Array, Bytes, Floats, sigmoid, split_by_name
 from selftaught.core.parts import named
 from selftaught.core.progress import reported
 from selftaught.features.embedding import unit_length
@@ -79,6 +79,12 @@ class Tokens:
     def gist(self) -> int:
         """How many of the first features are the class token."""
         return int(self.backbone.width)
+
+    def named(self, whole: Floats, hidden: int) -> dict[str, Floats]:
+        """The class token, and each unit's mean activations and its largest."""
+        pooled = whole[:, self.gist :]
+        means, peaks = split_by_name(pooled, peaks=hidden).values()
+        return {"gist": whole[:, : self.gist], "means": means, "peaks": peaks}
 
     def draw(self, images: Rows, tiles: Rows, count: int, seed: int) -> tuple[Self, Rows]:
         patches = prod(self.backbone.shape_for(images[:1].read()[0]))

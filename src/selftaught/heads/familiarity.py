@@ -6,7 +6,7 @@ import numpy as np
 
 from selftaught.compute.neighbours import nearest
 from selftaught.core.arrays import Array, Floats
-from selftaught.core.parts import named
+from selftaught.core.parts import kind_of, named, roles
 from selftaught.features.embedding import unit_length
 
 REFERENCES = 2000  # training-side images that a model remembers
@@ -53,6 +53,9 @@ class Familiarity:
         return own | named(familiarity="neighbours")
 
     @classmethod
-    def from_arrays(cls, arrays: dict[str, Array]) -> "Familiarity":
+    def saved(cls, arrays: dict[str, Array]) -> "Familiarity | None":
+        if "familiarity" not in roles(arrays):
+            return None
+        kind_of(arrays, "familiarity", {"neighbours": cls})
         origin, references = arrays["familiar_origin"], arrays["familiar_references"]
         return cls(origin, references, float(arrays["familiar_limit"]))

@@ -14,7 +14,7 @@ import numpy as np
 
 from selftaught.compute.lbfgs import descend
 from selftaught.core.arrays import Array, Floats, Integers, sigmoid
-from selftaught.core.parts import named
+from selftaught.core.parts import kind_of, named, roles
 from selftaught.features.embedding import unit_length
 from selftaught.features.local import Local, centres, highest, inside
 
@@ -36,7 +36,7 @@ class Finder:
     b: Floats
     is_marked: Array  # labels alone help to find a class, but do not vouch for its place
 
-    def maps(self, local: Local, image: Array) -> Floats:
+    def maps(self, local: Local) -> Floats:
         return np.asarray((local.vectors @ self.W.T + self.b).T.reshape(-1, *local.shape))
 
     def levels(self, maps: Floats) -> Floats:
@@ -50,7 +50,10 @@ class Finder:
         return {f"finder_{k}": v for k, v in vars(self).items()} | named(mapper="finder")
 
     @classmethod
-    def from_arrays(cls, arrays: dict[str, Array]) -> Self:
+    def saved(cls, arrays: dict[str, Array]) -> Self | None:
+        if "mapper" not in roles(arrays):
+            return None
+        kind_of(arrays, "mapper", {"finder": cls})
         return cls(arrays["finder_W"], arrays["finder_b"], arrays["finder_is_marked"])
 
 

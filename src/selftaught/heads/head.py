@@ -1,29 +1,13 @@
-"""What a classifier must offer. To add a kind, implement these, and name it in `kinds.py`.
+"""What a classifier must offer. To add a kind, write a `Trainer`, and name it in `kinds.py`.
 
-Cross-validation, calibration, the page and the model file know nothing else of it.
+Each gives a weight for every class and feature, so the model file, the export, cross-validation
+and the page need know nothing of it.
 """
 
 from typing import Protocol
 
-from selftaught.core.arrays import Array, Floats, Integers
-from selftaught.features.local import Local
-
-
-class Head(Protocol):
-    """From features, a row an image, to a column for each class."""
-
-    def scores(self, X: Floats) -> Floats:
-        """The highest is the answer."""
-
-    def probabilities(self, X: Floats) -> Floats: ...
-
-    def arrays(self) -> dict[str, Array]:
-        """For the model file, with the name of its kind."""
-
-
-class Tempered(Head, Protocol):
-    def times(self, factor: float) -> "Tempered":
-        """With its scores multiplied, which changes its confidence and none of its answers."""
+from selftaught.core.arrays import Floats, Integers
+from selftaught.heads.softmax import Softmax
 
 
 class Trainer(Protocol):
@@ -32,27 +16,15 @@ class Trainer(Protocol):
     @property
     def classes(self) -> int: ...
 
-    def fit(self, X: Floats, labels: Integers) -> Tempered: ...
+    def fit(self, X: Floats, labels: Integers) -> Softmax: ...
 
 
 class Teacher(Protocol):
     """Learns from the labels of some `places` in its features, and from all the other rows too."""
 
-    def fit(self, places: Integers, labels: Integers) -> Tempered: ...
+    def fit(self, places: Integers, labels: Integers) -> Softmax: ...
 
 
-def answers(head: Head, X: Floats) -> Integers:
+def answers(head: Softmax, X: Floats) -> Integers:
     labels: Integers = head.scores(X).argmax(axis=1)
     return labels
-
-
-class Mapper(Protocol):
-    """Looks at each place of an image. Its maps' `levels` follow the features into the head."""
-
-    def maps(self, local: Local, image: Array) -> Floats:
-        """(maps, rows, columns)."""
-
-    def levels(self, maps: Floats) -> Floats:
-        """One for each map."""
-
-    def arrays(self) -> dict[str, Array]: ...

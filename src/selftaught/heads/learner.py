@@ -1,28 +1,25 @@
 """Training the classifier, cross-validating that, and making its confidence mean what it says."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from selftaught.compute.blocks import LOCAL, Rows
+from selftaught.compute.blocks import LOCAL
 from selftaught.core.arrays import Array, Floats, Integers
-from selftaught.dataset.sets import Pool
-from selftaught.features.look_alikes import LookAlikes
+from selftaught.features.things import clustered
 from selftaught.heads.calibration import sharpness
-from selftaught.heads.head import Head, Mapper, Teacher, Tempered, Trainer
+from selftaught.heads.head import Teacher, Trainer
 from selftaught.heads.repeats import Opinions
-from selftaught.heads.softmax import normalised
+from selftaught.heads.softmax import Softmax, normalised
 
 FOLDS = 5
 
 
 @dataclass(frozen=True)
 class Trained:
-    head: Head
+    head: Softmax
     held_out: Integers  # which of the labels were cross-validated
     probabilities: Floats  # for those, as found without their own fold's labels
-    mapper: Mapper | None = None
 
 
 @dataclass(frozen=True)
@@ -34,7 +31,7 @@ class Learner:
     groups: Array  # of each label: images of one thing, which are held out together
     teacher: Teacher | None = None
 
-    def fit(self, which: Integers | slice = slice(None)) -> Tempered:
+    def fit(self, which: Integers | slice = slice(None)) -> Softmax:
         """On some or all of the labels."""
         places, labels = self.places[which], self.labels[which]
         if self.teacher:
@@ -85,29 +82,3 @@ def folds(labels: Integers, seed: int, groups: Array) -> Integers:
     own = labels[leaders]
     fold_of = np.where(np.bincount(own)[own] > 1, ranks_in_class(own, seed) % FOLDS, -1)
     return np.asarray(fold_of[leaders.searchsorted(leader_of)])
-
-
-def clustered(groups: Array, look_alikes: Mapping[int, Integers]) -> Array:
-    """Each image's group takes in those of its look-alikes that no other has taken. Joining the
-    look-alikes' own as well would chain hundreds of images together."""
-    names, members = np.unique(groups, return_inverse=True)
-    leaders = np.full(len(names), -1)
-    for place, found in look_alikes.items():
-        if leaders[own := members[place]] < 0:
-            taken = np.append(own, members[found])
-            leaders[taken[leaders[taken] < 0]] = own
-    return np.asarray(np.where(leaders < 0, np.arange(len(names)), leaders)[members])
-
-
-def things_among(look_alikes: LookAlikes, rows: Integers, pool: Pool, seed: int) -> Array:
-    """The rows' groups, joined wherever they seem to be other shots of the same thing, unless
-    the user has said which are."""
-    groups = pool.groups_of(rows)
-    if len(pool.groups):
-        return np.unique(groups, return_inverse=True)[1].astype(np.uint64)
-    asked = Rows(np.arange(len(rows))).sample(3000, seed).read()
-    joined = clustered(
-        groups, dict(zip(asked.tolist(), look_alikes(rows[asked], rows), strict=True))
-    )
-    is_collapsed = len(set(joined)) < min(len(set(groups)), 4)  # things that are simply alike
-    return np.unique(groups if is_collapsed else joined, return_inverse=True)[1].astype(np.uint64)

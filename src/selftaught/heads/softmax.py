@@ -12,7 +12,6 @@ import numpy as np
 from selftaught.compute.blocks import LOCAL, rows_per_block, single_threaded_blas
 from selftaught.compute.lbfgs import descend
 from selftaught.core.arrays import Array, Floats, Integers
-from selftaught.core.parts import named
 
 TOLERANCE = 2e-5  # training stops when an iteration improves J by less than this share
 STRIP_ROWS = 32
@@ -41,7 +40,7 @@ class Softmax:
         return Softmax(factor * self.W, factor * self.b)
 
     def arrays(self) -> dict[str, Array]:
-        return named(head="linear") | {"softmax_W": self.W, "softmax_b": self.b}
+        return {"softmax_W": self.W, "softmax_b": self.b}
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, Array]) -> "Softmax":

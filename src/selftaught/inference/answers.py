@@ -9,8 +9,8 @@ from selftaught.compute.blocks import LOCAL, Rows, Workers
 from selftaught.core.errors import UserError, warn
 from selftaught.formats.decoding import decode
 from selftaught.formats.stack import Entry
-from selftaught.inference.answer import Answer, Size
 from selftaught.inference.model import Model
+from selftaught.tasks.answer import Answer, Size
 
 
 class Answers:

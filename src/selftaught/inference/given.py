@@ -12,9 +12,9 @@ from selftaught.compute.blocks import Rows, rows_per_block
 from selftaught.core.arrays import Array, Bytes
 from selftaught.core.errors import UserError
 from selftaught.formats.pictures import as_seen, read_picture
-from selftaught.inference.answer import Size
 from selftaught.pixels.values import BYTES, array_range, is_one_image, to_bytes, with_image_axes
 from selftaught.pixels.view import View
+from selftaught.tasks.answer import Size
 
 OneImage = Array | Image.Image | str | os.PathLike[str] | bytes | IO[bytes]
 Images = OneImage | Iterable[OneImage]

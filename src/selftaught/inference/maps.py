@@ -3,10 +3,9 @@
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from selftaught.core.arrays import Bytes, Floats, sigmoid
-from selftaught.heads.inspection import Inspection
-from selftaught.inference.answer import Answer
+from selftaught.core.arrays import Bytes, Floats
 from selftaught.inference.model import Model
+from selftaught.tasks.answer import Answer
 
 # Heat runs from 0 to 1, and is a half at the limit.
 STOPS = 0.25, 0.4, 0.5, 0.75, 1
@@ -22,16 +21,6 @@ COLOURS = np.array(
 LARGEST_SIDE, NARROWEST, LEGEND = 1024, 320, 38
 
 
-def heat_of(model: Model, answer: Answer) -> Floats:
-    """Of the oddness, or of the classes that were found."""
-    assert answer.maps is not None
-    if isinstance(model.head, Inspection):
-        return np.asarray(answer.maps[0] / (2 * model.head.limit))
-    own = (model.map_of(found.label, answer.maps) for found in answer.found)
-    nowhere = np.full(answer.maps.shape[1:], -np.inf)
-    return sigmoid(np.max([nowhere, *(each for each in own if each is not None)], axis=0))
-
-
 def overlay(heat: Floats, size: tuple[int, int]) -> Image.Image:
     """To lay over a picture of this width and height. A white line follows the limit."""
     small = Image.fromarray(heat.astype(np.float32))
@@ -44,16 +33,17 @@ def overlay(heat: Floats, size: tuple[int, int]) -> Image.Image:
 
 def drawn(model: Model, answer: Answer, pixels: Bytes, size: tuple[int, ...]) -> Image.Image:
     """The picture under its map, with the answer and the scale. `size` is what x and y refer to."""
+    heat, limit = model.predictor.heat(answer)
     scale = np.clip(max(size), NARROWEST, LARGEST_SIDE) / max(size)
     height, width = (max(1, round(scale * side)) for side in size)
     picture = as_picture(pixels).convert("RGBA").resize((width, height))
     sheet = Image.new("RGB", (max(width, NARROWEST), height + LEGEND), "white")
-    sheet.paste(Image.alpha_composite(picture, overlay(heat_of(model, answer), picture.size)))
+    sheet.paste(Image.alpha_composite(picture, overlay(heat, picture.size)))
 
     pen = ImageDraw.Draw(sheet)
     pen.font = ImageFont.load_default(12)
-    for label, _, x, y in answer.found:
-        if x is not None and y is not None and label != model.normal:
+    for label, _, x, y in model.predictor.ringed(answer):
+        if x is not None and y is not None:
             pen.circle((x * scale, y * scale), 14, outline="white", width=2)
             corner = min(x * scale + 16, width - 7 * len(label)), min(y * scale, height - 14)
             pen.text(corner, label, "white", stroke_width=2, stroke_fill="black")
@@ -61,11 +51,6 @@ def drawn(model: Model, answer: Answer, pixels: Bytes, size: tuple[int, ...]) ->
     sheet.paste(bar, (8, height + 4), bar.getchannel("A").point(lambda alpha: min(255, 2 * alpha)))
     pen.rectangle((8, height + 4, 168, height + 16), outline="grey")
     pen.line((88, height + 2, 88, height + 18), "black", 2)
-    limit = (
-        f"limit {model.head.limit:.3f}"
-        if isinstance(model.head, Inspection)
-        else "as likely as not"
-    )
     pen.text((88, height + 20), limit, "black", anchor="mt")
     if answer.oddness is not None:
         pen.text((180, height + 4), f"oddness {answer.oddness:.3f}\n{answer.label}", "black")

@@ -16,12 +16,12 @@ from selftaught.core.hashing import file_sha256
 from selftaught.core.storage import atomic_path
 from selftaught.formats.folders import walk
 from selftaught.formats.source import PICTURES
-from selftaught.heads.inspection import ODD
-from selftaught.inference.answer import Answer
 from selftaught.labels.assignment import Tags
 from selftaught.labels.rows import NONE
+from selftaught.tasks.answer import Answer
+from selftaught.tasks.predictor import UNSURE, Predictor
 
-UNSURE, UNFAMILIAR = "_unsure", "_unfamiliar"
+UNFAMILIAR = "_unfamiliar"
 FORBIDDEN = re.compile(r'[\x00-\x1f/\\:*?"<>|]|^[. ]|[. ]$')  # on some system, or hidden
 RESERVED = re.compile(rf"(?i)(con|prn|aux|nul|com\d|lpt\d)(\..*)?|{UNSURE}|{UNFAMILIAR}")
 LONGEST = 180  # bytes of a name
@@ -36,7 +36,7 @@ def folder_name(label: str) -> str:
 
 
 def shelves_for(
-    tags: Tags | None, answer: Answer, min_confidence: float, normal: str | None
+    tags: Tags | None, answer: Answer, min_confidence: float, predictor: Predictor
 ) -> list[str]:
     """The folders of an image, of which the user may have said something."""
     if tags:  # the model fills in only the classes that nobody has looked for
@@ -45,12 +45,9 @@ def shelves_for(
         return sorted(map(folder_name, tags.present | guessed or {NONE}))
     if answer.unfamiliar:
         return [UNFAMILIAR]
-    # An inspection's limit has decided whether a part passes. Only a defect's name is in doubt.
-    if normal is not None:
-        is_sure = answer.confidence >= min_confidence or answer.label == normal
-        return [folder_name(answer.label if is_sure else ODD)]
     names = (
-        folder_name(f.label) if f.confidence >= min_confidence else UNSURE for f in answer.found
+        folder_name(found.label) if predictor.is_sure(found, min_confidence) else predictor.doubtful
+        for found in answer.found
     )
     return list(dict.fromkeys(names))
 

@@ -13,11 +13,11 @@ from selftaught.core.errors import UserError, itemised, warn
 from selftaught.core.progress import reported
 from selftaught.formats.folders import MIXED, SORTED
 from selftaught.formats.stack import Picture
-from selftaught.inference.answer import Answer
 from selftaught.inference.answers import Answers
 from selftaught.inference.model import Model
 from selftaught.inference.shelves import Shelves, in_turn, shelves_for
 from selftaught.labels.assignment import Tags
+from selftaught.tasks.answer import Answer
 
 
 @dataclass
@@ -86,7 +86,7 @@ class Sorter:
 
     def _shelve(self, answer: Answer) -> Iterator[tuple[str, str]]:
         original, tags = Path(answer.name), self.labels.get(answer.id)
-        names = shelves_for(tags, answer, self.min_confidence, self.model.normal)
+        names = shelves_for(tags, answer, self.min_confidence, self.model.predictor)
         copies = self._copies[answer.name] = self._shelves.claim_copies(original, names)
         for copy in copies:
             names.remove(name := copy.parent.name if copy.parent.name in names else names[0])

@@ -10,14 +10,12 @@ from selftaught.config.params import load_params
 from selftaught.core.errors import UserError
 from selftaught.core.storage import load_arrays
 from selftaught.dataset.sets import LabeledSet
-from selftaught.evaluation.verdict import summary
-from selftaught.heads.inspection import ODD
-from selftaught.inference.answer import Answer
 from selftaught.inference.answers import answers_of
-from selftaught.inference.model import open_model
-from selftaught.inference.shelves import UNFAMILIAR, UNSURE, shelves_for
+from selftaught.inference.model import Model, open_model
+from selftaught.inference.shelves import UNFAMILIAR, shelves_for
 from selftaught.page.desk import Desk
 from selftaught.page.jobs import Job
+from selftaught.tasks.answer import Answer
 
 
 class Finish:
@@ -26,6 +24,7 @@ class Finish:
     def __init__(self, desk: Desk) -> None:
         self.desk = desk
         self._answers: list[Answer] = []  # for each file
+        self._model: Model | None = None
         self._used = "", ""  # the digests of the training and test labels behind them
 
     def plan(self, min_confidence: float) -> dict[str, Any]:
@@ -36,17 +35,19 @@ class Finish:
         found: dict[str, Any] = {"into": str(into), "obstacle": state.obstacle}
         if session.is_sample or (state.train.digest(ids), state.test.digest(ids)) != self._used:
             return found
-        labels, normal = state.labels.by_id(state.split.ids), session.pile.params.normal
+        labels, model = state.labels.by_id(state.split.ids), self._model
+        assert model
         shelves = (
             name
             for answer in self._answers
-            for name in shelves_for(labels.get(answer.id), answer, float(min_confidence), normal)
+            for name in shelves_for(
+                labels.get(answer.id), answer, float(min_confidence), model.predictor
+            )
         )
-        counts = dict.fromkeys((UNSURE, UNFAMILIAR) if normal is None else (ODD,), 0) | Counter(
-            shelves
-        )
+        usual = [model.predictor.doubtful, *[UNFAMILIAR] * bool(model.familiarity)]
+        counts = dict.fromkeys(usual, 0) | Counter(shelves)
         folders = sorted(counts.items(), key=lambda pair: (pair[0].startswith("_"), pair[0]))
-        accuracy = summary(json.loads(paths.EVALUATION.read_bytes()))
+        accuracy = state.task.verdict(json.loads(paths.EVALUATION.read_bytes())).summary()
         has_arrays = bool(session.pile.catalog.counts.any())
         return found | {"folders": folders, "accuracy": accuracy, "hasArrays": has_arrays}
 
@@ -74,5 +75,6 @@ class Finish:
             rows += block
             job.count = len(rows), len(ids)
         self._answers = [rows[row]._replace(id=int(ids[row])) for row in pile.catalog.rows.tolist()]
+        self._model = model
         self._used = model.labels_digest, LabeledSet(**load_arrays(paths.TEST)).digest(ids)
         return "Trained."

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from selftaught.advice.session import Session
-from selftaught.config.params import Params
 from selftaught.core.errors import UserError
 from selftaught.core.limits import MAX_PICTURE_PIXELS
 from selftaught.formats.class_names import class_name
@@ -42,8 +41,8 @@ class Saving:
             "lost": sorted(value["file"] for value in lost.values() if value),
             "isSample": session.is_sample,
             "several": params.several_labels,
-            "start": _first_view(params, len(state.counts())),
-            "hasSpots": bool(params.backbone) or params.normal is not None,
+            "start": state.task.first_view(state.train),
+            "hasSpots": session.pile.has_spots,
             "job": job and job.shown(),
         }
 
@@ -78,12 +77,6 @@ def snapshot(session: Session, images: Sequence[str]) -> Json:
         found = {name: {key: sheet.get(key) for key in images} for name, sheet in values.items()}
         del found[CLASSES]
         return {"stamp": time.time(), "values": found, "classes": list(values[CLASSES].items())}
-
-
-def _first_view(params: Params, classes: int) -> str:
-    if params.normal is not None:
-        return "oddest"
-    return "groups" if classes < 2 and not params.several_labels else "label"
 
 
 def _check_renaming(session: Session, name: str) -> None:

@@ -12,10 +12,10 @@ from selftaught.advice.state import Item, State
 from selftaught.core.arrays import Integers
 from selftaught.formats.class_names import class_name
 from selftaught.formats.listing import NO_LABEL
-from selftaught.inference.answer import peak
 from selftaught.labels.rows import id_text, parse_id
 from selftaught.page.desk import Desk
 from selftaught.page.saving import Json, snapshot
+from selftaught.tasks.answer import peak
 
 Chosen = TypeVar("Chosen")
 

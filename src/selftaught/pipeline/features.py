@@ -1,6 +1,5 @@
 """From the autoencoder's weights to features."""
 
-from collections import deque
 from dataclasses import replace
 from functools import partial
 
@@ -11,12 +10,10 @@ from selftaught.compute.blocks import LOCAL, Rows, Workers
 from selftaught.config.params import Params
 from selftaught.core.arrays import Integers
 from selftaught.dataset.sets import Pool
-from selftaught.features import turning
 from selftaught.features.embedding import SAMPLE_SIZE
 from selftaught.features.encoder import Encoder
 from selftaught.features.inputs import Inputs
 from selftaught.features.invariance import COPIES, moved
-from selftaught.features.spots import Spotter, pile_bank
 from selftaught.features.store import FeatureStore, Images
 
 
@@ -46,25 +43,6 @@ def fit_features(
     encoder = replace(encoder, embedding=embedding)
     features = encoder.from_pooled(pooled, images.pixels[rows])
     return FeatureStore(encoder, images, images.ids[rows], features)
-
-
-def with_spots(store: FeatureStore, pool: Pool, params: Params) -> FeatureStore:
-    """For inspection. Which class is the normal one makes no difference here."""
-    if params.normal is None:
-        return store
-    encoder, images = store.encoder, store.images.pixels[pool.training_side]
-    spotter = fit_spotter(store, pool, params)
-    if len(images) <= turning.MOST_IMAGES:  # into the cache, so that no label runs the backbone
-        copies = (turning.turned(x, angle) for x in images.read() for angle in turning.ANGLES)
-        deque(LOCAL.map(encoder.local, copies), 0)
-    return FeatureStore(replace(encoder, spotter=spotter), store.images)
-
-
-def fit_spotter(store: FeatureStore, pool: Pool, params: Params) -> Spotter:
-    rows = pool.training_side
-    images, groups = store.images.pixels[rows], pool.groups_of(rows)
-    bank = pile_bank(store.encoder.local, images, groups, params.ignore_regions, params.seed)
-    return Spotter.fit(bank, store.encoder.local, images)
 
 
 def untrained_weights(inputs: Inputs, hidden: int, params: Params) -> Weights:

@@ -6,15 +6,15 @@ import sys
 
 from selftaught.config import paths
 from selftaught.core.errors import short_errors
-from selftaught.evaluation.verdict import summary
 from selftaught.pipeline.project import project_params, start
 from selftaught.scaffold.template import commit, git
+from selftaught.tasks import task_for
 
 RESULTS = ["dvc.lock", str(paths.METRICS), str(paths.PLOTS)]
 
 
 def run() -> None:
-    project_params()  # DVC would pass over a misspelt key
+    task = task_for(project_params())  # DVC would pass over a misspelt key
     has_reported = False
     with start("dvc", "repro", stdout=subprocess.PIPE) as dvc:
         for line in dvc.stdout or ():
@@ -23,7 +23,7 @@ def run() -> None:
     if dvc.returncode:
         sys.exit(dvc.returncode)
     if not has_reported:
-        print(f"\n{summary(json.loads(paths.EVALUATION.read_bytes()))}")
+        print(f"\n{task.verdict(json.loads(paths.EVALUATION.read_bytes())).summary()}")
 
 
 def commit_baseline() -> None:

@@ -8,14 +8,39 @@ from PIL import Image
 
 from selftaught.autoencoder.objective import decode, encode
 from selftaught.autoencoder.weights import Weights
-from selftaught.core.arrays import Floats
+from selftaught.compute.blocks import Rows
+from selftaught.core.arrays import Array, Floats
 from selftaught.core.storage import atomic_path
+from selftaught.dataset.sets import Pool
 from selftaught.evaluation.plots.figures import figure, mosaic, show_mosaic
+from selftaught.evaluation.plots.units import plot_token_reconstruction, plot_units
 from selftaught.features.inputs import Inputs
 from selftaught.features.patches import keep_pattern
+from selftaught.features.store import FeatureStore
+from selftaught.features.tokens import Tokens
 
 MAX_FILTERS = 1024
 PICTURE_WIDTH = 900
+
+
+def plot_autoencoder(
+    folder: Path,
+    weights: Weights,
+    inputs: Inputs,
+    store: FeatureStore,
+    pool: Pool,
+    classifier: Floats,
+    classes: Array,
+) -> None:
+    """`classifier` has a row of weights for each class."""
+    filters, reconstructions = folder / "filters.png", folder / "reconstructions.png"
+    if isinstance(inputs.source, Tokens):
+        rows = Rows(pool.training_side).sample(5000, seed=0).read()
+        plot_units(filters, inputs.source, store, rows, classifier, classes)
+        plot_token_reconstruction(reconstructions, weights, inputs)
+    else:
+        plot_filters(filters, weights, inputs)
+        plot_reconstructions(reconstructions, weights, inputs)
 
 
 def as_greys(W: Floats) -> Floats:

@@ -7,8 +7,9 @@ import numpy as np
 from matplotlib import rcParams
 from matplotlib.ticker import NullLocator
 
-from selftaught.core.arrays import Bytes, Integers
+from selftaught.core.arrays import Array, Bytes, Floats, Integers
 from selftaught.evaluation.efficiency import Point
+from selftaught.evaluation.judgement import Judgement
 from selftaught.evaluation.plots.figures import (
     MAX_CLASSES_SHOWN,
     figure,
@@ -16,18 +17,17 @@ from selftaught.evaluation.plots.figures import (
     show_mosaic,
     thumbnails,
 )
-from selftaught.evaluation.scores import Predictions
-from selftaught.evaluation.tagging import Tagged
+from selftaught.evaluation.scores import surest_first
 from selftaught.pixels.packing import resized
 
 MISTAKE_ROWS, MISTAKE_COLUMNS = 3, 7
 CAPTION = 20  # letters that fit below a picture
 
 
-def plot_confusion(path: Path, predictions: Predictions, title: str) -> None:
-    counts = predictions.confusion()
+def plot_confusion(path: Path, counts: Integers, classes: Array, title: str) -> None:
+    """`counts` have the true class down the rows."""
     shares = counts / counts.sum(axis=1, keepdims=True).clip(min=1)
-    names = [shortened(name) for name in predictions.truth.classes]
+    names = [shortened(name) for name in classes]
     longest = max(map(len, names))
     side = np.clip(0.45 * len(names), 3.5, 11)
     with figure(path, side, side) as axes:
@@ -42,26 +42,32 @@ def plot_confusion(path: Path, predictions: Predictions, title: str) -> None:
                 axes.text(column, row, text, ha="center", va="center", color=colour, size=8)
 
 
-def plot_findings(path: Path, tagged: Tagged, title: str) -> None:
-    """What stands in for the confusion matrix, with several labels."""
-    states, said = tagged.truth.states[:, :MAX_CLASSES_SHOWN], tagged.said[:, :MAX_CLASSES_SHOWN]
-    bars = {
-        "found": said & (states == 1),
-        "missed": ~said & (states == 1),
-        "found wrongly": said & (states == 0),
-    }
-    places, start = np.arange(states.shape[1]), np.zeros(states.shape[1])
-    with figure(path, 5, max(2, 0.25 * len(places))) as axes:
-        for name, cases in bars.items():
-            axes.barh(places, cases.sum(axis=0), left=start, label=name)
-            start = start + cases.sum(axis=0)
-        axes.set_yticks(places, list(map(shortened, tagged.truth.classes[: len(places)])))
-        axes.set(xlabel="images", title=title, ylim=(len(places) - 0.5, -0.5))
-        axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
+def plot_sorting(path: Path, confidence: Floats, is_right: Array) -> None:
+    shares, precisions, lowest = surest_first(confidence, is_right)
+    step = 1 + len(shares) // 500
+    with figure(path, 5, 3) as axes:
+        axes.plot(100 * shares[::-step], 100 * precisions[::-step])
+        for level in (0.6, 0.9):
+            for place in np.flatnonzero(lowest >= level)[-1:]:
+                axes.plot(
+                    100 * shares[place],
+                    100 * precisions[place],
+                    "o",
+                    label=f"--min-confidence {level}",
+                )
+        axes.set(
+            xlabel="images sorted, the surest first, %",
+            ylabel="right among those, %",
+            xlim=(0, 102),
+        )
+        axes.set_title("Sorting only the sure images")
+        axes.grid(alpha=0.3)
+        if len(axes.lines) > 1:
+            axes.legend(loc="lower left")
 
 
-def plot_mistakes(path: Path, predictions: Predictions | Tagged, images: Bytes) -> None:
-    mistakes = predictions.worst(MISTAKE_ROWS * MISTAKE_COLUMNS)
+def plot_mistakes(path: Path, judgement: Judgement, images: Bytes) -> None:
+    mistakes = judgement.worst(MISTAKE_ROWS * MISTAKE_COLUMNS)
     rows = max(1, -(-len(mistakes) // MISTAKE_COLUMNS))
     shown = thumbnails(images[[mistake.row for mistake in mistakes]])
     with figure(path, 9, 1.9 * rows) as axes:
@@ -94,21 +100,24 @@ def _squared(images: Bytes) -> Bytes:
     )
 
 
-def plot_look_alikes(path: Path, pairs: Integers, images: Bytes) -> None:
-    with figure(path, max(4, 0.85 * len(pairs)), 1.8 if len(pairs) else 0.1) as axes:
-        if not len(pairs):
-            axes.set_title("No repeated shots were found to flatter the accuracy")
-            return axes.set_axis_off()
+def plot_pairs(path: Path, pairs: Integers, images: Bytes, title: str) -> None:
+    with figure(path, max(6, 0.85 * len(pairs)), 1.8) as axes:
         show_mosaic(axes, images[pairs.T.ravel()], len(pairs))
         axes.set_yticks([0.5, 1.5], ["test", "training"])
-        axes.set_title("Test images that look like other shots of training images")
+        axes.set_title(title)
+
+
+def plot_nothing(path: Path, reason: str) -> None:
+    """DVC needs every picture of a stage."""
+    with figure(path, 4, 0.1) as axes:
+        axes.set_title(reason)
+        axes.set_axis_off()
 
 
 def plot_label_efficiency(
     path: Path, curves: Mapping[str, Sequence[Point]], with_spreading: float | None, measure: str
 ) -> None:
     with figure(path, 5.8, 3.5) as axes:
-        counts: list[int] = []
         for name, points in curves.items():
             counts = [point.labels_per_class for point in points]
             axes.plot(counts, [100 * point.accuracy for point in points], "o-", label=name)
@@ -117,8 +126,7 @@ def plot_label_efficiency(
         if with_spreading is not None:
             label = "this run, with unlabeled images"
             axes.plot(counts[-1], 100 * with_spreading, "*", markersize=14, label=label)
-        if counts:
-            axes.set_xscale("log")
+        axes.set_xscale("log")
         ticks = [p for p in points[:-1] if 2 * p.labels_per_class < counts[-1]] + list(points[-1:])
         texts = [f"{p.labels_per_class:,}\n({p.labels:,})" for p in ticks]
         axes.set_xticks([p.labels_per_class for p in ticks], texts)

@@ -6,12 +6,11 @@ import numpy as np
 
 from selftaught.autoencoder.objective import decode, encode
 from selftaught.autoencoder.weights import Weights
-from selftaught.core.arrays import Array, Bytes, Integers
+from selftaught.core.arrays import Array, Bytes, Floats, Integers
 from selftaught.evaluation.plots.figures import figure, shortened, show_mosaic
 from selftaught.features.inputs import Inputs
 from selftaught.features.store import FeatureStore
 from selftaught.features.tokens import Tokens
-from selftaught.heads.softmax import Softmax
 
 UNITS, PIECES = 12, 10
 AROUND = 2  # patches shown on each side of the one that excites a unit
@@ -22,16 +21,15 @@ def plot_units(
     source: Tokens,
     store: FeatureStore,
     rows: Integers,
-    head: Softmax,
+    weights: Floats,
     classes: Array,
 ) -> None:
     """For the units that speak most for each class, the pieces of images that excite them most."""
     W, b = store.encoder.W, store.encoder.b
     pooled = slice(source.gist, source.gist + len(b) * (1 + store.encoder.pool_grid**2))
-    whole = store.of(rows)
-    features = whole[:, pooled]
+    features = store.of(rows)[:, : pooled.stop]
     # What a typical rise of each feature does to each class's score.
-    says = head.W[: len(classes), pooled] * features.std(axis=0)
+    says = weights[: len(classes), pooled] * features[:, pooled].std(axis=0)
     says -= says.mean(axis=0) * (len(classes) > 1)
     ranked = np.argsort(-says.reshape(len(classes), -1, len(b)).sum(axis=1), axis=1, kind="stable")
     chosen: dict[int, int] = {}  # each unit's class
@@ -47,7 +45,9 @@ def plot_units(
         seen = backbone.resized(image)
         return seen[tokens.box(place, seen.shape, AROUND)]
 
-    best = np.argsort(-features[:, -len(b) :][:, units], axis=0, kind="stable")[:PIECES].T
+    best = np.argsort(-source.named(features, len(b))["peaks"][:, units], axis=0, kind="stable")[
+        :PIECES
+    ].T
     pieces = [
         piece(rows[i], unit) for unit, places in zip(units, best, strict=True) for i in places
     ]

@@ -1,0 +1,80 @@
+"""`features.encoder` and `heads.familiarity`: from pooled features to what a predictor is given."""
+
+from typing import Any
+
+import numpy as np
+
+from selftaught.backbone.tensors import Tensor, joined
+from selftaught.export.sources import inexpressible
+from selftaught.features import spots
+from selftaught.features.brightness import Brightness
+from selftaught.features.embedding import Embedding
+from selftaught.features.encoder import Encoder
+from selftaught.features.patches import pooling_windows
+from selftaught.features.preprocessing import Preprocessing
+from selftaught.features.tokens import SHARES, Balance
+from selftaught.features.twins import Places, bank_oddness, image_oddness
+from selftaught.heads.familiarity import NEIGHBOUR, Familiarity
+from selftaught.pixels.view import View
+
+
+def named_features(
+    encoder: Encoder, view: View, pooled: Tensor, places: Places, plain: Tensor, seen: Tensor
+) -> dict[str, Tensor]:
+    """`plain` and `seen` are the image's values before and after it is straightened."""
+    whole = _embedded(encoder.embedding, pooled)
+    if encoder.with_pixels:
+        scale = np.prod(view.shape) ** -0.5 if encoder.embedding else 1
+        whole = joined([whole, seen.reshape(1, -1) * float(scale)])
+    found = {"whole": whole}
+    if encoder.spotter:
+        found = {"whole": spots.WHOLE * whole} | _spot(encoder.spotter, places)
+    if encoder.brightness:
+        found["brightness"] = _brightness(encoder.brightness, plain, view.shape[:2])
+    return found
+
+
+def is_unfamiliar(familiarity: Familiarity, X: Tensor) -> Tensor:
+    origin, references = familiarity.origin, familiarity.references.astype(np.float32)
+    point, count = (X.part(0, len(origin)) - origin).unit_length(), min(NEIGHBOUR, len(references))
+    nearness, _ = (2 * point @ references.T - np.vecdot(references, references)).highest(count)
+    is_far: Tensor = 1 - nearness.part(count - 1) > familiarity.limit
+    return is_far.reshape(1)
+
+
+def _embedded(embedding: object, X: Tensor) -> Tensor:
+    def mapped(step: Preprocessing, rows: Any) -> Tensor:
+        result: Tensor = step(rows)  # type: ignore[assignment]
+        return result
+
+    if isinstance(embedding, Balance):
+        (first, second), X = embedding.starts.tolist(), X - embedding.mean
+        pooled = X.part(first, second).unit_length(), X.part(second).unit_length()
+        parts = embedding.scale * X.part(0, first), *pooled
+        return joined([share**0.5 * part for share, part in zip(SHARES, parts, strict=True)])
+    if isinstance(embedding, Embedding):
+        components = mapped(embedding.projection, X)
+        if not len(embedding.landmarks):
+            return components
+        cosines = mapped(embedding.leading, components).unit_length() @ embedding.landmarks.T
+        return joined([components, mapped(embedding.kernel, (2 * (cosines - 1))("Exp"))])
+    if embedding:
+        raise inexpressible(embedding)
+    return X
+
+
+def _brightness(brightness: Brightness, values: Tensor, shape: tuple[int, ...]) -> Tensor:
+    grey = values.reduce("Mean").reshape(1, -1)
+    deviation = ((grey - grey.reduce("Mean")) ** 2).reduce("Mean")("Sqrt")
+    return (
+        joined([grey @ pooling_windows(shape, 2), deviation]) - brightness.mean
+    ) * brightness.scale
+
+
+def _spot(spotter: spots.Spotter, places: Places) -> dict[str, Tensor]:
+    oddness = bank_oddness(spotter.bank, places)
+    top, where = oddness.highest(min(spots.SPOT_PLACES, places.fewest))
+    vectors = places.vectors("Gather", where.reshape(-1)) - spotter.centre
+    spot = ((top / top.reduce("Max")) ** spots.FOCUS @ vectors).unit_length()
+    level = (image_oddness(oddness, places)("Log") - spotter.usual) / spotter.spread
+    return {"spot": spot, "pile_oddness": spots.ODDNESS * level}

@@ -1,0 +1,42 @@
+"""What a user can ask for. Each task is a folder, and all else asks it rather than which it is.
+
+    predictor.py   `saved`, which gives a `Predictor`: the answers, their file and their ONNX twin
+    task.py        `TASK`, a `Task`: what it lacks, how to fit, how to judge, and the words for that
+
+A folder is imported only when it is chosen, and `predict` never imports a task.py.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from selftaught.core.arrays import Array
+from selftaught.core.parts import kind_of
+from selftaught.tasks.predictor import Predictor
+
+if TYPE_CHECKING:
+    from selftaught.config.params import Params
+    from selftaught.tasks.task import Task
+
+# By the kind of head that a model file names.
+FOLDERS = {"linear": "one_label", "each_class": "several_labels", "inspection": "inspection"}
+
+
+def task_for(params: "Params") -> "Task":
+    if params.normal is not None:
+        return _task("inspection")
+    return _task("several_labels" if params.several_labels else "one_label")
+
+
+def task_of(predictor: Predictor) -> "Task":
+    return _task(FOLDERS[predictor.kind])
+
+
+def saved_predictor(arrays: dict[str, Array]) -> Predictor:
+    folder = kind_of(arrays, "head", FOLDERS)
+    predictor: Predictor = import_module(f"{__name__}.{folder}.predictor").saved(arrays)
+    return predictor
+
+
+def _task(folder: str) -> "Task":
+    task: Task = import_module(f"{__name__}.{folder}.task").TASK
+    return task

@@ -1,0 +1,1 @@
+"""A part passes or is rejected, by what good parts look like."""

@@ -1,0 +1,128 @@
+"""Inspection."""
+
+from collections import deque
+from dataclasses import replace
+from math import ceil
+
+from selftaught.compute.blocks import LOCAL
+from selftaught.config.params import Params
+from selftaught.core.errors import listing
+from selftaught.dataset.sets import LabeledSet, Pool
+from selftaught.evaluation.verdict import FEWEST_THINGS, Figures, Verdict, figure, repeats_remark
+from selftaught.features.spots import fit_spotter
+from selftaught.features.store import FeatureStore
+from selftaught.tasks.inspection import turning
+from selftaught.tasks.inspection.fitting import fit
+from selftaught.tasks.inspection.judging import Inspected
+from selftaught.tasks.inspection.limits import things_needed
+from selftaught.tasks.inspection.predictor import Inspector
+from selftaught.tasks.lesson import Effort, Fitted, Lesson
+from selftaught.tasks.naming import Naming, accuracy_to_go_by
+from selftaught.tasks.predictor import Predictor
+from selftaught.tasks.task import Trial, needs
+
+SIDES = {  # each figure's test parts, and its meaning
+    "missed": ("bad", "of bad parts pass as good"),
+    "false_alarms": ("good", "of good parts are rejected"),
+}
+
+
+class Inspection(Naming):
+    def prepared(self, store: FeatureStore, pool: Pool, params: Params) -> FeatureStore:
+        """Which class is the normal one makes no difference here."""
+        encoder, rows = store.encoder, pool.training_side
+        images = store.images.pixels[rows]
+        groups, ignored = pool.groups_of(rows), params.ignore_regions
+        spotter = fit_spotter(encoder.local, images, groups, ignored, params.seed)
+        if len(images) <= turning.MOST_IMAGES:  # into the cache, so that no label runs the backbone
+            copies = (turning.turned(x, angle) for x in images.read() for angle in turning.ANGLES)
+            deque(LOCAL.map(encoder.local, copies), 0)
+        return FeatureStore(replace(encoder, spotter=spotter), store.images)
+
+    def lacking(self, train: LabeledSet, params: Params) -> str:
+        if params.normal in train.classes.tolist():
+            return ""
+        return needs(f"labels of {params.normal}, the normal_class", train)
+
+    def fit(self, lesson: Lesson, effort: Effort) -> Fitted:
+        return fit(lesson, effort)
+
+    def judge(self, trial: Trial) -> Inspected:
+        return Inspected(trial)
+
+    def promises(self, predictor: Predictor, params: Params) -> dict[str, float]:
+        assert isinstance(predictor, Inspector)
+        found = {"limit": predictor.limit, "false_alarms_promised": predictor.promised}
+        if predictor.promised > params.false_alarms + 1e-9:
+            needed = things_needed(params.false_alarms / (1 + bool(len(predictor.spots))))
+            found |= {"n_good_parts": predictor.things, "n_good_needed": needed}
+        return found
+
+    def verdict(self, figures: Figures) -> Verdict:
+        name, leading, lines, unknown = accuracy_to_go_by(figures), {}, [], []
+        for key, (side, meaning) in SIDES.items():
+            count, things = (figures.get(f"n_test_{side}{end}", 0) for end in ("", "_groups"))
+            if things >= FEWEST_THINGS:
+                leading[key] = meaning
+                lines.append(f"{figure(figures, key)} on {count:,} {side} test images")
+            else:
+                unknown.append(_not_known(figures, key, side, things))
+        remarks = _remarks(figures) + repeats_remark(figures, name)
+        if not unknown:
+            lines.insert(0, figure(figures, "auroc"))
+            if figures["n_classes"] > 2:
+                remarks.append(f"Counting the defects' names too, it has {figure(figures, name)}.")
+        return Verdict(figures, name, " ".join(unknown), leading, lines, remarks)
+
+    def purpose(self, predictor: Predictor) -> str:
+        assert isinstance(predictor, Inspector)
+        normal, odd = predictor.classes[[predictor.normal, predictor.odd]]
+        names = [name for name in predictor.classes.tolist() if name not in (normal, odd)]
+        known = f" It names these defects: {listing(names, 30)}." * bool(names)
+        return (
+            f"passes the part in it as “{normal}” or rejects it.{known} It rejects what is unlike "
+            "the good parts that it has seen."
+        )
+
+    def first_view(self, train: LabeledSet) -> str:
+        return "oddest"
+
+    def advice(self, train: LabeledSet) -> tuple[str, str] | None:
+        if len(train.classes) > 1:
+            return None
+        return "Good parts alone give a model. Label some defects to have them named.", "oddest"
+
+
+def _not_known(figures: Figures, key: str, side: str, things: float) -> str:
+    subject, verb = ("Misses", "passed") if key == "missed" else ("False alarms", "were rejected")
+    seen = f"no {side} part was tested"
+    if things:
+        images = figures[f"n_test_{side}"]
+        seen = f"{round(figures[key] * images):,} of only {images:,} {side} test images {verb}"
+    return (
+        f"{subject} are not known: {seen}. To learn them, label {FEWEST_THINGS} or more different "
+        f"{side} parts with the set test, in data/labels.csv."
+    )
+
+
+def _remarks(figures: Figures) -> list[str]:
+    remarks = []
+    if "n_good_needed" in figures:
+        remarks.append(
+            "False alarms can only be promised to stay below "
+            f"{ceil(100 * figures['false_alarms_promised'])}%. The training set has "
+            f"{figures['n_good_parts']:,} different good parts, and the rate that was asked for "
+            f"needs {figures['n_good_needed']:,}. Images that look alike count as one part."
+        )
+    if "false_alarms_by_file" in figures:
+        share = figures["false_alarms_by_file"]
+        remarks.append(f"On other shots of the good training parts, {share:.0%} are false alarms.")
+    if count := figures.get("n_kinds_never_caught"):
+        remarks.append(
+            f"{count:,} of the kinds of defect in the test set {'was' if count == 1 else 'were'} "
+            "never caught. The table of classes, in plots/recall.csv, shows which."
+        )
+    return remarks
+
+
+TASK = Inspection()

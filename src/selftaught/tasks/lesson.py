@@ -1,0 +1,95 @@
+"""What a task learns from, and what comes of that."""
+
+from dataclasses import dataclass, field, replace
+from enum import Enum
+from functools import cached_property
+
+import numpy as np
+
+from selftaught.compute.blocks import LOCAL, Rows
+from selftaught.config.params import Params
+from selftaught.core.arrays import Array, Floats, Integers
+from selftaught.dataset.sets import LabeledSet, Pool
+from selftaught.features.look_alikes import LookAlikes
+from selftaught.features.store import FeatureStore
+from selftaught.features.things import things_among
+from selftaught.heads.familiarity import REFERENCES, Familiarity
+from selftaught.heads.finder import Usual
+from selftaught.heads.repeats import RepeatFinder
+from selftaught.tasks.predictor import Predictor
+
+USUAL_IMAGES, USUAL_PLACES = 100, 6000
+
+
+class Effort(Enum):
+    """Only how much is looked at, never what kind of model comes of it."""
+
+    QUICK = "for the page, where somebody waits"
+    THOROUGH = "for the pipeline and the estimators"
+
+
+@dataclass(frozen=True)
+class Material:
+    """The images and their features, whatever the labels."""
+
+    store: FeatureStore
+    pool: Pool
+    look_alikes: LookAlikes
+    params: Params
+
+    @cached_property
+    def usual(self) -> Usual:
+        store, seed = self.store, self.params.seed
+        images = store.images.pixels[self.pool.training_side].sample(USUAL_IMAGES, seed).blocks(1)
+
+        def some(one: Rows) -> Floats:
+            vectors = store.encoder.local(one.read()[0]).vectors
+            return Rows(vectors).sample(USUAL_PLACES // len(images), seed).read()
+
+        return Usual.of(np.vstack(list(LOCAL.map(some, images))))
+
+    def things(self, rows: Integers) -> Array:
+        """A number that the shots of one thing share."""
+        return things_among(self.look_alikes, rows, self.pool, self.params.seed)
+
+
+@dataclass(frozen=True)
+class Lesson:
+    material: Material
+    train: LabeledSet
+    store: FeatureStore  # the material's, with any features that these labels call for
+
+    @property
+    def params(self) -> Params:
+        return self.material.params
+
+    @cached_property
+    def things(self) -> Array:
+        return self.material.things(self.train.rows)
+
+    @cached_property
+    def repeats(self) -> RepeatFinder:
+        return RepeatFinder(self.store.of, self.material.look_alikes, self.train)
+
+    def part(self, places: Integers) -> "Lesson":
+        return replace(self, train=self.train.part(places))
+
+    def familiarity(self) -> Familiarity:
+        pool, seed, encoder = self.material.pool, self.params.seed, self.store.encoder
+        rows = pool.likely(seed)
+        features = self.store.of(
+            Rows(rows if len(rows) else pool.rows).sample(REFERENCES, seed).read()
+        )
+        origin = encoder.embedding.origin if encoder.embedding else np.zeros_like(encoder.b)
+        known = Rows(self.train.rows).sample(REFERENCES, seed).read()
+        return Familiarity.fit(
+            features, self.store.of(known) if len(known) else features[:0], origin
+        )
+
+
+@dataclass(frozen=True)
+class Fitted:
+    predictor: Predictor
+    held_out: Integers  # the places of the training images that were answered as if new
+    probabilities: Floats  # for those
+    notes: list[str] = field(default_factory=list)  # what it found, for the user to hear of

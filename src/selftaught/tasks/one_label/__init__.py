@@ -1,0 +1,1 @@
+"""Each image has one class."""

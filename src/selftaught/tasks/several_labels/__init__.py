@@ -1,0 +1,1 @@
+"""An image may have any number of classes, or none."""

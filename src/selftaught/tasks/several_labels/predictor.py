@@ -1,0 +1,60 @@
+"""The answer is every class that reaches its threshold."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from selftaught.backbone.tensors import Tensor
+from selftaught.core.arrays import Array, Floats, sigmoid
+from selftaught.heads.finder import Finder
+from selftaught.heads.softmax import Softmax
+from selftaught.labels.rows import NONE
+from selftaught.tasks.answer import Answer, Found
+from selftaught.tasks.linear import Linear
+
+
+@dataclass(frozen=True)
+class EachClass(Linear):
+    """Its head's scores are log-odds."""
+
+    thresholds: Floats
+    kind = "each_class"
+
+    def probabilities(self, X: Floats) -> Floats:
+        return sigmoid(self.head.scores(X))
+
+    def _probabilities_twin(self, scores: Tensor) -> Tensor:
+        return scores("Sigmoid")
+
+    def worded(self, probabilities: Floats) -> list[Answer]:
+        names = self.classes.tolist()
+
+        def answer(shares: Floats) -> Answer:
+            order = np.argsort(-shares, kind="stable")
+            is_found = (shares >= self.thresholds)[order]
+            found, others = (
+                [Found(names[place], float(shares[place])) for place in places]
+                for places in (order[is_found], order[~is_found])
+            )
+            runner_up, confidence, *_ = others[0] if others else Found("", 0.0)
+            found = found or [Found(NONE, float(np.prod(1 - shares)))]
+            return Answer(found, runner_up, confidence, shares)
+
+        return list(map(answer, probabilities))
+
+    def predictions(self, answers: Sequence[Answer]) -> Array:
+        lists = (self.classes[a.probabilities >= self.thresholds].tolist() for a in answers)
+        return np.fromiter(lists, object)
+
+    def arrays(self) -> dict[str, Array]:
+        return super().arrays() | {"thresholds": self.thresholds}
+
+    def about(self) -> dict[str, Any]:
+        return {"thresholds": self.thresholds.tolist()}
+
+
+def saved(arrays: dict[str, Array]) -> EachClass:
+    classes, head = arrays["classes"].astype(str), Softmax.from_arrays(arrays)
+    return EachClass(classes, head, Finder.saved(arrays), arrays["thresholds"])

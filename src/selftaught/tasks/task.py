@@ -1,0 +1,91 @@
+"""What every task offers to the stages, the page, the commands and the estimators."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import ClassVar, NamedTuple
+
+from selftaught.config.params import Params
+from selftaught.core.arrays import Floats
+from selftaught.core.errors import listing
+from selftaught.dataset.sets import LabeledSet, Pool
+from selftaught.evaluation.baselines import Comparison
+from selftaught.evaluation.judgement import Judgement
+from selftaught.evaluation.verdict import Figures, Verdict
+from selftaught.features.store import FeatureStore
+from selftaught.tasks.answer import Answer
+from selftaught.tasks.lesson import Effort, Fitted, Lesson, Material
+from selftaught.tasks.predictor import Predictor
+
+
+class Trial(NamedTuple):
+    predictor: Predictor
+    answers: Sequence[Answer]
+    truth: LabeledSet  # whose classes start with those that the predictor was taught
+    lesson: Lesson | None = None  # with it, other shots of its things are discounted
+
+
+class Task(ABC):
+    validated: ClassVar[tuple[str, ...]]  # the figures that are also given as cv_NAME
+
+    # Learning
+
+    def prepared(self, store: FeatureStore, pool: Pool, params: Params) -> FeatureStore:
+        """With the features that it needs beyond the usual ones. No label may matter here."""
+        return store
+
+    def lesson(self, material: Material, train: LabeledSet) -> Lesson:
+        return Lesson(material, train, material.store)
+
+    @abstractmethod
+    def lacking(self, train: LabeledSet, params: Params) -> str:
+        """The labels without which there can be no model, if any. It ends "A model ..."."""
+
+    @abstractmethod
+    def fit(self, lesson: Lesson, effort: Effort) -> Fitted: ...
+
+    # Judging
+
+    @abstractmethod
+    def judge(self, trial: Trial) -> Judgement: ...
+
+    @abstractmethod
+    def compare(
+        self, lesson: Lesson, test: LabeledSet, untrained: FeatureStore, headline: str
+    ) -> Comparison:
+        """What simpler models make of the lesson."""
+
+    def promises(self, predictor: Predictor, params: Params) -> dict[str, float]:
+        """The figures that need no test image."""
+        return {}
+
+    @abstractmethod
+    def verdict(self, figures: Figures) -> Verdict: ...
+
+    @abstractmethod
+    def purpose(self, predictor: Predictor) -> str:
+        """What the model does, for a person who will never run it."""
+
+    # Helping to label
+
+    @abstractmethod
+    def leads(self, lesson: Lesson, features: Floats, *, alone: bool = False) -> Floats | None:
+        """For each row and class, how far it is past being the answer: a first opinion, quick
+        enough for a whole pile. `alone` keeps unlabeled images out of it."""
+
+    @abstractmethod
+    def doubts(self, lesson: Lesson, test: LabeledSet) -> tuple[Floats, list[list[str]]]:
+        """For the training and then the test images: above 0 if the other labels contradict
+        theirs, and the likelier classes."""
+
+    def first_view(self, train: LabeledSet) -> str:
+        """Of the page."""
+        return "label"
+
+    def advice(self, train: LabeledSet) -> tuple[str, str] | None:
+        """What to label next and in which view, where the guesses' changes cannot tell that."""
+        return None
+
+
+def needs(what: str, train: LabeledSet) -> str:
+    names = train.classes.tolist()
+    return f"needs {what}, and there are {f'only those of {listing(names)}' if names else 'none'}"

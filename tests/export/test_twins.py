@@ -1,0 +1,76 @@
+"""Every kind of predictor and of source against its ONNX twin: each output, maps included."""
+
+from dataclasses import replace
+
+import numpy as np
+import onnx
+import pytest
+
+from selftaught.backbone.onnx_graph import session_for
+from selftaught.core.errors import UserError
+from selftaught.export.check import as_to_new_images
+from selftaught.export.file import onnx_file
+from selftaught.inference.model import load_model, save_model
+from selftaught.tasks import FOLDERS
+from selftaught.tasks.lesson import Effort
+from tests.lessons import labeled, lesson_from, model_from, washers
+
+DEFECTS = [(), (), (), ["hole"], ["stain"]] * 4
+SETTINGS = {
+    "linear": {},
+    "each_class": {"several_labels": True},
+    "inspection": {"normal_class": "good", "ignore_regions": [[0, 0.7, 1, 0.3]]},
+}
+SOURCES = {
+    "one place": {"image_size": 16},
+    "nine patches": {"image_size": 16, "patch_size": 4},
+    "twelve tokens": {"detail": 12},
+    "tokens of any shape": {"detail": 100},
+}
+
+
+def taught(kind, source, backbone):
+    settings = SETTINGS[kind] | SOURCES[source]
+    settings |= {"backbone": str(backbone)} if "detail" in settings else {}
+    (pictures, marks), several = washers(DEFECTS), "several_labels" in settings
+    labels = labeled([own or ["good"] * (not several) for own in DEFECTS], marks, several)
+    return (pictures, labels), settings
+
+
+@pytest.mark.parametrize("source", SOURCES)
+@pytest.mark.parametrize("kind", FOLDERS)
+def test_the_file_gives_every_output_of_the_model(kind, source, tiny_backbone, tmp_path):
+    given, settings = taught(kind, source, tiny_backbone)
+    save_model(tmp_path / "model.npz", model_from(*given, in_floats=True, **settings))
+    model, (pictures, _) = (
+        as_to_new_images(load_model(tmp_path / "model.npz")),
+        washers(DEFECTS[2:7], 90),
+    )
+    assert model.predictor.kind == kind
+    session = session_for(content := onnx_file(model, pictures[0].shape[:2]))
+    names = [output.name for output in session.get_outputs()]
+    for picture, answer in zip(pictures, model.details(pictures), strict=True):
+        outputs = dict(zip(names, session.run(None, {"image": picture[None]}), strict=True))
+        maps = outputs["maps"][0] if "maps" in outputs else outputs["oddness_map"]
+        np.testing.assert_allclose(maps, answer.maps, atol=0.03 * np.abs(answer.maps).max())
+        twin = model.predictor.from_twin(outputs, answer.size)
+        np.testing.assert_allclose(twin.probabilities, answer.probabilities, atol=0.05)
+        assert (twin.oddness or 0) == pytest.approx(answer.oddness or 0, rel=0.03)
+    norms = (n for n in onnx.load_from_string(content).graph.node if "LayerNorm" in n.op_type)
+    assert all(len(node.input) == 3 for node in norms)  # ONNX Runtime before 1.19 needs the bias
+
+
+@pytest.mark.parametrize("kind", FOLDERS)
+def test_the_page_and_the_pipeline_differ_in_effort_alone(kind, tiny_backbone):
+    (pictures, labels), settings = taught(kind, "twelve tokens", tiny_backbone)
+    task, lesson, _ = lesson_from(pictures, replace(labels, marks=labels.marks[:0]), **settings)
+    quick, thorough = (task.fit(lesson, effort).predictor for effort in Effort)
+    assert (quick.kind, quick.reads_places) == (kind, kind != "linear")
+    assert (thorough.kind, thorough.reads_places) == (kind, kind != "linear")
+
+
+def test_an_unknown_source_is_refused():
+    given, settings = taught("linear", "one place", None)
+    model = model_from(*given, **settings)
+    with pytest.raises(UserError, match="object step cannot be written"):
+        onnx_file(replace(model, encoder=replace(model.encoder, source=object())), (16, 16))

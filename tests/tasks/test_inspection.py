@@ -1,0 +1,110 @@
+"""The limit's promise, the bank, and the figures of an inspection."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.metrics import roc_auc_score
+
+from selftaught.backbone.tokens import LARGEST_TILE, tiles
+from selftaught.compute.blocks import Rows
+from selftaught.compute.statistics import auroc
+from selftaught.features.bank import Bank
+from selftaught.features.embedding import unit_length
+from selftaught.features.local import Local
+from selftaught.pixels.packing import CELL, pack, unpack
+from selftaught.tasks.inspection.defect_names import Labeled, fit_names
+from selftaught.tasks.inspection.limits import limit_for, things_needed
+from selftaught.tasks.inspection.predictor import Inspector, leads
+
+
+@pytest.mark.parametrize(("things", "shots"), [(4, 1), (19, 1), (59, 1), (25, 8)])
+def test_new_good_parts_are_rejected_no_more_often_than_promised(things, shots):
+    rng, rates = np.random.default_rng(0), []
+    for _ in range(2000):
+        oddness = rng.normal(size=(things + 20, 1)) + rng.normal(size=(things + 20, shots))
+        limit, promised = limit_for(oddness[:things].ravel(), things, 0.05)
+        rates.append(np.mean(oddness[things:] > limit))
+    assert promised / 4 < np.mean(rates) < 1.1 * promised
+    assert (promised == 0.05) == (things >= things_needed(0.05))
+
+
+@given(st.integers(0, 999))
+def test_a_part_past_the_limit_is_never_called_good(seed):
+    rng = np.random.default_rng(seed)
+    head = Inspector(
+        *[None] * 4,
+        1,
+        5,
+        oddness_limit=0.3,
+        lead=2,
+        spots=None,
+        likeness=0,
+        things=19,
+        promised=0.05,
+    )
+    scores, oddness = rng.normal(0, seed % 7, (50, 6)), rng.uniform(0.25, 0.35, 50)
+    scores[:, 5], is_known = -1e9, rng.random(50) < 0.7
+    probabilities = head.decided(scores, oddness, is_known)
+    said = probabilities.argmax(axis=1)
+    np.testing.assert_allclose(probabilities.sum(axis=1), 1, atol=1e-5)
+    assert 1 not in said[oddness > 0.3]
+    assert set(said[~is_known]) <= {1, 5}
+    assert set(said[(oddness < 0.3) & (leads(scores, 1) < 2)]) <= {1}
+
+
+def test_an_image_never_meets_its_own_group_and_ignored_regions_are_never_odd():
+    things = np.random.default_rng(0).normal(size=(4, 1, 16, 30))
+    images = (things + np.random.default_rng(1).normal(0, 0.01, (4, 6, 16, 30))).reshape(24, 16, 30)
+    groups, local = np.arange(24) // 6, lambda image: Local(unit_length(image).astype("f"), (4, 4))
+    bank = Bank.empty(0, [[0, 0, 1, 0.25]]).filled(local, Rows(images).blocks(1), groups, 999, 0)
+    assert bank.oddness(local(images[0]), images[0]).max() < 0.01
+    oddness = bank.knowing(Rows(images), groups).oddness(local(images[0]), images[0])
+    assert not oddness[0].any()
+    assert oddness[1:].min() > 0.3
+
+
+def test_a_blend_of_usual_places_is_usual_and_a_new_one_is_not():
+    axes = np.eye(100, dtype=np.float32)
+    plain = replace(
+        Bank.empty(0, None), vectors=(127 * axes[:80]).astype("i1"), owners=np.zeros(80)
+    )
+    local = Local(unit_length(np.array([axes[3] + axes[7], axes[3] + axes[90]])), (1, 2))
+    assert np.ptp(plain.oddness(local, axes)) < 0.2
+    np.testing.assert_allclose(plain.blended().oddness(local, axes), [[0.09, 0.55]], atol=0.01)
+
+
+def test_single_places_name_a_defect_that_the_spot_as_a_whole_hides():
+    rng, labels = np.random.default_rng(0), np.arange(60) % 3
+    oddest = 0.1 * rng.standard_normal((60, 16, 20), np.float32)
+    oddest[np.arange(60), :3, labels] += labels[:, None] > 0
+    noise, known = (
+        0.01 * rng.standard_normal((60, 5), np.float32),
+        Labeled(labels, np.arange(60), 0),
+    )
+    names = fit_names(noise, known, np.arange(60), oddest, 4, 3e-3)
+    assert np.mean(names.left_out.argmax(axis=1) == labels) > 0.9
+
+    shuffled = known._replace(labels=rng.permutation(labels))
+    names = fit_names(noise, shuffled, np.arange(60), oddest, 4, 3e-3)
+    assert np.mean(names.left_out.argmax(axis=1) == shuffled.labels) < 0.5
+
+
+@given(st.integers(0, 99))
+def test_auroc_is_scikit_learns(seed):
+    oddness, is_bad = np.random.default_rng(seed).integers(5, size=30), np.arange(30) < 9
+    assert auroc(oddness, is_bad) == pytest.approx(roc_auc_score(is_bad, oddness))
+
+
+@given(st.integers(1, 300), st.integers(1, 300), st.integers(4, 3000))
+def test_a_packed_image_keeps_its_shape_and_tiles_cover_it_once(height, width, cells):
+    shape = unpack(pack(np.zeros((height, width, 1), np.uint8), cells, (height, width))).shape
+    covered = np.zeros((shape[0] // CELL, shape[1] // CELL))
+    assert cells / 2 <= covered.size <= cells
+    assert min(covered.shape) < 4 or shape[0] / shape[1] == pytest.approx(height / width, rel=0.4)
+    for tile in tiles(covered.shape):
+        covered[tile] += 1
+        assert covered[tile].size <= LARGEST_TILE
+    assert (covered == 1).all()
