@@ -19,6 +19,7 @@ stages:
       - src/selftaught/dataset
       - src/selftaught/formats
       - src/selftaught/labels
+      - src/selftaught/pipeline/applied.py
       - src/selftaught/pipeline/lock.py
       - src/selftaught/pipeline/sources.py
       - src/selftaught/pipeline/stage.py
@@ -55,6 +56,7 @@ stages:
       - src/selftaught/evaluation/plots/samples.py
       - src/selftaught/formats
       - src/selftaught/labels
+      - src/selftaught/pipeline/applied.py
       - src/selftaught/pipeline/lock.py
       - src/selftaught/pipeline/split.py
       - src/selftaught/pipeline/stage.py
@@ -88,6 +90,7 @@ stages:
       - src/selftaught/dataset/sets.py
       - src/selftaught/features
       - src/selftaught/formats
+      - src/selftaught/pipeline/applied.py
       - src/selftaught/pipeline/inputs.py
       - src/selftaught/pipeline/lock.py
       - src/selftaught/pipeline/outputs.py
@@ -117,6 +120,7 @@ stages:
       - src/selftaught/core
       - src/selftaught/dataset/sets.py
       - src/selftaught/features
+      - src/selftaught/pipeline/applied.py
       - src/selftaught/pipeline/autoencoder.py
       - src/selftaught/pipeline/lock.py
       - src/selftaught/pipeline/outputs.py
@@ -158,6 +162,7 @@ stages:
       - src/selftaught/heads
       - src/selftaught/labels/rows.py
       - src/selftaught/labels/table.py
+      - src/selftaught/pipeline/applied.py
       - src/selftaught/pipeline/features.py
       - src/selftaught/pipeline/lock.py
       - src/selftaught/pipeline/outputs.py
@@ -204,6 +209,7 @@ stages:
       - src/selftaught/inference
       - src/selftaught/labels/rows.py
       - src/selftaught/labels/table.py
+      - src/selftaught/pipeline/applied.py
       - src/selftaught/pipeline/examining.py
       - src/selftaught/pipeline/lock.py
       - src/selftaught/pipeline/outputs.py
@@ -253,6 +259,7 @@ stages:
       - src/selftaught/inference
       - src/selftaught/labels/rows.py
       - src/selftaught/labels/table.py
+      - src/selftaught/pipeline/applied.py
       - src/selftaught/pipeline/drawing.py
       - src/selftaught/pipeline/examining.py
       - src/selftaught/pipeline/history.py

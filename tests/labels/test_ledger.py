@@ -7,6 +7,7 @@ import pytest
 
 from benchmarks.drawn import save_folders
 from selftaught.config import paths
+from selftaught.core.errors import UserError
 from selftaught.dataset.collection import Collection
 from selftaught.labels import ledger
 from selftaught.labels.editing import CLASSES, LABELS, MARKS
@@ -107,12 +108,35 @@ def test_labels_that_an_older_copy_lacks_wait_for_the_users_answer(bench, restor
     assert not bench.tables.ledger.lost
 
 
-@pytest.mark.parametrize("kept", [0, 30, 70])
+@pytest.mark.parametrize("kept", [0, 7, 20, 70])
 def test_a_table_that_is_caught_half_written_loses_nothing(bench, kept):
     bench.send(*(bench.change(key, None, "cat") for key in bench.keys[:5]))
     paths.LABELS.write_text(paths.LABELS.read_text()[:kept])
     bench.send(bench.change(bench.keys[5], None, "dog"))
     assert sorted(bench.labels().values()) == ["cat"] * 5 + ["dog"]
+
+
+@pytest.mark.parametrize("restore", [True, False])
+@pytest.mark.parametrize("by_page", [True, False])
+def test_a_shortened_last_label_may_be_meant_and_is_asked_about(bench, restore, by_page):
+    if by_page:
+        bench.tables.editor.register(["scratches"])
+        bench.send(*(bench.change(key, None, "scratches") for key in bench.keys[:3]))
+    else:
+        paths.LABELS.write_text("file,label\n" + "".join(f"0000{n}.png,scratches\n" for n in "012"))
+        bench.labels()
+    whole = paths.LABELS.read_text()
+    paths.LABELS.write_text(typed := whole[: whole.index("scratches") + len("scratch")])
+    bench.restart()
+    with pytest.raises(UserError, match=r"line 2 .* labels restore.* labels forget"):
+        bench.tables.mend()
+    assert paths.LABELS.read_text() == typed
+
+    bench.tables.ledger.settle_lost(restore)
+    bench.restart()
+    assert list(bench.labels().values()) == (["scratches"] * 3 if restore else ["scratch"])
+    assert paths.LABELS.read_text() == (whole if restore else typed)
+    assert not bench.tables.ledger.lost
 
 
 def test_a_rename_takes_the_marks_along_and_two_classes_of_marks_are_refused(bench):

@@ -266,13 +266,16 @@ def test_many_writers_lose_nothing(project):
     assert {row["id"] for row in rows(project)} == {card["id"] for card in cards}
 
 
-def test_labels_given_during_an_experiment_are_all_in_the_table(pile_project, tmp_path):
+@pytest.mark.parametrize("command", ["run -S softmax_weight_decay=1e-3", "apply older"])
+def test_labels_given_during_an_experiment_are_all_in_the_table(pile_project, tmp_path, command):
     project = Project(shutil.copytree(pile_project.root, tmp_path / "digits"))
     prefill(project, 9)
+    if "apply" in command:
+        project.run("dvc", "exp", "run", "--name", "older")
     with labelling_page(project) as (project.address, _):
         (cards,) = ask_page(project.address, "browse", at="", by="name", value="")["grids"]
         waiting, given = [card for card in cards if card["file"] > "010"], set()
-        with project.start("dvc", "exp", "run", "-S", "softmax_weight_decay=1e-3") as dvc:
+        with project.start("dvc", "exp", *command.split()) as dvc:
             while dvc.poll() is None and waiting:
                 # While DVC reads the table a save may be put off, and the page would try again.
                 if request(project, "/api/save?{}", saving(waiting[-1], "1"))[0] == 200:

@@ -53,9 +53,11 @@ def test_a_fresh_clone_shows_pulls_and_compares(project, tmp_path):
     clone = Project(tmp_path / "clone")
     assert "raw_pixel_accuracy" in clone.run("dvc", "metrics", "show").stdout
 
-    for side, command in ((project, "push"), (clone, "pull")):
+    for side, command in ((project, ["push"]), (clone, ["pull", "--allow-missing"])):
         side.run("dvc", "remote", "add", "--default", "store", tmp_path / "store")
-        side.run("dvc", command)
+        side.run("dvc", *command)
+    assert results(clone) == {k: v for k, v in results(project).items() if not k.endswith(".png")}
+    clone.run("dvc", "repro")  # the images and their features were not pushed
     assert results(clone) == results(project)
 
     changes = "-S", "beta=5", "-S", "weight_decay=1e-5"

@@ -2,7 +2,6 @@
 
 import csv
 import os
-import shutil
 
 import pytest
 
@@ -70,27 +69,6 @@ def test_moving_and_renaming_files_retrains_no_feature_and_loses_no_label(projec
         project.metrics()["n_train"] + project.metrics()["n_test"] == 60
     )  # a new folder is no class
     assert (project / paths.LABELS).read_bytes() == table
-
-
-def test_a_clone_pulls_the_images_and_a_copy_uses_its_own(project, tmp_path):
-    project.run("dvc", "add", "data/labeled")
-    project.run("dvc", "remote", "add", "--default", "store", tmp_path / "store")
-    for command in (
-        "git add .",
-        "git commit -m Labels",
-        "dvc push",
-        f"git clone . {tmp_path}/clone",
-    ):
-        project.run(*command.split())
-    clone = Project(tmp_path / "clone")
-    clone.run("dvc", "pull")
-    assert len(list((clone / "data/labeled").rglob("*.png"))) == 150
-    assert (clone / paths.LABELS).read_bytes() == (project / paths.LABELS).read_bytes()
-
-    copy = Project(shutil.copytree(project.root, tmp_path / "copy"))
-    (copy / "data/labeled/00149.png").unlink()
-    copy.stages(last="fetch_mnist")
-    assert len(copy.arrays(paths.CATALOG)["rows"]) == 149
 
 
 def test_sources_that_dvc_cannot_watch_are_tracked_all_the_same(tmp_path, digits):

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from benchmarks.drawn import save_textures
+from benchmarks.drawn import save_folders, save_textures
 from benchmarks.project import ROOT, Project
 from selftaught.config import paths
 from selftaught.config.params import Params, read_yaml
@@ -14,21 +14,33 @@ from tests.helpers import QUICK, assert_refused
 
 pytestmark = pytest.mark.slow
 
-RELEASES = {"0.1.0": "251b95c", "0.2.0": "20aef5a"}
+RELEASES = {"0.1.0": "251b95c", "0.2.0": "20aef5a", "0.3.0": "1aacb2c"}
 
 
-@pytest.fixture(scope="module", params=RELEASES)
-def old(tmp_path_factory, request):
-    home, release = Project(tmp_path_factory.mktemp("release")), RELEASES[request.param]
-    archive = ["git", "archive", "--output", home / "old.tar", "--prefix", "old/", release]
+def released(home, version):
+    """The variables with which that release's code runs."""
+    archive = [
+        "git",
+        "archive",
+        "--output",
+        home / "old.tar",
+        "--prefix",
+        "old/",
+        RELEASES[version],
+    ]
     if subprocess.run(archive, cwd=ROOT).returncode:
         pytest.skip("needs the repository's history")
     home.run("tar", "xf", "old.tar")
     (home / "old/src/faiss.py").touch()  # 0.1.0 imports it, and needs it only to spread labels
+    return {"PYTHONPATH": str(home / "old/src")}
+
+
+@pytest.fixture(scope="module", params=RELEASES)
+def old(tmp_path_factory, request):
+    variables = released(home := Project(tmp_path_factory.mktemp("release")), request.param)
     save_textures(home.root, labels=5)
     init = "init", "project", "--source", "labeled/test", "--unlabeled", "unlabeled"
     init += ("--backbone", "none") * (request.param != "0.1.0")
-    variables = {"PYTHONPATH": str(home / "old/src")}
     home.run("python", "-m", "selftaught", *init, **variables)
 
     project = Project(home / "project")
@@ -48,6 +60,11 @@ def project(old, tmp_path):
     return Project(shutil.copytree(old.root, tmp_path / "project"))
 
 
+def committed_pictures(project):
+    names = project.run("git", "ls-files", "*.png", "*.html").stdout.splitlines()
+    return [name for name in names if not name.startswith(paths.PHOTOS)]
+
+
 def predictions(project, **variables):
     images = read_yaml(project / paths.PARAMS)["source"]
     return project.run("python", "-m", "selftaught", "predict", images, **variables)
@@ -59,7 +76,7 @@ def test_predict_needs_no_upgrade_and_the_projects_commands_do(old, project):
     assert new.stderr == ""
     for command in ("suggest", "preset edges", "sort . --into ../sorted", "compare HEAD"):
         told = project.run("selftaught", *command.split(), check=False)
-        assert_refused(told, "selftaught upgrade", "pip install .")
+        assert_refused(told, "selftaught upgrade", "install")
 
 
 def test_an_upgrade_keeps_the_settings_the_labels_and_the_split(project):
@@ -79,8 +96,11 @@ def test_an_upgrade_keeps_the_settings_the_labels_and_the_split(project):
     assert not (project / "src").exists() and not (project / ".selftaught.json").exists()
     assert "selftaught.lock" in project.run("git", "diff", "--name-only").stdout
     assert "up to date" in project.run("selftaught", "upgrade").stdout
+    assert (project / "plots/samples.png").exists()
 
     project.run("dvc", "exp", "run")
+    project.run("git", "add", ".")
+    assert committed_pictures(project) == []
     assert tested() == files
     after = project.metrics()
     assert after["n_train"] == before["n_train"]
@@ -92,12 +112,53 @@ def test_an_upgrade_keeps_the_settings_the_labels_and_the_split(project):
     "name", ["stages/evaluate.py", "src/selftaught/model.py", "src/selftaught/mine.py"]
 )
 def test_edited_code_is_never_lost(project, name):
+    (project / name).parent.mkdir(parents=True, exist_ok=True)
     with (project / name).open("a") as file:
         file.write("# mine\n")
     project.run("git", "add", ".")
     project.run("git", "commit", "-m", "Edit")
     assert_refused(project.run("selftaught", "upgrade", check=False), name)
     assert project.run("git", "status", "--porcelain").stdout == ""
+
+
+@pytest.mark.parametrize(("version", "place"), [("0.2.0", "photos"), ("0.3.0", "data/my photos")])
+def test_originals_are_released_from_dvc_with_their_versions(tmp_path, mnist, version, place):
+    variables, project = released(Project(tmp_path), version), Project(tmp_path / "project")
+    pile = save_folders(project / place, mnist[0][:40], "ab" * 20)
+    project.run("python", "-m", "selftaught", "init", ".", "--source", place, **variables)
+    project.set(**QUICK, patch_count=2000, landmarks=0)
+    with (project / ".gitignore").open("a") as file:
+        file.write("!/notes/\n")
+    project.run("dvc", "repro", **variables)
+    for command in (["sort", place, "--into", "sorted"], ["report"])[: 1 + (version == "0.3.0")]:
+        project.run("python", "-m", "selftaught", *command, **variables)
+    project.run("git", "add", ".")
+    project.run("git", "commit", "-m", "Run")
+    save_folders(pile / "stored", mnist[0][40:43], [""] * 3)  # which only the experiment records
+    project.run("dvc", "exp", "run", "--name", "older", "-S", "softmax_max_iter=9", **variables)
+    project.run("dvc", "checkout")  # from now on DVC would clear the folder away as its own
+    assert len(committed_pictures(project)) > 40
+
+    told = project.run("selftaught", "upgrade").stdout
+    assert read_yaml(project / paths.PARAMS)["source"] == str(pile)
+    assert (project / ".gitignore").read_text().endswith("!/notes/\n")
+    project.run("dvc", "checkout", check=False)
+    assert len(list(pile.rglob("*.png"))) == 43
+    project.run("sh", "-c", told.split("Next: ")[1])
+    assert committed_pictures(project) == [] and len(list(project.root.glob("sorted/*/*"))) == 40
+
+    save_folders(pile / "stored/new", mnist[0][43:48], [""] * 5)
+    with (project / paths.LABELS).open("a") as file:
+        file.write("new/00000.png,a\n")
+    project.run("dvc", "exp", "apply", "older")
+    assert len(list(pile.rglob("*.png"))) == 48
+    project.run("selftaught", "upgrade")  # since the experiment has brought its lock file
+    project.run("dvc", "repro", "split_labeled_unlabeled")
+    assert "new/00000.png,a" in (project / paths.LABELS).read_text()
+
+    project.run("dvc", "gc", "--all-commits", "--force")
+    project.run("sh", "-c", next(line for line in told.splitlines() if "dvc get" in line))
+    assert len(list((tmp_path / "stored").rglob("*.png"))) == 43
 
 
 def change_lock(project, **changes):

@@ -79,7 +79,7 @@ def parser() -> ArgumentParser:
     ).add_argument
     add("--format", choices=FORMATS, default="csv", help="default: %(default)s")
     add("--guesses", action="store_true", help="the model's, for the unlabeled training images")
-    command("restore", "cli.labels.restore", "put back what the page saved and is gone", actions)
+    command("restore", "cli.labels.restore", "put back labels that are gone", actions)
     command("forget", "cli.labels.forget", "accept that those labels are gone", actions)
     for name, help in (
         ("edited", "say that changed files keep their labels, marks and groups"),

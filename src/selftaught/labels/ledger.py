@@ -5,7 +5,7 @@ import threading
 import time
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -14,7 +14,7 @@ from selftaught.core.errors import UserError
 from selftaught.core.storage import atomic_path, save_text
 from selftaught.core.writers import being_written
 from selftaught.labels.journal import Journal, Outcome, Place
-from selftaught.labels.other_writers import Dvc, completed
+from selftaught.labels.other_writers import Dvc, completed, may_be_meant
 from selftaught.labels.sheets import Sheet, Value, Values
 from selftaught.labels.table import read_text
 
@@ -28,10 +28,13 @@ class Busy(UserError):
 
 
 class Ledger:
-    """`folder` holds the journal, and a copy of each table as it was last seen whole."""
+    """`folder` holds the journal, and a copy of each table as it was last seen whole.
+    `put_back` is called before tables that have changed are read, and may rewrite them."""
 
-    def __init__(self, sheets: Mapping[str, Sheet], folder: Path, dvc: Dvc) -> None:
-        self.sheets, self.folder, self.dvc = sheets, folder, dvc
+    def __init__(
+        self, sheets: Mapping[str, Sheet], folder: Path, dvc: Dvc, put_back: Callable[[], None]
+    ) -> None:
+        self.sheets, self.folder, self.dvc, self.put_back = sheets, folder, dvc, put_back
         self.journal = Journal(folder / "changes.jsonl")
         self.texts: dict[str, str] = {}
         self.lost: set[Place] = set()  # the page's labels that the user may have meant to remove
@@ -40,6 +43,7 @@ class Ledger:
         self._thread_lock, self._file_lock = threading.RLock(), FileLock(folder / "lock")
         self._calm_from = 0.0
         self._checked: object = None
+        self._stamps: object = None
 
     def read(self) -> dict[str, str]:
         """The tables' texts, mended if need be. While another program is at them, the last ones."""
@@ -72,14 +76,29 @@ class Ledger:
 
     def settle_lost(self, restore: bool) -> int:
         """The user's answer. Returns the number of images that it was about."""
-        with self._current(PATIENCE):
+        before = self._as_they_stand()
+        with self._current(PATIENCE, restore):
             lost = self.lost
             self.journal.note("unsettled" if restore else "forgotten", lost | self._lost_with_them)
             self._reconcile()
-            return len({key for _, key in lost})
+            back = {
+                key
+                for name, sheet in self.sheets.items()
+                for key, value in self.values(name).items()
+                if sheet.is_work(value) and value != before[name].get(key)
+            }
+            return len({key for _, key in lost} | (back if restore else set()))
+
+    def _as_they_stand(self) -> dict[str, Values]:
+        found: dict[str, Values] = {name: {} for name in self.sheets}
+        for name, sheet in self.sheets.items():
+            with suppress(UserError):  # half a table
+                found[name] = sheet.values(_text(sheet.path))
+        return found
 
     @contextmanager
-    def _current(self, patience: float) -> Iterator[None]:
+    def _current(self, patience: float, restore: bool | None = None) -> Iterator[None]:
+        """`restore` is the user's answer on a table that breaks off."""
         self.folder.mkdir(parents=True, exist_ok=True)
         deadline = time.monotonic() + patience
         try:
@@ -87,7 +106,8 @@ class Ledger:
                 self.journal.catch_up()
                 while True:
                     try:
-                        self.texts = {name: self._whole_text(name) for name in self.sheets}
+                        self._follow_dvc()
+                        self.texts = {name: self._whole_text(name, restore) for name in self.sheets}
                         self._reconcile()
                         break
                     except Busy:
@@ -98,7 +118,16 @@ class Ledger:
         except Timeout:
             raise Busy("Another selftaught command is writing the labels.") from None
 
-    def _whole_text(self, name: str) -> str:
+    def _follow_dvc(self) -> None:
+        files = [sheet.path for sheet in self.sheets.values() if sheet.path.exists()]
+        stamps = [path.stat().st_mtime_ns for path in files]
+        if self.dvc.is_running("apply"):
+            raise Busy("DVC is applying an experiment. That takes a moment.")
+        if stamps != self._stamps:
+            self.put_back()
+            self._stamps = stamps
+
+    def _whole_text(self, name: str, restore: bool | None) -> str:
         path, copy = self.sheets[name].path, self.folder / self.sheets[name].path.name
         if self.dvc.is_using(path):
             raise Busy(f"DVC is reading {path}. That takes a moment.")
@@ -106,13 +135,20 @@ class Ledger:
         if text == known:
             return text
         if not text.startswith(known) or not text.endswith("\n"):
-            if completed(text, known) is not None:
+            whole, is_in_doubt = completed(text, known), may_be_meant(text)
+            if whole is not None and not is_in_doubt:
                 self._expect_losses()
             time.sleep(QUIET)
             if _text(path) != text or (len(text) < len(known) and being_written([str(path)])):
                 self._expect_losses()
                 raise Busy(f"Another program is saving {path}.")
-            if (whole := completed(text, known)) is not None:
+            if whole is not None and is_in_doubt and restore is None:
+                raise UserError(
+                    f"{path}: line {len(text.splitlines())} is shorter than it was, and the rows "
+                    "below it are gone, as after an interrupted save. `selftaught labels restore` "
+                    "puts them back. If you meant it, run `selftaught labels forget`."
+                )
+            if whole is not None and (restore or not is_in_doubt):
                 _replace(path, text, whole)
                 text = whole
         self.sheets[name].values(text)  # a table that cannot be read must not replace the copy
@@ -133,7 +169,6 @@ class Ledger:
         lost, others, overruled = set[Place](), set[Place](), set[Place]()
         if self._checked == (self.texts, journal.length) and not journal.unsettled:
             return
-        applied = {n: self.dvc.replaced(s.path) for n, s in self.sheets.items()}
         values = {name: self.values(name) for name in self.sheets}
         for place, trail in journal.trails.items():
             name, key = place
@@ -141,7 +176,7 @@ class Ledger:
             if content(now) == content(trail.latest):
                 continue
             is_older = now is None or content(now) in map(content, trail.earlier)
-            if is_older and (place in journal.unsettled or trail.time < applied[name]):
+            if is_older and place in journal.unsettled:
                 due[place] = trail.latest
             elif is_older and self.sheets[name].is_work(trail.latest):
                 lost.add(place)
@@ -151,7 +186,7 @@ class Ledger:
         journal.note("forgotten", overruled | others - self._lost_with_them)
         self._write(due)
         self.restored += len(due)
-        if time.time() >= self._calm_from and not self.dvc.is_experimenting():
+        if time.time() >= self._calm_from and not self.dvc.is_running("exp"):
             journal.note("settled", set(journal.unsettled))
         self.lost, self._checked = lost, (dict(self.texts), journal.length)
 

@@ -2,11 +2,14 @@
 
 import json
 import os
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import psutil
+
+HALF_AN_ID = re.compile(r"[,;\t|].*[,;\t|]i[0-9a-f]{0,15}$")
 
 
 class Dvc:
@@ -14,7 +17,7 @@ class Dvc:
 
     def __init__(self, project: Path, runs_us: bool = False) -> None:
         """A stage has nothing to fear from the DVC that runs it."""
-        self.project, self.folder, self.runs_us = project, project / ".dvc/tmp", runs_us
+        self.folder, self.runs_us = project / ".dvc/tmp", runs_us
 
     def is_using(self, table: Path) -> bool:
         """An experiment starts by stashing the table. A stage's inputs are hashed only after it
@@ -23,17 +26,10 @@ class Dvc:
         reading = self._locks("rwlock", "read").get(os.path.abspath(table), [])
         return not self.runs_us and any(_command(holder["pid"]) for holder in (*stashing, *reading))
 
-    def is_experimenting(self) -> bool:
+    def is_running(self, command: str) -> bool:
         with suppress(OSError, ValueError):
-            return not self.runs_us and "exp" in _command(int((self.folder / "lock").read_text()))
+            return not self.runs_us and command in _command(int((self.folder / "lock").read_text()))
         return False
-
-    def replaced(self, table: Path) -> float:
-        """When `dvc exp apply` wrote the table as it is now, or else 0."""
-        with suppress(OSError):
-            applied = (self.project / ".git/refs/exps/apply/stash").stat().st_mtime
-            return applied if 0 <= table.stat().st_mtime - applied < 3 else 0
-        return 0
 
     def _locks(self, name: str, kind: str) -> dict[str, Any]:
         with suppress(OSError, ValueError, KeyError):
@@ -64,3 +60,12 @@ def completed(text: str, known: str) -> str | None:
         return None
     rest = [line for line in lines[start + 1 :] if line not in present]
     return "".join([*whole, lines[start], *rest]) if rest else None
+
+
+def may_be_meant(broken: str) -> bool:
+    """Whether a text that breaks off ends in a row that someone could have typed.
+
+    Nobody means half a header, half a file name or half an id.
+    """
+    *above, last = ["", *broken.splitlines()]
+    return len(above) > 1 and bool(re.search(r"[,;\t|]", last)) and not HALF_AN_ID.search(last)

@@ -11,6 +11,7 @@ from selftaught.config.params import Params, load_params, read_yaml
 from selftaught.core.arrays import Integers
 from selftaught.core.errors import UserError, listing, short_errors
 from selftaught.core.hashing import files_digest
+from selftaught.pipeline.applied import require_all_labels
 from selftaught.pipeline.lock import check_lock
 from selftaught.pipeline.watch import end_with_dvc
 
@@ -20,9 +21,11 @@ def run_stage(main: Callable[[Params], None]) -> None:
         end_with_dvc()
         if paths.LOCK.exists():  # this repository has its source instead
             check_lock()
-        params = load_params()
+        params, stage = load_params(), Path(main.__code__.co_filename).stem
+        if stage in ("train_softmax", "evaluate"):
+            require_all_labels()
         main(params)
-        _check_unchanged(params, stage=Path(main.__code__.co_filename).stem)
+        _check_unchanged(params, stage)
 
 
 def stored_images(rows: Integers | None = None) -> Rows:

@@ -1,5 +1,6 @@
 """A project's tables of labels, with whatever was taken from them by accident put back."""
 
+from codecs import BOM_UTF8
 from collections.abc import Mapping
 from functools import lru_cache, partial
 from pathlib import Path
@@ -7,7 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from selftaught.config import paths
-from selftaught.core.errors import warn
+from selftaught.core.errors import UserError, warn
+from selftaught.core.storage import atomic_path
 from selftaught.formats.listing import NO_LABEL
 from selftaught.labels.editing import CLASSES, LABELS, MARKS, Editor
 from selftaught.labels.groups import group_rows
@@ -19,7 +21,11 @@ from selftaught.labels.resolve import Resolver
 from selftaught.labels.rows import id_text
 from selftaught.labels.sheets import ClassSheet, LabelSheet, MarkSheet, Values, label_value
 from selftaught.labels.table import read_text
+from selftaught.labels.three_way import undone
+from selftaught.pipeline.applied import STASH, Applied
 from selftaught.pipeline.split import Given
+
+NEEDED_COLUMNS = {paths.GROUPS: ("file", "group"), paths.CLASSES: ("label",)}
 
 
 class Tables:
@@ -28,7 +34,7 @@ class Tables:
         self.labels = LabelSheet(paths.LABELS, resolver, self.memory, several)
         self.marks = MarkSheet(paths.MARKS, resolver, self.memory)
         sheets = {CLASSES: ClassSheet(paths.CLASSES), LABELS: self.labels, MARKS: self.marks}
-        self.ledger = Ledger(sheets, paths.JOURNAL, Dvc(Path(), in_stage))
+        self.ledger = Ledger(sheets, paths.JOURNAL, Dvc(Path(), in_stage), undo_applies)
         self.editor = Editor(self.ledger, lru_cache(1)(self.own_labels), several)
         self._groups = lru_cache(1)(partial(group_rows, paths.GROUPS))
         self._recall = lru_cache(1)(lambda modified: recall(paths.LABEL_IDS))
@@ -58,7 +64,7 @@ class Tables:
 
     def mend(self) -> None:
         """For whatever reads the tables without the page, which asks its own questions."""
-        if not paths.JOURNAL.is_dir():
+        if not (paths.JOURNAL.is_dir() or Applied(Path())):
             return
         self.ledger.read()
         if count := self.ledger.restored:
@@ -69,3 +75,35 @@ class Tables:
                 "`selftaught labels restore` puts them back. If you meant to remove them, "
                 "`selftaught labels forget` ends this warning."
             )
+
+
+def undo_applies() -> None:
+    """An experiment brings its settings and its model. The tables stay the user's."""
+    if not (applied := Applied(Path())):
+        return
+    contents = {}
+    for path, replacements in applied.replacements().items():
+        content = present = path.read_bytes() if path.exists() else b""
+        for before, after in replacements:
+            is_untouched = content == after or not content.strip()  # or caught being saved
+            content = before if is_untouched else _merged(path, before, after, content)
+        if content != present:
+            contents[path] = content
+    for path, content in contents.items():
+        with atomic_path(path.resolve()) as partial:
+            partial.write_bytes(content)
+        warn(f"{path}: `dvc exp apply` had replaced it by the experiment's. Yours is back.")
+    applied.settle()
+
+
+def _merged(path: Path, *contents: bytes) -> bytes:
+    try:
+        texts = [content.decode("utf-8-sig") for content in contents]
+    except UnicodeDecodeError:
+        raise UserError(
+            f'{path}: is not UTF-8 text, now or before `dvc exp apply`. Save it as "CSV UTF-8". '
+            f"`git show {STASH}:{path.as_posix()}` shows the earlier one."
+        ) from None
+    return undone(path, NEEDED_COLUMNS.get(path, ("file", "label")), *texts).encode(
+        "utf-8-sig" if contents[-1].startswith(BOM_UTF8) else "utf-8"
+    )

@@ -1,10 +1,7 @@
 """`selftaught init`: a new project, with settings that suit its images."""
 
-import os
 import shlex
 import shutil
-import subprocess
-import sys
 from collections.abc import Sequence
 from contextlib import chdir
 from dataclasses import fields
@@ -13,7 +10,7 @@ from typing import Any
 
 from selftaught.config import paths
 from selftaught.config.params import Params, checked
-from selftaught.core.errors import UserError, listing, warn
+from selftaught.core.errors import UserError, listing
 from selftaught.exchange.statements import Options
 from selftaught.formats.download import needs_download
 from selftaught.formats.source import open_source
@@ -66,11 +63,8 @@ def create_project(
     values = suited(values, survey, backbone, bool(preset), bool(source))
     if unlabeled == template.TEMPLATE / paths.PHOTOS and not preset:
         values["spread_labels"] = False
-    if Path(values["backbone"] or "").is_absolute():
-        data.append(given.setdefault("backbone", Path(values["backbone"])))
-    for key, path in given.items():  # what lies inside the project goes wherever it goes
-        base = folder if path in data else template.TEMPLATE
-        values[key] = path.relative_to(base).as_posix() if path.is_relative_to(base) else str(path)
+    for key, path in given.items():  # queued experiments would not find a relative path
+        values[key] = str(path) if path in data else path.relative_to(template.TEMPLATE).as_posix()
     params = checked(values, "init")
     if survey and params.group_by:
         named_groups(survey.listing, [], params.group_by)  # which stops if it matches nothing
@@ -84,8 +78,8 @@ def create_project(
         with chdir(folder):
             add_to_tables(survey.imported, survey.sources, params, overwrite=True)
             shutil.rmtree(paths.JOURNAL)  # the first commit keeps these labels
-    inside = [path for path in data if path.is_relative_to(folder) and path != folder]
-    _commit(folder, [*files, *starting], inside)
+    template.git("init", folder=folder)  # `dvc exp run` starts from a commit
+    template.commit("Start a selftaught project", [*files, *starting], folder)
     _report(folder, params, survey, is_for_mnist=bool(unlabeled and not source))
 
 
@@ -133,30 +127,6 @@ def _check_place(folder: Path, names: list[str], data: list[Path]) -> None:
         raise UserError(
             f"{listing(taken, 1)}: already there, and nothing is overwritten. Choose a new folder."
         )
-
-
-def _commit(folder: Path, names: list[str], inside: Sequence[Path]) -> None:
-    """`dvc exp run` starts from a commit. Only the project's own files go into it."""
-    template.git("init", folder=folder)
-    for path in inside:
-        if not any(other in path.parents for other in inside):
-            names = [*names, *_hand_to_dvc(folder, path.relative_to(folder))]
-    template.commit("Start a selftaught project", names, folder)
-
-
-def _hand_to_dvc(folder: Path, images: Path) -> list[str]:
-    """Else `dvc exp run` would commit the images to Git, and a queued run would lack them."""
-    with (folder / ".gitignore").open("a", encoding="utf-8", newline="\n") as ignored:
-        escaped = "".join(f"\\{c}" if c in "\\*?[ " else c for c in images.as_posix())
-        ignored.write(f"/{escaped}\n")
-    if tracking.obstacle([folder / images]):
-        return []
-    command = [sys.executable, "-m", "dvc", "add", "--no-relink", os.path.join(".", images)]
-    if (result := subprocess.run(command, cwd=folder, capture_output=True, text=True)).returncode:
-        warn(f"{images}: `dvc add` failed, so queued runs will lack it: {result.stderr[-200:]}")
-        return []
-    print(f"{images} lies inside the project, so DVC keeps its versions.")
-    return [f"{images.as_posix()}.dvc"]
 
 
 def _report(folder: Path, params: Params, survey: Survey | None, is_for_mnist: bool) -> None:

@@ -1,10 +1,12 @@
 """What a project is made of, for `init` and `upgrade`."""
 
+import os
 import re
 import subprocess
 from collections.abc import Mapping
 from importlib.metadata import requires
 from pathlib import Path
+from typing import Any
 
 from packaging.requirements import Requirement
 
@@ -15,6 +17,7 @@ from selftaught.core.identity import LIBRARY, SHIPPED, code_digest, fingerprint
 from selftaught.core.storage import atomic_path
 from selftaught.pipeline import tracking
 from selftaught.pipeline.lock import Lock, installed_versions
+from selftaught.scaffold import privacy
 from selftaught.scaffold.origin import commit_of
 
 # A wheel carries the repository's own files. A checkout has them at its root.
@@ -22,7 +25,7 @@ IS_CHECKOUT = not (LIBRARY / SHIPPED).is_dir()
 TEMPLATE = LIBRARY.parents[1] if IS_CHECKOUT else LIBRARY / SHIPPED
 TEMPLATE_PARTS = (
     *("dvc.yaml", "params.yaml", "stages", ".dvcignore", ".gitattributes", ".gitignore"),
-    *(f"data/sources/{name}" for name in ("mnist", "fashion-mnist", "photos", "none")),
+    *privacy.SHIPPED,
 )
 MODULES = re.compile(rb"( +- )src/selftaught.*\n(?: +- src/selftaught.*\n)*")
 REPOSITORY_ONLY = re.compile(rb"(?s)# In this repository only.*?in this repository only.\n+")
@@ -46,6 +49,8 @@ def project_files() -> dict[str, bytes]:
     for name in ("dvc.yaml", "stages/__init__.py"):
         files[name] = REPOSITORY_ONLY.sub(b"", files[name])
     files["dvc.yaml"] = MODULES.sub(rb"\1%s\n" % bytes(paths.LOCK), files["dvc.yaml"])
+    files["dvc.yaml"] = privacy.private_pipeline(files["dvc.yaml"].decode()).encode()
+    files[".gitignore"] = privacy.private_ignores(files[".gitignore"].decode()).encode()
     return files
 
 
@@ -86,16 +91,34 @@ def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
             partial.write_bytes(content)
 
 
-def git(*arguments: str, folder: Path | None = None) -> subprocess.CompletedProcess[str]:
-    return subprocess.run(["git", *arguments], cwd=folder, capture_output=True, text=True)
+def git(
+    *arguments: str,
+    folder: Path | None = None,
+    given: str = "",
+    variables: Mapping[str, str] | None = None,
+) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(
+        ["git", "--literal-pathspecs", *arguments],
+        cwd=folder,
+        env={**os.environ, **(variables or {})},
+        input=given,
+        capture_output=True,
+        encoding="utf-8",
+        errors="surrogateescape",
+    )
+
+
+def git_as_someone(*arguments: str, **options: Any) -> subprocess.CompletedProcess[str]:
+    """Also for a user who has not told Git their name."""
+    nameless = git("var", "GIT_COMMITTER_IDENT", **options).returncode != 0
+    identity = ["-c", "user.name=selftaught", "-c", "user.email=selftaught@localhost"] * nameless
+    return git(*identity, *arguments, **options)
 
 
 def commit(message: str, names: list[str], folder: Path | None = None) -> None:
-    """Only these files, and also for someone who has not told Git their name."""
-    nameless = git("var", "GIT_COMMITTER_IDENT", folder=folder).returncode != 0
-    identity = ["-c", "user.name=selftaught", "-c", "user.email=selftaught@localhost"] * nameless
-    for command in (["add", "--force"], [*identity, "commit", "-m", message]):
-        if (result := git(*command, "--", *names, folder=folder)).returncode:
+    """Only these files."""
+    for command in (["add", "--force"], ["commit", "-m", message]):
+        if (result := git_as_someone(*command, "--", *names, folder=folder)).returncode:
             raise UserError(
                 f"{folder or Path.cwd()}: its files are ready, but Git failed: "
                 f"{result.stderr.strip()[-300:]}\nCommit them yourself."

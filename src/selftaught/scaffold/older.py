@@ -1,0 +1,87 @@
+"""What a project from an older release needs. Defaults are for new users, and need not suit it."""
+
+import os
+from collections.abc import Callable, Mapping
+from contextlib import redirect_stderr, suppress
+from io import StringIO
+from pathlib import Path
+
+from packaging.version import Version
+
+from selftaught.config import paths
+from selftaught.config.params import Params, checked
+from selftaught.core.errors import UserError
+from selftaught.core.storage import load_arrays
+from selftaught.formats.download import needs_download
+from selftaught.formats.listing import listing_of
+from selftaught.pipeline.sources import read_sources
+from selftaught.scaffold import privacy
+from selftaught.scaffold.template import git
+
+
+def _last_class_folders(params: Params) -> list[str] | None:
+    """The classes of the last run or, without one, those that it would have found."""
+    if not Path(params.source).is_dir() or needs_download(Path(params.source)):
+        return None
+    with suppress(UserError), redirect_stderr(StringIO()):
+        # With a list, even an empty one, no new folder can make the layout ambiguous.
+        classes: list[str] | None = [] if paths.CATALOG.exists() else None
+        listing = listing_of(read_sources(params.model_copy(update={"class_folders": classes})))
+        if not listing.counts[listing.origins == 0].any():  # arrays have no folders
+            last = load_arrays(paths.CATALOG) if paths.CATALOG.exists() else vars(listing)
+            return list(last["classes"].tolist())
+    return None
+
+
+def _unlisted_folders(params: Params) -> list[str]:
+    """They were unlabeled, and stay so."""
+    if params.class_folders:
+        with suppress(UserError), redirect_stderr(StringIO()):
+            return list(read_sources(params)[0].unlisted)
+    return []
+
+
+def _absolute(path: str | None) -> str | None:
+    """Queued experiments find nothing by a relative path, unless Git or DVC has it."""
+    if not path or not os.path.exists(path) or Path(path).as_posix() in privacy.SHIPPED:
+        return path
+    return path if git("ls-files", "--", path).stdout else os.path.abspath(path)
+
+
+REMOVED_KEYS = ("keep_file_order",)
+# By release: what a project from before it gets for a key. Other new keys get their defaults.
+NEEDED: dict[str, dict[str, Callable[[Params], object]]] = {
+    "0.3.0": {"class_folders": _last_class_folders},
+    "0.4.0": {
+        "unlabeled_folders": _unlisted_folders,
+        "source": lambda old: _absolute(old.source),
+        "unlabeled_source": lambda old: _absolute(old.unlabeled_source),
+        "backbone": lambda old: _absolute(old.backbone),
+    },
+}
+RETIRED_IGNORES = (
+    "/data/*",  # it hid data/*.dvc from DVC
+    "# Stage outputs, downloads and checkpoints. DVC versions the outputs.",
+)
+
+
+def settings_for(version: str, values: Mapping[str, object]) -> dict[str, object]:
+    """Today's params.yaml, for a project of that version."""
+    new = {key: value for key, value in values.items() if key not in REMOVED_KEYS}
+    new |= {key: value for key, value in Params() if key not in new}
+    for release, needed in NEEDED.items():
+        if Version(version) < Version(release):
+            old = checked(new, str(paths.PARAMS))
+            new |= {key: value_for(old) for key, value_for in needed.items()}
+    return new
+
+
+def ignores_for(shipped: str) -> str:
+    """Today's .gitignore. The user's own lines come last, where they win."""
+    path, known = Path(".gitignore"), {*shipped.splitlines(), *RETIRED_IGNORES}
+    old = path.read_text("utf-8").splitlines() if path.exists() else []
+    # DVC would lose sight of what the user has added to it in folders of their own.
+    records = (name for name in git("ls-files", "-z").stdout.split("\0") if name.endswith(".dvc"))
+    own = sorted({f"!/{name.split('/')[0]}/" for name in records if "/" in name} - {*old})
+    old = [*own, *old]
+    return shipped + "".join(f"{line}\n" for line in old if line not in known)
