@@ -22,6 +22,9 @@ class LabeledSet:
     states: Array = field(default_factory=lambda: np.empty(0, np.int8))
     # For each mark its image's row, its class, and its x, y, width and height from 0 to 1.
     marks: Array = field(default_factory=lambda: np.empty((0, 6)))
+    checked: Integers = field(
+        default_factory=lambda: np.empty(0, int)
+    )  # rows that the user stands by
 
     @property
     def has_several(self) -> bool:
@@ -40,7 +43,7 @@ class LabeledSet:
     def digest(self, ids: Array) -> str:
         """Of which image has which label. `ids` are those of all the stored images."""
         names = "\0".join(self.classes.tolist()).encode(errors="backslashreplace")
-        arrays = ids[self.rows], self.labels, self.states, self.marks
+        arrays = ids[self.rows], self.labels, self.states, self.marks, self.checked
         return sha256(b"".join(array.tobytes() for array in arrays) + names).hexdigest()[:16]
 
     def part(self, places: Array) -> "LabeledSet":

@@ -78,6 +78,8 @@ class Split:
         places = np.full(len(self.labels.classes), len(classes))  # the last stands for no class
         places[classes] = range(len(classes))
 
+        checked = np.array([entry for row, entry in self.labels.matched if row.checked], int)
+
         def labeled_set(entries: Integers, shown: Integers) -> LabeledSet:
             names = [name.encode(errors="backslashreplace") for name in self.catalog.names(entries)]
             texts = self.labels.classes[shown].tolist()
@@ -89,6 +91,7 @@ class Split:
                 self.groups[entries],
                 states_of(self.labels, entries, texts),
                 marks_of(self.catalog, self.labels, entries, texts),
+                self.catalog.rows[np.intersect1d(entries, checked)],
             )
 
         return labeled_set(self.train, trained), labeled_set(self.test, classes)

@@ -47,6 +47,7 @@ def decode(entries: Sequence[Entry], view: View) -> Iterator[Batch]:
         for _, group in groupby(entries, type):
             run = list(group)
             for chunk in decoder([entry.path for entry in run if isinstance(entry, Picture)], view):
+                chunk = [_refused_if_unlike(item, view) for item in chunk]
                 good = [item for item in chunk if not item.error]
                 images = np.array([item.images[0] for item in good], np.uint8)
                 yield Batch(
@@ -60,11 +61,17 @@ def decode(entries: Sequence[Entry], view: View) -> Iterator[Batch]:
                 start = 0
                 for images, _ in stack_blocks(stack, view):
                     rows = range(start, start := start + len(images))
-                    yield Batch(
-                        view(images),
-                        [f"{stack.array.name}[{row}]" for row in rows],
-                        [stack.size] * len(rows),
-                    )
+                    seen, brightest = view(images), stack.levels[1] if stack.is_deep else None
+                    if fault := view.fault(stack.size, seen.max(axis=0), brightest):
+                        raise UserError(f"{stack.array.name}: each image {fault}")
+                    names = [f"{stack.array.name}[{row}]" for row in rows]
+                    yield Batch(seen, names, [stack.size] * len(rows))
+
+
+def _refused_if_unlike(item: Decoded, view: View) -> Decoded:
+    brightest = item.levels[1] if item.is_deep else None
+    fault = not item.error and view.fault(item.size, item.images[0], brightest)
+    return item._replace(error=f"{item.path}: {fault}") if fault else item
 
 
 def stack_blocks(stack: Stack, view: View) -> Iterator[tuple[Bytes, Callable[[], Array]]]:

@@ -12,7 +12,15 @@ from selftaught.compute.blocks import Rows, rows_per_block
 from selftaught.core.arrays import Array, Bytes
 from selftaught.core.errors import UserError
 from selftaught.formats.pictures import as_seen, read_picture
-from selftaught.pixels.values import BYTES, array_range, is_one_image, to_bytes, with_image_axes
+from selftaught.pixels.values import (
+    BYTES,
+    UNIT,
+    array_range,
+    extremes,
+    is_one_image,
+    to_bytes,
+    with_image_axes,
+)
 from selftaught.pixels.view import View
 from selftaught.tasks.answer import Size
 
@@ -28,7 +36,11 @@ def viewed_blocks(images: Images, view: View) -> Iterator[tuple[Bytes, Size]]:
         is_open = isinstance(images, Image.Image)
         given: Any = images
         picture = as_seen(given) if is_open else read_picture(given, view.useful_side, view.page)
-        yield view.of_picture(picture)[None], picture.size
+        brightest = None if picture.values.dtype == np.uint8 else extremes(picture.values)[1]
+        if fault := view.fault(picture.size, seen := view.of_picture(picture), brightest):
+            name = given if isinstance(given, str | os.PathLike) else "The picture"
+            raise UserError(f"{name}: {fault}")
+        yield seen[None], picture.size
     elif hasattr(images, "__array__") and np.asarray(images).dtype.kind not in "OU":
         yield from _array_blocks(np.asarray(images), view)
     else:
@@ -56,4 +68,8 @@ def _array_blocks(array: Array, view: View) -> Iterator[tuple[Bytes, Size]]:
     if len(array):
         pixel_range = array_range(array.dtype, array.min(), array.max(), view.pixel_range, "images")
     for block in Rows(array).blocks(min(map(rows_per_block, (array.shape[1:], view.shape)))):
-        yield view(to_bytes(block.read(), pixel_range)), array.shape[1:3]
+        seen = view(to_bytes(values := block.read(), pixel_range))
+        brightest = None if pixel_range in (UNIT, BYTES) else extremes(values)[1]
+        if fault := view.fault(array.shape[1:3], seen.max(axis=0), brightest):
+            raise UserError(f"images: each {fault}")
+        yield seen, array.shape[1:3]

@@ -25,7 +25,7 @@ from selftaught.tasks import saved_predictor
 from selftaught.tasks.answer import Answer, Size
 from selftaught.tasks.predictor import Predictor, Seen
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 ROLES = {"source", "embedding", "brightness", "spotter", "head", "mapper", "familiarity"}
 MAX_FILE_BYTES = 2**31
 

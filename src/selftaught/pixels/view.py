@@ -1,6 +1,6 @@
 """What the model sees of an image: one size, grey or colour."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import isqrt
 from typing import Any, Literal
 
@@ -9,6 +9,7 @@ from PIL import Image
 
 from selftaught.core.arrays import Array, Bytes
 from selftaught.pixels.digit import WORKING_SIDE, centred, has_dark_background, prepare_digit
+from selftaught.pixels.frames import Frames
 from selftaught.pixels.packing import CELL, pack, packed_shape, resized
 from selftaught.pixels.picture import Pixels
 from selftaught.pixels.transparency import is_transparency, opaque
@@ -28,6 +29,7 @@ class View:
     pixel_range: PixelRange | None = None  # black and white, if the training images were deep
     detail: int = 0  # if set, images keep their shape and are packed, with about so many cells
     page: int = 0  # of a file with several, from 1. At 0 it is refused, and at −1 each is an image
+    frames: Frames = field(default_factory=Frames)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -61,10 +63,22 @@ class View:
     def of_picture(self, picture: Pixels) -> Bytes:
         return np.asarray(self(picture.bytes(self.pixel_range)[None], picture.size)[0])
 
+    def fault(self, size: tuple[int, ...], seen: Bytes, brightest: float | None) -> str:
+        """Why the model would misread an image, if it would. Only a deep one has a `brightest`.
+
+        Without `detail`, every shape is stretched to one anyway.
+        """
+        if fault := self.frames.wrong_shape(size) if self.detail else "":
+            return fault
+        return (
+            "" if brightest is None else self.frames.wrong_depth(seen, brightest, self.pixel_range)
+        )
+
     def arrays(self) -> dict[str, Any]:
         arrays = {
             "image_shape": (self.height, self.width, self.channels),
             "source_size": self.source_size,
+            **self.frames.arrays(),
         }
         deep = {"pixel_range": self.pixel_range} if self.pixel_range else {}
         return {**arrays, "prepare": self.prepare, "detail": self.detail, "page": self.page, **deep}
@@ -78,7 +92,17 @@ class View:
             pixel_range = black, white
         page = int(arrays.get("page", 1))  # formats 1 and 2 read the first
         prepare, detail = arrays["prepare"].item(), int(arrays.get("detail", 0))
-        return cls(height, width, channels, prepare, source_size, pixel_range, detail, page)
+        return cls(
+            height,
+            width,
+            channels,
+            prepare,
+            source_size,
+            pixel_range,
+            detail,
+            page,
+            Frames.from_arrays(arrays),
+        )
 
     def _raw_digits(self, images: Bytes, size: tuple[int, ...]) -> Array:
         """Which need preparing: any but light ink on dark, at a size that the model knows."""
