@@ -130,6 +130,7 @@ stages:
       - src/selftaught/pixels/values.py
     outs:
       - data/models/autoencoder.npz
+      - data/models/training.json
     metrics:
       - metrics/autoencoder.json: {cache: false}
     plots:
@@ -235,6 +236,7 @@ stages:
       - data/models/source.npz
       - data/models/preprocessing.npz
       - data/models/autoencoder.npz
+      - data/models/training.json
       - data/models/encoder.npz
       - data/models/untrained.npz
       - data/models/model.npz
@@ -271,6 +273,7 @@ stages:
       - src/selftaught/tasks
     outs:
       - data/evaluation/predictions.csv
+      - data/evaluation/figures.json
     metrics:
       - metrics/evaluation.json: {cache: false}
     plots:

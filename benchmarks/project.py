@@ -10,6 +10,7 @@ from urllib.request import Request, urlopen
 
 import numpy as np
 
+from selftaught.config import paths
 from selftaught.config.params import read_yaml
 from selftaught.scaffold.params_file import rewritten
 
@@ -74,7 +75,8 @@ class Project:
         return result
 
     def metrics(self):
-        files = sorted((self / "metrics").glob("*.json"))
+        """Every figure, also of a run that ended with the autoencoder."""
+        files = [self / name for name in (paths.FIGURES, paths.TRAINING) if (self / name).exists()]
         return {key: value for file in files for key, value in json.loads(file.read_text()).items()}
 
     def arrays(self, name):

@@ -1,5 +1,7 @@
 """Measure the model beside its baselines, and write the results."""
 
+import json
+
 from selftaught.config import paths
 from selftaught.config.params import Params
 from selftaught.core.storage import save_json
@@ -18,9 +20,11 @@ def main(params: Params) -> None:
     comparison = examination.comparison(untrained, task.verdict(figures).name)
     figures = {name: round(value, 6) for name, value in (figures | comparison.figures).items()}
 
-    save_json(paths.EVALUATION, figures)
+    verdict = task.verdict(figures)
+    save_json(paths.FIGURES, figures | json.loads(paths.TRAINING.read_bytes()))
+    save_json(paths.EVALUATION, verdict.headline)
     examination.save_tables(comparison)
-    draw(examination, comparison, verdict := task.verdict(figures))
+    draw(examination, comparison, verdict)
     if examination.tested:
         warn_if_worse(examination.tested)
     warn_of_other_dependencies()

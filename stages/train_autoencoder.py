@@ -37,7 +37,10 @@ def main(params: Params) -> None:
     if metrics["dead_units"] == params.hidden_size:
         warn("No unit responds to its input. Lower weight_decay, or train for longer.")
     save_arrays(paths.AUTOENCODER, result.weights.arrays())
-    save_json(paths.METRICS / "autoencoder.json", metrics)
+    save_json(paths.TRAINING, metrics)
+    save_json(
+        paths.METRICS / "autoencoder.json", {key: metrics[key] for key in diagnostics.HEADLINE}
+    )
     curve = [(step, round(J, 4)) for step, J in enumerate(result.curve, 1)]
     save_csv(paths.PLOTS / "training_curve.csv", ("step", "J"), curve)
     histogram = diagnostics.activation_histogram(result.cost.rho_hat)

@@ -51,7 +51,7 @@ def test_a_forced_rerun_writes_the_same_bytes(project):
 def test_a_fresh_clone_shows_pulls_and_compares(project, tmp_path):
     project.run("git", "clone", ".", tmp_path / "clone")
     clone = Project(tmp_path / "clone")
-    assert "raw_pixel_accuracy" in clone.run("dvc", "metrics", "show").stdout
+    assert "cv_accuracy" in clone.run("dvc", "metrics", "show").stdout
 
     for side, command in ((project, ["push"]), (clone, ["pull", "--allow-missing"])):
         side.run("dvc", "remote", "add", "--default", "store", tmp_path / "store")
@@ -75,7 +75,7 @@ def test_a_queued_sweep_runs_the_code_that_was_queued(tmp_path, small_source):
     project = copy_of_repository(tmp_path).set(**QUICK, source=str(small_source))
     code = project / "src/selftaught/autoencoder/diagnostics.py"
     text = code.read_text("utf-8")
-    code.write_text(text.replace('"dead_units":', '"queued": 1, "dead_units":'), "utf-8")
+    code.write_text(text.replace("round(cost.sparsity, 6)", "-1"), "utf-8")
     project.run("dvc", "exp", "run", "--queue", "-S", "beta=1,5", "train_autoencoder")
     code.write_text(text, "utf-8")
     ran = project.run("dvc", "exp", "run", "--run-all")  # DVC's parallel workers fail at random
@@ -84,7 +84,7 @@ def test_a_queued_sweep_runs_the_code_that_was_queued(tmp_path, small_source):
     _, head = json.loads(project.run("dvc", "exp", "show", "--json").stdout)
     runs = [experiment["revs"][0]["data"]["metrics"] for experiment in head["experiments"]]
     found = [run["metrics/autoencoder.json"]["data"] for run in runs]
-    assert [metrics["queued"] for metrics in found] == [1, 1]
+    assert [metrics["sparsity"] for metrics in found] == [-1, -1]
     assert found[0]["objective"] != found[1]["objective"]
 
 

@@ -74,12 +74,15 @@ def test_photographed_digits_score_like_the_originals(exercise):
 
 def test_the_diff_shows_only_what_beta_did_and_the_way_back_works(exercise):
     assert exercise.run("git", "status", "--porcelain").stdout == ""
-    model = (exercise / paths.MODEL).read_bytes()
+    model, before = (exercise / paths.MODEL).read_bytes(), exercise.metrics()
 
     exercise.run("dvc", "exp", "run", "-S", "beta=5", **variables(exercise))
     diff = json.loads(exercise.run("dvc", "metrics", "diff", "--json").stdout)
     changed = {name for file in diff.values() for name in file}
-    assert "objective" in changed and not re.search("raw_pixel|untrained", str(changed))
+    assert {"objective"} <= changed <= {"objective", "sparsity", "accuracy", "cv_accuracy"}
+    after = exercise.metrics()
+    assert all(after[key] == before[key] for key in before if re.match("raw_pixel|untrained", key))
+    assert max(map(len, exercise.run("dvc", "metrics", "show").stdout.splitlines())) <= 160
     table = exercise.run(*MAKE, "experiments").stdout
     assert "cv_accuracy" in table and max(map(len, table.splitlines())) <= 100
 

@@ -7,6 +7,8 @@ from selftaught.autoencoder.training import Result, Settings
 from selftaught.compute.blocks import Rows, rows_per_block
 from selftaught.core.arrays import Floats
 
+HEADLINE = "objective", "sparsity"
+
 
 def metrics(result: Result, inputs: Rows, settings: Settings) -> dict[str, float | str]:
     sample = inputs.sample(max(256, 4 * rows_per_block(inputs.array.shape[1:])), settings.seed)

@@ -35,7 +35,7 @@ def report(file: Path) -> None:
         raise UserError("The results are not those of today's images and labels. Run `dvc repro`.")
     model, figures = (
         open_model(paths.MODEL, paths.cache()),
-        json.loads(paths.EVALUATION.read_bytes()),
+        json.loads(paths.FIGURES.read_bytes()),
     )
     examination = Examination.load(params)
     task, judgement, train = examination.task, examination.tested, examination.lesson.train

@@ -37,13 +37,15 @@ UNLABELED = Path("data/split/unlabeled.npz")
 SOURCE = Path("data/models/source.npz")
 PREPROCESSING = Path("data/models/preprocessing.npz")
 AUTOENCODER = Path("data/models/autoencoder.npz")
+TRAINING = Path("data/models/training.json")
 LEARNED = StoreFiles(Path("data/models/encoder.npz"), Path("data/features/features.npy"))
 UNTRAINED = StoreFiles(Path("data/models/untrained.npz"), Path("data/features/untrained.npy"))
 SKETCHES, SKETCHED = Path("data/features/sketches.npy"), Path("data/features/sketched.npy")
 MODEL = Path("data/models/model.npz")
 HELD_OUT = Path("data/evaluation/cross_validation.npz")
 PREDICTIONS = Path("data/evaluation/predictions.csv")
-METRICS = Path("metrics")
+FIGURES = Path("data/evaluation/figures.json")
+METRICS = Path("metrics")  # the headline figures, which DVC compares
 EVALUATION = METRICS / "evaluation.json"
 PLOTS = Path("plots")
 

@@ -75,6 +75,12 @@ class Verdict:
     trivial: str = ""  # what a model that has learned nothing would get
 
     @property
+    def headline(self) -> dict[str, float]:
+        """For metrics/: few enough for DVC's tables to fit a terminal."""
+        names = "accuracy", "auroc", self.name, *self.leading, f"cv_{self.name}", "n_test"
+        return {name: self.figures[name] for name in names if name in self.figures}
+
+    @property
     def cautions(self) -> list[str]:
         """The remarks, and any baseline that does better."""
         own = self.figures.get(f"{self.name}_by_file", 1) if self.leading else 1

@@ -47,7 +47,7 @@ class Finish:
         usual = [model.predictor.doubtful, *[UNFAMILIAR] * bool(model.familiarity)]
         counts = dict.fromkeys(usual, 0) | Counter(shelves)
         folders = sorted(counts.items(), key=lambda pair: (pair[0].startswith("_"), pair[0]))
-        accuracy = state.task.verdict(json.loads(paths.EVALUATION.read_bytes())).summary()
+        accuracy = state.task.verdict(json.loads(paths.FIGURES.read_bytes())).summary()
         has_arrays = bool(session.pile.catalog.counts.any())
         return found | {"folders": folders, "accuracy": accuracy, "hasArrays": has_arrays}
 

@@ -23,7 +23,7 @@ def run() -> None:
     if dvc.returncode:
         sys.exit(dvc.returncode)
     if not has_reported:
-        print(f"\n{task.verdict(json.loads(paths.EVALUATION.read_bytes())).summary()}")
+        print(f"\n{task.verdict(json.loads(paths.FIGURES.read_bytes())).summary()}")
 
 
 def commit_baseline() -> None:
