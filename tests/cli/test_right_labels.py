@@ -168,6 +168,24 @@ def test_an_older_model_is_used_by_name_with_todays_labels(project, capsys, mnis
 
 
 @pytest.mark.slow
+def test_an_import_for_new_pictures_makes_the_model_old(project, mnist):
+    Image.fromarray(mnist[0][999]).save("pile/new.png")
+    (project / "more.csv").write_text("file,label\nnew.png,0\n")
+    run_command("labels", "import", "more.csv")
+    with pytest.raises(SystemExit, match="older than the labels"):
+        run_command("predict", "pile")
+    (project / "pile/new.png").unlink()
+    run_command("predict", "pile")
+
+
+@pytest.mark.slow
+def test_a_catalog_from_0_2_0_keeps_no_model_from_answering(project, capsys):
+    catalog = project.arrays(paths.CATALOG)
+    np.savez(paths.CATALOG, **{name: array for name, array in catalog.items() if name != "sizes"})
+    assert len(destinations(capsys)) == 80
+
+
+@pytest.mark.slow
 def test_a_model_is_usable_without_the_images(project, capsys):
     shutil.move("pile", "../elsewhere")
     for _ in ("with everything pulled", "with the model alone"):

@@ -11,9 +11,11 @@ from selftaught.core.errors import UserError
 from selftaught.core.storage import load_arrays
 from selftaught.dataset.sets import LabeledSet
 from selftaught.formats.listing import NO_LABEL, Listing, listing_of
+from selftaught.labels.file_names import Names
+from selftaught.labels.resolve import Resolver
 from selftaught.pipeline.project import require_project
 from selftaught.pipeline.sources import has_sources, read_sources
-from selftaught.pipeline.split import load_collection, split_images
+from selftaught.pipeline.split import Given, is_read, load_collection, split_images
 from selftaught.pipeline.tables import Tables
 
 
@@ -30,7 +32,7 @@ def require_learned(labels_digest: str, otherwise: str = "", *, with_test: bool 
         train, test = split_images(collection, given, params).labeled_sets()
     except UserError:  # the last run could use its rows, so these are newer
         raise stale from None
-    if labels_digest != train.digest(ids) or _folders_have_changed(collection.catalog, params):
+    if labels_digest != train.digest(ids) or _has_new_labels(collection.resolver, given, params):
         raise stale
     if with_test and test.digest(ids) != LabeledSet(**load_arrays(paths.TEST)).digest(ids):
         raise stale
@@ -42,11 +44,11 @@ def _can_tell() -> bool:
         require_project()
     except UserError:
         return False
-    return paths.CATALOG.exists() and paths.IDS.exists()
+    return is_read()
 
 
-def _folders_have_changed(known: Listing, params: Params) -> bool:
-    """Since the images were read. New unlabeled ones are what a model is for."""
+def _has_new_labels(known: Resolver, given: Given, params: Params) -> bool:
+    """In folders, or on pictures that the last run did not read. Unlabeled ones do not count."""
 
     def labeled(listing: Listing) -> set[tuple[str, str]]:
         entries = np.flatnonzero(listing.labels != NO_LABEL)
@@ -56,4 +58,16 @@ def _folders_have_changed(known: Listing, params: Params) -> bool:
     if not has_sources(params):
         return False
     with redirect_stderr(StringIO()):  # its remarks belong to `dvc repro`
-        return labeled(listing_of(read_sources(params))) != labeled(known)
+        now = listing_of(read_sources(params))
+    names, unreadable = (
+        Names(now),
+        paths.SKIPPED.read_text("utf-8") if paths.SKIPPED.exists() else "",
+    )
+    unread = (
+        row
+        for row in (*given.labels, *given.marks)
+        if not (known.id_of(row, given.memory) or known.names.entries(row.file))
+    )
+    entries = [entry for row in unread for entry in names.entries(row.file)]
+    is_named = any(f"{name}: " not in unreadable for name in now.names(np.array(entries, int)))
+    return is_named or labeled(now) != labeled(known.listing)

@@ -15,14 +15,13 @@ from selftaught.labels.resolve import Matched, Resolver
 from selftaught.labels.rows import Row
 from selftaught.pipeline.importing import identified
 from selftaught.pipeline.sources import has_sources, open_sources
-from selftaught.pipeline.split import load_collection
+from selftaught.pipeline.split import is_read, load_collection
 from selftaught.pipeline.tables import Tables
 
 
 def labels_by_id(params: Params) -> dict[int | None, Tags]:
     """A picture that has left the source keeps the label that the last run knew."""
-    is_read = paths.CATALOG.exists() and paths.IDS.exists()
-    stored = load_collection().resolver if is_read else None
+    stored = load_collection().resolver if is_read() else None
     labels = _labels(stored, params, is_whole=False) if stored else {}
     if not has_sources(params):
         return labels

@@ -1,6 +1,7 @@
 """From the catalog and the user's tables to the training and test sets."""
 
 from collections.abc import Sequence
+from dataclasses import fields
 from itertools import chain
 from typing import NamedTuple
 
@@ -31,8 +32,16 @@ class Given(NamedTuple):
         return [*self.labels, *self.marks, *self.groups]
 
 
+def is_read() -> bool:
+    """Whether a run has stored the catalog, and not one from before 0.3.0."""
+    if not (paths.CATALOG.exists() and paths.IDS.exists()):
+        return False
+    with np.load(paths.CATALOG) as stored:
+        return {field.name for field in fields(Catalog)} == set(stored)
+
+
 def load_collection() -> Collection:
-    if not paths.CATALOG.exists():
+    if not is_read():
         raise UserError("The project's images are not read yet. Run `dvc repro` or `dvc pull`.")
     return Collection(Catalog(**load_arrays(paths.CATALOG)), np.load(paths.IDS))
 
