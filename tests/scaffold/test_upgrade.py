@@ -72,8 +72,10 @@ def predictions(project, **variables):
 
 def test_predict_needs_no_upgrade_and_the_projects_commands_do(old, project):
     new = predictions(project)
-    assert new.stdout == predictions(project, PYTHONPATH=str(old / "../old/src")).stdout
-    assert new.stderr == ""
+    then = predictions(project, PYTHONPATH=str(old / "../old/src")).stdout.splitlines()
+    assert [line.rsplit(",", 1)[0] for line in new.stdout.splitlines()] == then  # less unfamiliar
+    is_too_old = old.arrays(paths.MODEL)["format_version"] == 1  # to tell unfamiliar images
+    assert ["too old" in line for line in new.stderr.splitlines()] == [True] * int(is_too_old)
     for command in ("suggest", "preset edges", "sort . --into ../sorted", "compare HEAD"):
         told = project.run("selftaught", *command.split(), check=False)
         assert_refused(told, "selftaught upgrade", "install")
