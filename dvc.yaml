@@ -20,6 +20,7 @@ stages:
       - src/selftaught/formats
       - src/selftaught/labels
       - src/selftaught/pipeline/applied.py
+      - src/selftaught/pipeline/fetching.py
       - src/selftaught/pipeline/lock.py
       - src/selftaught/pipeline/sources.py
       - src/selftaught/pipeline/stage.py
@@ -59,6 +60,7 @@ stages:
       - src/selftaught/pipeline/applied.py
       - src/selftaught/pipeline/lock.py
       - src/selftaught/pipeline/split.py
+      - src/selftaught/pipeline/splitting.py
       - src/selftaught/pipeline/stage.py
       - src/selftaught/pipeline/tables.py
       - src/selftaught/pipeline/tracking.py
@@ -80,6 +82,7 @@ stages:
       - data/images/images.npy
       - data/split/unlabeled.npz
       - stages/fit_preprocessing.py
+      - src/selftaught/autoencoder/hidden.py
       - src/selftaught/backbone
       - src/selftaught/compute/blocks.py
       - src/selftaught/compute/machine.py
@@ -125,6 +128,7 @@ stages:
       - src/selftaught/pipeline/lock.py
       - src/selftaught/pipeline/outputs.py
       - src/selftaught/pipeline/stage.py
+      - src/selftaught/pipeline/supervising.py
       - src/selftaught/pipeline/watch.py
       - src/selftaught/pixels/packing.py
       - src/selftaught/pixels/values.py
@@ -150,6 +154,7 @@ stages:
       - data/models/preprocessing.npz
       - data/models/autoencoder.npz
       - stages/extract_features.py
+      - src/selftaught/autoencoder/hidden.py
       - src/selftaught/autoencoder/weights.py
       - src/selftaught/backbone
       - src/selftaught/compute
@@ -197,6 +202,7 @@ stages:
       - data/features/sketches.npy
       - data/features/sketched.npy
       - stages/train_softmax.py
+      - src/selftaught/autoencoder/hidden.py
       - src/selftaught/backbone
       - src/selftaught/compute
       - src/selftaught/config/params.py
@@ -211,6 +217,7 @@ stages:
       - src/selftaught/labels/rows.py
       - src/selftaught/labels/table.py
       - src/selftaught/pipeline/applied.py
+      - src/selftaught/pipeline/classifier.py
       - src/selftaught/pipeline/examining.py
       - src/selftaught/pipeline/lock.py
       - src/selftaught/pipeline/outputs.py
@@ -225,8 +232,7 @@ stages:
   evaluate:
     cmd: python -m stages.evaluate
     params:
-      [seed, spread_labels, classifier, softmax_weight_decay, softmax_max_iter, several_labels,
-       normal_class, false_alarms, ignore_regions]
+      - params.yaml:  # all of it, so that a key that no stage lists cannot change unnoticed
     deps:
       - data/images/images.npy
       - data/images/ids.npy
@@ -246,6 +252,7 @@ stages:
       - data/features/sketched.npy
       - data/evaluation/cross_validation.npz
       - stages/evaluate.py
+      - src/selftaught/autoencoder/hidden.py
       - src/selftaught/autoencoder/objective.py
       - src/selftaught/autoencoder/weights.py
       - src/selftaught/backbone
@@ -267,6 +274,7 @@ stages:
       - src/selftaught/pipeline/history.py
       - src/selftaught/pipeline/lock.py
       - src/selftaught/pipeline/outputs.py
+      - src/selftaught/pipeline/reporting.py
       - src/selftaught/pipeline/stage.py
       - src/selftaught/pipeline/watch.py
       - src/selftaught/pixels

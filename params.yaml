@@ -1,4 +1,20 @@
 # Change a value here, or try one with `dvc exp run -S beta=5`.
+
+# The tutorial's settings
+labeled_classes: [0, 1, 2, 3, 4]  # null means all
+unlabeled_classes: [5, 6, 7, 8, 9]  # null means all
+test_fraction: 0.5  # the share of images kept for testing; 0 trains on every label
+preprocessing: none  # one of none, center, pca, pca_whiten and zca
+hidden_size: 200  # the autoencoder's units, and so the features
+rho: 0.1  # the mean activation that each unit should have
+beta: 3  # the weight of the sparsity term
+weight_decay: 0.003  # lambda, the weight of the penalty on large weights
+max_iter: 400  # the most iterations of L-BFGS
+representation: replace  # replace the pixels by the features, or concatenate the two
+classifier: softmax  # softmax, svm, or ridge, in which rare classes count as much as common ones
+softmax_weight_decay: 0.0001
+
+# The others, by the stage that first uses them
 seed: 0  # every random choice
 
 # fetch_mnist
@@ -14,10 +30,7 @@ pages: null  # for files of several pages or frames: the page to read, or all
 pixel_range: null  # black and white in images of over 8 bits, such as [0, 4095]; null chooses
 
 # split_labeled_unlabeled
-labeled_classes: [0, 1, 2, 3, 4]  # null means all
-unlabeled_classes: [5, 6, 7, 8, 9]  # null means all
 split_method: file_order  # how the test set is chosen: by_content, provided, stratified or file_order
-test_fraction: 0.5  # the share of images kept for testing; 0 trains on every label
 labels_per_class: null  # keep only this many training labels a class
 several_labels: false  # an image may have any number of classes, or none
 group_by: null  # a regular expression whose bracket finds, in a path, the thing that is shown
@@ -26,21 +39,14 @@ group_by: null  # a regular expression whose bracket finds, in a path, the thing
 backbone: null  # learn on the patch tokens of facebook/dinov2-small, or of a folder that holds it
 patch_size: null  # learn on patches with this side; null learns on whole images
 patch_count: 40000
-preprocessing: none  # one of none, center, pca, pca_whiten and zca
 retained_variance: 0.99  # for pca and pca_whiten
 whitening_epsilon: 0.1  # added to each variance by pca_whiten and zca
 
 # train_autoencoder
-hidden_size: 200
-rho: 0.1  # the mean activation that each unit should have
-beta: 3  # the weight of the sparsity term
-weight_decay: 0.003
 warmup_steps: 350  # minibatch steps before L-BFGS
-max_iter: 400  # of L-BFGS
 tolerance: 0.001  # stop when ten iterations improve J by less than this share; 0 never does
 
 # extract_features
-representation: replace  # replace the pixels by the features, or concatenate the two
 deskew: false  # remove each image's slant first
 pool_grid: 5  # patch features are averaged over this many windows a side
 landmarks: 0  # add each image's similarity to this many others
@@ -48,8 +54,6 @@ invariance: false  # mute what small shifts, turns and stretches change
 spread_labels: false  # semi-supervised learning, for unlabeled images of the labeled classes
 
 # train_softmax
-classifier: softmax  # softmax, or ridge, in which rare classes count as much as common ones
-softmax_weight_decay: 0.0001
 softmax_max_iter: 100
 normal_class: null  # the class of good parts; naming it turns inspection on
 false_alarms: 0.05  # the share of good parts that inspection may reject

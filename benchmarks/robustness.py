@@ -12,10 +12,10 @@ from multiprocessing import get_context
 
 import numpy as np
 
-from benchmarks import textbook
 from benchmarks.drawn import fashion_folder, unlabeled_digits
 from benchmarks.measure import stage_usage, table, timed
 from benchmarks.project import Project
+from examples import exercise as textbook
 from selftaught.compute.blocks import single_threaded_blas
 from selftaught.compute.machine import CORES
 from selftaught.config import paths
@@ -29,6 +29,8 @@ CHANGES = (
     {"preprocessing": "zca"},
     *({"hidden_size": size} for size in (25, 400)),
 )
+# What 400 iterations take on the exercise. Quick runs scale a few evaluations up to these.
+EVALUATIONS = 420
 RECORDED_J = {
     "500 images": 9.811,
     "Fashion-MNIST": 11.477,
@@ -66,7 +68,9 @@ def prepare(scratch, name, images, **changes):
     X = inputs.rows.read().astype(float)
     settings = {"hidden": params.hidden_size, "rho": params.rho, "beta": params.beta}
     settings["linear"] = inputs.need_linear_decoder
-    our_J, _ = textbook.cost(textbook.pack(**project.arrays(paths.AUTOENCODER)), X, **settings)
+    our_J, _ = textbook.cost(
+        textbook.pack(*project.arrays(paths.AUTOENCODER).values()), X, **settings
+    )
     seconds, start = timed(textbook.train, X, iterations=4, **settings)
     return Case(name, X, settings, our_J, our_seconds, seconds / start.nfev)
 
@@ -96,6 +100,6 @@ def main(scratch, quick=False):
 
     header = "Change", "Textbook's J", "Our J", "Difference", "Its seconds", "Ours", "Ratio"
     if quick:
-        return table(header, (row(c, RECORDED_J[c.name], textbook.EVALUATIONS) for c in cases))
+        return table(header, (row(c, RECORDED_J[c.name], EVALUATIONS) for c in cases))
     with ProcessPoolExecutor(CORES, get_context("spawn")) as pool:
         table(header, pool.map(compare, cases))

@@ -5,10 +5,11 @@ from itertools import count
 
 import torch
 
-from benchmarks import textbook
 from benchmarks.drawn import unlabeled_digits
 from benchmarks.measure import best_times, stage_usage, table, timed, usage
 from benchmarks.project import Project, stage_command
+from benchmarks.robustness import EVALUATIONS
+from examples import exercise as textbook
 from selftaught.autoencoder.blocked import BlockedObjective, equal_blocks
 from selftaught.autoencoder.training import train
 from selftaught.autoencoder.weights import Weights
@@ -89,9 +90,9 @@ def rivals(X, quick):
     X64 = X.astype(float)
     if quick:
         seconds, result = timed(textbook.train, X64, iterations=15)
-        yield "Textbook, scaled up", seconds * textbook.EVALUATIONS / result.nfev, TEXTBOOK_J
+        yield "Textbook, scaled up", seconds * EVALUATIONS / result.nfev, TEXTBOOK_J
         seconds, (_, evaluations) = timed(train_torch, X, iterations=15)
-        yield "PyTorch, scaled up", seconds * textbook.EVALUATIONS / evaluations, None
+        yield "PyTorch, scaled up", seconds * EVALUATIONS / evaluations, None
     else:
         seconds, result = timed(textbook.train, X64)
         yield "Textbook, 400 iterations", seconds, result.fun

@@ -1,34 +1,21 @@
-"""Measure the model beside its baselines, and write the results."""
+"""Classify the test images, and count how many are right."""
 
-import json
+import numpy as np
 
-from selftaught.config import paths
 from selftaught.config.params import Params
-from selftaught.core.storage import save_json
-from selftaught.pipeline.drawing import draw
 from selftaught.pipeline.examining import Examination
-from selftaught.pipeline.history import warn_if_worse
-from selftaught.pipeline.lock import warn_of_other_dependencies
-from selftaught.pipeline.outputs import load_store
+from selftaught.pipeline.reporting import report_results
 from selftaught.pipeline.stage import run_stage
 
 
 def main(params: Params) -> None:
-    examination = Examination.load(params)
-    figures, task = examination.figures(), examination.task
-    untrained = load_store(examination.lesson.store.encoder.source, paths.UNTRAINED)
-    comparison = examination.comparison(untrained, task.verdict(figures).name)
-    figures = {name: round(value, 6) for name, value in (figures | comparison.figures).items()}
-
-    verdict = task.verdict(figures)
-    save_json(paths.FIGURES, figures | json.loads(paths.TRAINING.read_bytes()))
-    save_json(paths.EVALUATION, verdict.headline)
-    examination.save_tables(comparison)
-    draw(examination, comparison, verdict)
+    examination, figures = Examination.load(params), {}
     if examination.tested:
-        warn_if_worse(examination.tested)
-    warn_of_other_dependencies()
-    print(verdict.summary())
+        # Each test image's likeliest class, by softmax(A Wᵀ + b), and its label.
+        predicted, truth = examination.tested.compared()
+        figures["accuracy"] = float(np.mean(predicted == truth))
+
+    report_results(examination, figures)  # with intervals, baselines and pictures
 
 
 if __name__ == "__main__":

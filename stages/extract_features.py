@@ -1,4 +1,4 @@
-"""Encode the images, labeled or not: with the trained weights and, as a baseline, without."""
+"""Encode the images: an image's features are its hidden activations. See autoencoder/hidden.py."""
 
 from selftaught.autoencoder.weights import Weights
 from selftaught.compute.dask_cluster import available_workers
@@ -20,16 +20,20 @@ from selftaught.tasks import task_for
 
 def main(params: Params) -> None:
     images, pool = load_images(), load_pool()
-    inputs, weights = load_inputs(load_source(), pool), Weights.of(**load_arrays(paths.AUTOENCODER))
+    inputs, rows = load_inputs(load_source(), pool), rows_to_store(pool, params)
     with available_workers() as workers:
+        # A = sigmoid(X W1ᵀ + b1). The decoder, W2 and b2, is of no more use.
+        weights = Weights.of(**load_arrays(paths.AUTOENCODER))
         learned = fit_features(images, pool, inputs, weights, params, workers)
         learned = task_for(params).prepared(learned, pool, params)
-        save_store(paths.LEARNED, learned, rows := rows_to_store(pool, params), workers)
-        save_sketches(learned, rows)
+        save_store(paths.LEARNED, learned, rows, workers)
 
+        # The same from random weights: the baseline that shows what training earns.
         weights = untrained_weights(inputs, weights.hidden, params)
         untrained = fit_features(images, pool, inputs, weights, params, workers)
         save_store(paths.UNTRAINED, untrained, pool.tested(params.seed), workers)
+
+    save_sketches(learned, rows)  # to tell if a test image is another shot of a training image
 
 
 if __name__ == "__main__":

@@ -1,34 +1,25 @@
-"""Read `source` and `unlabeled_source`, and store their images once, as bytes with an id each."""
+"""Load the images of `source` and `unlabeled_source`, and their labels."""
 
 from pathlib import Path
 
 from selftaught.config import paths
 from selftaught.config.params import Params
-from selftaught.core.errors import itemised, warn
-from selftaught.core.storage import save_arrays, save_blocks, save_text
+from selftaught.core.storage import save_arrays, save_blocks
 from selftaught.dataset.collect import Collector
+from selftaught.pipeline.fetching import record_fetch
 from selftaught.pipeline.sources import open_sources, view_for
 from selftaught.pipeline.stage import run_stage
-from selftaught.pipeline.tracking import keep_watching
 from selftaught.pipeline.watch import unchanged
 
 
 def main(params: Params) -> None:
-    given = Path(params.source), Path(params.unlabeled_source)
-    with unchanged(*given):
-        collector = Collector(sources := open_sources(params), view_for(params), paths.cache())
-        save_blocks(paths.IMAGES, collector.blocks())
-    save_blocks(paths.IDS, [collector.ids])
-    save_arrays(paths.VIEW, collector.view.arrays())
-    save_arrays(paths.CATALOG, vars(collector.catalog()))
+    with unchanged(Path(params.source), Path(params.unlabeled_source)):
+        sources = open_sources(params)
+        collector = Collector(sources, view_for(params), paths.cache())
+        save_blocks(paths.IMAGES, collector.blocks())  # MNIST's are 28 × 28 bytes each
+    save_arrays(paths.CATALOG, vars(collector.catalog()))  # each one's name and label
 
-    skipped = collector.skipped
-    others = [f"{path}: holds no image." for source in sources for path in source.left_out]
-    heading = f"Skipped {len(skipped):,} unreadable unlabeled files"
-    save_text(paths.SKIPPED, "\n".join([heading, *skipped, *others, ""]))
-    if skipped:
-        warn(itemised(f"{heading}, listed in {paths.SKIPPED}:", skipped))
-    keep_watching(params)
+    record_fetch(collector, sources, params)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,7 @@
-"""Draw the autoencoder's inputs from the unlabeled images, and fit their preprocessing."""
+"""Draw the autoencoder's inputs from the unlabeled images, and fit their preprocessing.
+
+features/preprocessing.py has PCA and whitening. The exercise uses neither.
+"""
 
 from selftaught.config import paths
 from selftaught.config.params import Params
@@ -13,6 +16,8 @@ def main(params: Params) -> None:
     keep_watching(params)
     pool = load_pool()
     images, tiles = stored_images(pool.rows), stored_images(pool.patch_rows)
+    # X is the pixels / 255. With `preprocessing`, it becomes (X − mean) M, where M is made of the
+    # eigenvectors U and variances S of X: U for pca, and U (S + ε)^−½ Uᵀ for zca.
     inputs = fit_inputs(images, tiles, params, paths.cache())
     save_arrays(paths.SOURCE, inputs.source.arrays())
     save_arrays(paths.PREPROCESSING, inputs.arrays())

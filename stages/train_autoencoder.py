@@ -1,52 +1,25 @@
-"""Train the sparse autoencoder on the unlabeled images."""
+"""Train the sparse autoencoder on the unlabeled images. autoencoder/objective.py has J."""
 
-from pathlib import Path
-
-from selftaught.autoencoder import diagnostics
-from selftaught.autoencoder.checkpoint import Checkpoint
-from selftaught.autoencoder.training import State, train
-from selftaught.compute.dask_cluster import available_workers
+from selftaught.autoencoder.training import train
 from selftaught.config import paths
 from selftaught.config.params import Params
-from selftaught.core.errors import warn
-from selftaught.core.progress import progress
-from selftaught.core.storage import save_arrays, save_csv, save_json
+from selftaught.core.storage import save_arrays
 from selftaught.pipeline.autoencoder import training_settings
 from selftaught.pipeline.outputs import load_inputs, load_pool, load_source
-from selftaught.pipeline.stage import checkpoint_path, run_stage
+from selftaught.pipeline.stage import run_stage
+from selftaught.pipeline.supervising import report_training, supervised
 
 
 def main(params: Params) -> None:
     inputs = load_inputs(load_source(), load_pool())
+    X = inputs.rows  # a row for each unlabeled image
+    # J = ‖X̂ − X‖² / 2m  +  λ/2 (‖W1‖² + ‖W2‖²)  +  β Σⱼ KL(ρ ‖ ρ̂ⱼ)
     settings = training_settings(params, inputs.need_linear_decoder)
-    data = [paths.IMAGES, paths.UNLABELED, paths.SOURCE, paths.PREPROCESSING]
-    checkpoint = Checkpoint(checkpoint_path(), settings, data, code=[Path(__file__)])
+    with supervised(settings, __file__) as options:
+        result = train(X, settings, **options)  # checks J's gradient, then minimises J
+        save_arrays(paths.AUTOENCODER, result.weights.arrays())  # W1, b1, W2 and b2
 
-    steps = params.warmup_steps + params.max_iter
-    with available_workers() as workers, progress("training", steps) as report:
-
-        def on_step(state: State) -> None:
-            report(len(state.curve), f"J = {state.curve[-1]:.4f}")
-            checkpoint.save_if_due(state)
-
-        result = train(
-            inputs.rows, settings, workers=workers, resume=checkpoint.load(), on_step=on_step
-        )
-
-    metrics = diagnostics.metrics(result, inputs.rows, settings)
-    if metrics["dead_units"] == params.hidden_size:
-        warn("No unit responds to its input. Lower weight_decay, or train for longer.")
-    save_arrays(paths.AUTOENCODER, result.weights.arrays())
-    save_json(paths.TRAINING, metrics)
-    save_json(
-        paths.METRICS / "autoencoder.json", {key: metrics[key] for key in diagnostics.HEADLINE}
-    )
-    curve = [(step, round(J, 4)) for step, J in enumerate(result.curve, 1)]
-    save_csv(paths.PLOTS / "training_curve.csv", ("step", "J"), curve)
-    histogram = diagnostics.activation_histogram(result.cost.rho_hat)
-    save_csv(paths.PLOTS / "mean_activations.csv", ("mean_activation", "units"), histogram)
-    checkpoint.remove()
-    print(diagnostics.summary(result))
+    report_training(result, X, settings)
 
 
 if __name__ == "__main__":

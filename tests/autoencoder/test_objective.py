@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import expit
 
-from benchmarks import textbook
+from examples import exercise as textbook
 from selftaught import check_gradient
 from selftaught.autoencoder import blocked
 from selftaught.autoencoder.blocked import BlockedObjective

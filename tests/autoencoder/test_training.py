@@ -3,7 +3,7 @@ from copy import deepcopy
 import numpy as np
 import pytest
 
-from benchmarks import textbook
+from examples import exercise as textbook
 from selftaught.autoencoder import checkpoint as checkpoints
 from selftaught.autoencoder.checkpoint import Checkpoint
 from selftaught.autoencoder.diagnostics import metrics
@@ -11,6 +11,7 @@ from selftaught.autoencoder.training import State, train
 from selftaught.compute.blocks import Rows, single_threaded_blas
 from selftaught.core.arrays import pixel_rows
 from selftaught.core.errors import UserError
+from selftaught.scaffold.presets import PRESETS
 from tests.helpers import training_settings
 
 
@@ -30,7 +31,7 @@ def test_ends_as_low_as_the_textbook(X, rho, beta):
 
 
 def test_lbfgs_alone_runs_every_iteration(X):
-    result = train(Rows(X), training_settings(warmup_steps=0, tolerance=0, max_iter=120))
+    result = train(Rows(X), training_settings(**PRESETS["textbook"].values, max_iter=120))
     assert (result.iterations, result.stopped_by) == (120, "max_iter")
     assert result.curve == sorted(result.curve, reverse=True)
 

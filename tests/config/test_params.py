@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from benchmarks.project import ROOT
@@ -36,6 +38,7 @@ def test_values_mean_what_they_mean_to_dvc(params_file):
     ("text", "message"),
     [
         ("bta: 5", "bta is not a parameter. Did you mean beta"),
+        ("l1: 0.1", "l1 is not a parameter.*declare it in"),
         ("rho: 1.5", "rho is 1.5. It must be less than 1"),
         ("hidden_size: 0", "hidden_size is 0"),
         ("hidden_size: true", "hidden_size is True"),
@@ -58,10 +61,22 @@ def test_bad_settings_are_explained(params_file, text, message):
         load_params()
 
 
-def test_a_stage_fails_if_its_parameters_change_under_it(params_file):
-    paths.PIPELINE.write_text("stages: {test_params: {params: [beta]}}")
+def save_pipeline(own, others):
+    stages = {"test_params": {"params": own}, "other": {"params": others}}
+    paths.PIPELINE.write_text(json.dumps({"stages": stages}))
+
+
+@pytest.mark.parametrize("listed", [["beta"], [{"params.yaml": None}]])
+def test_a_stage_fails_if_its_parameters_change_under_it(params_file, listed):
+    save_pipeline(listed, others=list(Params.model_fields))
     with pytest.raises(SystemExit, match="beta changed"):
         stage.run_stage(lambda _: params_file.write_text(SHIPPED.replace("beta: 3", "beta: 4")))
+
+
+def test_a_parameter_that_no_stage_lists_stops_the_run(params_file):
+    save_pipeline([{"params.yaml": None}], others=[k for k in Params.model_fields if k != "rho"])
+    with pytest.raises(SystemExit, match=r"no stage lists rho.*To add a parameter"):
+        stage.run_stage(lambda _: pytest.fail("it ran"))
 
 
 @pytest.mark.parametrize("name", PRESETS)
@@ -98,5 +113,5 @@ def test_a_preset_keeps_what_init_chose_and_deletes_no_key(params_file):
 
 
 def test_an_unknown_preset_lists_the_others(params_file):
-    with pytest.raises(UserError, match="default, edges"):
+    with pytest.raises(UserError, match="default, textbook, edges"):
         apply_preset("edge")

@@ -90,6 +90,8 @@ def test_a_queued_sweep_runs_the_code_that_was_queued(tmp_path, small_source):
 
 def test_the_last_results_come_back_after_bad_input(project):
     first = results(project)
+    assert_refused(project.set(l1=0.1).run("dvc", "repro", check=False), "l1", "To add a parameter")
+    project.run("git", "restore", "params.yaml")
     assert_refused(project.set(rho=1.5).run("dvc", "repro", check=False), "rho is 1.5")
     project.run("git", "restore", "params.yaml")
     assert stages_run(project) == ()

@@ -2,13 +2,16 @@
 
 import ast
 import re
+from dataclasses import fields
 
 import pytest
 
 from benchmarks.project import ROOT, STAGES
+from selftaught.autoencoder.objective import Objective
 from selftaught.config.params import Params, read_yaml
 
 PIPELINE = read_yaml(ROOT / "dvc.yaml")["stages"]
+KEYS = ROOT / "src/selftaught/config/keys.py"  # declaring a parameter changes no result
 SPY = """
 import runpy, sys
 sys.addaudithook(lambda event, details: event == "open" and print(details[0], file=sys.stderr))
@@ -23,7 +26,9 @@ def imported_files(path, found):
                 files = [ROOT / "src" / f"{module.replace('.', '/')}.py"]
                 if module == "selftaught.tasks":  # which imports a task by its name
                     files = ROOT.glob("src/selftaught/tasks/**/*.py")
-                for file in (file for file in files if file.exists() and file not in found):
+                for file in (
+                    file for file in files if file.exists() and file not in found | {KEYS}
+                ):
                     found.add(file)
                     imported_files(file, found)
     return found
@@ -41,7 +46,7 @@ def script(stage):
     return ROOT / "stages" / f"{stage}.py"
 
 
-@pytest.mark.parametrize("stage", STAGES)
+@pytest.mark.parametrize("stage", STAGES[:-1])
 def test_parameters(stage):
     """Those that the script reads, or the steps of the pipeline that it calls, or the tasks."""
     functions = {
@@ -58,11 +63,22 @@ def test_parameters(stage):
         text += task_code("prepared", "task_for") if ".prepared(" in text else task_code()
     used = re.findall(r"(?<!\.)\b(?:(?:self|lesson)\.)*params\.(\w+)", text)
     used = [{"patterns": "exclude", "normal": "normal_class"}.get(key, key) for key in used]
+    if "fields(Objective)" in text:
+        used += [field.name for field in fields(Objective) if field.name != "linear_decoder"]
     assert set(PIPELINE[stage]["params"]) == set(used)
 
 
 def test_every_parameter_has_a_stage():
-    assert {key for stage in PIPELINE.values() for key in stage["params"]} == {*Params.model_fields}
+    *lists, last = (stage["params"] for stage in PIPELINE.values())
+    assert {key for keys in lists for key in keys} == {*Params.model_fields}
+    assert last == [{"params.yaml": None}]
+
+
+def test_the_declarations_hold_no_code():
+    assert not any(
+        isinstance(n, ast.FunctionDef | ast.Lambda)
+        for n in ast.walk(ast.parse(KEYS.read_text("utf-8")))
+    )
 
 
 @pytest.mark.parametrize("stage", STAGES)

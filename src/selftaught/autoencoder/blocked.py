@@ -14,10 +14,13 @@ import numpy as np
 from selftaught.autoencoder.objective import Objective, column_sums, encode
 from selftaught.autoencoder.weights import Weights
 from selftaught.compute.blocks import LOCAL, Rows, Workers
+from selftaught.compute.gradient_check import check_gradient
 from selftaught.core.arrays import Floats
+from selftaught.core.errors import UserError
 
 BLOCK_ROWS = 2048
 FLOAT_BUDGET = 2**26  # inputs and activations kept in memory: 256 MB of float32
+LARGEST_ERROR = 1e-6  # of a gradient that passes for right
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,7 @@ class BlockedObjective:
     ) -> None:
         self.objective, self.m = objective, len(inputs)
         remember = fits_in_memory(inputs, hidden)
-        blocks = [_Block(rows, remember) for rows in equal_blocks(inputs)]
+        blocks = [_Block(objective, rows, remember) for rows in equal_blocks(inputs)]
         self.sum_over_blocks = workers.hold(blocks)
 
     def __call__(self, weights: Weights, steady: Callable[[Floats], Floats] | None = None) -> Cost:
@@ -65,38 +68,53 @@ class BlockedObjective:
         if steady:
             _, slope = self.objective.sparsity(steady(rho_hat))
 
-        backward = partial(
-            _Block.backward, objective=self.objective, weights=weights, slope=slope.astype(dtype)
-        )
+        backward = partial(_Block.backward, weights=weights, slope=slope.astype(dtype))
         error, gradient_sum = self.sum_over_blocks(backward)
         gradient = Weights(np.multiply(gradient_sum, 1 / self.m, dtype=dtype), weights.hidden)
         decay = self.objective.decay(weights, gradient)
         return Cost(float(error) / self.m, decay, sparsity, gradient, rho_hat)
 
 
+def require_right_gradient(objective: Objective) -> None:
+    """On a tiny network, by the very code that trains. A wrong one would train without a sign."""
+    rng, inputs, hidden = np.random.default_rng(0), 4, 2
+    blocked = BlockedObjective(objective, Rows(rng.random((12, inputs))), hidden)
+
+    def cost(theta: Floats) -> tuple[float, Floats]:
+        found = blocked(Weights(theta, hidden))
+        return found.J, found.gradient.theta
+
+    error = check_gradient(cost, rng.normal(0, 0.5, 2 * inputs * hidden + inputs + hidden))
+    if not error < LARGEST_ERROR:
+        raise UserError(
+            f"The autoencoder's gradient is wrong: it differs from the numerical one by {error:.1e}"
+            ", where a right one gives about 1e-9. In autoencoder/objective.py and hidden.py, "
+            "change J and its gradient together, and give any noise a fixed seed."
+        )
+
+
 class _Block:
     """Rows that, memory allowing, remember the first pass's work for the second."""
 
-    def __init__(self, rows: Rows, remember: bool) -> None:
-        self.rows, self.remember = rows, remember
-        self.remembered: tuple[Floats, Floats, Floats] | None = None
+    def __init__(self, objective: Objective, rows: Rows, remember: bool) -> None:
+        self.objective, self.rows, self.remember = objective, rows, remember
+        self.remembered: tuple[Floats, Floats, Floats, Floats] | None = None
 
-    def encoded(self, weights: Weights) -> tuple[Floats, Floats]:
+    def encoded(self, weights: Weights) -> tuple[Floats, Floats, Floats]:
+        """The inputs, their activations, and the targets."""
         if self.remembered:
-            theta, X, A = self.remembered
+            theta, X, A, T = self.remembered
             if theta is weights.theta or np.array_equal(theta, weights.theta):
-                return X, A
-        X = self.rows.read()
-        return X, encode(weights, X)
+                return X, A, T
+        X = self.objective.inputs(T := self.rows.read())
+        return X, encode(weights, X), T
 
     def forward(self, weights: Weights) -> tuple[Floats]:
         self.remembered = None
-        X, A = self.encoded(weights)
+        X, A, T = self.encoded(weights)
         if self.remember:
-            self.remembered = weights.theta, X, A
+            self.remembered = weights.theta, X, A, T
         return (column_sums(A),)
 
-    def backward(
-        self, objective: Objective, weights: Weights, slope: Floats
-    ) -> tuple[float, Floats]:
-        return objective.reconstruction(weights, *self.encoded(weights), slope)
+    def backward(self, weights: Weights, slope: Floats) -> tuple[float, Floats]:
+        return self.objective.reconstruction(weights, *self.encoded(weights), slope)

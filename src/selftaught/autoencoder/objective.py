@@ -1,17 +1,19 @@
 """The sparse autoencoder's objective and its gradient. Rows are samples.
 
-    A = sigmoid(X W1ᵀ + b1)
+    A = f(X W1ᵀ + b1)               f is the sigmoid, in `hidden`
     X̂ = sigmoid(A W2ᵀ + b2)         or without the sigmoid: the linear decoder
     ρ̂ = the mean of A over the m rows
-    J = ‖X̂ − X‖² / 2m  +  λ/2 (‖W1‖² + ‖W2‖²)  +  β Σⱼ KL(ρ ‖ ρ̂ⱼ)
+    J = ‖X̂ − T‖² / 2m  +  λ/2 (‖W1‖² + ‖W2‖²)  +  β Σⱼ KL(ρ ‖ ρ̂ⱼ)
 
-docs/method.md derives the gradient. `blocked` feeds these functions a block of rows at a time.
+The inputs X are the targets T, unless you change `inputs`. docs/method.md derives the gradient.
+`blocked` feeds these functions a block of rows at a time.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
+from selftaught.autoencoder.hidden import hidden_layer, through_activation
 from selftaught.autoencoder.weights import Weights
 from selftaught.core.arrays import Floats, sigmoid
 
@@ -20,21 +22,25 @@ STRIP_VALUES = 2**17  # few enough to stay in a core's cache from one elementwis
 
 @dataclass(frozen=True)
 class Objective:
-    """The constants of J, with a method for each of its terms."""
+    """The constants of J, named as in params.yaml, with a method for each of its terms."""
 
     rho: float
     beta: float
     weight_decay: float
     linear_decoder: bool
 
+    def inputs(self, T: Floats) -> Floats:
+        """X, from which T is to be rebuilt. The same T must give the same X, and stay as it is."""
+        return T
+
     def reconstruction(
-        self, weights: Weights, X: Floats, A: Floats, sparsity_slope: Floats
+        self, weights: Weights, X: Floats, A: Floats, T: Floats, sparsity_slope: Floats
     ) -> tuple[float, Floats]:
-        """‖X̂ − X‖² / 2, and backpropagation, both summed over the rows of X."""
-        error, delta_out = self.output_layer(weights, X, A)
+        """‖X̂ − T‖² / 2, and backpropagation, both summed over the rows of X."""
+        error, delta_out = self.output_layer(weights, A, T)
         delta_hidden = delta_out @ weights.W2
         delta_hidden += sparsity_slope
-        through_sigmoid(delta_hidden, A)
+        through_activation(delta_hidden, A)
 
         gradient = Weights(np.empty_like(weights.theta), weights.hidden)
         np.matmul(delta_hidden.T, X, out=gradient.W1)
@@ -43,19 +49,20 @@ class Objective:
         gradient.b2[:] = column_sums(delta_out)
         return error, gradient.theta
 
-    def output_layer(self, weights: Weights, X: Floats, A: Floats) -> tuple[float, Floats]:
-        """‖X̂ − X‖² / 2, and its slope in A W2ᵀ. Each strip of that product becomes its slope."""
+    def output_layer(self, weights: Weights, A: Floats, T: Floats) -> tuple[float, Floats]:
+        """‖X̂ − T‖² / 2, and its slope in A W2ᵀ. Each strip of that product becomes its slope."""
         Z, error = A @ weights.W2.T, 0.0
-        height = max(1, STRIP_VALUES // X.shape[1])
-        for top in range(0, len(X), height):
+        height = max(1, STRIP_VALUES // T.shape[1])
+        for top in range(0, len(T), height):
             strip = slice(top, top + height)
             X_hat = Z[strip] + weights.b2
             if not self.linear_decoder:
                 sigmoid(X_hat)
-            delta = np.subtract(X_hat, X[strip], out=Z[strip])
+            delta = np.subtract(X_hat, T[strip], out=Z[strip])
             error += float(np.vecdot(delta, delta).sum(dtype=np.float64)) / 2
             if not self.linear_decoder:
-                through_sigmoid(delta, X_hat)
+                delta *= X_hat
+                delta *= 1 - X_hat
         return error, Z
 
     def sparsity(self, rho_hat: Floats) -> tuple[float, Floats]:
@@ -75,21 +82,13 @@ class Objective:
 
 
 def encode(weights: Weights, X: Floats) -> Floats:
-    Z = X @ weights.W1.T
-    Z += weights.b1
-    return sigmoid(Z)
+    return hidden_layer(X, weights.W1, weights.b1)
 
 
 def decode(weights: Weights, A: Floats, linear: bool) -> Floats:
     Z = A @ weights.W2.T
     Z += weights.b2
     return Z if linear else sigmoid(Z)
-
-
-def through_sigmoid(delta: Floats, output: Floats) -> None:
-    """Multiply delta, in place, by the sigmoid's derivative."""
-    delta *= output
-    delta *= 1 - output
 
 
 def column_sums(matrix: Floats) -> Floats:

@@ -8,7 +8,12 @@ from itertools import islice
 import numpy as np
 
 from selftaught.autoencoder import warmup
-from selftaught.autoencoder.blocked import BlockedObjective, Cost, fits_in_memory
+from selftaught.autoencoder.blocked import (
+    BlockedObjective,
+    Cost,
+    fits_in_memory,
+    require_right_gradient,
+)
 from selftaught.autoencoder.objective import Objective
 from selftaught.autoencoder.weights import Centring, Weights
 from selftaught.compute.blocks import LOCAL, Rows, Workers, gather, single_threaded_blas
@@ -69,6 +74,7 @@ def train(
         inputs = Rows(gather(LOCAL.map(Rows.read, inputs.blocks()), len(inputs)))
 
     with single_threaded_blas:
+        require_right_gradient(settings.objective)
         run = _Run(inputs, settings, resume, on_step)
         run.warm_up()
         return run.descend(BlockedObjective(settings.objective, inputs, hidden, workers))

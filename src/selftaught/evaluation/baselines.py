@@ -1,11 +1,19 @@
 """What simpler models make of the same labels."""
 
+import json
 from collections.abc import Callable
+from dataclasses import astuple
 from functools import partial
+from hashlib import sha256
 from typing import NamedTuple
 
+import numpy as np
+
 from selftaught.compute.blocks import LOCAL, Rows, gather
+from selftaught.config import paths
 from selftaught.core.arrays import Floats, Integers, pixel_rows
+from selftaught.core.cache import Cache
+from selftaught.core.identity import code_digest
 from selftaught.dataset.sets import LabeledSet
 from selftaught.evaluation.efficiency import Point, Sides
 from selftaught.evaluation.scores import accuracy, balanced_accuracy
@@ -44,18 +52,31 @@ def named_by_baselines(
     def as_seen(features: Features) -> Sides:
         return Sides(features(train.rows), train.labels, features(test.rows), test.labels, measure)
 
-    pixels, figures = as_seen(partial(small_pixels, learned.images.pixels)), {}
-    said = {"raw_pixel": pixels.predictions(on_pixels)}
+    pixels = as_seen(partial(small_pixels, learned.images.pixels))
+    found = {"raw_pixel": _remembered(pixels, on_pixels, seed)}
     for name, features in baselines(learned, untrained).items():
-        said[name] = as_seen(features).predictions(trainer)
-    for name, answers in said.items():
-        figures[f"{name}_accuracy"] = accuracy(answers, test.labels)
-        figures[f"{name}_balanced_accuracy"] = balanced_accuracy(answers, test.labels)
-    curves = {
-        LEARNED: as_seen(learned.of).curve(trainer, seed),
-        PIXELS: pixels.curve(on_pixels, seed, said["raw_pixel"]),
-    }
+        found[name] = _remembered(as_seen(features), trainer, None)
+    figures = {f"{name}_{k}": v for name, (own, _) in found.items() for k, v in own.items()}
+    curves = {LEARNED: as_seen(learned.of).curve(trainer, seed), PIXELS: found["raw_pixel"][1]}
     return Comparison(figures, curves)
+
+
+def _remembered(
+    sides: Sides, trainer: Trainer, curve_seed: int | None
+) -> tuple[dict[str, float], list[Point]]:
+    """A baseline's accuracies and, with a seed, its curve. Few experiments change what it sees."""
+    cache = Cache(paths.cache(), "baselines", code_digest() + np.__version__, "")
+    key = sha256(f"{trainer} {curve_seed} {sides.measure.__name__}".encode())
+    for array in (sides.train, sides.train_labels, sides.test, sides.test_labels):
+        key.update(f"{array.shape} {array.dtype}".encode())
+        key.update(np.ascontiguousarray(array).data)
+    if not (saved := cache.get(key.digest())):
+        said = sides.predictions(trainer)
+        figures = {f.__name__: f(said, sides.test_labels) for f in (accuracy, balanced_accuracy)}
+        curve = [] if curve_seed is None else sides.curve(trainer, curve_seed, said)
+        cache.put([(key.digest(), saved := json.dumps([figures, [*map(astuple, curve)]]).encode())])
+    figures, points = json.loads(saved)
+    return figures, [Point(*point) for point in points]
 
 
 def small_pixels(stored: Rows, rows: Integers) -> Floats:

@@ -29,6 +29,10 @@ class Judgement(ABC):
     pairs: Integers  # rows of test images beside their look-alikes, if those flatter the figures
 
     @abstractmethod
+    def compared(self) -> tuple[Array, Array]:
+        """What was said of each image that the figures come from, and what is true of it."""
+
+    @abstractmethod
     def by_class(self) -> list[dict[str, object]]:
         """The rows of recall.csv: `class`, `recall` with its interval, `images`, and any more."""
 

@@ -30,6 +30,9 @@ class Named(Judgement):
         untested = len(np.setdiff1d(np.arange(taught), self.truth.labels))
         self.figures = outlook.metrics() | {"n_classes": taught, "n_untested_classes": untested}
 
+    def compared(self) -> tuple[Array, Array]:
+        return self.outlook.answers, self.outlook.truth
+
     def by_class(self) -> list[dict[str, object]]:
         truth, rows = self.truth, []
         for label in np.unique(truth.labels):

@@ -1,13 +1,14 @@
 """Small square patches: drawing them at random, and sliding an encoder over all of them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from selftaught.autoencoder import hidden
 from selftaught.compute.blocks import Rows, rows_per_block
-from selftaught.core.arrays import Array, Bytes, Floats, pixel_rows, pixel_values
+from selftaught.core.arrays import Array, Bytes, Floats, pixel_rows, pixel_values, sigmoid
 from selftaught.core.errors import UserError
 
 # Saved models rely on these three: changing one needs a new format version.
@@ -92,16 +93,22 @@ def pooled_activations(images: Array, W: Floats, b: Floats, size: int, grid: int
     _, height, width, channels = images.shape
     windows = pooling_windows((height, width), grid)
     # sigmoid(z) = ½ + ½ tanh(z/2), and pooling is linear: only tanh is needed at every position.
-    halved = np.column_stack([W, b]) / 2
-    on_blank = np.tanh(halved[:, -1:])  # so the background, half of a digit's image, is passed over
+    f: Callable[[Floats], Floats] = hidden.activate
+    f, scale, shift = (_tanh, 0.5, 0.5) if f is sigmoid else (f, 1, 0)
+    scaled = scale * np.column_stack([W, b])
+    on_blank = f(scaled[:, -1:].copy())  # so the background, half of a digit, is passed over
     pooled = np.empty((len(images), len(W), grid * grid), np.float32)
     step = rows_per_block((size * size * channels, height, width))
     for start in range(0, len(images), step):
         for place, columns in enumerate(_patch_columns(images[start : start + step], size), start):
             shown = np.flatnonzero(columns[:-1].any(axis=0))
-            Z, shares = halved @ columns.take(shown, axis=1), windows.take(shown, axis=0)
-            pooled[place] = np.tanh(Z, out=Z) @ shares + on_blank * (1 - shares.sum(axis=0))
-    return (0.5 + 0.5 * pooled).clip(0, 1).reshape(len(images), len(W) * grid * grid)
+            Z, shares = scaled @ columns.take(shown, axis=1), windows.take(shown, axis=0)
+            pooled[place] = f(Z) @ shares + on_blank * (1 - shares.sum(axis=0))
+    return (shift + scale * pooled).clip(0, 1).reshape(len(images), len(W) * grid * grid)
+
+
+def _tanh(Z: Floats) -> Floats:
+    return np.tanh(Z, out=Z)
 
 
 def pooled_colors(values: Floats, grid: int) -> Floats:

@@ -5,8 +5,9 @@ from typing import Self
 
 import numpy as np
 
+from selftaught.autoencoder.hidden import hidden_layer
 from selftaught.compute.blocks import Rows
-from selftaught.core.arrays import Array, Floats, pixel_rows, pixel_values, sigmoid
+from selftaught.core.arrays import Array, Floats, pixel_rows, pixel_values
 from selftaught.core.errors import UserError
 from selftaught.core.parts import named
 from selftaught.features.embedding import Embedding, fit_embedding, unit_length
@@ -57,7 +58,7 @@ class WholeImages(_Pixels):
         return pixel_rows(samples)
 
     def pooled(self, images: Array, W: Floats, b: Floats, grid: int) -> Floats:
-        return sigmoid(pixel_rows(images) @ W.T + b)
+        return hidden_layer(pixel_rows(images), W, b)
 
     def local(self, image: Array, W: Floats, b: Floats) -> Local:
         return Local(unit_length(self.pooled(image[None], W, b, 1)), (1, 1))

@@ -7,10 +7,11 @@ from typing import Self
 
 import numpy as np
 
+from selftaught.autoencoder.hidden import hidden_layer
 from selftaught.backbone.network import PREFIX, Backbone
 from selftaught.backbone.tokens import TokenGrid, restored
 from selftaught.compute.blocks import LOCAL, Rows, gather
-from selftaught.core.arrays import Array, Bytes, Floats, sigmoid, split_by_name
+from selftaught.core.arrays import Array, Bytes, Floats, split_by_name
 from selftaught.core.parts import named
 from selftaught.core.progress import reported
 from selftaught.features.embedding import unit_length
@@ -111,9 +112,7 @@ class Tokens:
 
     def activations(self, tokens: TokenGrid, W: Floats, b: Floats) -> Floats:
         """Of one image's patches: (patches, units)."""
-        Z = self.flatten(tokens.patches) @ W.T
-        Z += b
-        return sigmoid(Z)
+        return hidden_layer(self.flatten(tokens.patches), W, b)
 
     def pooled(self, images: Array, W: Floats, b: Floats, grid: int) -> Floats:
         gain, bias = self.backbone.arrays["norm_gain"], self.backbone.arrays["norm_b"]

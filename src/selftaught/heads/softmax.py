@@ -95,6 +95,9 @@ class SoftmaxTrainer:
     weight_decay: float
     max_iter: int
 
+    def cost(self, theta: Floats, X: Floats, T: Floats) -> tuple[float, Floats]:
+        return softmax_cost(theta, X, T, self.weight_decay)
+
     def fit(self, X: Floats, labels: Integers) -> Softmax:
         return self.fit_targets(X, one_hot(labels, self.classes))
 
@@ -115,7 +118,7 @@ class SoftmaxTrainer:
                 return uncentred
 
             def cost(centred: Floats) -> tuple[float, Floats]:
-                J, flat = softmax_cost(weights(centred).ravel(), X, T, self.weight_decay)
+                J, flat = self.cost(weights(centred).ravel(), X, T)
                 gradient = flat.reshape(self.classes, -1)
                 gradient[:, :-1] -= gradient[:, -1:] * mean
                 return J, flat

@@ -1,13 +1,17 @@
 """What the autoencoder is asked to do with its inputs."""
 
+from dataclasses import fields
+
 from selftaught.autoencoder.objective import Objective
 from selftaught.autoencoder.training import Settings
 from selftaught.config.params import Params
 
 
 def training_settings(params: Params, linear_decoder: bool) -> Settings:
+    """Each constant of the objective is the parameter of its name."""
+    values = dict(params, linear_decoder=linear_decoder)
     return Settings(
-        Objective(params.rho, params.beta, params.weight_decay, linear_decoder),
+        Objective(**{field.name: values[field.name] for field in fields(Objective)}),
         hidden_size=params.hidden_size,
         warmup_steps=params.warmup_steps,
         max_iter=params.max_iter,

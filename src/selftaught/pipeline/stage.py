@@ -7,7 +7,7 @@ import numpy as np
 
 from selftaught.compute.blocks import Rows
 from selftaught.config import paths
-from selftaught.config.params import Params, load_params, read_yaml
+from selftaught.config.params import HOW_TO_ADD, Params, load_params, read_yaml
 from selftaught.core.arrays import Integers
 from selftaught.core.errors import UserError, listing, short_errors
 from selftaught.core.hashing import files_digest
@@ -22,10 +22,11 @@ def run_stage(main: Callable[[Params], None]) -> None:
         if paths.LOCK.exists():  # this repository has its source instead
             check_lock()
         params, stage = load_params(), Path(main.__code__.co_filename).stem
+        listed = _listed_keys(stage)
         if stage in ("train_softmax", "evaluate"):
             require_all_labels()
         main(params)
-        _check_unchanged(params, stage)
+        _check_unchanged(params, stage, listed)
 
 
 def stored_images(rows: Integers | None = None) -> Rows:
@@ -40,12 +41,23 @@ def checkpoint_path() -> Path:
     return folder / f"{files_digest([paths.PARAMS])[:16]}.npz"
 
 
-def _check_unchanged(used: Params, stage: str) -> None:
+def _listed_keys(stage: str) -> list[str]:
+    """DVC would skip every stage for a key that none lists, and record the old results under its
+    new value. So the last stage depends on the whole file, and comes here."""
+    lists = {name: s.get("params", []) for name, s in read_yaml(paths.PIPELINE)["stages"].items()}
+    named = {key for keys in lists.values() for key in keys if isinstance(key, str)}
+    if unlisted := sorted(Params.model_fields.keys() - named):
+        raise UserError(
+            f"{paths.PIPELINE}: no stage lists {listing(unlisted)}, so a new value would rerun "
+            f"nothing. {HOW_TO_ADD}"
+        )
+    return list(named) if {str(paths.PARAMS): None} in lists[stage] else list(lists[stage])
+
+
+def _check_unchanged(used: Params, stage: str, listed: list[str]) -> None:
     """DVC records the parameters after a stage ends, so an edit meanwhile would falsify them."""
     now = read_yaml(paths.PARAMS)
-    if changed := [key for key, value in used if now.get(key, value) != value]:
-        listed = read_yaml(paths.PIPELINE)["stages"][stage]["params"]
-        if own := [key for key in changed if key in listed]:
-            raise UserError(
-                f"{paths.PARAMS}: {listing(own)} changed while {stage} was running. Run it again."
-            )
+    if changed := [key for key, value in used if key in listed and now.get(key, value) != value]:
+        raise UserError(
+            f"{paths.PARAMS}: {listing(changed)} changed while {stage} was running. Run it again."
+        )

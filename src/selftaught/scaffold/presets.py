@@ -53,6 +53,10 @@ class Preset(NamedTuple):
 
 PRESETS = {
     "default": Preset("the UFLDL exercise: learn on digits 5-9, classify 0-4", {}),
+    "textbook": Preset(
+        "the same, by the tutorial's 400 iterations of L-BFGS alone",
+        {"warmup_steps": 0, "tolerance": 0},
+    ),
     "edges": Preset(
         "learn edge filters on ten photographs, classify digits 0-4",
         {

@@ -82,6 +82,12 @@ class Tagged(Judgement):
         by_file = self.by_file.figures if self.by_file else found
         return found | {f"{k}_by_file": by_file[k] for k in (HEADLINE, "accuracy") if k in by_file}
 
+    def compared(self) -> tuple[Array, Array]:
+        """Each image's set of classes as one value, without those that are not known."""
+        sets = self.said & (self.truth.states >= 0), self.truth.states == 1
+        said, truth = (np.array([row.tobytes() for row in rows]) for rows in sets)
+        return said, truth
+
     def by_class(self) -> list[dict[str, object]]:
         groups, rows = self.truth.groups, []
         for place in np.flatnonzero((self.truth.states == 1).any(axis=0)):

@@ -1,0 +1,39 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from selftaught.dataset.sets import LabeledSet
+from selftaught.evaluation.baselines import _remembered
+from selftaught.evaluation.efficiency import Sides
+from selftaught.evaluation.scores import balanced_accuracy
+from selftaught.heads.softmax import SoftmaxTrainer
+from selftaught.heads.svm import SvmTrainer
+from selftaught.tasks.several_labels.judging import Tagged
+from tests.helpers import clusters
+
+
+def test_a_baseline_is_fitted_again_just_when_something_has_changed(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (X, y), trainer = clusters([20, 10], apart=1), SoftmaxTrainer(2, 1e-4, 20)
+    sides = Sides(X[::2], y[::2], X[1::2], y[1::2])
+    first = _remembered(sides, trainer, 0)
+    assert first[1] == sides.curve(trainer, 0)
+
+    monkeypatch.setattr(Sides, "predictions", lambda *_: 1 / 0)
+    assert _remembered(sides, trainer, 0) == first
+    changes = {"train": -sides.train, "test": -sides.test, "measure": balanced_accuracy}
+    changes |= {"train_labels": 1 - sides.train_labels, "test_labels": 1 - sides.test_labels}
+    others = [(replace(sides, **{name: new}), trainer, 0) for name, new in changes.items()]
+    others += [(sides, SvmTrainer(2, 1e-4, 20), 0), (sides, replace(trainer, max_iter=9), 0)]
+    for arguments in [*others, (sides, trainer, 1)]:
+        with pytest.raises(ZeroDivisionError):
+            _remembered(*arguments)
+
+
+def test_with_several_labels_the_stage_counts_as_the_task_does():
+    rng, rows = np.random.default_rng(0), np.arange(60)
+    truth = LabeledSet(rows, rows, np.array([*"abc"]), rows, rows, rng.integers(-1, 2, (60, 3)))
+    judgement = Tagged.of(truth, rng.random((60, 3)), np.full(3, 0.5))
+    predicted, labels = judgement.compared()
+    assert 0 < np.mean(predicted == labels) == judgement.figures["accuracy"]
