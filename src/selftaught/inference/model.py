@@ -1,4 +1,4 @@
-"""A trained model, and its file. docs/model-file.md describes the format."""
+"""A trained model, and its file. docs/architecture.md describes the format."""
 
 import os
 from collections.abc import Iterator, Sequence
