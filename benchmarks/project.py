@@ -75,8 +75,9 @@ class Project:
         return result
 
     def metrics(self):
-        """Every figure, also of a run that ended with the autoencoder."""
-        files = [self / name for name in (paths.FIGURES, paths.TRAINING) if (self / name).exists()]
+        """Every figure, also of an older release, or of a run that ended with the autoencoder."""
+        names = "metrics/*.json", str(paths.FIGURES), str(paths.TRAINING)
+        files = [file for name in names for file in self.root.glob(name)]
         return {key: value for file in files for key, value in json.loads(file.read_text()).items()}
 
     def arrays(self, name):
