@@ -120,7 +120,7 @@ def test_a_backbone_on_any_grid_and_in_tiles(mnist, images, tmp_path, tiny_backb
         encoder=replace(model.encoder, source=source),
         view=replace(model.view, detail=detail),
     )
-    assert_alike(model, [images[0], images[0][::-1]] if detail > 1000 else images, tmp_path, 0.02)
+    assert_alike(model, [images[0], 255 - images[0]] if detail > 1000 else images, tmp_path, 0.02)
 
 
 def test_the_check_notices_a_file_that_answers_differently(mnist, images, tmp_path):

@@ -69,6 +69,19 @@ def test_the_page_and_the_pipeline_differ_in_effort_alone(kind, tiny_backbone):
     assert (thorough.kind, thorough.reads_places) == (kind, kind != "linear")
 
 
+def test_each_product_has_its_own_scale_in_the_file(tiny_backbone):
+    given, settings = taught("inspection", "tokens of any shape", tiny_backbone)
+    model = as_to_new_images(model_from(*given, in_floats=True, **settings))
+    (first,), pictures = model.predictor.products, washers([()] * 2, 90)[0]
+    other = replace(first, offsets=first.offsets + 1, centre=first.centre * 2)
+    model = replace(model, predictor=replace(model.predictor, products=[first, other]))
+    session = session_for(onnx_file(model, (224, 224)))
+    for picture, answer in zip(pictures, model.details(pictures), strict=True):
+        (reasons,) = session.run(["oddness_by_reason"], {"image": picture[None]})
+        assert reasons.max() == pytest.approx(answer.oddness, rel=0.03)
+        assert model.predictor.about()["reasons"][reasons.argmax()] == answer.reason
+
+
 def test_an_unknown_source_is_refused():
     given, settings = taught("linear", "one place", None)
     model = model_from(*given, **settings)

@@ -3,7 +3,8 @@
 The model files in data/ are never made again: they stand for the files that users hold. Between
 them they have every part of the format, version 2's with a tiny random backbone. They were trained
 on MNIST's digits 0–2, tinted. Each CSV holds the probabilities that its model gave to `tinted(...)`
-of the first 20 training images.
+of the first 20 training images. Version 3's learned from drawn washers, and their CSVs end with the
+oddness.
 """
 
 import csv
@@ -19,6 +20,7 @@ from benchmarks.drawn import save_folders
 from benchmarks.project import Project
 from selftaught.inference.model import save_model
 from tests.helpers import assert_refused
+from tests.lessons import washers
 
 MODEL = Path(__file__).parents[1] / "data/model_v1.npz"
 
@@ -50,6 +52,16 @@ def test_each_version_gives_the_answers_that_it_always_gave(mnist, version, roun
     )
     assert model.classes.tolist() == ["0", "1", "2"]
     assert np.allclose(model.predict_proba(tinted(mnist[0][:20])), expected, atol=rounding)
+
+
+@pytest.mark.parametrize("name", ["inspection", "several_labels"])
+def test_version_3_gives_the_answers_that_it_always_gave(name):
+    path = MODEL.with_stem(f"model_v3_{name}")
+    answers = selftaught.load_model(path).details(washers([(), ["hole"], ["stain"]] * 2, 90)[0])
+    found = [[*a.probabilities, 100 * (a.oddness or 0)] for a in answers]
+    expected = np.loadtxt(path.with_suffix(".csv"), delimiter=",")
+    expected[:, -1] *= 100
+    np.testing.assert_allclose(found, expected, atol=5e-3)
 
 
 @pytest.mark.parametrize(("version", "right"), [(1, 982), (2, 841)])

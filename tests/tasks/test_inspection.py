@@ -1,6 +1,7 @@
 """The limit's promise, the bank, and the figures of an inspection."""
 
 from dataclasses import replace
+from statistics import NormalDist
 
 import numpy as np
 import pytest
@@ -11,35 +12,73 @@ from sklearn.metrics import roc_auc_score
 from selftaught.backbone.tokens import LARGEST_TILE, tiles
 from selftaught.compute.blocks import Rows
 from selftaught.compute.statistics import auroc
+from selftaught.dataset.sets import Pool
 from selftaught.features.bank import Bank
 from selftaught.features.embedding import unit_length
 from selftaught.features.local import Local
+from selftaught.features.look_alikes import LookAlikes
+from selftaught.features.things import huddles, things_among
 from selftaught.pixels.packing import CELL, pack, unpack
 from selftaught.tasks.inspection.defect_names import Labeled, fit_names
 from selftaught.tasks.inspection.limits import limit_for, things_needed
 from selftaught.tasks.inspection.predictor import Inspector, leads
+from selftaught.tasks.inspection.whole import Whole
 
 
-@pytest.mark.parametrize(("things", "shots"), [(4, 1), (19, 1), (59, 1), (25, 8)])
-def test_new_good_parts_are_rejected_no_more_often_than_promised(things, shots):
-    rng, rates = np.random.default_rng(0), []
-    for _ in range(2000):
-        oddness = rng.normal(size=(things + 20, 1)) + rng.normal(size=(things + 20, shots))
-        limit, promised = limit_for(oddness[:things].ravel(), things, 0.05)
-        rates.append(np.mean(oddness[things:] > limit))
-    assert promised / 4 < np.mean(rates) < 1.1 * promised
-    assert (promised == 0.05) == (things >= things_needed(0.05))
+@pytest.mark.parametrize("shots", [[1] * 19, [1] * 59, [8] * 25, [1] * 99 + [200]])
+def test_new_good_parts_are_rejected_about_as_often_as_asked(shots):
+    rng, things, rates = np.random.default_rng(0), np.repeat(range(len(shots)), shots), []
+    for _ in range(600):
+        levels = (rng.normal(size=len(shots))[things] + rng.normal(size=len(things))) / 2**0.5
+        rates.append(1 - NormalDist().cdf(limit_for(levels, things, 0.05)))
+    assert 0.035 < np.mean(rates) < 0.056
+
+
+def test_too_few_good_parts_do_not_set_the_limit_low():
+    assert things_needed(0.05) == 19
+    assert limit_for(np.array([-1.0, 0, 0.5]), np.arange(3), 0.05) > 2
+
+
+def test_shots_of_one_thing_huddle_and_things_that_are_merely_alike_do_not():
+    def things(points):
+        gaps = np.square(points[:, None] - points).sum(axis=2)
+        return len(points) - sum(len(own) - 1 for own in huddles(gaps))
+
+    rng = np.random.default_rng(0)
+    assert things(rng.normal(size=(3, 30)).repeat(20, 0) + rng.normal(0, 0.3, (60, 30))) == 3
+    angles = rng.uniform(0, 6, (45, 1)) + np.linspace(0, 6, 30)
+    assert things(np.sin(angles) + rng.normal(0, 0.3, (45, 30))) > 40
+
+
+def test_naming_one_pair_leaves_the_other_look_alikes_joined():
+    rng, rows = np.random.default_rng(0), np.arange(20)
+    sketches = rng.normal(size=(10, 4, 4, 3)).repeat(2, 0) + rng.normal(0, 0.1, (20, 4, 4, 3))
+    pool = Pool(*[rows] * 5, groups=np.r_[99, 1:19, 99], grouped=rows % 19 == 0)
+    things = things_among(LookAlikes(None, None, rows, rows, sketches), rows, pool, 0)
+    assert things[0] == things[19] and np.array_equal(things[2:18:2], things[3:18:2])
+    assert len(set(things)) == 11
+
+
+@given(st.integers(0, 99))
+def test_the_wholes_left_out_cells_are_those_of_a_new_part(seed):
+    rng = np.random.default_rng(seed)
+    layouts = (rng.normal(size=(40, 3)) @ rng.normal(size=(3, 64 * 8))).reshape(40, 64, 8)
+    layouts = (layouts + rng.normal(0, 0.3, layouts.shape)).astype("f")
+    whole, left_out = Whole.fit(layouts[:30], np.arange(30) // 2)
+    new = np.array(list(map(whole.cells, layouts[30:])))
+    assert np.mean(new) == pytest.approx(np.mean(left_out), rel=0.15)
+    layouts[39, 5] = layouts[39, 50]  # a piece that is fine in itself, in the wrong place
+    assert whole.cells(layouts[39]).argmax() == 5
 
 
 @given(st.integers(0, 999))
 def test_a_part_past_the_limit_is_never_called_good(seed):
     rng = np.random.default_rng(seed)
     head = Inspector(
-        *[None] * 4,
+        *[None] * 5,
         1,
         5,
         oddness_limit=0.3,
-        lead=2,
         spots=None,
         likeness=0,
         things=19,
@@ -47,7 +86,7 @@ def test_a_part_past_the_limit_is_never_called_good(seed):
     )
     scores, oddness = rng.normal(0, seed % 7, (50, 6)), rng.uniform(0.25, 0.35, 50)
     scores[:, 5], is_known = -1e9, rng.random(50) < 0.7
-    probabilities = head.decided(scores, oddness, is_known)
+    probabilities = head.decided(scores, oddness, 2, is_known)
     said = probabilities.argmax(axis=1)
     np.testing.assert_allclose(probabilities.sum(axis=1), 1, atol=1e-5)
     assert 1 not in said[oddness > 0.3]

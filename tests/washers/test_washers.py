@@ -46,7 +46,7 @@ def test_good_parts_alone_find_defects_and_say_where(inspected, tmp_path):
     assert metrics["auroc"] > 0.97 and metrics["missed"] < 0.1 and metrics["false_alarms"] < 0.25
     assert (metrics["n_test_good"], metrics["n_test_bad"]) == (12, 12)
     rows = csv_rows(inspected.run(*command, "--details", "--maps", tmp_path).stdout)
-    assert list(rows[0])[-4:] == ["unfamiliar", "oddness", "x", "y"]
+    assert list(rows[0])[-5:] == ["unfamiliar", "oddness", "x", "y", "reason"]
     assert all((float(r["oddness"]) > metrics["limit"]) == (r["label"] == "_odd") for r in rows)
     assert (
         sum(

@@ -20,6 +20,7 @@ from selftaught.labels.rows import NONE
 from selftaught.tasks.answer import Found
 from selftaught.tasks.lesson import Effort, Lesson
 from selftaught.tasks.predictor import Predictor
+from selftaught.tasks.task import Doubt
 
 
 class Item(NamedTuple):
@@ -30,6 +31,7 @@ class Item(NamedTuple):
     reason: str = ""
     is_doubted: bool = False
     found: Sequence[Found] = ()  # the guess's classes, with their places in the picture's pixels
+    heat: Floats | None = None  # a map that shows why it is doubted
 
 
 class State:
@@ -169,24 +171,19 @@ class State:
         """The worst first."""
         if self.obstacle:
             return []
-        doubt, guesses = self.task.doubts(self.lesson, self.test)
-        entries, ids = np.append(self.split.train, self.split.test), self.split.ids
+        entries, ids = np.append(self.split.train, self.split.test).tolist(), self.split.ids
         settled = {ids[item.entry] for item in self.twins}
         settled |= {ids[entry] for row, entry in self.labels.matched if row.checked}
 
-        def item(i: int) -> Item:
-            if i >= len(
-                self.train
-            ):  # shown the guess, a person would agree with the model too often
-                return Item(int(entries[i]), "", "a test label that needs a second look", True)
-            reason, found = (
-                "the other labels contradict it",
-                [Found(name, 0) for name in guesses[i]],
-            )
-            return Item(int(entries[i]), ", ".join(guesses[i]), reason, True, found)
+        def item(doubt: Doubt) -> Item:
+            place, guesses, reason, heat = doubt
+            if place >= len(self.train):  # shown the guess, a person would agree with it too often
+                return Item(entries[place], "", "a test label that needs a second look", True)
+            found = [Found(name, 0) for name in guesses]
+            return Item(entries[place], ", ".join(guesses), reason, True, found, heat)
 
-        doubted = np.argsort(-doubt, kind="stable")[: np.sum(doubt > 0)]
-        return [item(i) for i in doubted if ids[entries[i]] not in settled]
+        doubts = self.task.doubts(self.lesson, self.test)
+        return [item(doubt) for doubt in doubts if ids[entries[doubt.place]] not in settled]
 
     @cached_property
     def strangest(self) -> Integers:

@@ -14,7 +14,7 @@ import numpy as np
 import PIL
 
 from selftaught.backbone.dinov2 import SIDE, positions_for, unquantized
-from selftaught.backbone.tokens import GridShape, TokenGrid, rounded, tiles
+from selftaught.backbone.tokens import GridShape, TokenGrid, rounded, tiles, widened
 from selftaught.core.arrays import Array, Bytes, Floats
 from selftaught.core.cache import Cache
 from selftaught.core.identity import code_digest, fingerprint
@@ -37,6 +37,7 @@ class Backbone:
         # Three quarters of the way, tokens still show texture. At the end they show objects.
         blocks = len(arrays["qkv_W"])
         self.taps = max(1, int(arrays.get("first_tap", 0.75) * blocks)), blocks
+        self.margin = int(arrays.get("margin", 0))  # around each tile. Format 3 has none
         self._positions = lru_cache(16)(partial(positions_for, arrays["positions"]))
         self._lock, self._latest = threading.Lock(), threading.local()
         self._cache: Cache | None = None
@@ -97,10 +98,11 @@ class Backbone:
         """The class token is the mean of the tiles'."""
         values = np.empty((1 + prod(shape), len(self.taps), self.width), np.int8)
         patches, gists = values[1:].reshape(*shape, *values.shape[1:]), []
-        for down, across in tiles(shape):
-            box = (slice(s.start * self.patch, s.stop * self.patch) for s in (down, across))
-            exact = self.exact_tokens(seen[*box])
-            patches[down, across] = rounded(exact[1:]).reshape(patches[down, across].shape)
+        for tile in tiles(shape):
+            wide, inner = widened(tile, shape, self.margin)
+            box = seen[*(slice(s.start * self.patch, s.stop * self.patch) for s in wide)]
+            exact = self.exact_tokens(box)
+            patches[tile] = rounded(exact[1:]).reshape(patches[wide].shape)[inner]
             gists.append(exact[0])
         values[0] = rounded(np.mean(gists, axis=0))
         return TokenGrid(values, shape)

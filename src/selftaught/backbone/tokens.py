@@ -9,7 +9,8 @@ import numpy as np
 from selftaught.core.arrays import Array, Floats
 
 GridShape = tuple[int, int]  # rows and columns
-LARGEST_TILE = 1100  # tokens
+Tile = tuple[slice, slice]
+LARGEST_TILE, MARGIN = 1100, 4  # tokens, and those that it shares with each neighbour
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class TokenGrid:
         return rows, columns
 
 
-def tiles(shape: GridShape) -> list[tuple[slice, slice]]:
+def tiles(shape: GridShape) -> list[Tile]:
     """Equal parts of a grid. Attention's time and memory grow with the square of its tokens."""
     counts = [1, 1]
     while prod(ceil(n / count) for n, count in zip(shape, counts, strict=True)) > LARGEST_TILE:
@@ -51,6 +52,20 @@ def tiles(shape: GridShape) -> list[tuple[slice, slice]]:
         for n, count in zip(shape, counts, strict=True)
     )
     return list(product(down, across))
+
+
+def widened(tile: Tile, shape: GridShape, margin: int) -> tuple[Tile, Tile]:
+    """The tile with so many more places around it, and where it lies in that. Without them a
+    patch at a seam lacks half of its surroundings, and a faint spot there fades."""
+    down, across = (
+        slice(max(0, part.start - margin), min(n, part.stop + margin))
+        for part, n in zip(tile, shape, strict=True)
+    )
+    inner = [
+        slice(t.start - w.start, t.stop - w.start)
+        for t, w in zip(tile, (down, across), strict=True)
+    ]
+    return (down, across), (inner[0], inner[1])
 
 
 def rounded(exact: Floats) -> Array:

@@ -1,14 +1,18 @@
 """`selftaught suggest` and `selftaught suspects`: the page's choices, as CSV."""
 
 import sys
+from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from selftaught.advice.workspace import open_session
 from selftaught.compute.blocks import Rows
 from selftaught.core.errors import UserError, warn
-from selftaught.core.storage import write_csv
+from selftaught.core.storage import atomic_path, write_csv
 from selftaught.features.local import highest
+from selftaught.inference.maps import as_picture, overlay
+from selftaught.pixels.packing import unpack
 from selftaught.tasks.answer import peak
 
 MOST_SUGGESTIONS = 2000
@@ -26,7 +30,7 @@ def suggest(count: int) -> None:
         warn(f"Only {len(items):,} training images have no label.")
 
 
-def suspects() -> None:
+def suspects(maps: Path | None) -> None:
     state = open_session().state()
     items = [*state.twins, *state.contradicted]
     names = state.pile.catalog.names(np.array([item.entry for item in items], int))
@@ -34,6 +38,14 @@ def suspects() -> None:
         (n, state.label_of(i.entry), i.guess, i.reason) for n, i in zip(names, items, strict=True)
     ]
     write_csv(sys.stdout, [("file", "label", "guess", "reason"), *rows])
+    for number, (name, item) in enumerate(zip(names, items, strict=True), 1):
+        if maps and item.heat is not None:
+            image = state.pile.store.images.pixels.array[state.pile.catalog.rows[item.entry]]
+            picture = as_picture(unpack(image)).convert("RGBA")
+            with atomic_path(maps / f"{number}-{Path(name).stem[:100]}.map.png") as partial:
+                Image.alpha_composite(picture, overlay(item.heat, picture.size)).save(
+                    partial, "png"
+                )
     if state.obstacle:
         warn(f"No label can be doubted yet. {state.obstacle}")
 

@@ -63,7 +63,8 @@ def parser() -> ArgumentParser:
     add("-n", dest="count", metavar="N", type=int, default=20, help="default: %(default)s")
     add = command("oddest", "cli.advice.oddest", "write the oddest images as CSV").add_argument
     add("-n", dest="count", metavar="N", type=int, default=20, help="default: %(default)s")
-    command("suspects", "cli.advice.suspects", "write the doubted labels as CSV, worst first")
+    suspects = command("suspects", "cli.advice.suspects", "write the doubted labels as CSV")
+    suspects.add_argument("--maps", metavar="DIR", type=_path, help="draw the odd good parts")
 
     actions = command("labels", "", "look after data/labels.csv").add_subparsers(
         metavar="ACTION", required=True

@@ -33,6 +33,11 @@ class Sample:
         return bool(np.any(np.mean(np.ptp(self.images, axis=3) > TINT, axis=(1, 2)) > 0.002))
 
     @property
+    def has_channels(self) -> bool:
+        """Whether the camera sees colour, though it may have seen none."""
+        return bool(np.ptp(self.images, axis=3).any())
+
+    @property
     def are_glyphs(self) -> bool:
         """Tiny, grey, and drawn on a background that is plain black or white."""
         grey = self.images[..., 1]

@@ -77,9 +77,13 @@ class Pool:
     groups: Array = field(
         default_factory=lambda: np.empty(0, np.uint64)
     )  # of all rows, if any is named
+    grouped: Array = field(default_factory=lambda: np.empty(0, bool))  # which of them are
 
     def groups_of(self, rows: Integers) -> Array:
         return self.groups[rows] if len(self.groups) else rows.astype(np.uint64)
+
+    def is_grouped(self, rows: Integers) -> Array:
+        return self.grouped[rows] if len(self.grouped) else np.zeros(len(rows), bool)
 
     def graph(self, seed: int) -> Integers:
         """The images that labels are spread to."""

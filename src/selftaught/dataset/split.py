@@ -162,7 +162,8 @@ class Split:
             training_side=self._rows((is_unlabeled | ~is_foreign) & is_free),
             foreign=self._rows(is_unlabeled & is_foreign & is_free),
             test_side=np.unique(catalog.rows[self.on_test_side & ~is_foreign]),
-            groups=self._row_groups(),
+            groups=self._by_row(self.groups),
+            grouped=self._by_row(self.is_grouped),
         )
 
     def remarks(self) -> list[str]:
@@ -248,11 +249,12 @@ class Split:
             )
         return test[~leaks]
 
-    def _row_groups(self) -> Array:
-        groups = np.zeros(len(self.catalog.prints) * self.is_grouped.any(), np.uint64)
-        if len(groups):
-            groups[self.catalog.rows] = self.groups
-        return groups
+    def _by_row(self, values: Array) -> Array:
+        """Empty unless some group is named."""
+        by_row = np.zeros(len(self.catalog.prints) * self.is_grouped.any(), values.dtype)
+        if len(by_row):
+            by_row[self.catalog.rows] = values
+        return by_row
 
     def _stand_ins(self, is_test: Array) -> Array:
         """The test-side labels of classes that would otherwise have no training label."""

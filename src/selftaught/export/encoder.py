@@ -72,7 +72,7 @@ def _brightness(brightness: Brightness, values: Tensor, shape: tuple[int, ...]) 
 
 
 def _spot(spotter: spots.Spotter, places: Places) -> dict[str, Tensor]:
-    oddness = bank_oddness(spotter.bank, places)
+    oddness, _ = bank_oddness(spotter.bank, places)
     top, where = oddness.highest(min(spots.SPOT_PLACES, places.fewest))
     vectors = places.vectors("Gather", where.reshape(-1)) - spotter.centre
     spot = ((top / top.reduce("Max")) ** spots.FOCUS @ vectors).unit_length()

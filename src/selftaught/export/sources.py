@@ -7,7 +7,7 @@ import numpy as np
 from selftaught.backbone.dinov2 import unquantized
 from selftaught.backbone.graph import Transformer
 from selftaught.backbone.tensors import Tensor, joined
-from selftaught.backbone.tokens import GridShape, tiles
+from selftaught.backbone.tokens import GridShape, Tile, tiles, widened
 from selftaught.core.arrays import Floats
 from selftaught.core.errors import UserError
 from selftaught.export.sizing import Picture, cubic
@@ -56,14 +56,12 @@ def from_tokens(
         dict[int, list[Tensor]](),
         [],
     )
-    for down, across in tiles(grid) if grid else [(slice(0, None), slice(0, None))]:
-        part = cut.part(down.start, down.stop, 0).part(across.start, across.stop, 1)
-        lengths = (
-            [make(float(s.stop - s.start)) for s in (down, across)] if grid else (rows, columns)
-        )
-        gist, own = tokens(part, *lengths)
+    for tile in tiles(grid) if grid else [(slice(0, None), slice(0, None))]:
+        wide, inner = widened(tile, grid, backbone.margin) if grid else (tile, tile)
+        lengths = [make(float(s.stop - s.start)) for s in wide] if grid else (rows, columns)
+        gist, own = tokens(_within(cut, wide), *lengths)
         gists.append(gist)
-        strips.setdefault(down.start, []).append(own)
+        strips.setdefault(tile[0].start, []).append(_within(own, inner))
     vectors = joined([joined(strip, 1) for strip in strips.values()], 0).reshape(
         -1, len(source.mean)
     )
@@ -75,6 +73,11 @@ def from_tokens(
     pooled = joined([whole, (windows @ A)("Sqrt").reshape(1, -1), A.reduce("Max", 0)])
     fewest = grid[0] * grid[1] if grid else view.detail // 2
     return pooled, Places(vectors * len(source.mean) ** -0.5, rows, columns, fewest)
+
+
+def _within(grid: Tensor, tile: Tile) -> Tensor:
+    down, across = tile
+    return grid.part(down.start, down.stop, 0).part(across.start, across.stop, 1)
 
 
 def _positions(positions: Floats, rows: Tensor, columns: Tensor) -> Tensor:

@@ -4,7 +4,7 @@ This follows PatchCore (Roth et al., 2022) and AnomalyDINO (Damm et al., 2025).
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, partial
 from typing import Self
 
@@ -17,13 +17,14 @@ from selftaught.core.arrays import Array, Floats, Integers
 from selftaught.core.errors import UserError
 from selftaught.core.hashing import digest
 from selftaught.features.embedding import unit_length
-from selftaught.features.local import Local, blurred, inside
+from selftaught.features.local import Local, blurred, inside, tints_of
 
 Describe = Callable[[Array], Local]  # of one image
 
 # Saved models rely on these: changing one needs a new kind of part.
 NEIGHBOURS = 5  # so that a few defects in the bank do not vouch for each other
 BLENDED, STIFFNESS = 16, 0.1  # the neighbours in a blend, and the penalty on their weights
+TINTED = 16  # a place's tint is held to the likest among so many neighbours
 TOP_SHARE = 0.005  # of an image's places, whose mean oddness is the image's
 TOP_COUNTS = 2, 10  # but at least and at most so many
 BLOCK_PLACES = 256
@@ -39,6 +40,7 @@ class Bank:
     blur: float  # how much of its surroundings a place takes in
     ignored: Array  # boxes, from 0 to 1
     is_blended: bool = False
+    tints: Array = field(default_factory=lambda: np.empty((0, 0), np.float16))  # if it keeps any
 
     @classmethod
     def empty(cls, blur: float, ignored: Sequence[Sequence[float]] | None) -> Self:
@@ -53,20 +55,31 @@ class Bank:
         )
 
     def filled(
-        self, describe: Describe, images: Sequence[Rows], groups: Array, count: int, seed: int
+        self,
+        describe: Describe,
+        images: Sequence[Rows],
+        groups: Array,
+        count: int,
+        seed: int,
+        *,
+        with_tints: bool = False,
     ) -> Self:
         """With about `count` places, drawn evenly from the images: one in each of the `Rows`."""
 
-        def draw(place: int) -> Array:
+        def draw(place: int) -> tuple[Array, Array]:
             (image,) = images[place].read()
             local = describe(image)
-            vectors = self.seen(local)[self.heeded(local.shape)]
-            rng = np.random.default_rng([seed, digest(image)])
-            return rounded(vectors[rng.permutation(len(vectors))[: -(-count // len(images))]])
+            heeded, rng = (
+                np.flatnonzero(self.heeded(local.shape)),
+                np.random.default_rng([seed, digest(image)]),
+            )
+            some = heeded[rng.permutation(len(heeded))[: -(-count // len(images))]]
+            tints = tints_of(image, local.shape)[some] if with_tints else self.tints
+            return rounded(self.seen(local)[some]), tints.astype(np.float16)
 
-        drawn = list(LOCAL.map(draw, range(len(images))))
+        drawn, tints = zip(*LOCAL.map(draw, range(len(images))), strict=True)
         owners = np.repeat(groups.astype(np.uint64), list(map(len, drawn)))
-        return replace(self, vectors=np.concatenate(drawn), owners=owners)
+        return replace(self, vectors=np.concatenate(drawn), owners=owners, tints=np.vstack(tints))
 
     def knowing(self, images: Rows, groups: Array) -> Self:
         """From now on, these images never meet their own group in it."""
@@ -87,18 +100,17 @@ class Bank:
         return replace(self, is_blended=True)
 
     def part(self, places: Array) -> Self:
-        return replace(self, vectors=self.vectors[places], owners=self.owners[places])
+        tints = self.tints[places] if self.tints.size else self.tints
+        return replace(self, vectors=self.vectors[places], owners=self.owners[places], tints=tints)
 
     def joined(self, other: Self) -> Self:
-        vectors, owners = (
-            np.vstack([self.vectors, other.vectors]),
-            np.append(self.owners, other.owners),
-        )
-        return replace(self, vectors=vectors, owners=owners)
+        names = "vectors", "owners", "tints"
+        both = {n: np.concatenate([getattr(self, n), getattr(other, n)]) for n in names}
+        return replace(self, vectors=both["vectors"], owners=both["owners"], tints=both["tints"])
 
     def calmest(self, share: float) -> Self:
         """Without its own oddest places, among which a pile's defects are."""
-        oddness = self._distances(self.unit, lambda rows: self.owners[rows, None] == self.owners)
+        oddness, _ = self._distances(self.unit, lambda rows: self.owners[rows, None] == self.owners)
         return self.part(oddness <= np.quantile(oddness, share))
 
     def farthest(self, count: int, seed: int) -> Self:
@@ -135,27 +147,42 @@ class Bank:
 
     def oddness(self, local: Local, image: Array, without: Sequence[Array] = ()) -> Floats:
         """A map, from 0 to 2. The groups of the image, and of those `without`, are left out."""
+        return self.maps(local, image, without)[0]
+
+    def maps(
+        self, local: Local, image: Array, without: Sequence[Array] = ()
+    ) -> tuple[Floats, Floats]:
+        """The oddness, and how far each place's tint is from that of any place that is like it."""
         prints = np.array([digest(each) for each in (image, *without)], np.uint64)
         is_hidden = np.isin(self.owners, self.groups[np.isin(self.prints, prints)])
-        oddness = self._distances(self.seen(local), lambda rows: is_hidden)
-        return np.asarray((oddness * self.heeded(local.shape)).reshape(local.shape), np.float32)
+        oddness, nearest = self._distances(self.seen(local), lambda rows: is_hidden)
+        gaps = np.zeros_like(oddness)
+        if self.tints.size:
+            differences = self.tints[nearest] - tints_of(image, local.shape)[:, None]
+            gaps = np.linalg.norm(differences, axis=2).min(axis=1)
+        both = np.asarray(np.array([oddness, gaps]) * self.heeded(local.shape), np.float32)
+        return both[0].reshape(local.shape), both[1].reshape(local.shape)
 
     @cached_property
     def unit(self) -> Floats:
         return unit_length(self.vectors.astype(np.float32))
 
-    def _distances(self, vectors: Floats, hidden: Callable[[slice], Array]) -> Floats:
-        parts = []
+    def _distances(
+        self, vectors: Floats, hidden: Callable[[slice], Array]
+    ) -> tuple[Floats, Integers]:
+        """And the nearest places."""
+        parts, found = [], []
         for start in range(0, len(vectors), BLOCK_PLACES):
             rows = slice(start, start + BLOCK_PLACES)
             cosines, is_hidden = vectors[rows] @ self.unit.T, hidden(rows)
             # A bank of a single group has nothing else to offer its own images.
             if is_hidden.any() and np.sum(~is_hidden, axis=-1).min() >= self.neighbours:
                 np.copyto(cosines, -1, where=is_hidden)
-            places, nearest = take_highest(cosines, self.neighbours)
-            explained = self._blend(places, nearest) if self.is_blended else nearest.mean(axis=1)
-            parts.append(1 - explained)
-        return np.concatenate(parts).clip(min=1e-6)
+            places, nearest = take_highest(cosines, self.asked)
+            own = places[:, : self.neighbours], nearest[:, : self.neighbours]
+            parts.append(1 - (self._blend(*own) if self.is_blended else own[1].mean(axis=1)))
+            found.append(places)
+        return np.concatenate(parts).clip(min=1e-6), np.concatenate(found)
 
     def _blend(self, places: Integers, cosines: Floats) -> Floats:
         """The share that a ridge regression on these places explains."""
@@ -168,17 +195,20 @@ class Bank:
     def neighbours(self) -> int:
         return max(1, min(BLENDED if self.is_blended else NEIGHBOURS, len(self.vectors) // 4))
 
+    @property
+    def asked(self) -> int:
+        """The neighbours that either map needs."""
+        return max(self.neighbours, min(TINTED, len(self.tints) // 4))
+
     def arrays(self, prefix: str) -> dict[str, Array]:
-        return {
-            prefix + field.name: np.asarray(getattr(self, field.name)) for field in fields(self)
-        }
+        return {prefix + f.name: np.asarray(getattr(self, f.name)) for f in fields(self)}
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, Array], prefix: str) -> Self:
-        vectors, owners, prints, groups, blur, ignored, is_blended = (
+        vectors, owners, prints, groups, blur, ignored, is_blended, tints = (
             arrays[prefix + f.name] for f in fields(cls)
         )
-        return cls(vectors, owners, prints, groups, float(blur), ignored, bool(is_blended))
+        return cls(vectors, owners, prints, groups, float(blur), ignored, bool(is_blended), tints)
 
 
 def top_count(places: int) -> int:

@@ -5,7 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from selftaught.core.arrays import Array, Floats, Integers
+from selftaught.core.arrays import Array, Floats, Integers, pixel_values
+from selftaught.features.patches import pooling_windows
+from selftaught.pixels.packing import unpack
+
+# Saved models rely on these.
+WINDOW = 0.3  # a window's σ, in places
+DARK = 0.08  # added to each colour, since the tint of a dark place is mostly noise
 
 
 class Local(NamedTuple):
@@ -29,6 +35,21 @@ def inside(
         points <= corners[..., :2] + corners[..., 2:] + room
     )
     return np.asarray(is_within.all(axis=2).any(axis=0))
+
+
+def pooled(grid: Array, shape: Sequence[int]) -> Floats:
+    """(rows, columns, depth) averaged down to another shape, in windows that overlap a little."""
+    down, across = (
+        pooling_windows([n], m, WINDOW) for n, m in zip(grid.shape, shape, strict=False)
+    )
+    strips = down.T @ grid.reshape(len(grid), -1).astype(np.float32, copy=False)
+    return np.asarray(across.T @ strips.reshape(len(strips), grid.shape[1], -1))
+
+
+def tints_of(image: Array, shape: tuple[int, int]) -> Floats:
+    """Each place's shares of red, green and blue, which the exposure hardly moves."""
+    colours = pooled(pixel_values(unpack(image)), shape).reshape(shape[0] * shape[1], -1) + DARK
+    return np.asarray(colours / colours.sum(axis=1, keepdims=True))
 
 
 def blurred(grid: Floats, share: float) -> Floats:

@@ -64,6 +64,15 @@ class LookAlikes:
         ends = np.bincount(owners, minlength=len(asked)).cumsum()
         return np.split(places[np.lexsort((gaps, owners))], ends[:-1])
 
+    def gaps(self, rows: Integers) -> Floats:
+        """Between every two of them, whatever the rest of the pile is like."""
+        own = self._sketches(rows)
+        own -= own.mean(axis=(1, 2), keepdims=True)
+        plain, best = _flat(own), np.full((len(rows), len(rows)), -1, np.float32)
+        for down, across in (1, 1), (1, -1), (-1, 1), (-1, -1):
+            np.maximum(best, _flat(own[:, ::down, ::across]) @ plain.T, out=best)
+        return np.asarray(1 - best).clip(min=0)
+
     def _sketches(self, rows: Integers) -> Floats:
         is_stored = np.isin(rows, self.rows)
         if not is_stored.any():

@@ -6,6 +6,7 @@ import numpy as np
 
 from selftaught.backbone.tensors import Tensor
 from selftaught.features.bank import STIFFNESS, TOP_COUNTS, TOP_SHARE, Bank
+from selftaught.features.local import DARK, WINDOW
 
 BLEND_STEPS = 8
 
@@ -17,8 +18,27 @@ class Places(NamedTuple):
     fewest: int  # places that any image has
 
 
-def bank_oddness(bank: Bank, places: Places) -> Tensor:
-    """(1, places)."""
+def pooled(grid: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
+    """As `local.pooled`, but with the depth first."""
+
+    def windows(axis: int, count: Tensor) -> Tensor:
+        length = grid("Shape")("Gather", np.array(axis)).floats()
+        gaps = (length.middles() - count.middles().reshape(-1, 1)) * count / WINDOW
+        return (-0.5 * gaps * gaps)("Softmax", axis=-1)
+
+    result: Tensor = windows(1, rows) @ grid @ windows(2, columns).transpose()
+    return result
+
+
+def tint_gaps(bank: Bank, places: Places, nearest: Tensor, pixels: Tensor) -> Tensor:
+    colours = pooled(pixels / 255, places.rows, places.columns).reshape(bank.tints.shape[1], -1)
+    colours = (colours.transpose() + DARK)("Unsqueeze", [1])
+    gaps = pixels.constant(bank.tints)("Gather", nearest) - colours / colours.reduce("Sum")
+    return _heeded(bank, places, (gaps * gaps).reduce("Sum").reduce("Min", 1)("Sqrt"))
+
+
+def bank_oddness(bank: Bank, places: Places) -> tuple[Tensor, Tensor]:
+    """(1, places), and each place's nearest in the bank."""
     vectors, depth = places.vectors, bank.vectors.shape[1]
     if bank.blur:
         grid = vectors.transpose().reshape(1, depth, places.rows, -1)
@@ -26,11 +46,14 @@ def bank_oddness(bank: Bank, places: Places) -> Tensor:
         blurred = bank.blur * block + (1 - bank.blur) * grid
         vectors = blurred.reshape(depth, -1).transpose().unit_length()
     unit = vectors.constant(bank.unit)
-    cosines, nearest = vectors.node("Gemm", vectors, unit, transB=1).highest(bank.neighbours)
-    explained = (
-        _blend(unit("Gather", nearest), cosines) if bank.is_blended else cosines.reduce("Mean")
-    )
-    oddness = (1 - explained).maximum(1e-6).reshape(places.rows, -1)
+    cosines, nearest = vectors.node("Gemm", vectors, unit, transB=1).highest(bank.asked)
+    cosines, own = cosines.part(0, bank.neighbours), nearest.part(0, bank.neighbours)
+    explained = _blend(unit("Gather", own), cosines) if bank.is_blended else cosines.reduce("Mean")
+    return _heeded(bank, places, (1 - explained).maximum(1e-6)), nearest
+
+
+def _heeded(bank: Bank, places: Places, values: Tensor) -> Tensor:
+    oddness = values.reshape(places.rows, -1)
     for x, y, width, height in bank.ignored.astype(float).tolist():
         down, across = (
             (count.middles() >= start).floats() * (count.middles() <= start + length).floats()

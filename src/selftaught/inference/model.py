@@ -19,7 +19,7 @@ from selftaught.features.kinds import saved_source
 from selftaught.features.tokens import Tokens
 from selftaught.heads.familiarity import Familiarity
 from selftaught.inference.given import Images, viewed_blocks
-from selftaught.inference.old_formats import with_named_parts
+from selftaught.inference.old_formats import migrated
 from selftaught.pixels.view import View
 from selftaught.tasks import saved_predictor
 from selftaught.tasks.answer import Answer, Size
@@ -118,7 +118,7 @@ def _opened(path: Path, cache: Path | None) -> Model:
     try:
         version = int(arrays["format_version"])
         if version <= FORMAT_VERSION:
-            return _checked(with_named_parts(arrays) if version < 3 else arrays, cache)
+            return _checked(migrated(arrays, version), cache)
         novelty = f"format version {version}"
     except UnknownPart as error:
         novelty = str(error)

@@ -1,10 +1,20 @@
-"""Model files of formats 1 and 2, which show their parts only by the arrays that they have."""
+"""Model files of older formats, as the arrays of today's. They give the answers that they gave."""
+
+import numpy as np
 
 from selftaught.core.arrays import Array
 from selftaught.core.parts import named
 
+Arrays = dict[str, Array]
 
-def with_named_parts(arrays: dict[str, Array]) -> dict[str, Array]:
+
+def migrated(arrays: Arrays, version: int) -> Arrays:
+    arrays = _with_named_parts(arrays) if version < 3 else arrays
+    return _with_one_reason(arrays) if version < 4 and "inspection_lead" in arrays else arrays
+
+
+def _with_named_parts(arrays: Arrays) -> Arrays:
+    """Formats 1 and 2 show their parts only by the arrays that they have."""
     kinds = {"source": "patches" if arrays["patch_size"] else "whole_images", "head": "linear"}
     if "token_mean" in arrays:  # its positions are already resized, which serves its one grid
         kinds |= {"source": "tokens", "embedding": "balance"}
@@ -13,3 +23,15 @@ def with_named_parts(arrays: dict[str, Array]) -> dict[str, Array]:
     if "familiar_limit" in arrays:
         kinds["familiarity"] = "neighbours"
     return arrays | named(**kinds)
+
+
+def _with_one_reason(arrays: Arrays) -> Arrays:
+    """Format 3 inspects one product, for spots alone, and its oddness is their plain score."""
+    banks = (name.removesuffix("blur") for name in arrays if name.endswith("_blur"))
+    product = {
+        "product_0_centre": np.zeros(arrays["good_0_vectors"].shape[1], np.float32),
+        "product_0_offsets": np.array([0.0, -30, -30]),
+        "product_0_powers": np.array([1.0, 0, 0]),
+        "product_0_lead": arrays["inspection_lead"],
+    }
+    return arrays | product | {f"{bank}tints": np.empty((0, 0), np.float16) for bank in banks}

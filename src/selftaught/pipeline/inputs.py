@@ -7,6 +7,7 @@ import numpy as np
 
 from selftaught.backbone.dinov2 import quantized
 from selftaught.backbone.network import Backbone
+from selftaught.backbone.tokens import MARGIN
 from selftaught.backbone.weights import load_weights
 from selftaught.compute.blocks import Rows
 from selftaught.config.params import Params
@@ -20,7 +21,7 @@ from selftaught.features.tokens import Tokens
 def new_source(params: Params, cache: Path | None) -> FeatureSource:
     if not params.backbone:
         return Patches(params.patch_size) if params.patch_size else WholeImages()
-    arrays = quantized(load_weights(params.backbone))
+    arrays = quantized(load_weights(params.backbone)) | {"margin": np.array(MARGIN)}
     if params.several_labels and params.detail:  # halfway, a token best tells small shapes apart
         arrays["first_tap"] = np.array(0.5)
     return Tokens.of(Backbone(arrays, cache))

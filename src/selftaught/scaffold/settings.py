@@ -43,6 +43,8 @@ def suited(
         values["test_fraction"] = 0 if sample.is_all_test_side else TEST_FRACTION
         values["deskew"] &= are_glyphs
         values |= _from_names(values, survey)
+        # Where every good part is grey, a coloured one is what must be seen.
+        values["color"] |= values["normal_class"] is not None and sample.has_channels
 
     if name := _backbone(backbone, is_wanted=not (are_glyphs or has_preset)):
         values |= TOKEN_FEATURES | {"backbone": name}

@@ -25,6 +25,7 @@ class Answer(NamedTuple):
     probabilities: Floats
     unfamiliar: bool | None = None  # None if the model cannot tell
     oddness: float | None = None  # in inspection
+    reason: str | None = None  # in inspection: spot, colour or whole, or empty if it passes
     maps: Floats | None = None  # (1, rows, columns) of oddness, or log-odds for each class
     size: Size = (0, 0)  # of the picture that its places refer to
     name: str = ""
@@ -40,7 +41,7 @@ class Answer(NamedTuple):
 
     def rows(self) -> list[dict[str, Any]]:
         """By the columns of `predict --details`."""
-        names = "runner_up", "runner_up_confidence", "unfamiliar", "oddness"
+        names = "runner_up", "runner_up_confidence", "unfamiliar", "oddness", "reason"
         shared = {name: getattr(self, name) for name in names}
         return [found._asdict() | shared for found in self.found]
 

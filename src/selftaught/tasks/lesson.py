@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -36,6 +37,7 @@ class Material:
     pool: Pool
     look_alikes: LookAlikes
     params: Params
+    kept: dict[object, Any] = field(default_factory=dict, init=False)  # a task's, between lessons
 
     @cached_property
     def usual(self) -> Usual:

@@ -18,7 +18,7 @@ from selftaught.heads.ridge import RidgeTrainer
 from selftaught.heads.self_training import MOST_IMAGES, SelfTrainer
 from selftaught.heads.softmax import SoftmaxTrainer
 from selftaught.tasks.lesson import Effort, Lesson
-from selftaught.tasks.task import Task
+from selftaught.tasks.task import Doubt, Task, worst_first
 
 SKEW = 0.15  # how far the largest class is above an even share, when accuracy starts to mislead
 
@@ -44,13 +44,13 @@ class Naming(Task):
         second, best = np.split(np.sort(scores)[:, -2:], 2, axis=1)
         return np.asarray(scores - np.where(scores == best, second, best))
 
-    def doubts(self, lesson: Lesson, test: LabeledSet) -> tuple[Floats, list[list[str]]]:
+    def doubts(self, lesson: Lesson, test: LabeledSet) -> list[Doubt]:
         train, labels = lesson.train, np.append(lesson.train.labels, test.labels)
         if len(train.classes) < 2:
-            return np.zeros(len(labels)), [[]] * len(labels)
+            return []
         sides = lesson.store.of(train.rows), lesson.store.of(test.rows)
         doubt, guesses = doubts(*sides, labels, train.groups)
-        return doubt, test.classes[guesses[:, None]].tolist()
+        return worst_first(doubt, test.classes[guesses[:, None]].tolist())
 
 
 def accuracy_to_go_by(figures: Figures) -> str:

@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import ClassVar, NamedTuple
 
+import numpy as np
+
 from selftaught.config.params import Params
 from selftaught.core.arrays import Floats
 from selftaught.core.errors import listing
@@ -22,6 +24,19 @@ class Trial(NamedTuple):
     answers: Sequence[Answer]
     truth: LabeledSet  # whose classes start with those that the predictor was taught
     lesson: Lesson | None = None  # with it, other shots of its things are discounted
+
+
+class Doubt(NamedTuple):
+    place: int  # among the training and then the test images
+    guesses: Sequence[str]  # the likelier classes
+    reason: str = "the other labels contradict it"
+    heat: Floats | None = None  # a map that shows why, as `Predictor.heat` gives it
+
+
+def worst_first(amounts: Floats, guesses: Sequence[Sequence[str]]) -> list[Doubt]:
+    """Those above 0."""
+    places = np.argsort(-amounts, kind="stable")[: np.sum(amounts > 0)].tolist()
+    return [Doubt(place, guesses[place]) for place in places]
 
 
 class Task(ABC):
@@ -73,9 +88,8 @@ class Task(ABC):
         enough for a whole pile. `alone` keeps unlabeled images out of it."""
 
     @abstractmethod
-    def doubts(self, lesson: Lesson, test: LabeledSet) -> tuple[Floats, list[list[str]]]:
-        """For the training and then the test images: above 0 if the other labels contradict
-        theirs, and the likelier classes."""
+    def doubts(self, lesson: Lesson, test: LabeledSet) -> list[Doubt]:
+        """The labels that the others contradict, the worst first."""
 
     def first_view(self, train: LabeledSet) -> str:
         """Of the page."""

@@ -12,9 +12,8 @@ from selftaught.core.arrays import Array, Floats, Integers
 from selftaught.evaluation.contest import Contest
 from selftaught.evaluation.naming import Named
 from selftaught.evaluation.scores import class_row, with_interval
-from selftaught.features.bank import image_oddness
 from selftaught.heads.repeats import MOST_ASKED, has_dropped
-from selftaught.tasks.inspection.predictor import Inspector, mean_oddness
+from selftaught.tasks.inspection.predictor import Inspector, Look
 from selftaught.tasks.lesson import Lesson
 from selftaught.tasks.task import Trial
 
@@ -116,7 +115,7 @@ def _without_look_alikes(
             return usual
         local = lesson.store.encoder.local(image := images.array[row])
         without = list(images[train.rows[alikes]].read())
-        return image_oddness(mean_oddness(inspector.banks, local, image, without))
+        return float(inspector.judged(Look.at(inspector.banks, local, image, without))[1].max())
 
     found = lesson.material.look_alikes(rows, train.rows) if len(rows) else []
     return list(LOCAL.map(oddness, zip(rows.tolist(), found, plain.tolist(), strict=True)))

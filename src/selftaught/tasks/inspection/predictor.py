@@ -2,17 +2,18 @@
 
 from collections import ChainMap
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from dataclasses import dataclass, fields, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from selftaught.core.arrays import Array, Floats, Integers, sigmoid
 from selftaught.core.parts import named
 from selftaught.features.bank import Bank, image_oddness
-from selftaught.features.local import Local, highest
+from selftaught.features.local import Local, highest, pooled
 from selftaught.heads.softmax import Softmax, normalised
 from selftaught.tasks.answer import Answer, Found, Size, likeliest, peak
+from selftaught.tasks.inspection.whole import SIDE, Whole, layout_of, whole_score
 from selftaught.tasks.predictor import Output, Predictor, Seen, SeenTwin
 
 ODD = "_odd"
@@ -20,22 +21,80 @@ STEEPNESS = 12  # of the chance of a defect, in the logarithm of oddness over it
 NEVER = 1e9
 # Saved models rely on these: changing one needs a new kind of part.
 NAMED, LIKEST = 16, 2  # of so many oddest places, so many speak for a class
-SAVED = "normal", "odd", "limit", "lead", "spots", "likeness", "things", "promised"
+REASONS = "spot", "colour", "whole"
+TINT_NOISE = 0.02  # added to the gap between two tints, so that smaller ones hardly count
+SAVED = "normal", "odd", "limit", "spots", "likeness", "things", "promised"
+
+
+@dataclass(frozen=True)
+class Product:
+    """One kind of part, or one view of it, with its own idea of what is usual."""
+
+    centre: Floats  # of its layouts' cells, of unit length
+    offsets: Floats  # for each reason, the oddness is exp(offset) × score^power
+    powers: Floats
+    lead: float  # by which a defect's score must pass the normal class's, to reject on its own
+    whole: Whole | None  # format 3 has none
+
+    def verdict(self, look: "Look", cells: Floats) -> tuple[Floats, Floats]:
+        """The oddness for each reason, and the map of the highest."""
+        oddness = np.exp(self.offsets) * look.scores(cells) ** self.powers
+        spread = pooled(np.sqrt(cells + 1e-6).reshape(SIDE, SIDE, 1), look.spots.shape)[..., 0]
+        maps, top = (
+            (look.spots, look.tints, spread * whole_score(cells) / spread.max()),
+            oddness.argmax(),
+        )
+        heights = np.exp(self.offsets[top]) * maps[top] ** self.powers[top]
+        return oddness.astype(np.float32), heights.astype(np.float32)
+
+    def arrays(self, prefix: str) -> dict[str, Array]:
+        own = {name: value for name, value in vars(self).items() if name != "whole"}
+        own |= vars(self.whole) if self.whole else {}
+        return {prefix + name: np.asarray(value) for name, value in own.items()}
+
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, Array], prefix: str) -> Self:
+        own = {k.removeprefix(prefix): v for k, v in arrays.items() if k.startswith(prefix)}
+        whole = Whole(*(own[f.name] for f in fields(Whole))) if "axes" in own else None
+        return cls(own["centre"], own["offsets"], own["powers"], float(own["lead"]), whole)
+
+
+class Look(NamedTuple):
+    """At one image, before any scale or limit."""
+
+    spots: Floats  # two maps
+    tints: Floats
+    layout: Floats
+    oddest: Floats  # its oddest places' vectors, the oddest first
+
+    @classmethod
+    def at(
+        cls, banks: Sequence[Bank], local: Local, image: Array, without: Sequence[Array] = ()
+    ) -> Self:
+        """`without` are training images whose things are left out."""
+        maps = [bank.maps(local, image, without) for bank in banks]
+        spots = np.mean([own for own, _ in maps], axis=0)
+        layout = layout_of(local, banks[0].heeded(local.shape))
+        return cls(spots, maps[0][1] + TINT_NOISE, layout, local.vectors[oddest_places(spots)])
+
+    def scores(self, cells: Floats) -> Floats:
+        """For each reason."""
+        return np.array([image_oddness(self.spots), image_oddness(self.tints), whole_score(cells)])
 
 
 @dataclass(frozen=True)
 class Inspector(Predictor):
     classes: Array
     banks: Sequence[Bank]  # of good parts. Their mean counts
+    products: Sequence[Product]
     place_names: Softmax  # for a single place, each class's lead over the normal one
     names: Softmax  # from the features and those leads. A class without labels has a bias of −NEVER
     normal: int  # the places of two of the classes
     odd: int
     oddness_limit: float
-    lead: float  # by which a defect's score must pass the normal class's, to reject on its own
     spots: Floats  # of the labeled defects
     likeness: float  # the cosine to one of those, below which a defect is of a new kind
-    things: int  # the different good parts that set the limit
+    things: int  # the different good parts that set the limit, of the product with the fewest
     promised: float  # the share of good parts that it rejects, at most
     kind, doubtful, tells_strangers = "inspection", ODD, True
 
@@ -47,36 +106,45 @@ class Inspector(Predictor):
     def limit(self) -> float:
         return self.oddness_limit
 
+    @property
+    def details(self) -> tuple[str, ...]:
+        return *super().details, "reason"
+
     def answers(self, seen: Seen) -> list[Answer]:
-        maps, levels = [], []
-        for local, image in seen.places():
-            maps.append(mean_oddness(self.banks, local, image))
-            levels.append(likest(self.place_names.scores(local.vectors[oddest_places(maps[-1])]).T))
-        scores = self.names.scores(np.hstack([seen.features, levels], dtype=np.float32))
-        oddness = np.array(list(map(image_oddness, maps)), np.float32)
-        is_known = (seen.named("spot") @ self.spots.T).max(axis=1, initial=-1) >= self.likeness
-        plain = self.worded(self.decided(scores, oddness, is_known))
-        return [
-            answer._replace(
-                found=[Found(answer.label, answer.confidence, *peak(own, size))],
-                oddness=level,
-                maps=own[None],
-                size=size,
-            )
-            for answer, level, own, size in zip(
-                plain, oddness.tolist(), maps, seen.sizes, strict=True
-            )
-        ]
+        looks = (Look.at(self.banks, local, image) for local, image in seen.places())
+        return list(map(self._answer, looks, seen.features, seen.named("spot"), seen.sizes))
+
+    def judged(self, look: Look) -> tuple[Product, Floats, Floats]:
+        """Its product, its oddness for each reason, and the map of the highest."""
+        product = self.products[likest_product([p.centre for p in self.products], look.layout)]
+        cells = product.whole.cells(look.layout) if product.whole else np.ones(SIDE**2)
+        return product, *product.verdict(look, cells)
+
+    def _answer(self, look: Look, features: Floats, spot: Floats, size: Size) -> Answer:
+        product, oddness, heights = self.judged(look)
+        X = np.append(features, likest(self.place_names.scores(look.oddest).T))[None]
+        is_known = (self.spots @ spot).max(initial=-1, keepdims=True) >= self.likeness
+        scores, highest = self.names.scores(X), oddness.max(keepdims=True)
+        (answer,) = self.worded(self.decided(scores, highest, product.lead, is_known))
+        return answer._replace(
+            found=[Found(answer.label, answer.confidence, *peak(heights, size))],
+            oddness=highest.item(),
+            reason="" if answer.label == self.classes[self.normal] else REASONS[oddness.argmax()],
+            maps=heights[None],
+            size=size,
+        )
 
     def worded(self, probabilities: Floats) -> list[Answer]:
         return likeliest(probabilities, self.classes)
 
-    def decided(self, scores: Floats, oddness: Floats, is_known: Array) -> Floats:
+    def decided(
+        self, scores: Floats, oddness: Floats, lead: Floats | float, is_known: Array
+    ) -> Floats:
         """Probabilities whose highest is the answer."""
         defects = np.where(np.arange(scores.shape[1]) == self.normal, -NEVER, scores)
         excess = np.maximum(
             STEEPNESS * np.log(oddness / self.limit),
-            leads(scores, self.normal) - self.lead,
+            leads(scores, self.normal) - lead,
         )
         shares = np.where(
             is_known[:, None], normalised(defects), np.arange(scores.shape[1]) == self.odd
@@ -97,14 +165,15 @@ class Inspector(Predictor):
 
     def heat(self, answer: Answer) -> tuple[Floats, str]:
         assert answer.maps is not None
-        return answer.maps[0] / (2 * self.limit), f"limit {self.limit:.3f}"
+        return answer.maps[0] / (2 * self.limit), f"limit {self.limit:.3g}"
 
     def arrays(self) -> dict[str, Array]:
         banks = (bank.arrays(f"good_{number}_") for number, bank in enumerate(self.banks))
         own = {f"inspection_{name}": np.asarray(getattr(self, name)) for name in SAVED}
         own |= {"place_W": self.place_names.W, "place_b": self.place_names.b}
         parts = named(head=self.kind, mapper="good_parts")
-        return dict(ChainMap(*banks)) | own | self.names.arrays() | parts
+        products = (each.arrays(f"product_{n}_") for n, each in enumerate(self.products))
+        return dict(ChainMap(*banks, *products)) | own | self.names.arrays() | parts
 
     def twin(self, seen: SeenTwin) -> dict[str, Output]:
         from selftaught.tasks.inspection.twin import outputs
@@ -115,26 +184,31 @@ class Inspector(Predictor):
         return super().from_twin(outputs, size)._replace(oddness=outputs["oddness"].item())
 
     def about(self) -> dict[str, Any]:
-        return {"normal_class": str(self.classes[self.normal]), "oddness_limit": self.limit}
+        return {
+            "normal_class": str(self.classes[self.normal]),
+            "oddness_limit": self.limit,
+            "reasons": REASONS,
+        }
 
     def forgetting(self) -> Self:
         return replace(self, banks=[bank.forgetting() for bank in self.banks])
 
 
 def saved(arrays: dict[str, Array]) -> Inspector:
-    count = max(1, sum(name.startswith("good_") and name.endswith("_blur") for name in arrays))
-    banks = [Bank.from_arrays(arrays, f"good_{number}_") for number in range(count)]
+    def prefixes(part: str, name: str) -> list[str]:
+        count = sum(key.startswith(part) and key.endswith(name) for key in arrays)
+        return [f"{part}_{number}_" for number in range(max(1, count))]
+
+    banks = [Bank.from_arrays(arrays, prefix) for prefix in prefixes("good", "_blur")]
+    products = [Product.from_arrays(arrays, prefix) for prefix in prefixes("product", "_centre")]
     names = Softmax(arrays["place_W"], arrays["place_b"]), Softmax.from_arrays(arrays)
     own = (arrays[f"inspection_{name}"] for name in SAVED)
     values: list[Any] = [x if x.ndim else x.item() for x in own]
-    return Inspector(arrays["classes"].astype(str), banks, *names, *values)
+    return Inspector(arrays["classes"].astype(str), banks, products, *names, *values)
 
 
-def mean_oddness(
-    banks: Sequence[Bank], local: Local, image: Array, without: Sequence[Array] = ()
-) -> Floats:
-    """A map. `without` are training images whose groups are left out."""
-    return np.asarray(np.mean([bank.oddness(local, image, without) for bank in banks], axis=0))
+def likest_product(centres: Sequence[Floats], layout: Floats) -> int:
+    return int(np.argmax(np.array(centres) @ layout.mean(axis=0)))
 
 
 def oddest_places(oddness: Floats) -> Integers:

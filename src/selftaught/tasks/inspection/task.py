@@ -12,14 +12,14 @@ from selftaught.evaluation.verdict import FEWEST_THINGS, Figures, Verdict, figur
 from selftaught.features.spots import fit_spotter
 from selftaught.features.store import FeatureStore
 from selftaught.tasks.inspection import turning
-from selftaught.tasks.inspection.fitting import fit
+from selftaught.tasks.inspection.fitting import fit, standard_of
 from selftaught.tasks.inspection.judging import Inspected
 from selftaught.tasks.inspection.limits import things_needed
 from selftaught.tasks.inspection.predictor import Inspector
 from selftaught.tasks.lesson import Effort, Fitted, Lesson
 from selftaught.tasks.naming import Naming, accuracy_to_go_by
 from selftaught.tasks.predictor import Predictor
-from selftaught.tasks.task import Trial, needs
+from selftaught.tasks.task import Doubt, Trial, needs
 
 SIDES = {  # each figure's test parts, and its meaning
     "missed": ("bad", "of bad parts pass as good"),
@@ -54,7 +54,7 @@ class Inspection(Naming):
         assert isinstance(predictor, Inspector)
         found = {"limit": predictor.limit, "false_alarms_promised": predictor.promised}
         if predictor.promised > params.false_alarms + 1e-9:
-            needed = things_needed(params.false_alarms / (1 + bool(len(predictor.spots))))
+            needed = things_needed(params.false_alarms)
             found |= {"n_good_parts": predictor.things, "n_good_needed": needed}
         return found
 
@@ -84,6 +84,15 @@ class Inspection(Naming):
             "the good parts that it has seen."
         )
 
+    def doubts(self, lesson: Lesson, test: LabeledSet) -> list[Doubt]:
+        """First the good parts that training sets aside."""
+        rows, reason = lesson.train.rows.tolist(), "far odder than the other good parts"
+        _, distrusted = standard_of(lesson, Effort.THOROUGH)
+        worst = sorted(distrusted, key=lambda each: -each.level)
+        found = {rows.index(each.row): each.heat for each in worst}
+        others = [doubt for doubt in super().doubts(lesson, test) if doubt.place not in found]
+        return [Doubt(place, (), reason, heat) for place, heat in found.items()] + others
+
     def first_view(self, train: LabeledSet) -> str:
         return "oddest"
 
@@ -108,11 +117,16 @@ def _not_known(figures: Figures, key: str, side: str, things: float) -> str:
 def _remarks(figures: Figures) -> list[str]:
     remarks = []
     if "n_good_needed" in figures:
+        promised = figures["false_alarms_promised"]
         remarks.append(
-            "False alarms can only be promised to stay below "
-            f"{ceil(100 * figures['false_alarms_promised'])}%. The training set has "
-            f"{figures['n_good_parts']:,} different good parts, and the rate that was asked for "
-            f"needs {figures['n_good_needed']:,}. Images that look alike count as one part."
+            (
+                f"False alarms can only be promised to stay below {ceil(100 * promised)}%. "
+                if promised < 1
+                else "No rate of false alarms can be promised. "
+            )
+            + f"The training set has {figures['n_good_parts']:,} different good parts of a "
+            f"product, and the rate that was asked for needs {figures['n_good_needed']:,}. Images "
+            "that look alike count as one part, unless data/groups.csv says otherwise."
         )
     if "false_alarms_by_file" in figures:
         share = figures["false_alarms_by_file"]

@@ -1,40 +1,92 @@
 """`Inspector.answers` in ONNX."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from selftaught.backbone.tensors import Tensor, joined
-from selftaught.features.twins import bank_oddness, image_oddness
-from selftaught.tasks.inspection.predictor import LIKEST, NAMED, NEVER, STEEPNESS, Inspector
+from selftaught.features.twins import bank_oddness, image_oddness, pooled, tint_gaps
+from selftaught.tasks.inspection.predictor import (
+    LIKEST,
+    NAMED,
+    NEVER,
+    REASONS,
+    STEEPNESS,
+    TINT_NOISE,
+    Inspector,
+)
+from selftaught.tasks.inspection.whole import SIDE, Whole
 from selftaught.tasks.predictor import Output, SeenTwin
 
 
 def outputs(inspector: Inspector, seen: SeenTwin) -> dict[str, Output]:
-    places = seen.places
-    heights = joined([bank_oddness(bank, places) for bank in inspector.banks], 0).reduce("Mean", 0)
-    oddness, (_, oddest) = (
-        image_oddness(heights, places),
-        heights.highest(min(NAMED, places.fewest)),
+    places, (first, *_) = seen.places, inspector.banks
+    found = [bank_oddness(bank, places) for bank in inspector.banks]
+    spots = joined([own for own, _ in found], 0).reduce("Mean", 0)
+    tints = tint_gaps(first, places, found[0][1], seen.pixels) if first.tints.size else 0 * spots
+    tints = tints + TINT_NOISE
+    is_heeded, side = (spots > 0).floats(), spots.constant(float(SIDE))
+    grid = (places.vectors.transpose() * is_heeded).reshape(-1, places.rows, places.columns)
+    layout = pooled(grid, side, side).reshape(-1, SIDE**2).transpose()
+
+    centres = np.array([product.centre for product in inspector.products])
+    which = (layout.reduce("Mean", 0) @ centres.T)("ArgMax", axis=1).reshape(1)
+
+    def of_product(each: Sequence[Tensor]) -> Tensor:
+        return joined(each, 0)("Gather", which)
+
+    cells = of_product([_cells(product.whole, layout) for product in inspector.products]) + 1e-6
+    whole = (cells * cells * cells).reduce("Mean") ** (1 / 6)
+    spread = pooled(cells("Sqrt").reshape(1, SIDE, SIDE), places.rows, places.columns).reshape(
+        1, -1
     )
-    oddest = oddest.reshape(-1)("Gather", np.arange(NAMED) % places.fewest)
-    names = inspector.place_names
+    offsets, powers, lead = (
+        of_product(
+            [spots.constant(np.reshape(getattr(p, name), (1, -1))) for p in inspector.products]
+        ).transpose()
+        for name in ("offsets", "powers", "lead")
+    )
+    scores = joined([image_oddness(spots, places), image_oddness(tints, places), whole], 0)
+    reasons = offsets("Exp") * scores**powers
+    maps = (
+        offsets("Exp") * joined([spots, tints, spread * whole / spread.reduce("Max")], 0) ** powers
+    )
+
+    _, oddest = spots.highest(min(NAMED, places.fewest))
+    oddest, names = (
+        oddest.reshape(-1)("Gather", np.arange(NAMED) % places.fewest),
+        inspector.place_names,
+    )
     leads, _ = (places.vectors("Gather", oddest) @ names.W.T + names.b).transpose().highest(LIKEST)
-    X = joined([seen.features, leads.reduce("Mean").transpose()])
-    probabilities = _decided(inspector, X, oddness, seen.named["spot"])
+    X, oddness = joined([seen.features, leads.reduce("Mean").transpose()]), reasons.reduce("Max", 0)
+    probabilities = _decided(inspector, X, oddness, lead, seen.named["spot"])
     return {
         "probabilities": Output(probabilities, (1, len(inspector.classes))),
         "oddness": Output(oddness.reshape(1), (1,)),
-        "oddness_map": Output(heights.reshape(1, places.rows, -1), (1, "rows", "columns")),
+        "oddness_map": Output(
+            maps("Gather", reasons("ArgMax", axis=0)).reshape(1, places.rows, -1),
+            (1, "rows", "columns"),
+        ),
+        "oddness_by_reason": Output(reasons.transpose(), (1, len(REASONS))),
     }
 
 
-def _decided(own: Inspector, X: Tensor, oddness: Tensor, spot: Tensor) -> Tensor:
+def _cells(whole: Whole | None, layout: Tensor) -> Tensor:
+    if not whole:
+        return layout.constant(np.ones((1, SIDE**2)))
+    x, basis = (layout @ whole.axes).reshape(1, -1) - whole.mean, layout.constant(whole.basis)
+    rest = (x - x.node("Gemm", x, basis, transB=1) @ basis).reshape(SIDE**2, -1)
+    return (rest * rest).reduce("Sum").transpose() / whole.usual
+
+
+def _decided(own: Inspector, X: Tensor, oddness: Tensor, needed: Tensor, spot: Tensor) -> Tensor:
     is_normal, is_odd = np.eye(len(own.classes))[[own.normal, own.odd]]
     excess, shares = STEEPNESS * (oddness / own.limit)("Log"), X.constant(is_odd[None])
     if len(own.spots):
         scores = X @ own.names.W.T + own.names.b
         is_known = (spot @ own.spots.T).reduce("Max") >= own.likeness
         defects = scores - NEVER * is_normal
-        lead = defects.reduce("Max") - scores.part(own.normal, own.normal + 1) - own.lead
+        lead = defects.reduce("Max") - scores.part(own.normal, own.normal + 1) - needed
         excess = excess.maximum(lead)
         shares = is_known.where(defects("Softmax", axis=-1), shares)
     rejected = shares * (chance := excess("Sigmoid"))

@@ -36,7 +36,7 @@ from selftaught.tasks.several_labels.judging import (
 )
 from selftaught.tasks.several_labels.predictor import EachClass
 from selftaught.tasks.several_labels.ridges import Ridges
-from selftaught.tasks.task import Task, Trial, needs
+from selftaught.tasks.task import Doubt, Task, Trial, needs, worst_first
 
 PIXEL_WEIGHT_DECAY = 1.0
 CONTRADICTED = 0.75  # how far from a label, on a scale from 0 to 1, the other labels must put it
@@ -117,7 +117,7 @@ class SeveralLabels(Task):
         assert isinstance(each, EachClass)
         return each.head.scores(features) - np.log(each.thresholds / (1 - each.thresholds))
 
-    def doubts(self, lesson: Lesson, test: LabeledSet) -> tuple[Floats, list[list[str]]]:
+    def doubts(self, lesson: Lesson, test: LabeledSet) -> list[Doubt]:
         train, ridges, classes = lesson.train, _ridges(lesson), lesson.train.classes
         scores = ridges.left_out(train.groups)
         if test:
@@ -130,7 +130,7 @@ class SeveralLabels(Task):
         excess = np.where(states == 1, (1 - CONTRADICTED) * usual - shares, shares - CONTRADICTED)
         excess[(states < 0) | (having < 2)] = -1
         mended = (states == 1) ^ (excess > 0)
-        return excess.max(axis=1), [classes[row].tolist() or [NONE] for row in mended]
+        return worst_first(excess.max(axis=1), [classes[row].tolist() or [NONE] for row in mended])
 
     def advice(self, train: LabeledSet) -> tuple[str, str]:
         return "For a class that it often misses, label more images, and mark the thing.", "label"
