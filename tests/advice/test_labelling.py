@@ -18,7 +18,7 @@ from selftaught.heads.familiarity import Familiarity
 from selftaught.heads.head import answers
 from selftaught.heads.ridge import SHARPNESS, RidgeTrainer, Solution
 from selftaught.heads.self_training import SelfTrainer
-from selftaught.inference.shelves import folder_name
+from selftaught.line.shelves import folder_name
 from selftaught.tasks.predictor import UNSURE
 from tests.helpers import clusters
 

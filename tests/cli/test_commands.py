@@ -76,7 +76,7 @@ def test_suspects_come_worst_first_and_compare_sees_their_harm(project, pile):
     project.run("dvc", "checkout")
 
 
-def test_sort_only_ever_adds(project, pile, tmp_path):
+def test_sort_leaves_alone_what_the_user_has_moved(project, pile, tmp_path):
     def sort(*options):
         output = project.run(*command, "--model", paths.MODEL, *options).stdout
         return output, sorted(str(p.relative_to(into)) for p in into.rglob("*.png"))
@@ -101,8 +101,8 @@ def test_sort_only_ever_adds(project, pile, tmp_path):
     (into / "0/same.png").rename(into / "moved.png")
     shutil.copy(zeros[3], tmp_path / "new/added.png")
     output, files = sort("--link", "--min-confidence", 1)
-    assert set(files) ^ set(first) == {"0/same.png", "moved.png", "_unsure/added.png"}
-    assert (into / "_unsure/added.png").is_symlink() and "4 were there already" in output
+    assert files == [*first[2:], "_unsure/added.png", "_unsure/same.png", "moved.png"]
+    assert (into / "_unsure/added.png").is_symlink() and "3 were there already" in output
     assert (tmp_path / "new/a/same.png").read_bytes() == zeros[0].read_bytes()
 
 

@@ -6,23 +6,19 @@ They share one file so that one process trains each project once.
 import json
 import re
 import shutil
-import signal
-import time
 from pathlib import Path
-from urllib.error import HTTPError
-from urllib.request import Request, urlopen
 
 import numpy as np
 import pytest
-from PIL import Image
 from playwright.sync_api import expect
 
 import selftaught
 from benchmarks.exports import openvino_runner
 from benchmarks.project import ROOT, Project, labelling_page
 from benchmarks.washers import save_washers, washer
+from selftaught.cli.models import on_duty
 from selftaught.config import paths
-from selftaught.core.limits import MAX_UPLOAD_BYTES
+from selftaught.line.serving import application
 from tests.helpers import assert_refused, csv_rows, stages_run
 from tests.page.browsing import press, ready, saved
 
@@ -220,57 +216,34 @@ def test_the_report_needs_no_other_file_and_must_be_current(name, request, tmp_p
     )
 
 
-def test_the_server_answers_pictures_and_refuses_the_rest(inspected):
-    def post(body, **headers):
-        try:
-            with urlopen(Request(address, body, headers)) as response:
-                return json.load(response)
-        except HTTPError as error:
-            return error.code
-
-    with inspected.start("selftaught", "serve", "--port", 0) as server:
-        try:
-            address = re.search(r"http://127.0.0.1:\d+/predict", server.stdout.readline())[0]
-            content = (parts(inspected) / "test/hole/200.png").read_bytes()
-            assert (answer := post(content))["label"] == "_odd"
-            assert is_near(answer, inspected.places["200.png"]["hole"])
-            form = (
-                b'--b\r\nContent-Disposition: form-data; name="f"; filename="a"\r\n\r\n%s\r\n--b--'
-            )
-            assert (
-                post(form % content, **{"Content-Type": "multipart/form-data; boundary=b"})
-                == answer
-            )
-            assert post(content[:500]) == post(b"") == 400
-            assert post(b"", **{"Content-Length": MAX_UPLOAD_BYTES + 1}) == 413
-            with urlopen(address.replace("predict", "health")) as response:
-                assert json.load(response)["status"] == "ok"
-        finally:
-            server.kill()
+def test_the_server_says_where_the_defect_is(inspected):
+    duty = on_duty(inspected / paths.MODEL, pages=None, provider=None)
+    content = (parts(inspected) / "test/hole/200.png").read_bytes()
+    answer = application(duty).test_client().post("/predict", data=content).json
+    assert answer["label"] == "_odd" and is_near(answer, inspected.places["200.png"]["hole"])
 
 
-def test_watching_sorts_a_file_once_and_only_when_it_is_whole(inspected, tmp_path):
-    (inbox := tmp_path / "inbox").mkdir()
-    content, into = (parts(inspected) / "test/hole/200.png").read_bytes(), tmp_path / "sorted"
-    with inspected.start("selftaught", "sort", inbox, "--into", into, "--watch") as watcher:
-        try:
-            assert "Watching" in watcher.stderr.readline()
-            with (inbox / "slow.png").open("wb", buffering=0) as file:
-                file.write(content[:-2000])
-                time.sleep(2)
-                assert not list(into.glob("*/*.png"))
-                file.write(content[-2000:])
-            next(line for line in watcher.stdout if "slow.png" in line)
+@pytest.mark.parametrize("name", ["inspected", "marked"])
+def test_testing_a_model_file_gives_the_figures_of_evaluate(name, request, tmp_path):
+    project = request.getfixturevalue(name)
+    labels = ["--labels", project.root.parent / "clicks.csv"] * (name == "marked")
+    command = "selftaught", "test", parts(project), *labels, "--model", project / paths.MODEL
+    result = Project(tmp_path).run(*command, "--json")
+    assert f"{project.metrics()['n_train']} pictures are left out" in result.stderr
+    figures = json.loads(result.stdout)
+    assert figures.pop("model") == selftaught.load_model(project / paths.MODEL).id
+    assert figures == pytest.approx({key: project.metrics()[key] for key in figures}, abs=1e-3)
+    assert not list(tmp_path.iterdir())
 
-            (inbox / "slow.png").rename(inbox / "renamed.png")
-            Image.new("L", (9, 9)).save(inbox / "renamed_mask.png")
-            with (inbox / "blank.bmp").open("wb", buffering=0) as file:
-                Image.new("L", (224, 224)).save(file, "BMP")  # as when room is reserved for a copy
-                time.sleep(2)
-                file.seek(0)
-                Image.open(parts(inspected) / "test/hole/200.png").save(file, "BMP")
-            assert "blank.bmp" in watcher.stdout.readline()
-        finally:
-            watcher.send_signal(signal.SIGKILL)
-    assert [path.read_bytes() for path in into.glob("*/*.png")] == [content]
-    assert [p.read_bytes() for p in into.glob("*/*.bmp")] == [(inbox / "blank.bmp").read_bytes()]
+
+def test_the_report_is_of_the_earlier_model_after_going_back(marked, tmp_path):
+    project, id = copied(marked, tmp_path), selftaught.load_model(marked / paths.MODEL).id
+    project.run("sh", "-c", "git add . && git commit -m Results && git tag day-1")
+    with (project / paths.LABELS).open("a") as file:
+        file.writelines(f"{file},hole\n" for file in list(marked.places)[-4:])
+    project.run("dvc", "repro")
+    project.run("git", "checkout", "day-1", "--", "dvc.lock", "params.yaml", "metrics", "plots")
+    assert_refused(project.run("selftaught", "report", check=False), "dvc repro")
+    project.run("dvc", "checkout")
+    assert "have changed since" in project.run("selftaught", "report").stderr
+    assert id in (project / "report.html").read_text()

@@ -59,7 +59,10 @@ def compare(revision: str) -> None:
         return task.judge(Trial(model.predictor, answers, truth, replace(lesson, train=train)))
 
     then, now = judged(earlier, trained), judged(today, lesson.train)
-    verdicts = {revision: task.verdict(then.figures), "today": task.verdict(now.figures)}
+    verdicts = {
+        f"{revision} (model {earlier.id})": task.verdict(then.figures),
+        f"today (model {today.id})": task.verdict(now.figures),
+    }
     print(f"On the same {tested(now.figures)}:")
     for title, verdict in verdicts.items():
         print(f"  {title:<{max(map(len, verdicts))}}  {_figures(verdict)}")
@@ -116,9 +119,10 @@ def _answers(model: Model, entries: Sequence[Entry], test: LabeledSet) -> list[A
     names = [key(name.decode()) for name in test.names.tolist()]
     wanted = set(names)
     needed = [e for e in entries if not isinstance(e, Picture) or key(e.path) in wanted]
+    quiet = replace(model, familiarity=None)  # test images are no stream, in which to find change
     said = {
         key(answer.name): answer._replace(maps=None)
-        for answer in chain.from_iterable(Answers(model, needed))
+        for answer in chain.from_iterable(Answers(quiet, needed))
     }
     if missing := wanted - set(said):
         raise UserError(f"{min(missing)}: is a test image that is gone. Run `dvc repro` first.")

@@ -98,7 +98,12 @@ def parser() -> ArgumentParser:
     serve = command("serve", "cli.serve.serve", "answer images that are sent by HTTP")
     for add in (predict.add_argument, sort.add_argument):
         add("images", metavar="PATH", type=_path, nargs="+", help="files or folders")
-    for add in (predict.add_argument, sort.add_argument, serve.add_argument):
+    test = command("test", "cli.test.test", "score a model on labeled images")
+    add = test.add_argument
+    add("images", metavar="PATH", type=_path, help="a folder for each class, or any with --labels")
+    add("--labels", metavar="FILE", type=_path, help="from any tool")
+    add("--json", action="store_true", help="write every figure")
+    for add in (each.add_argument for each in (predict, sort, serve, test)):
         add("--model", **MODEL)
         add("--pages", **PAGES)
         add(
@@ -110,6 +115,7 @@ def parser() -> ArgumentParser:
         "--host", default="127.0.0.1", help="default: %(default)s, this machine only"
     )
     serve.add_argument("--port", metavar="N", type=int, default=8643, help="default: %(default)s")
+    serve.add_argument("--record", metavar="FILE", type=_path, help="append a row for each picture")
     add = sort.add_argument
     add("--into", metavar="DIR", type=_path, required=True)
     unsure = "a less confident guess goes to _unsure (default: %(default)s)"
@@ -132,6 +138,7 @@ def parser() -> ArgumentParser:
         default=Path("report.html"),
         help="default: %(default)s",
     )
+    add("--record", metavar="FILE", type=_path, help="sum up this record of sort or serve instead")
 
     add = command(
         "compare", "cli.compare.compare", "compare today's model with an older"

@@ -1,11 +1,14 @@
 """The model that a command is told to use."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from selftaught.config import paths
 from selftaught.inference.model import Model, open_model
+from selftaught.line.duty import Duty
 from selftaught.pixels.view import page_number
 
 INSIST = f" or, to use it all the same, give --model {paths.MODEL}"
@@ -20,3 +23,9 @@ def chosen_model(model: Path | None, pages: int | str | None, provider: str | No
 
             require_learned(loaded.labels_digest, INSIST)
     return replace(loaded, view=replace(loaded.view, page=page_number(pages))) if pages else loaded
+
+
+def on_duty(model: Path | None, choose: Callable[..., Model] = chosen_model, **rest: Any) -> Duty:
+    """Whatever replaces the file later is taken by name."""
+    path = model or paths.MODEL
+    return Duty(path, lambda: choose(model=path, **rest), lambda: choose(model=model, **rest))

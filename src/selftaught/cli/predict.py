@@ -16,7 +16,7 @@ from selftaught.formats.stack import Picture
 from selftaught.inference.answers import Answers
 from selftaught.inference.maps import LARGEST_SIDE, drawn
 from selftaught.inference.model import Model
-from selftaught.inference.shelves import folder_name
+from selftaught.line.shelves import folder_name
 from selftaught.pixels.view import EVERY_PAGE
 from selftaught.tasks.answer import Answer
 
@@ -36,8 +36,8 @@ def predict(
     entries = [entry for source in sources for entry in source.entries]
     if not (scores or model.familiarity or model.predictor.tells_strangers):
         warn("The model is too old to tell unfamiliar images. Train it again for that column.")
-    if maps and not model.predictor.says_where:
-        raise UserError("--maps: this model has none. It needs normal_class, or marks.")
+    if maps and not model.predictor.has_maps(model.encoder):
+        raise UserError("--maps: this model has none. It needs a backbone, normal_class, or marks.")
     if maps and not all(isinstance(entry, Picture) for entry in entries):
         raise UserError("--maps: needs picture files. Save the arrays' images as PNG.")
     columns = DETAILS + model.predictor.details if details else COLUMNS
@@ -54,7 +54,7 @@ def predict(
     write_csv(sys.stdout, [("file", *(model.classes.tolist() if scores else columns))])
     taken = Counter[str]()
     with available_workers() as workers:
-        for block in (answers := Answers(model, entries, workers, details=not scores)):
+        for block in (answers := Answers(model, entries, workers, maps=bool(maps))):
             write_csv(sys.stdout, (row for answer in block for row in rows(answer)))
             sys.stdout.flush()
             if maps:

@@ -1,38 +1,48 @@
-"""`selftaught report`: one page for the person who must approve the model."""
+"""`selftaught report`: one page on a model, or on a record."""
 
 import json
 import subprocess
 from base64 import b64encode
 from io import BytesIO
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from jinja2 import Environment, StrictUndefined
 
-from selftaught import __version__
+from selftaught.cli.sheets import save_sheet
 from selftaught.config import paths
-from selftaught.core.errors import UserError
-from selftaught.core.storage import save_text
+from selftaught.config.params import Params
+from selftaught.core.errors import UserError, warn
 from selftaught.evaluation.judgement import Judgement
 from selftaught.evaluation.scores import ENOUGH_TEST_IMAGES, unseen_share
 from selftaught.evaluation.verdict import percent, tested
+from selftaught.inference.change import SIGNS, WINDOW
 from selftaught.inference.maps import as_picture, drawn
 from selftaught.inference.model import Model, open_model
+from selftaught.line.record import Record
+from selftaught.line.summary import summary_of
 from selftaught.pipeline.examining import Examination
 from selftaught.pipeline.project import project_params, start
 from selftaught.pipeline.stage import stored_images
 from selftaught.pixels.packing import unpack
 
 MISTAKES, PRECISIONS = 12, (0.95, 0.99)
+MOST_SPELLS = 500
+EARLIER = (
+    "The labels or images have changed since this model was trained. Its figures are from the "
+    "test images and labels of that time."
+)
 
 
-def report(file: Path) -> None:
-    params = project_params()
+def report(file: Path, record: Path | None) -> None:
     if file.suffix.lower() not in (".html", ".htm"):
         raise UserError(f"{file}: is the file to write, so end its name with .html.")
-    if not paths.PREDICTIONS.exists() or start("dvc", "status", "--quiet").wait():
-        raise UserError("The results are not those of today's images and labels. Run `dvc repro`.")
+    if record:
+        return _of_record(file, Record(record))
+    params = project_params()
+    if is_earlier := _is_earlier(params):
+        warn(EARLIER)
     model, figures = (
         open_model(paths.MODEL, paths.cache()),
         json.loads(paths.FIGURES.read_bytes()),
@@ -41,12 +51,14 @@ def report(file: Path) -> None:
     task, judgement, train = examination.task, examination.tested, examination.lesson.train
     classes = judgement.by_class() if judgement else []
 
-    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
-    environment.filters["percent"] = lambda share: percent(share, figures)
-    environment.filters["count"] = lambda number: f"{int(number):,}"
-    template = environment.from_string(Path(__file__).with_name("report.html").read_text("utf-8"))
-    page = template.render(
+    save_sheet(
+        file,
+        "report.html",
+        lambda share: percent(share, figures),
         name=Path.cwd().name,
+        model=model.id,
+        is_earlier=is_earlier,
+        earlier=EARLIER,
         params=params,
         purpose=task.purpose(model.predictor),
         figures=figures,
@@ -64,10 +76,39 @@ def report(file: Path) -> None:
         tradeoff=_tradeoff(judgement) if judgement else None,
         commit=_git("log", "-1", "--format=%H, of %cs"),
         is_committed=not _git("status", "--porcelain", "--", "dvc.lock", str(paths.METRICS)),
-        version=__version__,
     )
-    save_text(file, page)
-    print(f"Wrote {file}")
+
+
+def _of_record(file: Path, record: Record) -> None:
+    if not (summary := summary_of(record)).total.parts:
+        raise UserError(f"{record.path}: has no rows yet. `sort` and `serve --record` add them.")
+    save_sheet(
+        file,
+        "record.html",
+        name=record.path.name,
+        summary=summary,
+        broken=record.broken,
+        meanings={word: meaning for word, meaning, _ in SIGNS},
+        window=WINDOW,
+        most=MOST_SPELLS,
+    )
+
+
+def _is_earlier(params: Params) -> bool:
+    """Whether the labels or images are newer than the results, as after going back to an earlier
+    model. Stops unless the results belong to each other and to the settings."""
+    status = start("dvc", "status", "--json", stdout=subprocess.PIPE)
+    told = status.communicate()[0]
+    inputs = paths.LABELS, paths.MARKS, paths.GROUPS, params.source, params.unlabeled_source
+    changes = [] if status.returncode else list(chain(*json.loads(told).values()))
+
+    def is_of_inputs(change: object) -> bool:
+        names = change.get("changed deps") if isinstance(change, dict) else None
+        return bool(names and all(any(paths.is_same(n, str(p)) for p in inputs) for n in names))
+
+    if status.returncode or not (paths.PREDICTIONS.exists() and all(map(is_of_inputs, changes))):
+        raise UserError("The results are not those of today's settings. Run `dvc repro`.")
+    return bool(changes)
 
 
 def _git(*arguments: str) -> str:

@@ -2,18 +2,22 @@
 
 import sys
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import ExitStack, closing
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from selftaught.cli.models import chosen_model
+from selftaught.cli.models import chosen_model, on_duty
 from selftaught.config.params import load_params
-from selftaught.core.errors import UserError
+from selftaught.core.errors import UserError, warn
 from selftaught.core.storage import write_csv
-from selftaught.formats.arrivals import arrivals
 from selftaught.formats.source import open_source
 from selftaught.formats.stack import Picture
-from selftaught.inference.sorting import Sorter
+from selftaught.inference.model import Model
+from selftaught.line.duty import Duty, introduced
+from selftaught.line.shelves import Shelves
+from selftaught.line.sorting import Sorter
+from selftaught.line.stopping import interrupted_by_sigterm, until_signalled
 from selftaught.pipeline.own_labels import labels_by_id
 from selftaught.pipeline.project import is_project, require_project
 from selftaught.pixels.view import EVERY_PAGE
@@ -33,22 +37,18 @@ def sort(
     _check_places(images, into)
     if is_project():
         require_project()
-    model = chosen_model(**choice)
-    if model.view.page == EVERY_PAGE:
-        raise UserError("pages: is all, but a file can only be sorted whole. Give --pages a page.")
-    labels = labels_by_id(load_params()) if is_project() else {}
-    exclude = load_params().patterns if is_project() else []
-    is_in_source = is_project() and into.resolve().is_relative_to(
-        Path(load_params().source).resolve()
-    )
-    sorter = Sorter(model, labels, into, min_confidence, link, dry_run, is_in_source)
+    if watch and (others := [path for path in images if not path.is_dir()]):
+        raise UserError(f"--watch: {others[0]} is no folder. Give the one where files arrive.")
     if watch:
-        return _watch(sorter, images, exclude)
+        return _watch(on_duty(choose=_model, **choice), images, into, min_confidence, link)
 
-    pictures = _pictures(images, into, exclude, model.classes.tolist())
+    model, sorter = _model(**choice), _sorter(into, min_confidence)
+    sorter.as_link, sorter.is_trial = link, dry_run
+    pictures = _pictures(images, into, _excluded(), model.classes.tolist())
     write_csv(sys.stdout, [("file", "destination")] * dry_run)
-    for move in sorter.sort(pictures):
-        write_csv(sys.stdout, [move] * dry_run)
+    with interrupted_by_sigterm(), closing(sorter.sort(model, pictures)) as moves:
+        for move in moves:
+            write_csv(sys.stdout, [move] * dry_run)
     print(sorter.summary(), file=sys.stderr if dry_run else sys.stdout)
     if sorter.unreadable:
         raise UserError(
@@ -56,16 +56,42 @@ def sort(
         )
 
 
-def _watch(sorter: Sorter, folders: Sequence[Path], exclude: Sequence[str]) -> None:
-    if others := [path for path in folders if not path.is_dir()]:
-        raise UserError(f"--watch: {others[0]} is no folder. Give the one where files arrive.")
-    print("Watching for pictures. Ctrl-C stops.", file=sys.stderr, flush=True)
-    write_csv(sys.stdout, [("file", "destination")])
-    with suppress(KeyboardInterrupt):
-        for pictures in arrivals(folders, sorter.into, exclude, sorter.model.classes.tolist()):
-            for move in sorter.sort(pictures):
-                write_csv(sys.stdout, [move])
-                sys.stdout.flush()
+def _model(**choice: Any) -> Model:
+    if (model := chosen_model(**choice)).view.page == EVERY_PAGE:
+        raise UserError("pages: is all, but a file can only be sorted whole. Give --pages a page.")
+    return model
+
+
+def _excluded() -> Sequence[str]:
+    return load_params().patterns if is_project() else ()
+
+
+def _sorter(into: Path, min_confidence: float) -> Sorter:
+    if not is_project():
+        return Sorter(Shelves(into), {}, min_confidence)
+    params = load_params()
+    is_in_source = into.resolve().is_relative_to(Path(params.source).resolve())
+    return Sorter(Shelves(into), labels_by_id(params), min_confidence, is_in_source)
+
+
+def _watch(
+    duty: Duty, folders: Sequence[Path], into: Path, min_confidence: float, link: bool
+) -> None:
+    from selftaught.line.watching import Watcher
+
+    if link:
+        warn("--link: is not used with --watch, since a camera may put another frame under a name.")
+    sorter = _sorter(into, min_confidence)
+    with until_signalled() as stop, ExitStack() as stack:
+        (watcher := Watcher(duty, sorter, stop)).start(folders, _excluded(), stack)
+        print(
+            f"Watching for pictures, with {introduced(duty.current())} Ctrl-C stops.",
+            file=sys.stderr,
+            flush=True,
+        )
+        for move in chain([("file", "destination")], watcher.moves()):
+            write_csv(sys.stdout, [move])
+            sys.stdout.flush()
     print(sorter.summary(), file=sys.stderr)
 
 

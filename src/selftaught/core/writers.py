@@ -13,7 +13,7 @@ LONGEST_PAUSE = 30  # seconds. A program may keep a file open long after it has 
 def being_written(paths: Iterable[str]) -> set[str]:
     recent = {}
     for path in paths:
-        with suppress(FileNotFoundError):
+        with suppress(OSError):
             if time.time() - os.path.getmtime(path) <= LONGEST_PAUSE:
                 recent[os.path.realpath(path)] = path
     return {

@@ -38,7 +38,7 @@ def onnx_file(model: Model, size: tuple[int, ...]) -> bytes:
     parts = named_features(encoder, view, pooled, places, plain, seen)
     features = joined(list(parts.values()))
     found = model.predictor.twin(SeenTwin(features, parts, places, picture.pixels))
-    if model.familiarity:
+    if model.familiarity and model.flags_unfamiliar:
         found["unfamiliar"] = Output(is_unfamiliar(model.familiarity, features), (1,), np.bool_)
     for name, output in found.items():
         graph.name(output.tensor.name, name)
@@ -63,5 +63,5 @@ def _metadata(model: Model, grid: GridShape | None) -> dict[str, Any]:
     elif view.detail and grid:
         sizing = f"Any size in the shape of {grid[1]} by {grid[0]}: the graph resizes it."
     about = {"selftaught": __version__, "classes": model.classes.tolist(), "sizing": sizing}
-    about |= model.predictor.about()
+    about |= {"model": model.id} | model.predictor.about()
     return about | ({"pixel_range": view.pixel_range} if view.pixel_range else {})

@@ -47,7 +47,7 @@ def decode(entries: Sequence[Entry], view: View) -> Iterator[Batch]:
         for _, group in groupby(entries, type):
             run = list(group)
             for chunk in decoder([entry.path for entry in run if isinstance(entry, Picture)], view):
-                chunk = [_refused_if_unlike(item, view) for item in chunk]
+                chunk = [refused_if_unlike(item, view) for item in chunk]
                 good = [item for item in chunk if not item.error]
                 images = np.array([item.images[0] for item in good], np.uint8)
                 yield Batch(
@@ -68,7 +68,7 @@ def decode(entries: Sequence[Entry], view: View) -> Iterator[Batch]:
                     yield Batch(seen, names, [stack.size] * len(rows))
 
 
-def _refused_if_unlike(item: Decoded, view: View) -> Decoded:
+def refused_if_unlike(item: Decoded, view: View) -> Decoded:
     brightest = item.levels[1] if item.is_deep else None
     fault = not item.error and view.fault(item.size, item.images[0], brightest)
     return item._replace(error=f"{item.path}: {fault}") if fault else item

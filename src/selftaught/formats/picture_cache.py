@@ -2,10 +2,12 @@
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache, lru_cache
+from hashlib import sha256
 from importlib.metadata import version
+from io import BytesIO
 from math import prod
 from pathlib import Path
 from typing import NamedTuple
@@ -23,6 +25,7 @@ from selftaught.formats.pictures import (
     is_huge,
     read_picture,
 )
+from selftaught.pixels.picture import Pixels
 from selftaught.pixels.values import PixelRange, extremes
 from selftaught.pixels.view import View
 
@@ -43,6 +46,10 @@ class Decoded(NamedTuple):
     error: str = ""  # why it cannot be read
     is_fatal: bool = False  # even for an unlabeled picture
 
+    @classmethod
+    def failed(cls, path: str, error: str, is_fatal: bool = False) -> "Decoded":
+        return cls(path, np.empty(0, np.uint8), error=error, is_fatal=is_fatal)
+
 
 def decode_pictures(
     paths: Sequence[str], view: View, tiles: int, folder: Path | None
@@ -61,14 +68,7 @@ def decode_pictures(
                 results.append(_decoded(path, key, view, tiles))
             fresh += [(key, results[-1])] * bool(key)
         except Unreadable as error:
-            results.append(
-                Decoded(
-                    path,
-                    np.empty(0, np.uint8),
-                    error=str(error),
-                    is_fatal=isinstance(error, SeveralPages),
-                )
-            )
+            results.append(Decoded.failed(path, str(error), isinstance(error, SeveralPages)))
     if fresh:
         store.put((key, _packed(result)) for key, result in fresh)
     return results
@@ -107,13 +107,21 @@ def _decoded(path: str, file_hash: bytes, view: View, tiles: int) -> Decoded:
     picture = read_picture(path, None if tiles else view.useful_side, view.page)
     if tiles:
         return Decoded(path, view.tiles(picture.bytes(view.pixel_range), tiles))
+    return _seen(path, picture, lambda: file_hash or _file_hash(path), view)
+
+
+def decode_content(name: str, content: bytes, view: View) -> Decoded:
+    """Of a file that has been read already. Raises `Unreadable`."""
+    file = BytesIO(content)
+    file.name = name
+    picture = read_picture(file, view.useful_side, view.page)
+    return _seen(name, picture, lambda: sha256(content).digest(), view)
+
+
+def _seen(path: str, picture: Pixels, file_hash: Callable[[], bytes], view: View) -> Decoded:
     is_deep = picture.values.dtype != np.uint8
     levels = extremes(picture.values) if is_deep else (0, int(picture.values.max()))
-    id = (
-        picture.id()
-        if not picture.is_lossy
-        else int.from_bytes((file_hash or _file_hash(path))[:8], "little")
-    )
+    id = int.from_bytes(file_hash()[:8], "little") if picture.is_lossy else picture.id()
     seen = view.of_picture(picture)[None]
     return Decoded(path, seen, id, picture.size, levels, is_deep)
 

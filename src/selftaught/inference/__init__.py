@@ -1,1 +1,1 @@
-"""Using a trained model: its file, its answers, and sorted folders."""
+"""Using a trained model: its file, its answers, and whether the pictures have changed."""

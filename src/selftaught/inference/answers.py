@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from functools import partial
 from itertools import zip_longest
 
 from selftaught.compute.blocks import LOCAL, Rows, Workers
@@ -14,33 +14,31 @@ from selftaught.tasks.answer import Answer, Size
 
 
 class Answers:
-    """Iterating gives them in blocks, and warns of each file that cannot be read."""
+    """Iterating gives them in blocks. It warns of each file that cannot be read, and of change."""
 
     def __init__(
-        self,
-        model: Model,
-        entries: Sequence[Entry],
-        workers: Workers = LOCAL,
-        *,
-        details: bool = False,
+        self, model: Model, entries: Sequence[Entry], workers: Workers = LOCAL, maps: bool = False
     ) -> None:
-        self.model, self.entries, self.workers, self.details = model, entries, workers, details
+        self.model, self.entries, self.workers, self.maps = model, entries, workers, maps
         self.unreadable = 0
+        self.changed: list[str] = []  # for each answer of the latest block, a word for what has
 
     def __iter__(self) -> Iterator[list[Answer]]:
-        model, waiting = self.model, deque[tuple[str, int | None]]()
+        model, waiting = self.model, deque[tuple[Size, str, int | None]]()
 
         def blocks() -> Iterator[tuple[Rows, Sequence[Size]]]:
             for batch in decode(self.entries, model.view):
                 for message in batch.unreadable:
                     warn(message)
                 self.unreadable += len(batch.unreadable)
-                waiting.extend(zip_longest(batch.names, batch.ids))
+                waiting.extend(zip_longest(batch.sizes, batch.names, batch.ids))
                 yield from _cut(model, Rows(batch.images), batch.sizes)
 
-        asked = model if self.details else replace(model, familiarity=None)
-        for block in model.encoder.share_out(self.workers).map(asked.answers, blocks()):
-            yield [Answer._make(answer[:-2] + waiting.popleft()) for answer in block]
+        change, examined = model.change(warn), partial(model.examined, maps=self.maps)
+        for block, signs in model.encoder.share_out(self.workers).map(examined, blocks()):
+            named = [Answer._make(answer[:-3] + waiting.popleft()) for answer in block]
+            self.changed = change.see(signs, [answer.name for answer in named])
+            yield named
 
     def require_all(self, consequence: str) -> None:
         if self.unreadable:

@@ -1,4 +1,4 @@
-"""Maps as pictures, on one colour scale for all the images of a model."""
+"""Maps as pictures."""
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -52,8 +52,9 @@ def drawn(model: Model, answer: Answer, pixels: Bytes, size: tuple[int, ...]) ->
     pen.rectangle((8, height + 4, 168, height + 16), outline="grey")
     pen.line((88, height + 2, 88, height + 18), "black", 2)
     pen.text((88, height + 20), limit, "black", anchor="mt")
-    if answer.oddness is not None:
-        pen.text((180, height + 4), f"oddness {answer.oddness:.3f}\n{answer.label}", "black")
+    oddness = "" if answer.oddness is None else f"oddness {answer.oddness:.3f}\n"
+    labels = ", ".join(dict.fromkeys(found.label for found in answer.found))
+    pen.text((180, height + 4), oddness + labels, "black")
     return sheet
 
 

@@ -1,16 +1,18 @@
 """A trained model, and its file. docs/architecture.md describes the format."""
 
 import os
-from collections.abc import Iterator, Sequence
+import warnings
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from selftaught.compute.blocks import LOCAL, Rows
 from selftaught.core.arrays import Array, Floats
 from selftaught.core.errors import UserError
+from selftaught.core.hashing import file_sha256
 from selftaught.core.limits import MAX_DETAIL, MAX_MODEL_SIDE
 from selftaught.core.parts import UnknownPart, roles
 from selftaught.core.storage import Damaged, load_arrays, save_arrays
@@ -18,6 +20,8 @@ from selftaught.features.encoder import Encoder
 from selftaught.features.kinds import saved_source
 from selftaught.features.tokens import Tokens
 from selftaught.heads.familiarity import Familiarity
+from selftaught.heads.ordinary import levels_of, light_of
+from selftaught.inference.change import Change
 from selftaught.inference.given import Images, viewed_blocks
 from selftaught.inference.old_formats import migrated
 from selftaught.pixels.view import View
@@ -27,18 +31,36 @@ from selftaught.tasks.predictor import Predictor, Seen
 
 FORMAT_VERSION = 4
 ROLES = {"source", "embedding", "brightness", "spotter", "head", "mapper", "familiarity"}
+ROLES |= {"ordinary"}
 MAX_FILE_BYTES = 2**31
+ID_DIGITS = 12
+
+
+class Examined(NamedTuple):
+    answers: list[Answer]
+    signs: Floats  # a row for each, for `Change.see`. Zeros if the model cannot tell
 
 
 @dataclass(frozen=True)
 class Model:
-    """Public: `classes`, `predict`, `predict_proba` and `details`."""
+    """Public: `classes`, `id`, `predict`, `predict_proba` and `details`."""
 
     view: View
     encoder: Encoder
     predictor: Predictor
     familiarity: Familiarity | None = None  # format 1 has none
     labels_digest: str = ""  # of the labels that it learned, to tell when they have changed
+    learned: Array | None = None  # the ids of all images that it learned from, and of their groups
+    promised: float = 1.0  # the share of good parts that it rejects, at most
+    id: str = ""  # the start of its file's SHA-256
+
+    @property
+    def flags_unfamiliar(self) -> bool:
+        return bool(self.familiarity and not self.predictor.tells_strangers)
+
+    @property
+    def tells_change(self) -> bool:
+        return bool(self.familiarity and self.familiarity.ordinary)
 
     @property
     def classes(self) -> Array:
@@ -61,21 +83,43 @@ class Model:
 
     def details(self, images: Images) -> list[Answer]:
         """All that `predict --details` tells of each image, with its probabilities and maps."""
-        return list(chain.from_iterable(LOCAL.map(self.answers, self._blocks(images))))
+        return list(self._watched_answers(images))
 
     def answers(self, block: tuple[Rows, Sequence[Size]]) -> list[Answer]:
+        return self.examined(block).answers
+
+    def examined(self, block: tuple[Rows, Sequence[Size]], maps: bool = False) -> Examined:
         """For images that are already as the model sees them, with the sizes of their pictures."""
         viewed, sizes = block
-        features = self.encoder(viewed.read())
-        answers = self.predictor.answers(Seen(self.encoder, features, viewed, sizes))
-        if not self.familiarity:
-            return answers
-        flags = self.familiarity.is_unfamiliar(features).tolist()
-        return [a._replace(unfamiliar=flag) for a, flag in zip(answers, flags, strict=True)]
+        images, predictor = viewed.read(), self.predictor
+        seen = Seen(self.encoder, self.encoder(images), viewed, sizes)
+        answers, signs = predictor.answers(seen), np.zeros((len(images), 4))
+        answers = predictor.mapped(answers, seen) if maps else answers
+        if not (familiarity := self.familiarity):
+            return Examined(answers, signs)
+        distances, neighbours = familiarity.neighbours(seen.features)
+        if ordinary := familiarity.ordinary:
+            signs[:, :3] = ordinary.ranks(levels_of(distances, light_of(images)), neighbours)
+            signs[:, 3] = list(map(predictor.rejects, answers)) if self.promised < 1 else 0
+        if self.flags_unfamiliar:
+            flags = (distances > familiarity.limit).tolist()
+            answers = [a._replace(unfamiliar=flag) for a, flag in zip(answers, flags, strict=True)]
+        return Examined(answers, signs)
+
+    def change(self, tell: Callable[[str], None]) -> Change:
+        """For a new stream of pictures."""
+        ordinary = self.familiarity.ordinary if self.familiarity else None
+        return Change(ordinary.things if ordinary else 0, self.promised, tell)
+
+    def _watched_answers(self, images: Images) -> Iterator[Answer]:
+        change, count = self.change(warnings.warn), 0
+        for answers, signs in LOCAL.map(self.examined, self._blocks(images)):
+            places = range(count, count := count + len(answers))
+            change.see(signs, [f"image {place}" for place in places])
+            yield from answers
 
     def _plain_answers(self, images: Images) -> Iterator[Answer]:
-        blocks = LOCAL.map(replace(self, familiarity=None).answers, self._blocks(images))
-        return (answer._replace(maps=None) for block in blocks for answer in block)
+        return (answer._replace(maps=None) for answer in self._watched_answers(images))
 
     def _blocks(self, images: Images) -> Iterator[tuple[Rows, list[Size]]]:
         for block, size in viewed_blocks(images, self.view):
@@ -85,6 +129,8 @@ class Model:
 def save_model(path: Path, model: Model) -> None:
     about = {"format_version": FORMAT_VERSION, "classes": model.classes} | model.view.arrays()
     about["labels_digest"] = model.labels_digest
+    about["promised"] = model.promised
+    about |= {} if model.learned is None else {"learned": model.learned}
     about |= model.familiarity.arrays() if model.familiarity else {}
     encoder = model.encoder.source.arrays() | model.encoder.arrays()
     save_arrays(path, about | encoder | model.predictor.arrays())
@@ -114,11 +160,13 @@ def _opened(path: Path, cache: Path | None) -> Model:
         raise UserError(
             f"{path}: no such model file. Run `dvc repro` or `dvc pull`, or check the path."
         )
-    arrays = load_arrays(path, MAX_FILE_BYTES)
+    digest, arrays = file_sha256(path), load_arrays(path, MAX_FILE_BYTES)
+    if file_sha256(path) != digest:
+        raise UserError(f"{path}: was replaced while it was being read. Try again.")
     try:
         version = int(arrays["format_version"])
         if version <= FORMAT_VERSION:
-            return _checked(migrated(arrays, version), cache)
+            return replace(_checked(migrated(arrays, version), cache), id=digest[:ID_DIGITS])
         novelty = f"format version {version}"
     except UnknownPart as error:
         novelty = str(error)
@@ -138,12 +186,14 @@ def _checked(arrays: dict[str, Array], cache: Path | None) -> Model:
     view = View.from_arrays(arrays)
     encoder = Encoder.from_arrays(arrays, saved_source(arrays, cache, adds_to_cache=False))
     parts = saved_predictor(arrays), Familiarity.saved(arrays)
-    model = Model(view, encoder, *parts, str(arrays.get("labels_digest", "")))
+    past = str(arrays.get("labels_digest", "")), arrays.get("learned")
+    model = Model(view, encoder, *parts, *past, float(arrays.get("promised", 1)))
 
     in_range = (
         arrays["format_version"] >= 1
         and 0 < view.height * view.width <= MAX_MODEL_SIDE**2
         and 0 <= view.detail <= MAX_DETAIL
+        and 0 <= model.promised <= 1
         and view.channels in (1, 3)
         and view.prepare in ("digit", "none")
         and (not view.pixel_range or view.pixel_range[0] < view.pixel_range[1])

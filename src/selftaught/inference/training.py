@@ -20,9 +20,18 @@ from selftaught.tasks.task import Task
 
 def trained_model(task: Task, lesson: Lesson, view: View) -> tuple[Model, Fitted]:
     fitted, store = task.fit(lesson, Effort.THOROUGH), lesson.store
-    familiarity = None if fitted.predictor.tells_strangers else lesson.familiarity()
-    digest = lesson.train.digest(store.images.ids)
-    return Model(view, store.encoder, fitted.predictor, familiarity, digest), fitted
+    pool, ids = lesson.material.pool, store.images.ids
+    rows = np.unique(np.concatenate([lesson.train.rows, pool.rows, pool.training_side]))
+    model = Model(
+        view,
+        store.encoder,
+        fitted.predictor,
+        lesson.familiarity(),
+        lesson.train.digest(ids),
+        np.union1d(ids[rows], pool.groups[rows] if len(pool.groups) else ids[:0]),
+        task.promises(fitted.predictor, lesson.params).get("false_alarms_promised", 1.0),
+    )
+    return model, fitted
 
 
 def stored_answers(

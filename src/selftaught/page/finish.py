@@ -12,7 +12,7 @@ from selftaught.core.storage import load_arrays
 from selftaught.dataset.sets import LabeledSet
 from selftaught.inference.answers import answers_of
 from selftaught.inference.model import Model, open_model
-from selftaught.inference.shelves import UNFAMILIAR, shelves_for
+from selftaught.line.shelves import UNFAMILIAR, shelves_for
 from selftaught.page.desk import Desk
 from selftaught.page.jobs import Job
 from selftaught.tasks.answer import Answer
@@ -44,7 +44,7 @@ class Finish:
                 labels.get(answer.id), answer, float(min_confidence), model.predictor
             )
         )
-        usual = [model.predictor.doubtful, *[UNFAMILIAR] * bool(model.familiarity)]
+        usual = [model.predictor.doubtful, *[UNFAMILIAR] * model.flags_unfamiliar]
         counts = dict.fromkeys(usual, 0) | Counter(shelves)
         folders = sorted(counts.items(), key=lambda pair: (pair[0].startswith("_"), pair[0]))
         accuracy = state.task.verdict(json.loads(paths.FIGURES.read_bytes())).summary()

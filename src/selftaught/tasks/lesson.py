@@ -12,10 +12,12 @@ from selftaught.config.params import Params
 from selftaught.core.arrays import Array, Floats, Integers
 from selftaught.dataset.sets import LabeledSet, Pool
 from selftaught.features.look_alikes import LookAlikes
+from selftaught.features.spots import WHOLE
 from selftaught.features.store import FeatureStore
 from selftaught.features.things import things_among
 from selftaught.heads.familiarity import REFERENCES, Familiarity
 from selftaught.heads.finder import Usual
+from selftaught.heads.ordinary import light_of
 from selftaught.heads.repeats import RepeatFinder
 from selftaught.tasks.predictor import Predictor
 
@@ -50,6 +52,15 @@ class Material:
 
         return Usual.of(np.vstack(list(LOCAL.map(some, images))))
 
+    @cached_property
+    def references(self) -> tuple[Integers, Array, Floats]:
+        """The rows that new images are compared with, their things, and their light."""
+        pool, seed = self.pool, self.params.seed
+        likely = pool.likely(seed)
+        rows = Rows(likely if len(likely) else pool.rows).sample(REFERENCES, seed).read()
+        light = [light_of(block.read()) for block in self.store.images.pixels[rows].blocks()]
+        return rows, self.things(rows), np.concatenate(light)
+
     def things(self, rows: Integers) -> Array:
         """A number that the shots of one thing share."""
         return things_among(self.look_alikes, rows, self.pool, self.params.seed)
@@ -77,16 +88,15 @@ class Lesson:
         return replace(self, train=self.train.part(places))
 
     def familiarity(self) -> Familiarity:
-        pool, seed, encoder = self.material.pool, self.params.seed, self.store.encoder
-        rows = pool.likely(seed)
-        features = self.store.of(
-            Rows(rows if len(rows) else pool.rows).sample(REFERENCES, seed).read()
-        )
+        store, (rows, things, light) = self.store, self.material.references
+        encoder, weight = store.encoder, 1.0
+        if encoder.spotter:  # its features come last, so they do not count, and they are slow
+            store, weight = FeatureStore(replace(encoder, spotter=None), store.images), WHOLE
         origin = encoder.embedding.origin if encoder.embedding else np.zeros_like(encoder.b)
-        known = Rows(self.train.rows).sample(REFERENCES, seed).read()
-        return Familiarity.fit(
-            features, self.store.of(known) if len(known) else features[:0], origin
-        )
+        known = Rows(self.train.rows).sample(REFERENCES, self.params.seed).read()
+        sample = weight * store.of(rows)
+        labeled = weight * store.of(known) if len(known) else sample[:0]
+        return Familiarity.fit(sample, labeled, weight * origin, things, light)
 
 
 @dataclass(frozen=True)

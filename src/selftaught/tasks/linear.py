@@ -8,10 +8,16 @@ import numpy as np
 from selftaught.backbone.tensors import Tensor, joined
 from selftaught.core.arrays import Array, Floats, sigmoid
 from selftaught.core.parts import named
+from selftaught.features.encoder import Encoder
+from selftaught.features.evidence import scores_by_place
+from selftaught.features.local import blurred
+from selftaught.features.tokens import Tokens
 from selftaught.heads.finder import Finder
 from selftaught.heads.softmax import Softmax
 from selftaught.tasks.answer import Answer, Found, Size, peak
 from selftaught.tasks.predictor import Output, Predictor, Seen, SeenTwin
+
+BLUR = 0.6  # a single token is mostly noise
 
 
 @dataclass(frozen=True)
@@ -41,8 +47,29 @@ class Linear(Predictor):
         X = np.hstack([seen.features, list(map(finder.levels, maps))], dtype=np.float32)
         return list(map(self._placed, self.worded(self.probabilities(X)), maps, seen.sizes))
 
+    def has_maps(self, encoder: Encoder) -> bool:
+        return self.says_where or isinstance(encoder.source, Tokens)
+
+    def mapped(self, answers: list[Answer], seen: Seen) -> list[Answer]:
+        if self.says_where:
+            return answers
+
+        def evidence(answer: Answer, image: Array) -> Answer:
+            is_found = np.isin(self.classes, [found.label for found in answer.found])
+            scores = scores_by_place(seen.encoder, self.speaking_for(is_found), image)
+            return answer._replace(maps=scores[None])
+
+        return list(map(evidence, answers, seen.images.read()))
+
+    def speaking_for(self, is_found: Array) -> Floats:
+        """The features' weights in an answer's lead over the other classes."""
+        return np.asarray(self.head.W[is_found].sum(axis=0) - self.head.W[~is_found].mean(axis=0))
+
     def heat(self, answer: Answer) -> tuple[Floats, str]:
         assert answer.maps is not None
+        if not self.says_where:
+            beyond = blurred(answer.maps[0] - np.median(answer.maps), BLUR).clip(min=0)
+            return beyond / (beyond.max() or 1), "half the strongest"
         shown = answer.maps[self._is_marked([found.label for found in answer.found])]
         return sigmoid(shown.max(axis=0, initial=-np.inf)), "as likely as not"
 

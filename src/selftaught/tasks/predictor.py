@@ -53,7 +53,8 @@ class Output(NamedTuple):
 class Predictor(ABC):
     kind: ClassVar[str]  # of its head, in a model file
     doubtful: ClassVar[str] = UNSURE  # the folder for an answer that is not sure enough
-    tells_strangers: ClassVar[bool] = False  # by its own answers, so it needs no `Familiarity`
+    tells_strangers: ClassVar[bool] = False  # by its own answers, so none is flagged unfamiliar
+    finds_several: ClassVar[bool] = False  # classes on one image, so labels may name several
     classes: Array  # their names, as text
 
     @property
@@ -88,6 +89,17 @@ class Predictor(ABC):
 
     def is_sure(self, found: Found, min_confidence: float) -> bool:
         return found.confidence >= min_confidence
+
+    def rejects(self, answer: Answer) -> bool:
+        """Only a predictor with a normal class ever does."""
+        return bool(answer.label != self.about().get("normal_class", answer.label))
+
+    def has_maps(self, encoder: Encoder) -> bool:
+        return self.says_where
+
+    def mapped(self, answers: list[Answer], seen: Seen) -> list[Answer]:
+        """With maps, where those are worked out only on request."""
+        return answers
 
     def ringed(self, answer: Answer) -> list[Found]:
         """What its map points at."""

@@ -20,10 +20,13 @@ class EachClass(Linear):
     """Its head's scores are log-odds."""
 
     thresholds: Floats
-    kind = "each_class"
+    kind, finds_several = "each_class", True
 
     def probabilities(self, X: Floats) -> Floats:
         return sigmoid(self.head.scores(X))
+
+    def speaking_for(self, is_found: Array) -> Floats:
+        return np.asarray(self.head.W[is_found].sum(axis=0))
 
     def _probabilities_twin(self, scores: Tensor) -> Tensor:
         return scores("Sigmoid")
