@@ -1,5 +1,6 @@
 """What a record says, in one pass over it."""
 
+import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -53,6 +54,8 @@ def summary_of(record: Record) -> Summary:
             if changed or label or parts > 1:  # an unreadable file does not end a change
                 _extend(summary.changes, Spell(changed, first, time, parts))
         hours = {key: _hour(*key) for key in {key[:2] for key in counts}}
+    except UserError:
+        raise
     except ValueError as error:
         raise UserError(
             f"{record.path}: has a time or a number that selftaught did not write ({error}). If a "
@@ -76,7 +79,8 @@ def summary_of(record: Record) -> Summary:
 
 
 def _hour(start: str, ending: str) -> datetime:
-    return datetime.fromisoformat(f"{start}:00{ending if ending[0] in '+-' else 'Z'}")
+    offset = re.search(r"[+-]\d\d:?\d\d$|Z$|$", ending)
+    return datetime.fromisoformat(f"{start}:00{offset and offset[0] or 'Z'}")
 
 
 def _extend(spells: list[Spell], spell: Spell) -> None:
