@@ -1,6 +1,7 @@
 """Every kind of predictor and of source against its ONNX twin: each output, maps included."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -80,6 +81,13 @@ def test_each_product_has_its_own_scale_in_the_file(tiny_backbone):
         (reasons,) = session.run(["oddness_by_reason"], {"image": picture[None]})
         assert reasons.max() == pytest.approx(answer.oddness, rel=0.03)
         assert model.predictor.about()["reasons"][reasons.argmax()] == answer.reason
+
+
+def test_an_inspection_of_format_3_is_exported_with_its_names_of_single_places():
+    model = as_to_new_images(load_model(Path(__file__).parents[1] / "data/model_v3_inspection.npz"))
+    session, (pictures, _) = session_for(onnx_file(model, (224, 224))), washers(DEFECTS[2:7], 90)
+    found = [session.run(["probabilities"], {"image": picture[None]})[0][0] for picture in pictures]
+    np.testing.assert_allclose(found, model.predict_proba(pictures), atol=0.03)
 
 
 def test_an_unknown_source_is_refused():

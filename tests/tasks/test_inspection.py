@@ -18,11 +18,13 @@ from selftaught.features.embedding import unit_length
 from selftaught.features.local import Local
 from selftaught.features.look_alikes import LookAlikes
 from selftaught.features.things import huddles, things_among
+from selftaught.heads.ridge import RidgeTrainer
 from selftaught.pixels.packing import CELL, pack, unpack
-from selftaught.tasks.inspection.defect_names import Labeled, fit_names
+from selftaught.tasks.inspection.defect_names import fit_names
 from selftaught.tasks.inspection.limits import limit_for, things_needed
 from selftaught.tasks.inspection.predictor import Inspector, leads
 from selftaught.tasks.inspection.whole import Whole
+from tests.helpers import clusters
 
 
 @pytest.mark.parametrize("shots", [[1] * 19, [1] * 59, [8] * 25, [1] * 99 + [200]])
@@ -75,7 +77,7 @@ def test_the_wholes_left_out_cells_are_those_of_a_new_part(seed):
 def test_a_part_past_the_limit_is_never_called_good(seed):
     rng = np.random.default_rng(seed)
     head = Inspector(
-        *[None] * 5,
+        *[None] * 4,
         1,
         5,
         oddness_limit=0.3,
@@ -115,20 +117,11 @@ def test_a_blend_of_usual_places_is_usual_and_a_new_one_is_not():
     np.testing.assert_allclose(plain.blended().oddness(local, axes), [[0.09, 0.55]], atol=0.01)
 
 
-def test_single_places_name_a_defect_that_the_spot_as_a_whole_hides():
-    rng, labels = np.random.default_rng(0), np.arange(60) % 3
-    oddest = 0.1 * rng.standard_normal((60, 16, 20), np.float32)
-    oddest[np.arange(60), :3, labels] += labels[:, None] > 0
-    noise, known = (
-        0.01 * rng.standard_normal((60, 5), np.float32),
-        Labeled(labels, np.arange(60), 0),
-    )
-    names = fit_names(noise, known, np.arange(60), oddest, 4, 3e-3)
-    assert np.mean(names.left_out.argmax(axis=1) == labels) > 0.9
-
-    shuffled = known._replace(labels=rng.permutation(labels))
-    names = fit_names(noise, shuffled, np.arange(60), oddest, 4, 3e-3)
-    assert np.mean(names.left_out.argmax(axis=1) == shuffled.labels) < 0.5
+def test_left_out_names_are_right_only_where_the_labels_are():
+    (X, labels), trainer = clusters([20] * 3), RidgeTrainer(4, 3e-3)
+    assert np.mean(fit_names(X, labels, np.arange(60), trainer)[1].argmax(1) == labels) > 0.9
+    shuffled = np.random.default_rng(0).permutation(labels)
+    assert np.mean(fit_names(X, shuffled, np.arange(60), trainer)[1].argmax(1) == shuffled) < 0.5
 
 
 @given(st.integers(0, 99))

@@ -84,6 +84,17 @@ def test_two_products_and_three_reasons(teach):
     assert "accuracy" not in verdict.summary()
 
 
+def test_a_returned_part_teaches_its_kind(teach):
+    def dull(count, first):
+        return [(0.6 * picture).astype(np.uint8) for picture in good(count, first)]
+
+    pictures, new = good(24) + dull(3, 200), dull(10, 210)
+    alone, _ = trained_model(*teach(pictures[:24], labeled([["good"]] * 24)))
+    taught, _ = trained_model(*teach(pictures, labeled([["good"]] * 24 + [["dull"]] * 3)))
+    assert passed(alone, new) > 5 and passed(taught, new) == 0
+    assert passed(taught, good(8, 50)) >= 7
+
+
 def test_a_few_parts_that_were_shot_often_promise_no_rate(teach):
     rng = np.random.default_rng(0)
     shots = [(x + rng.normal(0, 1, x.shape)).clip(0, 255).astype(np.uint8) for x in good(3) * 9]

@@ -1,6 +1,4 @@
-"""Naming a defect: by its spot as a whole, and by its oddest places one at a time."""
-
-from typing import NamedTuple
+"""Naming a defect, by its spot and the image's other features."""
 
 import numpy as np
 
@@ -8,50 +6,39 @@ from selftaught.core.arrays import Array, Floats, Integers
 from selftaught.heads.calibration import sharpness
 from selftaught.heads.ridge import RidgeTrainer
 from selftaught.heads.softmax import Softmax
-from selftaught.tasks.inspection.predictor import NEVER, likest
+from selftaught.tasks.inspection.predictor import NEVER
 
-TAUGHT_BY_DEFECT, TAUGHT_BY_GOOD = 3, 8  # of an image's oddest places
-
-
-class Labeled(NamedTuple):
-    labels: Integers
-    groups: Array
-    normal: int
+TELLING, LEAST_SPREAD = 3, 0.01  # of a class's cast from the good parts', in their spreads
 
 
-class Names(NamedTuple):
-    of_places: Softmax  # each class's lead over the normal one
-    of_image: Softmax  # from the features, and then the levels of those leads
-    left_out: Floats  # its scores for the scanned images
+def fit_with_casts(
+    X: Floats, casts: Floats, labels: Integers, things: Array, normal: int, trainer: RidgeTrainer
+) -> tuple[Softmax, Floats]:
+    """The features hardly show how light or pale a part is, so the casts follow them. They count
+    only where all of a class stands apart: else a change of exposure would look like that class."""
+    usual = casts[labels == normal]
+    centre, spread = np.median(usual, axis=0), usual.std(axis=0) + LEAST_SPREAD
+    levels, others = (casts - centre) / spread, np.setdiff1d(labels, normal)
+    sides = [np.quantile(levels[labels == label], (0.1, 0.9), axis=0) for label in others]
+    gaps = np.max([0 * centre, *(np.maximum(low, -high) for low, high in sides)], axis=0)
+    scale = (gaps > TELLING) * (len(usual) > TELLING) / (gaps + 1e-6) / spread / len(gaps) ** 0.5
+    head, scores = fit_names(
+        np.hstack([X, (casts - centre) * scale], dtype="f"), labels, things, trainer
+    )
+    of_features, of_casts = np.split(head.W, [X.shape[1]], axis=1)
+    W, b = np.hstack([of_features, of_casts * scale]), head.b - of_casts @ (scale * centre)
+    return Softmax(W.astype(np.float32), b.astype(np.float32)), scores
 
 
 def fit_names(
-    X: Floats, known: Labeled, scanned: Integers, oddest: Floats, count: int, weight_decay: float
-) -> Names:
-    """For `count` classes, of which the last may have no label. `oddest` are the places of the
-    `scanned` rows."""
-    labels, groups, normal = known
-    trainer, (_, places, depth) = RidgeTrainer(count, weight_decay), oddest.shape
-    by_spot = trainer.solve(X, labels)
-
-    taught = np.where(labels[scanned] == normal, TAUGHT_BY_GOOD, TAUGHT_BY_DEFECT)
-    trust = (np.arange(places) < taught[:, None]).ravel().astype(float)
-    by_place = trainer.solve(oddest.reshape(-1, depth), labels[scanned].repeat(places), trust)
-
-    def scores(of_spots: Floats, of_places: Floats) -> Floats:
-        leads = (of_places - of_places[:, [normal]]).reshape(len(scanned), places, count)
-        return np.asarray(of_spots[scanned] + likest(leads.swapaxes(1, 2)))
-
-    left_out = scores(by_spot.left_out(groups), by_place.left_out(groups[scanned].repeat(places)))
-    fitted = scores(by_spot.head.scores(X), by_place.head.scores(by_place.X))
-    things = np.array([len(set(groups[labels == label])) for label in range(count)])
-    has_witness, absent = things[labels[scanned]] > 1, np.float32(NEVER) * (things == 0)
-    factor = max(1, sharpness(left_out[has_witness][:, things > 0], labels[scanned][has_witness]))
-
-    place, spot = by_place.head, by_spot.head
-    W = factor * np.hstack([spot.W, np.eye(count, dtype=np.float32)])
-    return Names(
-        Softmax(place.W - place.W[normal], place.b - place.b[normal]),
-        Softmax(W, factor * spot.b - absent),
-        factor * np.where(has_witness[:, None], left_out, fitted) - absent,
-    )
+    X: Floats, labels: Integers, things: Array, trainer: RidgeTrainer
+) -> tuple[Softmax, Floats]:
+    """And each row's scores without its own thing, unless that is the only one of its class. The
+    last class may have no label."""
+    solution = trainer.solve(X, labels)
+    left_out, head = solution.left_out(things), solution.head
+    counts = np.array([len(set(things[labels == label])) for label in range(trainer.classes)])
+    has_witness, absent = counts[labels] > 1, np.float32(NEVER) * (counts == 0)
+    factor = max(1, sharpness(left_out[has_witness][:, counts > 0], labels[has_witness]))
+    scores = factor * np.where(has_witness[:, None], left_out, head.scores(X)) - absent
+    return Softmax(factor * head.W, factor * head.b - absent), scores

@@ -6,11 +6,12 @@ from selftaught.compute.blocks import Rows
 from selftaught.core.arrays import Array, Floats, Integers
 from selftaught.core.errors import itemised
 from selftaught.heads.learner import ranks_in_class
-from selftaught.tasks.inspection.defect_names import Labeled, fit_names
+from selftaught.heads.ridge import RidgeTrainer
+from selftaught.tasks.inspection.defect_names import fit_with_casts
 from selftaught.tasks.inspection.good_parts import Workshop
 from selftaught.tasks.inspection.limits import scale_of
 from selftaught.tasks.inspection.parts import parts_of, product_centres
-from selftaught.tasks.inspection.predictor import NEVER, ODD, Inspector, Product, leads
+from selftaught.tasks.inspection.predictor import NEVER, ODD, Inspector, Product, cast_of, leads
 from selftaught.tasks.inspection.standard import Distrusted, Standard, trusted
 from selftaught.tasks.lesson import Effort, Fitted, Lesson
 
@@ -61,13 +62,11 @@ def fit(lesson: Lesson, effort: Effort) -> Fitted:
         standard = Standard.of(shop, standard.centres, parts.part(good), parts.part(guessed))
     in_turns = np.argsort(ranks_in_class(labels[defects], params.seed), kind="stable")
     held = np.append(good, defects[in_turns[: shop.scaled(MOST_DEFECTS)]])
-    scanned = np.append(held, guessed[: len(guessed) // 2 * bool(len(defects))])
-    rated = standard.rated + standard.rate(shop, rows[scanned[len(good) :]])
-    X, oddest = store.of(rows), np.array([each.look.oddest for each in rated])
-    known = Labeled(labels, parts.things, normal)
-    names = fit_names(X, known, scanned, oddest, len(classes), params.softmax_weight_decay)
-
-    lead = leads(names.left_out[: len(held)], normal)
+    rated = standard.rated + standard.rate(shop, rows[held[len(good) :]])
+    X, trainer = store.of(rows), RidgeTrainer(len(classes), params.softmax_weight_decay)
+    casts = np.array([cast_of(store.images.pixels.array[row]) for row in rows.tolist()])
+    names, scores = fit_with_casts(X, casts, labels, parts.things, normal, trainer)
+    lead = leads(scores[held], normal)
     products = _products(standard, lead[: len(good)], lead[len(good) :], params.false_alarms)
 
     spots, kept = (
@@ -85,14 +84,14 @@ def fit(lesson: Lesson, effort: Effort) -> Fitted:
     can_promise = all(len(set(own.things)) < 2 * len(set(own.fewest)) > 2 for own in each_product)
     promised = max(params.false_alarms, 1 / (things + 1)) if can_promise else 1
     inspector = Inspector(
-        np.array(classes), standard.banks, products, names.of_places, names.of_image,
+        np.array(classes), standard.banks, products, names,
         normal, classes.index(ODD), 1.0, spots[kept], likeness, things, promised,
     )  # fmt: skip
 
-    own = [(products[each.product], each) for each in rated[: len(held)]]
+    own = [(products[each.product], each) for each in rated]
     oddness = np.array([product.verdict(each.look, each.cells)[0].max() for product, each in own])
     needed = np.array([product.lead for product, _ in own])
-    left_out = inspector.decided(names.left_out[: len(held)], oddness, needed, nearest >= likeness)
+    left_out = inspector.decided(scores[held], oddness, needed, nearest >= likeness)
     return Fitted(inspector, labeled[held], left_out, _notes(lesson, standard, distrusted))
 
 

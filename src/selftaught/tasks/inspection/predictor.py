@@ -12,6 +12,7 @@ from selftaught.core.parts import named
 from selftaught.features.bank import Bank, image_oddness
 from selftaught.features.local import Local, highest, pooled
 from selftaught.heads.softmax import Softmax, normalised
+from selftaught.pixels.packing import unpack
 from selftaught.tasks.answer import Answer, Found, Size, likeliest, peak
 from selftaught.tasks.inspection.whole import SIDE, Whole, layout_of, whole_score
 from selftaught.tasks.predictor import Output, Predictor, Seen, SeenTwin
@@ -66,6 +67,7 @@ class Look(NamedTuple):
     tints: Floats
     layout: Floats
     oddest: Floats  # its oddest places' vectors, the oddest first
+    cast: Floats
 
     @classmethod
     def at(
@@ -75,7 +77,13 @@ class Look(NamedTuple):
         maps = [bank.maps(local, image, without) for bank in banks]
         spots = np.mean([own for own, _ in maps], axis=0)
         layout = layout_of(local, banks[0].heeded(local.shape))
-        return cls(spots, maps[0][1] + TINT_NOISE, layout, local.vectors[oddest_places(spots)])
+        return cls(
+            spots,
+            maps[0][1] + TINT_NOISE,
+            layout,
+            local.vectors[oddest_places(spots)],
+            cast_of(image),
+        )
 
     def scores(self, cells: Floats) -> Floats:
         """For each reason."""
@@ -87,8 +95,7 @@ class Inspector(Predictor):
     classes: Array
     banks: Sequence[Bank]  # of good parts. Their mean counts
     products: Sequence[Product]
-    place_names: Softmax  # for a single place, each class's lead over the normal one
-    names: Softmax  # from the features and those leads. A class without labels has a bias of −NEVER
+    names: Softmax  # of the features and the cast. A class without labels has a bias of −NEVER
     normal: int  # the places of two of the classes
     odd: int
     oddness_limit: float
@@ -96,6 +103,7 @@ class Inspector(Predictor):
     likeness: float  # the cosine to one of those, below which a defect is of a new kind
     things: int  # the different good parts that set the limit, of the product with the fewest
     promised: float  # the share of good parts that it rejects, at most
+    place_names: Softmax | None = None  # format 3 names single places, in the cast's stead
     kind, doubtful, tells_strangers = "inspection", ODD, True
 
     @property
@@ -122,9 +130,14 @@ class Inspector(Predictor):
 
     def _answer(self, look: Look, features: Floats, spot: Floats, size: Size) -> Answer:
         product, oddness, heights = self.judged(look)
-        X = np.append(features, likest(self.place_names.scores(look.oddest).T))[None]
+        more = look.cast
+        if self.place_names:
+            more = np.sort(self.place_names.scores(look.oddest), axis=0)[-LIKEST:].mean(axis=0)
         is_known = (self.spots @ spot).max(initial=-1, keepdims=True) >= self.likeness
-        scores, highest = self.names.scores(X), oddness.max(keepdims=True)
+        scores, highest = (
+            self.names.scores(np.append(features, more)[None]),
+            oddness.max(keepdims=True),
+        )
         (answer,) = self.worded(self.decided(scores, highest, product.lead, is_known))
         return answer._replace(
             found=[Found(answer.label, answer.confidence, *peak(heights, size))],
@@ -170,7 +183,8 @@ class Inspector(Predictor):
     def arrays(self) -> dict[str, Array]:
         banks = (bank.arrays(f"good_{number}_") for number, bank in enumerate(self.banks))
         own = {f"inspection_{name}": np.asarray(getattr(self, name)) for name in SAVED}
-        own |= {"place_W": self.place_names.W, "place_b": self.place_names.b}
+        if self.place_names:
+            own |= {"place_W": self.place_names.W, "place_b": self.place_names.b}
         parts = named(head=self.kind, mapper="good_parts")
         products = (each.arrays(f"product_{n}_") for n, each in enumerate(self.products))
         return dict(ChainMap(*banks, *products)) | own | self.names.arrays() | parts
@@ -201,10 +215,16 @@ def saved(arrays: dict[str, Array]) -> Inspector:
 
     banks = [Bank.from_arrays(arrays, prefix) for prefix in prefixes("good", "_blur")]
     products = [Product.from_arrays(arrays, prefix) for prefix in prefixes("product", "_centre")]
-    names = Softmax(arrays["place_W"], arrays["place_b"]), Softmax.from_arrays(arrays)
     own = (arrays[f"inspection_{name}"] for name in SAVED)
     values: list[Any] = [x if x.ndim else x.item() for x in own]
-    return Inspector(arrays["classes"].astype(str), banks, products, *names, *values)
+    values += [Softmax(arrays["place_W"], arrays["place_b"])] if "place_W" in arrays else []
+    classes, names = arrays["classes"].astype(str), Softmax.from_arrays(arrays)
+    return Inspector(classes, banks, products, names, *values)
+
+
+def cast_of(image: Array) -> Floats:
+    """The mean colour of each quarter."""
+    return pooled(unpack(image), (2, 2)).ravel() / 255
 
 
 def likest_product(centres: Sequence[Floats], layout: Floats) -> int:
@@ -214,11 +234,6 @@ def likest_product(centres: Sequence[Floats], layout: Floats) -> int:
 def oddest_places(oddness: Floats) -> Integers:
     """Always NAMED of them: a smaller map's are repeated."""
     return np.resize(highest(oddness.ravel(), NAMED), NAMED)
-
-
-def likest(leads: Floats) -> Floats:
-    """A class's level, from its leads at those places along the last axis."""
-    return np.asarray(np.sort(leads)[..., -LIKEST:].mean(axis=-1))
 
 
 def leads(scores: Floats, normal: int) -> Floats:

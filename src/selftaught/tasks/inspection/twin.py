@@ -52,14 +52,18 @@ def outputs(inspector: Inspector, seen: SeenTwin) -> dict[str, Output]:
         offsets("Exp") * joined([spots, tints, spread * whole / spread.reduce("Max")], 0) ** powers
     )
 
-    _, oddest = spots.highest(min(NAMED, places.fewest))
-    oddest, names = (
-        oddest.reshape(-1)("Gather", np.arange(NAMED) % places.fewest),
-        inspector.place_names,
+    two, oddness = spots.constant(2.0), reasons.reduce("Max", 0)
+    more = pooled(seen.pixels / 255, two, two).transpose(1, 2, 0).reshape(1, -1)
+    if names := inspector.place_names:
+        _, oddest = spots.highest(min(NAMED, places.fewest))
+        vectors = places.vectors(
+            "Gather", oddest.reshape(-1)("Gather", np.arange(NAMED) % places.fewest)
+        )
+        leads, _ = (vectors @ names.W.T + names.b).transpose().highest(LIKEST)
+        more = leads.reduce("Mean").transpose()
+    probabilities = _decided(
+        inspector, joined([seen.features, more]), oddness, lead, seen.named["spot"]
     )
-    leads, _ = (places.vectors("Gather", oddest) @ names.W.T + names.b).transpose().highest(LIKEST)
-    X, oddness = joined([seen.features, leads.reduce("Mean").transpose()]), reasons.reduce("Max", 0)
-    probabilities = _decided(inspector, X, oddness, lead, seen.named["spot"])
     return {
         "probabilities": Output(probabilities, (1, len(inspector.classes))),
         "oddness": Output(oddness.reshape(1), (1,)),
