@@ -1,4 +1,4 @@
-"""Inspection on real parts: from good ones alone, from a pile, and from a few labels."""
+"""Inspection on real parts: from good ones alone, and from a few labels."""
 
 from dataclasses import replace
 
@@ -14,8 +14,9 @@ from selftaught.pixels.packing import CELL
 from selftaught.tasks.inspection.task import TASK
 from selftaught.tasks.task import Trial
 
-FEW_GOOD, COUNTS, DRAWS = 4, (1, 5, 20), 3
-GOOD_TESTED = 50  # in the runs that are repeated over draws
+FEW_GOOD, COUNTS, DRAWS = 25, (1, 5, 20), 3
+TESTED = 50  # good and bad test images, in the runs from few labels
+LEARNED_FROM = {"juice": 100}  # good parts. The other sets give all that they have
 
 
 def is_bad(run, side):
@@ -61,36 +62,38 @@ def named(run, count, draw):
     return TASK.judge(trial).figures["balanced_accuracy"]
 
 
-def more_like_this(run):
-    """Of a defect's first ten from other groups, the share in its class."""
-    train, parts = run.train, run.store.encoder.named(run.store.of(run.train.rows))
-    X = np.hstack([parts["whole"], parts["spot"]])
-    asked = np.flatnonzero(is_bad(run, train))
-    cosines = np.where(train.groups[asked, None] == train.groups, -np.inf, X[asked] @ X.T)
-    return np.mean(train.labels[np.argsort(-cosines)[:, :10]] == train.labels[asked, None])
+def percent(shares):
+    return f"{100 * np.mean(shares):.1f}"
 
 
-def figures(run, draws):
-    bad, (_, answers) = is_bad(run, run.test), from_good_parts(run)
-    alarms = np.array([answer.label != run.params.normal for answer in answers])[~bad]
-    hits, whole = peaks_on_defects(run, answers), auroc(oddness(answers), bad)
-    in_pile = auroc(run.store.encoder.spotter.oddness_in(run.store.of(run.test.rows)), bad)
-    run.test = some_tested(run, GOOD_TESTED, None)
-    few = [
-        auroc(oddness(from_good_parts(run, FEW_GOOD, d)[1]), is_bad(run, run.test))
-        for d in range(draws)
-    ]
-    row = [run.name, f"{100 * whole:.1f}", f"{100 * np.mean(few):.1f}"]
-    row += [f"{alarms.sum()} of {len(alarms)}", f"{hits:.2f}" if hits else ""]
-    if not is_bad(run, run.train).any():
-        return [*row, "", "", ""]
-    scores = (np.mean([named(run, count, draw) for draw in range(draws)]) for count in COUNTS)
-    by_count = " / ".join(f"{100 * score:.0f}" for score in scores)
-    return [*row, f"{100 * in_pile:.1f}", by_count, f"{more_like_this(run):.2f}"]
+def from_good(run):
+    """The table's row, and whether each good test part was rejected."""
+    bad, (_, answers) = is_bad(run, run.test), from_good_parts(run, LEARNED_FROM.get(run.name))
+    is_rejected = np.array([answer.label != run.params.normal for answer in answers])
+    levels, hits = oddness(answers), peaks_on_defects(run, answers)
+    at_five = levels[bad] <= np.quantile(levels[~bad], 0.95)
+    row = [run.name, percent(auroc(levels, bad)), percent(~is_rejected[bad]), percent(at_five)]
+    row += [f"{is_rejected[~bad].sum()} of {np.sum(~bad)}", percent(hits) if hits else ""]
+    return row, is_rejected[~bad]
+
+
+def from_few(run, draws):
+    """As `anomaly_peer --quick` does, and with a few labels of each defect."""
+    run.test = some_tested(run, TESTED, TESTED)
+    row = [percent(auroc(oddness(from_good_parts(run, FEW_GOOD)[1]), is_bad(run, run.test)))]
+    if not (draws and is_bad(run, run.train).any()):
+        return [*row, ""]
+    scores = ([named(run, count, draw) for draw in range(draws)] for count in COUNTS)
+    return [*row, " / ".join(map(percent, scores))]
 
 
 def main(scratch, parts, kept, quick):
-    header = "", "AUROC, all good parts", f"{FEW_GOOD} good parts", "False alarms", "Peak on defect"
-    header += "AUROC in a pile", f"Balanced accuracy at {COUNTS}", "More like this"
-    runs = tabled_sets(parts, kept, "--normal", "good")
-    table(header, (figures(run, 1 if quick else DRAWS) for run in runs))
+    header = "", "AUROC", "Missed", "Missed at 5% false alarms", "False alarms", "Peak on defect"
+    header += f"AUROC from {FEW_GOOD} good parts", f"Balanced accuracy at {COUNTS}"
+    rows, alarms = [], []
+    for run in tabled_sets(parts, kept, "--normal", "good"):
+        row, own = from_good(run)
+        rows.append(row + from_few(run, 0 if quick else DRAWS))
+        alarms += own.tolist()
+    table(header, rows)
+    print(f"False alarms, pooled: {percent(alarms)}% of {len(alarms):,} good test images")

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from selftaught.backbone.onnx_graph import session_for
+from selftaught.export.file import onnx_file
 from selftaught.formats.source import open_source
 from selftaught.inference.answers import Answers
 from selftaught.inference.model import load_model, save_model
@@ -57,6 +59,13 @@ def test_they_are_refused_by_name_in_every_form(model, pictures, tmp_path, capsy
     np.save(tmp_path / "frames.npy", [np.asarray(frame)] * 2)
     with pytest.raises(ValueError, match=words):
         list(Answers(model, open_source(tmp_path / "frames.npy", with_labels=False).entries))
+
+
+def test_an_exported_file_refuses_another_shape(model):
+    session = session_for(onnx_file(model, (224, 224)))
+    assert session.run(None, {"image": np.zeros((1, 100, 110, 3), np.uint8)})
+    with pytest.raises(Exception, match="another shape than the training images"):
+        session.run(None, {"image": np.zeros((1, 100, 200, 3), np.uint8)})
 
 
 def test_other_sizes_exposures_and_a_full_16_bits_pass(model, pictures):

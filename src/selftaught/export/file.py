@@ -25,7 +25,11 @@ def onnx_file(model: Model, size: tuple[int, ...]) -> bytes:
     """`size` is a picture's usual height and width, for the models that cannot follow any."""
     view, encoder, graph = model.view, model.encoder, Graph()
     picture = Picture.of(Tensor(graph, "image"), view.channels)
-    picture = picture if view.detail else picture.resized(view.height, view.width)
+    picture = (
+        picture.in_shape(view.frames.shapes)
+        if view.detail
+        else picture.resized(view.height, view.width)
+    )
     plain = picture.pixels.transpose(1, 2, 0) / 255
     seen, grid = deskewed(plain, view) if encoder.deskew else plain, _fixed_grid(model, size)
     if encoder.deskew and (model.predictor.reads_places or isinstance(encoder.source, Tokens)):

@@ -1,10 +1,12 @@
 """`pixels.view` and `pixels.packing`: from a picture of any size to what the model sees."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from selftaught.backbone.tensors import Tensor
+from selftaught.pixels.frames import TOLERANCE
 
 
 class Picture(NamedTuple):
@@ -28,6 +30,16 @@ class Picture(NamedTuple):
         )
         across = _as_bytes(self.pixels @ _filter(self.width, width).transpose())
         return Picture(_as_bytes(_filter(self.height, height) @ across), height, width)
+
+    def in_shape(self, shapes: Sequence[float]) -> "Picture":
+        """As `Frames.wrong_shape`. A graph can refuse only by failing, which names the node."""
+        if not shapes:
+            return self
+        gaps = (self.width / self.height / np.array(shapes))("Log")("Abs")
+        fits = (gaps.reduce("Min") <= float(np.log(TOLERANCE))).floats()
+        why = "the picture has another shape than the training images"
+        same = self.pixels.constant(np.zeros(1))("Reshape", (2 - fits).integers(), name=why)
+        return self._replace(pixels=self.pixels + same)
 
     def grid(self, cells: int) -> tuple[Tensor, Tensor]:
         shape = self.height.minimum(self.width) * cells / self.height.maximum(self.width)

@@ -80,7 +80,7 @@ def summary_of(record: Record) -> Summary:
 
 def _hour(start: str, ending: str) -> datetime:
     offset = re.search(r"[+-]\d\d:?\d\d$|Z$|$", ending)
-    return datetime.fromisoformat(f"{start}:00{offset and offset[0] or 'Z'}")
+    return datetime.fromisoformat(f"{start}:00{(offset and offset[0]) or 'Z'}")
 
 
 def _extend(spells: list[Spell], spell: Spell) -> None:
