@@ -3,12 +3,15 @@
 import os
 import tempfile
 from argparse import ArgumentParser
+from contextlib import nullcontext
 from importlib import import_module
 from inspect import signature
 from pathlib import Path
 
 import numpy as np
 from threadpoolctl import threadpool_info
+
+from benchmarks.page import written
 
 NAMES = ("speed", "robustness", "sweep", "presets", "few_labels", "own_images", "scale", "cluster")
 NAMES += ("label_change", "labelling_speed", "backbone_memory", "neighbours", "first_minute")
@@ -26,6 +29,7 @@ parser = ArgumentParser("python -m benchmarks", description=__doc__)
 add = parser.add_argument
 add("names", nargs="*", metavar="NAME", help=f"of {', '.join(NAMES + WITH_SETS)}; default: all")
 add("--quick", action="store_true", help="shorten the longest ones")
+add("--write", action="store_true", help="put the tables into docs/benchmarks.md")
 for folder, text in FOLDERS.items():
     add(f"--{folder}", type=lambda text: Path(text).resolve(), metavar="DIR", help=text)
 add("--keep", type=Path, metavar="DIR", help="keep the sets' projects here for the next time")
@@ -45,5 +49,6 @@ with tempfile.TemporaryDirectory() as scratch:
         if missing := [f"--{key}" for key, value in wanted.items() if value is None]:
             print(f"Needs {' and '.join(missing)}.")
             continue
-        with tempfile.TemporaryDirectory(dir=scratch) as own:
+        page = written(name) if arguments.write else nullcontext()
+        with tempfile.TemporaryDirectory(dir=scratch) as own, page:
             main(Path(own), **wanted)

@@ -44,13 +44,16 @@ def over_draws(run, score):
     return np.array([np.mean(list(map(score, each))) for each in draws])
 
 
-def main(scratch, sets, kept):
+def main(scratch, sets, kept, quick):
     runs, scores = real_sets(sets, kept), defaultdict(list)
     for run in runs:
         for name, score in methods(run).items():
             scores[name].append(over_draws(run, score))
-    on_pixels = real_sets(sets, kept, "--backbone", "none")
-    scores["Ours with `--backbone none`"] = [over_draws(run, run.our_score) for run in on_pixels]
+    if not quick:
+        on_pixels = real_sets(sets, kept, "--backbone", "none")
+        scores["Ours with `--backbone none`"] = [
+            over_draws(run, run.our_score) for run in on_pixels
+        ]
     header = [str(count or "all") for count in COUNTS]
     means = {name: np.mean(each, axis=0) for name, each in scores.items()}
     means["Our lead"] = means[OURS] - means[PEER]
