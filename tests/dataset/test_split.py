@@ -167,3 +167,32 @@ def test_padded_class_names_get_a_hint(tmp_path, mnist):
 def test_impossible_splits_name_the_key(split, changes, message):
     with pytest.raises(UserError, match=message):
         split(**changes).pool()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_groups_that_are_named_after_labelling_lose_no_label_and_leave_a_test(
+    tmp_path, mnist, seed
+):
+    collector = collect(save_folders(tmp_path, mnist[0][:216], [""] * 216))[1]
+    groups = "file,group\n" + "".join(f"{n:05},tile {n // 6}\n" for n in range(216))
+
+    def split(sides, offset=0, **more):
+        lines = (f"{n:05},{(n // 6 + offset) % 3},{side}\n" for n, side in sides.items())
+        table = "".join(["file,label,set\n", *lines])
+        return helpers.split(
+            collector, table, **PILE | {"test_fraction": 0.25, "seed": seed}, **more
+        )
+
+    def pins(sides, entries):
+        return {n: "test" if sides.on_test_side[n] else "train" for n in entries}
+
+    given = pins(split({}), [n for n in range(216) if n % 6 < 4])
+    sides = split(given, groups=groups)
+    (train, test), pool = sides.labeled_sets(), sides.pool()
+    assert len(train) + len(test) == len(given) and 10 <= len(set(test.groups)) <= 22
+    assert not np.isin(test.groups, [*train.groups, *pool.groups_of(pool.training_side)]).any()
+    spent = (
+        np.isin(sides.groups, train.groups) & sides.on_test_side
+    )  # the page offers none of these
+    more = pins(sides, np.flatnonzero(~spent).tolist()) | given
+    assert pool_of(split(more, offset=1, groups=groups)) == pool_of(sides)

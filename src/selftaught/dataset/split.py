@@ -20,6 +20,7 @@ from selftaught.labels.groups import NO_GROUP
 from selftaught.labels.resolve import Matched
 
 ClassList = Sequence[int | str] | None  # None means every class
+TESTED_THINGS = 12  # that a new draw leaves for testing if it can: a few more than a figure needs
 
 
 @dataclass(frozen=True)
@@ -57,14 +58,17 @@ class Split:
         self.is_labeled &= ~self.is_unused
 
         # Asking to train on a label leaves its image's side alone, and with it the features.
-        self.on_test_side = np.zeros(len(ids), bool)
+        self.on_test_side, is_torn = np.zeros(len(ids), bool), self._torn()
+        self.asked = np.where(is_torn, FREE, labels.sets)  # what holds of the `set` column
         if rules.test_fraction:
-            self.on_test_side = self._test_side() | self._with_their_groups(labels.sets == TEST)
+            self.on_test_side = self._test_side() | self._with_their_groups(self.asked == TEST)
+        if is_torn.any():
+            self._settle(is_torn)
         # One of a picture's two classes is wrong, and nothing says which.
         self.disputed = under_two_classes(catalog, labels)
         is_usable = self.is_labeled.copy()
         is_usable[list(chain(*self.disputed))] = False
-        is_test = is_usable & self.on_test_side & (labels.sets != TRAIN)
+        is_test = is_usable & self.on_test_side & (self.asked != TRAIN)
         is_test &= ~self._stand_ins(is_test)
         self.train = self._ordered(self._within_budget(np.flatnonzero(is_usable & ~is_test)))
         is_test[labels.unfinished()] = False  # they could show no class to be found wrongly
@@ -124,7 +128,7 @@ class Split:
 
     def sets(self) -> Array:
         """TRAIN or TEST for each entry, also for those that this run leaves out."""
-        asked = self.labels.sets
+        asked = self.asked
         is_test = (self.on_test_side | self.is_unused) & (asked == FREE)
         is_test[self.train] = False
         return np.where(is_test | (asked == TEST), TEST, TRAIN)
@@ -215,6 +219,29 @@ class Split:
         )
         return self._with_their_groups(np.isin(np.arange(len(self.ids)), test))
 
+    def _torn(self) -> Array:
+        """The entries of groups whose rows ask for both sets, as when they were labeled before
+        the groups were named. No side can have its way, so they draw like any other group."""
+        if self.rules.split_method != "by_content" or not self.rules.test_fraction:
+            return np.zeros(len(self.ids), bool)
+        train, test = (self._with_their_groups(self.labels.sets == side) for side in (TRAIN, TEST))
+        return np.asarray(train & test)
+
+    def _settle(self, is_torn: Array) -> None:
+        """Few things draw too few for a test, so up to half of the torn ones make up for that.
+        No class has a say, and the page's new rows agree with the sides: labels move nothing."""
+        torn = np.unique(self.groups[is_torn])
+        is_spent = self._with_their_groups(self.asked == TRAIN)
+        others = len(np.unique(self.groups[self.on_test_side & ~is_torn & ~is_spent]))
+        count = np.clip(TESTED_THINGS - others, 0, len(torn) // 2)
+        first = torn[np.argsort(lottery(torn, self.rules.seed))[:count]]
+        self.on_test_side |= np.isin(self.groups, first)
+        tested = len(np.unique(self.groups[is_torn & self.on_test_side]))
+        self.notes.append(
+            f"{len(torn):,} groups had images in both sets. Each now stays whole, with all its "
+            f"labels: {tested:,} were drawn for testing, and the rest for training."
+        )
+
     def _with_their_groups(self, is_chosen: Array) -> Array:
         if not self.is_grouped.any():
             return is_chosen
@@ -260,7 +287,7 @@ class Split:
         """The test-side labels of classes that would otherwise have no training label."""
         labels = self.labels
         lacking = np.setdiff1d(self.classes, labels.labels[self.is_labeled & ~is_test])
-        movable = is_test & np.isin(labels.labels, lacking) & (labels.sets == FREE)
+        movable = is_test & np.isin(labels.labels, lacking) & (self.asked == FREE)
         if self.rules.split_method == "file_order" and movable.any():
             raise UserError(
                 f"The split leaves class {listing(labels.classes[lacking])} no training image. Set "
