@@ -45,7 +45,7 @@ class Editor:
                 return Outcome([], [Refusal(CLASSES, old, "the classes have changed meanwhile")])
             if self.ledger.lost:  # they would come back under the old name
                 return Outcome(
-                    [], [Refusal(CLASSES, old, "first decide on the labels that are gone")]
+                    [], [Refusal(CLASSES, old, "first answer the question on the lost changes")]
                 )
             changes = [Change(CLASSES, old, classes[old], None)]
             changes += [Change(CLASSES, new, None, classes[old])] * (bool(new) and not merge)
@@ -61,8 +61,11 @@ class Editor:
         return self.ledger.apply(operation, decide)
 
     def register(self, names: Collection[str]) -> None:
-        """Give a key to each class that came from a folder or an editor."""
-        if new := [name for name in names if name not in self.ledger.values(CLASSES)]:
+        """Give a key to each class that came from a folder or an editor. One that was deleted
+        here waits for the user's answer on the labels that brought it back."""
+        trails, known = self.ledger.journal.trails, self.ledger.values(CLASSES)
+        deleted = {n for n in names if self.ledger.lost and (CLASSES, n) in trails}
+        if new := [name for name in names if name not in known and name not in deleted]:
             self.change(secrets.token_hex(), [Change(CLASSES, n, None, {"key": ""}) for n in new])
 
     def _with_unknowns(self, changes: Sequence[Change], known: Collection[str]) -> list[Change]:

@@ -37,7 +37,7 @@ class Ledger:
         self.sheets, self.folder, self.dvc, self.put_back = sheets, folder, dvc, put_back
         self.journal = Journal(folder / "changes.jsonl")
         self.texts: dict[str, str] = {}
-        self.lost: set[Place] = set()  # the page's labels that the user may have meant to remove
+        self.lost: set[Place] = set()  # the page's changes that the user may have meant to undo
         self._lost_with_them: set[Place] = set()  # classes and their keys
         self.restored = 0  # how many have come back by themselves
         self._thread_lock, self._file_lock = threading.RLock(), FileLock(folder / "lock")
@@ -178,7 +178,7 @@ class Ledger:
             is_older = now is None or content(now) in map(content, trail.earlier)
             if is_older and place in journal.unsettled:
                 due[place] = trail.latest
-            elif is_older and self.sheets[name].is_work(trail.latest):
+            elif is_older and self.sheets[name].undoes(key, now, trail.latest):
                 lost.add(place)
             else:
                 (others if now is None else overruled).add(place)

@@ -31,6 +31,13 @@ class Dvc:
             return not self.runs_us and command in _command(int((self.folder / "lock").read_text()))
         return False
 
+    def is_at_work(self) -> bool:
+        """DVC hands its main lock on while a stage runs, and then holds only the stage's files."""
+        pids = [holder["pid"] for holder in self._locks("rwlock", "write").values()]
+        with suppress(OSError, ValueError):
+            pids.append(int((self.folder / "lock").read_text()))
+        return any(map(_command, pids))
+
     def _locks(self, name: str, kind: str) -> dict[str, Any]:
         with suppress(OSError, ValueError, KeyError):
             return dict(json.loads((self.folder / name).read_bytes())[kind])

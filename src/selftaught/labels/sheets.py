@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from selftaught.formats.class_names import class_name
+from selftaught.formats.listing import NO_LABEL
 from selftaught.labels.marks import mark_cells, mark_rows, mark_table
 from selftaught.labels.memory import Memory
 from selftaught.labels.resolve import Resolver
@@ -44,6 +45,10 @@ class Sheet(ABC):
         """Whether losing it loses something that was said of an image."""
         return bool(self.classes_in(value))
 
+    def undoes(self, key: str, older: Value, latest: Value) -> bool:
+        """Whether going back to an older value takes work away, or brings back what was deleted."""
+        return self.is_work(latest) or self.is_work(older)
+
     def classes_in(self, value: Value) -> set[str]:
         return set()
 
@@ -74,6 +79,9 @@ class ClassSheet(Sheet):
 
     def gist(self, value: Value) -> object:
         return value is not None
+
+    def undoes(self, key: str, older: Value, latest: Value) -> bool:
+        return latest is None
 
 
 class ImageSheet(Sheet):
@@ -158,6 +166,11 @@ class LabelSheet(ImageSheet):
 
     def is_work(self, value: Value) -> bool:
         return bool(value and any(value["labels"]))
+
+    def undoes(self, key: str, older: Value, latest: Value) -> bool:
+        """Without its row, an image has its folder's label again."""
+        own = self.resolver.listing.labels[self.resolver.copies(parse_id(key) or 0)]
+        return super().undoes(key, older, latest) or (not older and bool((own != NO_LABEL).any()))
 
     def classes_in(self, value: Value) -> set[str]:
         return set(value["labels"]) - {"", self.no_class} if value else set()

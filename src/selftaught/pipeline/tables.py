@@ -71,8 +71,8 @@ class Tables:
             warn(f"{paths.LABELS}: {count:,} saved changes had vanished, and are back.")
         if lost := {key for _, key in self.ledger.lost}:
             warn(
-                f"The labels or marks that were saved for {len(lost):,} images are gone. "
-                "`selftaught labels restore` puts them back. If you meant to remove them, "
+                f"The changes that were saved for {len(lost):,} images or classes are gone. "
+                "`selftaught labels restore` puts them back. If you meant to undo them, "
                 "`selftaught labels forget` ends this warning."
             )
 
