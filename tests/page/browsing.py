@@ -1,5 +1,9 @@
 from playwright.sync_api import expect
 
+from benchmarks.project import ask_page
+from selftaught.config import paths
+from tests.helpers import csv_rows
+
 expect.set_options(timeout=20_000)
 
 
@@ -7,6 +11,7 @@ def press(page, *keys):
     for key in keys:
         ready(page)
         page.keyboard.press(key)
+        expect(page.locator("body[data-letter]")).to_have_count(0)  # a shortcut waits a moment
 
 
 def ready(page):
@@ -16,3 +21,26 @@ def ready(page):
 def saved(page):
     expect(page.locator("#status")).to_have_text("Saved")
     expect(page.locator("[data-state=saving], [data-state=failed]")).to_have_count(0)
+
+
+def name(page, text):
+    press(page, "n")
+    page.keyboard.type(text + "\n")
+
+
+def names(page):
+    ready(page)
+    return page.locator(".card .name").all_inner_texts()
+
+
+def rows(project, table=paths.LABELS):
+    return csv_rows((project / table).read_text())
+
+
+def cleared(project):
+    """A served project, without what an earlier test gave it."""
+    (project / paths.LABELS).write_text("file,label\n")
+    (project / paths.MARKS).write_text("file,label,x,y,width,height\n")
+    (project / paths.CLASSES).write_text("label,key\n")
+    ask_page(project.address, "lost", restore=False)
+    return project

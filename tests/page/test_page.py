@@ -1,9 +1,9 @@
 """The labelling page, in real Chromium."""
 
-import csv
 import http.client
 import json
 import os
+import re
 import shutil
 import signal
 import time
@@ -11,7 +11,6 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from urllib.parse import urlsplit
 
-import numpy as np
 import pytest
 from playwright.sync_api import expect
 
@@ -19,7 +18,7 @@ from benchmarks.labelling_speed import saving
 from benchmarks.project import Project, ask_page, labelling_page
 from selftaught.config import paths
 from selftaught.config.params import load_params
-from tests.page.browsing import press, ready, saved
+from tests.page.browsing import cleared, name, names, press, ready, rows, saved
 
 pytestmark = pytest.mark.slow
 
@@ -35,19 +34,11 @@ def served(pile_project, tmp_path_factory):
 
 @pytest.fixture
 def project(served):
-    (served / paths.LABELS).write_text("file,label\n")
-    (served / paths.CLASSES).write_text("label,key\n")
-    assert request(served, "/api/lost?{}", {"restore": False})[0] == 200
-    return served
-
-
-def rows(project):
-    with (project / paths.LABELS).open(newline="") as file:
-        return list(csv.DictReader(file))
+    return cleared(served)
 
 
 def prefill(project, count, wrong=()):
-    files = sorted(Path(load_params(project / paths.PARAMS).source).glob("0*"))[:count]
+    files = sorted(Path(load_params(project / paths.PARAMS).source).glob("[0-9]*"))[:count]
     lines = (
         f"{f.name},{(int(f.name[-5]) + (i in wrong)) % 3},train\n" for i, f in enumerate(files)
     )
@@ -56,8 +47,7 @@ def prefill(project, count, wrong=()):
 
 
 def truths(page):
-    ready(page)
-    return [name[-5] for name in page.locator(".card .name").all_inner_texts()]
+    return [file[-5] for file in names(page)]
 
 
 def test_from_nothing_to_an_accuracy_by_keyboard_alone(project, page):
@@ -124,8 +114,12 @@ def test_the_large_view_labels_only_what_it_shows_and_takes_a_typed_class(projec
     saved(page)
     assert [row["label"] for row in rows(project)[9:]] == ["typed"]
     assert ",typed,14,14,0,0" in (project / paths.MARKS).read_text()
-    press(page, "u")
-    saved(page)
+    for key, label in (("1", "1"), ("Delete", "")):  # the label follows its only mark
+        page.locator("#frame").click()
+        press(page, key)
+        saved(page)
+        assert labels(project)[9:] == [label]
+        assert [row["label"] for row in rows(project, paths.MARKS)] == [label] * bool(label)
 
 
 def test_hunting_reviewing_and_a_narrow_window(project, page):
@@ -219,27 +213,175 @@ def test_a_slow_server_saves_each_label_once_and_in_order(project, page):
     held = []
     page.route("**/api/save*", held.append)
     press(page, "1", "2", "u", "0")
-    expect(page.locator("#status")).to_have_text("Not saved")
+    expect(page.locator("#status")).to_have_text("Still saving…")
     page.unroute_all(behavior="ignoreErrors")
     saved(page)
     assert [row["label"] for row in rows(project)[9:]] == ["1", "0"]
 
 
-def test_finish_trains_shows_the_folders_and_sorts(project, page, tmp_path):
-    prefill(project, 30)
-    page.goto(project.address + "#finish")
-    press(page, "Shift+Enter")
-    expect(page.get_by_text("The folders")).to_be_visible(timeout=90_000)
-    page.get_by_label("Copy the images into").fill(str(tmp_path / "sorted"))
-    page.get_by_role("button", name="Sort").click()
-    expect(page.locator(".report")).to_contain_text("Added 400 images")
-    assert np.mean([p.name[-5] == p.parent.name for p in tmp_path.glob("sorted/[012]/*")]) > 0.9
+def labels(project):
+    return [row["label"] for row in rows(project)]
 
-    page.get_by_role("link", name="Accuracy").click()
-    expect(page.locator("[data-state=open]")).to_have_count(12)
-    press(page, truths(page)[0])
-    page.get_by_role("link", name="Finish").click()
-    expect(page.get_by_role("button", name="Train")).to_be_visible()  # its accuracy is out of date
+
+@pytest.mark.parametrize("view", ["label", "groups"])
+def test_a_name_that_is_typed_without_n_is_no_run_of_shortcuts(project, page, view):
+    page.goto(f"{project.address}#{view}")
+    files, words = names(page), ["glass", "metal", "dent", "scratch", "uneven"]
+    for place, word in enumerate(words):
+        page.locator(".card").nth(place).click()
+        page.keyboard.type(word + "\n", delay=30)
+    saved(page)
+    assert [(row["file"], row["label"]) for row in rows(project)] == list(
+        zip(files[:5], words, strict=True)
+    )
+    assert names(page) == files and not page.locator("[data-state=skipped]").count()
+
+
+def test_slow_words_wrong_keys_and_a_held_n_label_nothing_by_accident(project, page):
+    prefill(project, 9)
+    page.goto(project.address + "#label")
+    press(page, "s")  # as the first letter of "spot", by someone who hunts for each key
+    page.keyboard.type("pot\n")
+    expect(page.locator("#messages")).to_contain_text("press N first")
+    page.keyboard.type("q1")
+    for _ in range(4):
+        page.keyboard.down("n")
+    page.keyboard.up("n")
+    page.keyboard.type("normal\n")
+    page.keyboard.type("normal\n")  # whose N opens the field
+    saved(page)
+    assert labels(project)[9:] == ["1", "normal", "normal"]
+
+
+def test_the_search_and_the_menus_keep_the_focus(project, page):
+    prefill(project, 30)
+    before = (project / paths.LABELS).read_text()
+    page.goto(project.address + "#browse")
+    page.get_by_label("File name").fill("01")
+    press(page, "Enter", "Backspace", "2")
+    expect(page.get_by_label("File name")).to_have_value("02")
+    page.get_by_label("By class").focus()
+    page.get_by_label("By class").select_option("1")
+    expect(page.locator("h2").first).to_have_text("Labeled “1”")
+    press(page, "Backspace", "2")
+    expect(page.locator("h2").first).to_have_text("Labeled “2”")
+    assert (project / paths.LABELS).read_text() == before
+
+
+@pytest.mark.parametrize("width", [400, 820, 1200])
+def test_typing_a_class_scrolls_nothing_away(project, page, width):
+    (project / paths.CLASSES).write_text("label,key\n" + "".join(f"c{n},\n" for n in range(30)))
+    page.set_viewport_size({"width": width, "height": 600})
+    page.goto(project.address + "#browse")
+    file = names(page)[40]
+    page.locator(".card").nth(40).click()
+    height = page.evaluate("scrollY")
+    press(page, "n")
+    page.keyboard.type("late")
+    assert page.evaluate("scrollY") == height > 0
+    page.evaluate("scrollTo(0, 0)")
+    press(page, "Enter")
+    expect(page.locator("#messages")).to_contain_text("out of sight")
+    assert "late" not in (project / paths.CLASSES).read_text()
+    press(page, "Enter")
+    saved(page)
+    assert [(row["file"], row["label"]) for row in rows(project)] == [(file, "late")]
+
+
+def rename(page, old, new):
+    ready(page)
+    page.get_by_label(f"Rename, merge or delete {old}").click()
+    page.keyboard.type(new + "\n")
+
+
+def test_a_slow_rename_is_waited_for_and_every_tab_follows_it(project, page):
+    count = sum(file.name[-5] == "1" for file in prefill(project, 30))
+    other = page.context.new_page()
+    other.goto(project.address + "#label")
+    batch = names(other)
+    assert "1?" in other.locator(".tag").all_inner_texts()
+    page.goto(project.address + "#browse?by=class&value=1")
+    lost = []  # it is saved, but no answer comes
+    page.route("**/api/save*", lambda route: lost.append(route.fetch()), times=1)
+    rename(page, "1", "one")
+    expect(page.locator("#status")).to_have_text("Still saving…")
+    expect(page.locator("h2").first).to_have_text("Labeled “one”")
+    assert len(names(page)) == labels(project).count("one") == count
+    expect(page.locator(".message.bad")).to_have_count(0)
+    expect(other.get_by_text("one?", exact=True).first).to_be_visible()
+    assert names(other) == batch and "1?" not in other.locator(".tag").all_inner_texts()
+
+
+def test_a_refused_undo_does_not_say_that_it_was_undone(project, page):
+    page.goto(project.address + "#browse?value=10")
+    name(page, "cat")
+    saved(page)
+    table = project / paths.LABELS
+    table.write_text(table.read_text().replace("cat", "dog"))
+    press(page, "u")
+    expect(page.locator("#messages")).to_contain_text("changed elsewhere")
+    saved(page)
+    assert "Undid" not in page.locator("#messages").inner_text() and labels(project) == ["dog"]
+
+
+def test_a_stale_save_brings_back_no_deleted_label_or_class_unasked(project, page):
+    page.goto(project.address + "#browse?value=10")
+    name(page, "cat")
+    name(page, "dog")
+    saved(page)
+    older = {path: (project / path).read_text() for path in (paths.LABELS, paths.CLASSES)}
+    press(page, "ArrowLeft", "ArrowLeft", "Delete")
+    page.get_by_label("Rename, merge or delete dog").click()
+    page.get_by_role("button", name="Delete the class").click()
+    page.get_by_role("button", name="Delete", exact=True).click()
+    expect(page.locator("#classes li")).to_have_count(1)
+    for stale in ([paths.LABELS], [paths.CLASSES], older):
+        for path in stale:
+            (project / path).write_text(older[path])
+        page.get_by_role("button", name="Put them back").click()
+        expect(page.get_by_role("button", name="Put them back")).to_have_count(0)
+        assert labels(project) == ["", ""]
+        assert [row["label"] for row in rows(project, paths.CLASSES)] == ["cat"]
+
+
+def test_review_counts_its_cards_and_only_the_same_answer_is_checked(project, page):
+    prefill(project, 300, wrong=range(1, 300, 4))
+    page.goto(project.address + "#review")
+    doubted = page.get_by_role("listbox", name="Labels in doubt").locator(".card")
+    expect(doubted).to_have_count(48)
+    total = int(re.search(r"48 of (\d+) images", page.locator("main").inner_text())[1])
+    page.get_by_role("button", name="Show more").first.click()
+    expect(doubted).to_have_count(min(total, 96))
+
+    def row(file):
+        return next(row for row in rows(project) if row["file"] == file)
+
+    first, second, *_ = names(page)
+    doubted.first.get_by_text(f"“{row(first)['label']}” is right").click()
+    (slip,) = set("012") - {second[-5], row(second)["label"]}
+    press(page, slip)
+    saved(page)
+    assert (row(first)["checked"], row(second)["label"], row(second)["checked"]) == (
+        "yes",
+        slip,
+        "",
+    )
+    page.get_by_role("button", name="Look again").click()
+    expect(doubted.filter(has_text=first)).to_have_count(0)
+    assert second in names(page)
+
+
+def test_the_next_step_is_one_that_is_left(project, page):
+    prefill(project, 90)
+    page.goto(project.address + "#accuracy")
+    expect(page.locator("#step")).to_contain_text("spot check below")
+    assert "helping" not in page.locator(".panel").inner_text()
+    left = [card["name"] for card in ask_page(project.address, "label", at="left")["grids"][0][:5]]
+    files = Path(load_params(project / paths.PARAMS).source).iterdir()
+    lines = [f"{file.name},{file.name[-5]}\n" for file in files if file.name not in left]
+    (project / paths.LABELS).write_text("".join(["file,label\n", *lines]))
+    expect(page.locator("#step")).to_contain_text("too few to teach it much. Train and sort")
+    assert "helping" not in page.locator(".panel").inner_text()
 
 
 def request(project, path, body=None, **headers):

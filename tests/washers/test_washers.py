@@ -20,7 +20,7 @@ from selftaught.cli.models import on_duty
 from selftaught.config import paths
 from selftaught.line.serving import application
 from tests.helpers import assert_refused, csv_rows, stages_run
-from tests.page.browsing import press, ready, saved
+from tests.page.browsing import names, press, ready, saved
 
 pytestmark = pytest.mark.slow
 
@@ -110,8 +110,7 @@ def test_the_page_opens_on_the_oddest_and_a_spot_finds_more(inspected, page, tmp
     with labelling_page(project) as (address, _):
         page.goto(address)
         ready(page)
-        names = page.locator(".card .name").all_inner_texts()
-        assert sorted(names[:6]) == [f"60{i}.png" for i in range(6)]
+        assert sorted(names(page)[:6]) == [f"60{i}.png" for i in range(6)]
         page.locator(".card", has_text="600.png").click()
         press(page, "o")
         expect(page.locator("#map")).to_be_visible()
@@ -124,6 +123,62 @@ def test_the_page_opens_on_the_oddest_and_a_spot_finds_more(inspected, page, tmp
             "601.png",
             "602.png",
         ]
+
+
+def test_an_inspection_from_the_oddest_to_its_report(inspected, page, tmp_path):
+    """One bad part is labeled good, and no bad part is tested."""
+    places = save_washers(tmp_path / "pile", [["hole"]] * 2 + [()] * 29, first=600)
+    project = copied(inspected, tmp_path).set(unlabeled_source=str(tmp_path / "pile"))
+    untested = "".join(f"{file},,\n" for file in inspected.places)
+    (project / paths.LABELS).write_text(f"file,label,set\n600.png,good,train\n{untested}")
+    project.run("dvc", "repro")
+
+    def given(column="label"):
+        rows = csv_rows((project / paths.LABELS).read_text())
+        return {row["file"]: row[column] for row in rows if row["label"]}
+
+    with labelling_page(project) as (address, _):
+        page.goto(address + "#review")
+        card = page.locator(".card").first
+        expect(card).to_contain_text("600.png")
+        expect(card.locator(".places img")).not_to_have_js_property("naturalWidth", 0)
+        picture, ring = (card.locator(part).bounding_box() for part in (".places", ".spot"))
+        spot = {
+            k: (ring[k] + ring["width"] / 2 - picture[k]) * 224 / picture["width"] for k in "xy"
+        }
+        assert is_near(spot, places["600.png"]["hole"])
+        card.get_by_text("“good” is right").click()
+        saved(page)
+        assert given("checked") == {"600.png": "yes"}
+        press(page, "u")
+
+        page.set_viewport_size({"width": 1280, "height": 2000})
+        page.get_by_role("link", name="Oddest").click()
+        expect(page.locator(".card").first).to_contain_text("odd? (for a spot)")
+        first = names(page)
+        guessed = page.locator(".card", has_text="good?").locator(".name").all_inner_texts()
+        page.wait_for_timeout(1000)  # guesses that nobody can have seen are not confirmed
+        press(page, "Shift+Enter")
+        expect(page.locator(".card")).to_have_count(6)
+        assert sorted(first + names(page)) == list(places)[1:] and len(guessed) > 12
+        assert given() == dict.fromkeys(["600.png", *guessed], "good")
+
+        page.get_by_role("link", name="Accuracy").click()
+        expect(page.locator(".panel p").first).to_contain_text("Misses are not known")
+        page.get_by_role("link", name="Finish").click()
+        page.get_by_role("button", name="Train").click()
+        expect(page.locator(".panel p").first).to_contain_text("Misses are not", timeout=180_000)
+        assert "_unsure" not in page.locator("main").inner_text()
+        page.get_by_label("The share of good parts").select_option("0.2")
+        page.get_by_role("button", name="Train with this limit").click()
+        expect(page.locator("#cost")).to_contain_text("up to 20%", timeout=180_000)
+        assert project.metrics()["false_alarms_promised"] == 0.2
+        page.get_by_role("button", name="Write a report").click()
+        page.goto(
+            address.split("/?")[0] + page.get_by_text("Open the report").get_attribute("href")
+        )
+        expect(page.locator(".caution").first).to_contain_text("Misses are not known")
+        expect(page.locator(".caution").first).to_have_css("border-left-width", "4px")
 
 
 def test_keys_switch_classes_and_clicks_become_marks(marked, page, tmp_path):
@@ -151,7 +206,10 @@ def test_keys_switch_classes_and_clicks_become_marks(marked, page, tmp_path):
         assert [(row["label"], row["unknown"]) for row in rows(paths.LABELS)] == [
             ("scratch", "hole")
         ]
-        press(page, "2", "Enter")
+        press(page, "2")
+        page.get_by_role("button", name="Remove", exact=True).click()
+        expect(page.locator("#frame .mark")).to_have_count(0)
+        press(page, "Enter")
         saved(page)
         assert [(row["label"], row["unknown"]) for row in rows(paths.LABELS)] == [("hole", "")]
         assert [is_near(row, marked.places[name]["hole"]) for row in rows(paths.MARKS)] == [True]
@@ -159,7 +217,7 @@ def test_keys_switch_classes_and_clicks_become_marks(marked, page, tmp_path):
         saved(page)
         assert rows(paths.LABELS) + rows(paths.MARKS) == []
         press(page, "Escape", "n")
-        page.keyboard.type("hole\n")  # which is its guess, and which its key would switch off
+        page.keyboard.type("hole\n")
         page.get_by_title("Label the selection “scratch”").click()
         press(page, "Enter")
         saved(page)

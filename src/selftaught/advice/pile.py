@@ -53,9 +53,6 @@ class Pile:
     def entries(self, places: Integers) -> Integers:
         return self.entry_of[self.rows[places]]
 
-    def is_test_image(self, id: int) -> bool:
-        return bool(np.isin(self.catalog.rows[self.resolver.copies(id)], self.pool.test_side).any())
-
     def seen(self, rows: Integers) -> Seen:
         features = self.store.of(rows) if len(rows) else self.features[:0]
         return Seen(features, unit_length(self._projection(features)))

@@ -7,6 +7,7 @@ from selftaught.advice.pile import Pile
 from selftaught.advice.state import State
 from selftaught.core.errors import listing
 from selftaught.dataset.collection import Collection
+from selftaught.labels.editing import CLASSES
 from selftaught.labels.rows import Row
 from selftaught.pipeline.split import Given, split_images
 from selftaught.pipeline.tables import Tables
@@ -25,11 +26,17 @@ class Session:
         """For the tables as they are now."""
         with self._lock:
             texts, pile = self.ledger.read(), self.pile
-            given = self.tables.given(texts)
-            if not self._latest or self._latest[0] != given:
+            given, classes = self.tables.given(texts), set(self.ledger.values(CLASSES))
+            if not self._latest or self._latest[0] != (given, classes):
                 seen = known_rows(given, self.tables, pile.collection) if self.is_sample else given
-                self._latest = given, State(pile, split_images(pile.collection, seen, pile.params))
+                split = split_images(pile.collection, seen, pile.params)
+                self._latest = (given, classes), State(pile, split, classes)
             return self._latest[1]
+
+    def is_test_image(self, id: int) -> bool:
+        """By the latest state, since saving a label must not wait for a new one."""
+        split = (self._latest[1] if self._latest else self.state()).split
+        return bool(split.on_test_side[self.pile.resolver.copies(id)].any())
 
     def notices(self) -> list[str]:
         """Whatever keeps a label that is given here from being used."""

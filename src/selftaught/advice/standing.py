@@ -1,6 +1,6 @@
-"""How good the labels so far have made the classifier, and whether more still help."""
+"""How good the labels so far have made the classifier, and the one thing to do next."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -8,82 +8,105 @@ from selftaught.advice.state import State
 from selftaught.core.arrays import Floats, Integers
 from selftaught.core.errors import listing
 from selftaught.evaluation.scores import ENOUGH_TEST_IMAGES, accuracy
-from selftaught.evaluation.verdict import spoken
+from selftaught.evaluation.verdict import Verdict, spoken, tested
 from selftaught.heads.learner import ranks_in_class
 from selftaught.inference.training import stored_answers
+from selftaught.labels.rows import id_text
 from selftaught.tasks.lesson import Lesson
 from selftaught.tasks.task import Trial
 
-SETTLED = 0.02  # the share of the pile's guesses that the last third of the labels may change
+SETTLED = 0.02  # the share of the guesses that the last third of the labels may change
 NO_GAIN = 0.005
 FEWEST_A_CLASS = 3
+FEWEST_GUESSES = 20  # whose changes can tell whether labels help
+
+
+class Step(NamedTuple):
+    text: str
+    view: str = ""  # of the page. Empty if it is done in Accuracy itself
 
 
 def standing(state: State) -> dict[str, Any]:
-    """The accuracy is absent until there is a classifier and a test image."""
-    test, params = state.test, state.pile.params
-    found: dict[str, Any] = {"remarks": [], "trust": _trust(len(test), len(state.spot_check()))}
+    """The figures are absent until there is a classifier and a test image."""
+    test, params, split = state.test, state.pile.params, state.split
+    found: dict[str, Any] = {"unknown": "No accuracy yet.", "figures": [], "remarks": []}
+    pairs: list[list[str]] = []
     if test and (predictor := state.predictor):
         answers = stored_answers(predictor, state.lesson.store, test.rows)
         judgement = state.task.judge(Trial(predictor, answers, test, state.lesson))
-        verdict = state.task.verdict(figures := judgement.figures)
-        found["remarks"] = [verdict.unknown] * bool(verdict.unknown) + verdict.cautions
-        if not verdict.unknown:
-            name = next(iter(verdict.leading))
-            share, *interval = (figures[name + end] for end in ("", "_low", "_high"))
-            found["headline"] = {
-                "name": spoken(name),
-                "share": share,
-                "interval": interval,
-                "count": len(test),
-            }
-        recalls = {row["class"]: (row["recall"], row["images"]) for row in judgement.by_class()}
-        found["recalls"] = [[name, *recalls.get(name, (None, 0))] for name in test.classes.tolist()]
+        found = shown(state.task.verdict(judgement.figures))
+        rows = {row["class"]: row for row in judgement.by_class()}
+        found["recalls"] = [rows.get(name, {"class": name}) for name in test.classes.tolist()]
         if params.spread_labels or predictor.reads_places:
             found["remarks"].append(
                 "This is a quick version of the model. Training takes more care."
             )
-    advice, view = _advice(state)
-    return found | {"advice": advice, "next": view}
+        is_new = ~split.is_grouped[state.pile.entry_of[judgement.pairs]].all(axis=1)
+        ids = state.pile.store.images.ids[judgement.pairs[is_new]]
+        pairs = [list(map(id_text, pair)) for pair in ids.tolist()]
+    found["remarks"] += split.notes
+    step = _step(state, is_known=not found["unknown"], has_pairs=bool(pairs))
+    return found | {"pairs": pairs, "step": step._asdict()}
 
 
-def _trust(tested: int, unchecked: int) -> str:
-    """What the test set lacks, if anything, and what can be done about that."""
-    if tested >= ENOUGH_TEST_IMAGES:
-        return ""
-    if unchecked:
-        more = min(unchecked, ENOUGH_TEST_IMAGES - tested)
-        state = "Too few test images to rely on." if tested else "No accuracy yet."
-        return f"{state} Label {more:,}{' more' * bool(tested)} in the spot check below."
-    if tested:
-        return (
-            f"All {tested:,} test images are checked. That is few, so go by the interval. "
-            "Only more images in the pile can narrow it."
-        )
-    return (
-        "This project keeps no images for testing, so its accuracy is unknown. To keep some, set "
-        "split_method to by_content and test_fraction to 0.25 in params.yaml."
-    )
+def shown(verdict: Verdict) -> dict[str, Any]:
+    figures, remarks = verdict.figures, verdict.cautions
+    leading = [
+        {
+            "name": spoken(name),
+            "meaning": meaning,
+            "share": figures[name],
+            "interval": [figures[f"{name}_low"], figures[f"{name}_high"]],
+        }
+        for name, meaning in verdict.leading.items()
+    ]
+    source = f"These come from {tested(figures)}." if leading else ""
+    if leading and figures["n_test_groups"] < ENOUGH_TEST_IMAGES:
+        source += " Too few to rely on: go by the interval."
+    return {"unknown": verdict.unknown, "figures": leading, "source": source, "remarks": remarks}
 
 
-def _advice(state: State) -> tuple[str, str]:
-    """Whether more training labels would help, and the view to go on with."""
-    if not state.is_open.any():
-        if state.obstacle:
-            return "All training images have one class. Give some another in Browse.", "browse"
-        return "Every training image has a label, so only new images can improve it.", "finish"
+def _step(state: State, *, is_known: bool, has_pairs: bool) -> Step:
+    left, waiting = int(state.is_open.sum()), state.spot_check()
     if state.obstacle:
-        return state.obstacle, state.task.first_view(state.train)
+        view = state.task.first_view(state.train) if left else "browse"
+        return Step(state.obstacle + " Change some in Browse." * (not left), view)
+    if count := int(np.isin(waiting, state.unfinished).sum()):
+        uncounted = int(np.isin(waiting, state.labels.unfinished()).sum())
+        return Step(
+            f"Finish {count:,} test images in the spot check below: nobody has looked for every "
+            "class in them." + f" Until then, {uncounted:,} of them do not count." * bool(uncounted)
+        )
+    if has_pairs:
+        return Step("Look at the pairs below, and say whether each shows one thing.")
+    if len(waiting) and (len(state.test) < ENOUGH_TEST_IMAGES or not is_known):
+        more = min(len(waiting), max(ENOUGH_TEST_IMAGES - len(state.test), 12))
+        return Step(f"Label {more:,}{' more' * bool(state.test)} in the spot check below.")
+    if count := len(state.to_finish):
+        return Step(f"Nobody has looked for every class in {count:,} training images.", "label")
+    if not left:
+        return Step("Every training image has a label, so only new images can help.", "finish")
     sizes = np.sum(state.train.presence == 1, axis=0)
     if len(rare := state.train.classes[sizes < FEWEST_A_CLASS]):
         told = f"fewer than {FEWEST_A_CLASS} training images are {listing(rare, 3)}"
-        return (
-            f"More labels will help: {told}. If there are more, M finds images like one.",
-            "label",
-        )
-
+        return Step(f"Label more: {told}. If there are more, M finds images like one.", "label")
     if advice := state.task.advice(state.train):
-        return advice
+        return Step(*advice)
+    if not is_known:
+        remedy = "Add images of more things to the pile"
+        if not (state.pile.params.test_fraction and state.split.rules.split_method == "by_content"):
+            remedy = "In params.yaml, set split_method to by_content and test_fraction to 0.25"
+        return Step(f"Nothing is left to test on. {remedy}, or go on without knowing.", "finish")
+    if left < FEWEST_GUESSES:
+        return Step(
+            f"Only {left:,} training images are left, too few to teach it much.",
+            "finish",
+        )
+    return _by_progress(state)
+
+
+def _by_progress(state: State) -> Step:
+    """A labeled image's own guess follows its label, so only the others can show a change."""
 
     def guesses(lesson: Lesson, features: Floats) -> Integers:
         leads = state.task.leads(lesson, features)
@@ -91,7 +114,7 @@ def _advice(state: State) -> tuple[str, str]:
         return np.asarray(leads.argmax(axis=1))
 
     lessons = earlier, now = state.lesson.part(_earlier(state)), state.lesson
-    changed = 1 - accuracy(*(guesses(lesson, state.features) for lesson in lessons))
+    changed = 1 - accuracy(*(guesses(each, state.features)[state.is_open] for each in lessons))
     last = f"The last {len(now.train) - len(earlier.train):,} labels"
     told, gain = f"{last} changed {changed:.0%} of the guesses", None
     if len(test := state.test) >= ENOUGH_TEST_IMAGES:
@@ -102,8 +125,9 @@ def _advice(state: State) -> tuple[str, str]:
         told += f", and the accuracy by {100 * gain:+.1f} points"
     # A few test images can hide a gain, so they count only if the guesses have nearly settled too.
     if changed <= SETTLED or (gain is not None and gain <= NO_GAIN and changed <= 3 * SETTLED):
-        return f"More labels have stopped helping. {told}.", "finish"
-    return f"More labels are still helping. {told}.", "label"
+        return Step(f"More labels have stopped helping. {told}.", "finish")
+    verb = "are still helping" if gain is not None and gain > NO_GAIN else "may still help"
+    return Step(f"More labels {verb}. {told}.", "label")
 
 
 def _earlier(state: State) -> Integers:

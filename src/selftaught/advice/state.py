@@ -17,7 +17,7 @@ from selftaught.formats.listing import NO_LABEL
 from selftaught.inference.training import stored_answers
 from selftaught.labels.assignment import TRAIN
 from selftaught.labels.rows import NONE
-from selftaught.tasks.answer import Found
+from selftaught.tasks.answer import Answer, Found
 from selftaught.tasks.lesson import Effort, Lesson
 from selftaught.tasks.predictor import Predictor
 from selftaught.tasks.task import Doubt
@@ -32,11 +32,14 @@ class Item(NamedTuple):
     is_doubted: bool = False
     found: Sequence[Found] = ()  # the guess's classes, with their places in the picture's pixels
     heat: Floats | None = None  # a map that shows why it is doubted
+    cause: str = ""  # of a guess that rejects it
 
 
 class State:
-    def __init__(self, pile: Pile, split: Split) -> None:
+    def __init__(self, pile: Pile, split: Split, listed: Collection[str] = ()) -> None:
+        """`listed` are the page's classes, which may have no label yet."""
         self.pile, self.split, self.labels = pile, split, split.labels
+        self.classes = {*listed, *self.labels.classes.tolist()} - {NONE}
         self.task, (self.train, self.test) = pile.task, split.labeled_sets()
         # A label outside labeled_classes or the budget counts only if the user gave it.
         self.has_label = np.zeros(len(pile.store.images.ids), bool)
@@ -54,6 +57,22 @@ class State:
         ):
             return ""
         return ", ".join(sorted(self.labels.tags_of(entry).present)) or NONE
+
+    @cached_property
+    def unfinished(self) -> Integers:
+        """Labeled entries in which nobody has looked for some class."""
+        found = [
+            entry
+            for entry, (present, unknown) in (self.labels.tags or {}).items()
+            if (self.classes if unknown is None else unknown & self.classes) - present
+        ]
+        entries = np.union1d(found, self.labels.unfinished()).astype(int)
+        return entries[np.unique(self.pile.catalog.rows[entries], return_index=True)[1]]
+
+    @property
+    def to_finish(self) -> Integers:
+        """Those of them that are trained on."""
+        return np.intersect1d(self.unfinished, self.split.train)
 
     @cached_property
     def obstacle(self) -> str:
@@ -96,27 +115,32 @@ class State:
         """For each place in the pile and each class."""
         return None if self.obstacle else self.task.leads(self.lesson, self.features)
 
-    def items(self, places: Integers, reason: str = "") -> list[Item]:
-        entries, catalog = self.pile.entries(places), self.pile.catalog
-        if not (len(places) and self.predictor):
-            return [Item(entry, "", reason) for entry in entries.tolist()]
+    def items(self, places: Integers) -> list[Item]:
+        return self.guessed(self.pile.entries(places))
+
+    def guessed(self, entries: Integers) -> list[Item]:
+        catalog, predictor = self.pile.catalog, len(entries) > 0 and self.predictor
+        if not predictor:
+            return list(map(Item, entries.tolist()))
+
+        def item(entry: int, answer: Answer) -> Item:
+            ringed = predictor.ringed(answer)
+            found = [each if each in ringed else Found(*each[:2]) for each in answer.found]
+            guess = ", ".join(each.label for each in found)
+            return Item(entry, guess, found=found, cause=answer.reason or "")
+
         sizes = catalog.sizes[catalog.files_of(entries)].tolist()
-        answers = stored_answers(self.predictor, self.lesson.store, self.pile.rows[places], sizes)
-        return [
-            Item(
-                entry, ", ".join(found.label for found in answer.found), reason, found=answer.found
-            )
-            for entry, answer in zip(entries.tolist(), answers, strict=True)
-        ]
+        answers = stored_answers(predictor, self.lesson.store, catalog.rows[entries], sizes)
+        return list(map(item, entries.tolist(), answers))
 
     def batch(self, count: int, skipped: Collection[int] = ()) -> list[Item]:
-        """`skipped` holds ids."""
+        """Of unlabeled images. `skipped` holds ids."""
         # Self-training is sure of its own guesses, so its doubts come from the labels alone.
         pile = self.pile
         leads = None if self.obstacle else self.task.leads(self.lesson, self.features, alone=True)
         whole, known = choosing.Seen(pile.features, pile.points), pile.seen(self.train.rows)
         chosen = choosing.next_batch(
-            whole, self._open(skipped), known, self.train.labels, leads, count, pile.params.seed
+            whole, self.open(skipped), known, self.train.labels, leads, count, pile.params.seed
         )
         items = self.items(np.array(list(chosen), int))
         return [item._replace(reason=why) for item, why in zip(items, chosen.values(), strict=True)]
@@ -137,11 +161,11 @@ class State:
 
     def spot_check(self) -> Integers:
         """Unlabeled test-side entries, in an order that only the seed decides. A second image of
-        a group tells little, so it comes after the first of every other."""
+        a group tells little, so it comes after the first of every other. Unfinished ones lead."""
         split, rows = self.split, self.pile.catalog.rows
         is_waiting = ~self.has_label[rows] & (self.labels.labels == NO_LABEL)
-        is_waiting[self.labels.unfinished()] = True
-        entries = np.flatnonzero(split.on_test_side & is_waiting & (self.labels.sets != TRAIN))
+        is_waiting[self.unfinished] = True
+        entries = np.flatnonzero(split.on_test_side & is_waiting & (split.asked != TRAIN))
         entries = entries[np.unique(rows[entries], return_index=True)[1]]
         is_leaking = np.isin(split.groups[entries], self.train.groups)
         entries = entries[~is_leaking]
@@ -152,7 +176,8 @@ class State:
         turns = np.zeros(len(groups), int)
         for members in sharing(groups):
             turns[members] = range(len(members))
-        return entries[np.argsort(turns[len(self.test) :], kind="stable")]
+        turns = np.where(np.isin(entries, self.unfinished), -1, turns[len(self.test) :])
+        return entries[np.argsort(turns, kind="stable")]
 
     @cached_property
     def twins(self) -> list[Item]:
@@ -195,6 +220,7 @@ class State:
         order = np.argsort(-distances, kind="stable")
         return order[(distances[order] > familiarity.limit) & self.is_open[order]]
 
-    def _open(self, skipped: Collection[int]) -> Array:
+    def open(self, skipped: Collection[int]) -> Array:
+        """As `is_open`, without the images of these ids."""
         ids = self.pile.store.images.ids[self.pile.rows]
         return np.asarray(self.is_open & ~np.isin(ids, np.array(list(skipped), np.uint64)))

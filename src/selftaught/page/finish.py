@@ -1,21 +1,35 @@
 """The last view: training, seeing how many images go to each folder, and sorting them."""
 
 import json
+import re
 from collections import Counter
+from math import isfinite
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from selftaught.advice.standing import shown
+from selftaught.advice.state import State
 from selftaught.config import paths
-from selftaught.config.params import load_params
+from selftaught.config.params import checked, load_params, read_yaml
 from selftaught.core.errors import UserError
-from selftaught.core.storage import load_arrays
+from selftaught.core.storage import load_arrays, save_text
 from selftaught.dataset.sets import LabeledSet
 from selftaught.inference.answers import answers_of
 from selftaught.inference.model import Model, open_model
 from selftaught.line.shelves import UNFAMILIAR, shelves_for
 from selftaught.page.desk import Desk
 from selftaught.page.jobs import Job
+from selftaught.page.version import is_trained, stamps
 from selftaught.tasks.answer import Answer
+
+REPORT = Path("report.html")
+RATE = re.compile(r"^(false_alarms *: *)[^\s#]+", re.MULTILINE)
+
+
+class Counted(NamedTuple):
+    version: object  # of the model and the pile
+    model: Model
+    answers: list[Answer]  # for each file
 
 
 class Finish:
@@ -23,58 +37,119 @@ class Finish:
 
     def __init__(self, desk: Desk) -> None:
         self.desk = desk
-        self._answers: list[Answer] = []  # for each file
-        self._model: Model | None = None
-        self._used = "", ""  # the digests of the training and test labels behind them
+        self._counted: Counted | None = None
+        self._reported: object = None  # the stamps of the figures, and of their report
 
     def plan(self, min_confidence: float) -> dict[str, Any]:
-        """The folders are absent until a model has learned the labels as they are now."""
-        session = self.desk.opened.session
-        state, ids = session.state(), session.pile.collection.row_ids
-        into = Path.cwd().with_name(f"{Path.cwd().name}-sorted")
-        found: dict[str, Any] = {"into": str(into), "obstacle": state.obstacle}
-        if session.is_sample or (state.train.digest(ids), state.test.digest(ids)) != self._used:
+        """The folders are absent until a model has learned the project as it is now."""
+        desk, state = self.desk, self.desk.opened.session.state()
+        found: dict[str, Any] = {
+            "into": str(Path.cwd().with_name(f"{Path.cwd().name}-sorted")),
+            "obstacle": state.obstacle,
+            "start": state.task.first_view(state.train),
+            "isBusy": desk.is_busy,
+            "job": desk.job and desk.job.shown(),
+        }
+        if found["isBusy"] or not (desk.is_current() and _has_learned(state)):
             return found
-        labels, model = state.labels.by_id(state.split.ids), self._model
-        assert model
+        if not self._counted or self._counted.version != self._version():  # trained elsewhere
+            if desk.job and desk.job.name == "count" and desk.job.error:
+                return found
+            desk.start("count", "Counting", self._count)
+            return found | {"isBusy": True}
+
+        (_, model, answers), labels = self._counted, state.labels.by_id(state.split.ids)
+        predictor, figures = model.predictor, json.loads(paths.FIGURES.read_bytes())
         shelves = (
             name
-            for answer in self._answers
-            for name in shelves_for(
-                labels.get(answer.id), answer, float(min_confidence), model.predictor
-            )
+            for answer in answers
+            for name in shelves_for(labels.get(answer.id), answer, float(min_confidence), predictor)
         )
-        usual = [model.predictor.doubtful, *[UNFAMILIAR] * model.flags_unfamiliar]
+        usual = [predictor.doubtful, *[UNFAMILIAR] * model.flags_unfamiliar]
         counts = dict.fromkeys(usual, 0) | Counter(shelves)
-        folders = sorted(counts.items(), key=lambda pair: (pair[0].startswith("_"), pair[0]))
-        accuracy = state.task.verdict(json.loads(paths.FIGURES.read_bytes())).summary()
-        has_arrays = bool(session.pile.catalog.counts.any())
-        return found | {"folders": folders, "accuracy": accuracy, "hasArrays": has_arrays}
+        if isfinite(predictor.limit):
+            guessed = [answer for answer in answers if answer.id not in labels]
+            found["limit"] = {
+                "asked": state.pile.params.false_alarms,
+                "promised": figures["false_alarms_promised"],
+                "rejected": sum(bool(answer.reason) for answer in guessed),
+                "unlabeled": len(guessed),
+            }
+        return found | {
+            "folders": sorted(map(list, counts.items()), key=lambda f: (str(f[0])[0] == "_", f[0])),
+            "standing": shown(state.task.verdict(figures)),
+            "hasArrays": bool(state.pile.catalog.counts.any()),
+            "hasReport": self._reported == stamps(paths.FIGURES, REPORT),
+        }
 
-    def train(self) -> dict[str, Any]:
-        return self.desk.start("train", "Starting", self._train).shown()
+    def train(self, false_alarms: float | None = None) -> dict[str, Any]:
+        def work(job: Job) -> str:
+            if false_alarms is not None:
+                _set_rate(float(false_alarms))
+            self.desk.run(job, "dvc", "repro")
+            return self._count(job)
+
+        return self.desk.start("train", "Starting", work).shown()
 
     def prepare(self) -> dict[str, Any]:
         return self.desk.prepare().shown()
 
-    def sort(self, into: str, min_confidence: float) -> dict[str, Any]:
+    def report(self) -> dict[str, Any]:
+        def work(job: Job) -> str:
+            job.follow("selftaught", "report")
+            self._reported = stamps(paths.FIGURES, REPORT)
+            return ""
+
+        return self.desk.start("report", "Writing the report", work).shown()
+
+    def sort(self, into: str, min_confidence: float, folders: list[Any]) -> dict[str, Any]:
+        """`folders` are those that the user has seen."""
         if not into.strip():
             raise UserError("Name the folder to sort into.")
+        self.desk.is_current(look=True)
+        if self.plan(min_confidence).get("folders") != folders:
+            raise UserError("The project has changed since that table, so nothing was sorted.")
         params = load_params()
         piles = [p for p in (params.source, params.unlabeled_source) if p != paths.NO_SOURCE]
-        options = f"--into={into.strip()}", f"--min-confidence={float(min_confidence)}"
-        command = "selftaught", "sort", *options, "--", *piles
-        return self.desk.start("sort", "Sorting", lambda job: job.follow(*command)).shown()
+        options = f"--into={Path(into.strip()).expanduser()}"
+        command = "selftaught", "sort", options, f"--min-confidence={float(min_confidence)}"
 
-    def _train(self, job: Job) -> str:
-        self.desk.run(job, "dvc", "repro")
-        model, pile = open_model(paths.MODEL, paths.cache()), self.desk.opened.session.pile
+        def work(job: Job) -> str:
+            try:
+                return job.follow(*command, "--", *piles)
+            except UserError as error:  # here the folder is a field, and no option
+                raise UserError(str(error).replace("--into: ", "")) from None
+
+        return self.desk.start("sort", "Sorting", work).shown()
+
+    def _version(self) -> object:
+        return stamps(paths.MODEL), self.desk.opened.session.pile.serial
+
+    def _count(self, job: Job) -> str:
+        version, pile = self._version(), self.desk.opened.session.pile
+        model = open_model(paths.MODEL, paths.cache())
         job.step, rows = "Counting the images for each folder", list[Answer]()
         images, ids = pile.store.images.pixels[: len(pile.store.images.ids)], pile.store.images.ids
         for block in answers_of(model, images):
             rows += block
             job.count = len(rows), len(ids)
-        self._answers = [rows[row]._replace(id=int(ids[row])) for row in pile.catalog.rows.tolist()]
-        self._model = model
-        self._used = model.labels_digest, LabeledSet(**load_arrays(paths.TEST)).digest(ids)
-        return "Trained."
+        answers = [rows[row]._replace(id=int(ids[row])) for row in pile.catalog.rows.tolist()]
+        self._counted = Counted(version, model, answers)
+        return ""
+
+
+def _has_learned(state: State) -> bool:
+    ids = state.pile.collection.row_ids
+    return is_trained() and all(
+        LabeledSet(**load_arrays(path)).digest(ids) == side.digest(ids)
+        for path, side in ((paths.TRAIN, state.train), (paths.TEST, state.test))
+    )
+
+
+def _set_rate(rate: float) -> None:
+    """Every other byte of the file stays."""
+    checked(read_yaml(paths.PARAMS) | {"false_alarms": rate}, "The limit")
+    text, count = RATE.subn(rf"\g<1>{rate}", paths.PARAMS.read_bytes().decode())
+    if count != 1:
+        raise UserError(f"{paths.PARAMS}: false_alarms has no line of its own. Set it there.")
+    save_text(paths.PARAMS, text)

@@ -5,7 +5,7 @@ from contextlib import suppress
 from io import BytesIO
 
 from selftaught.advice.pile import Pile
-from selftaught.core.arrays import Bytes
+from selftaught.core.arrays import Bytes, Floats
 from selftaught.formats.pictures import Unreadable, file_and_page, read_picture
 from selftaught.inference.maps import as_picture, overlay
 from selftaught.pixels.packing import unpack
@@ -36,8 +36,11 @@ def picture(pile: Pile, entry: int, side: int, view: View, since: float) -> tupl
 
 
 def oddness_map(pile: Pile, entry: int) -> bytes:
+    return drawn_heat(pile.oddness.heat(pile.catalog.rows[entry]))
+
+
+def drawn_heat(heat: Floats) -> bytes:
     """A PNG that the page stretches over the image."""
-    heat = pile.oddness.heat(pile.catalog.rows[entry])
     scale = max(1, SMALL // max(heat.shape))
     overlay(heat, (scale * heat.shape[1], scale * len(heat))).save(file := BytesIO(), "png")
     return file.getvalue()

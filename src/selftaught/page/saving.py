@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from selftaught.advice.session import Session
-from selftaught.core.errors import UserError
 from selftaught.core.limits import MAX_PICTURE_PIXELS
 from selftaught.formats.class_names import class_name
 from selftaught.labels.editing import CLASSES, LABELS, MARKS
-from selftaught.labels.journal import Change
+from selftaught.labels.journal import Change, Outcome, Refusal
 from selftaught.labels.rows import NONE, parse_id
 from selftaught.labels.sheets import Value, label_value
 from selftaught.page.desk import Desk
@@ -25,21 +24,20 @@ class Saving:
     def __init__(self, desk: Desk) -> None:
         self.desk = desk
 
-    def summary(self, images: Sequence[str] = ()) -> Json:
+    def summary(self, images: Sequence[str] = (), attended: bool = True) -> Json:
+        if attended:
+            self.desk.attended = time.monotonic()
         session, job = self.desk.opened.session, self.desk.job
         state, params = session.state(), session.pile.params
         session.editor.register([*filter(None, [params.normal]), *state.counts()])
-        lost = {
-            key: session.ledger.journal.trails[sheet, key].latest
-            for sheet, key in session.ledger.lost
-        }
         return snapshot(session, images) | {
             "counts": list(state.counts().items()),
             "images": len(state.has_label),
             "labeled": int(state.has_label.sum()),
             "notices": session.notices(),
-            "lost": sorted(value["file"] for value in lost.values() if value),
+            "lost": _lost(session),
             "isSample": session.is_sample,
+            "isCurrent": self.desk.is_current(),
             "several": params.several_labels,
             "start": state.task.first_view(state.train),
             "hasSpots": session.pile.has_spots,
@@ -59,13 +57,16 @@ class Saving:
             outcome = session.editor.undo(str(id), str(undo))
         elif rename:
             old, new = str(rename["old"]), _name(rename["new"])
-            _check_renaming(session, old)
-            outcome = session.editor.rename(str(id), old, new, bool(rename["merge"]))
+            if why := _why_not_rename(session, old):
+                outcome = Outcome([], [Refusal(CLASSES, old, why)])
+            else:
+                outcome = session.editor.rename(str(id), old, new, bool(rename["merge"]))
         else:
             seen = list(map(str, known)) if session.editor.several else None
             outcome = session.editor.change(str(id), [_change(session, **c) for c in changes], seen)
         refused = [refusal._asdict() for refusal in outcome.refused]
-        return snapshot(session, [change["key"] for change in changes]) | {"refused": refused}
+        about = {"refused": refused, "made": len(outcome.changes)}
+        return snapshot(session, [change["key"] for change in changes]) | about
 
     def lost(self, restore: bool) -> Json:
         return {"images": self.desk.opened.session.ledger.settle_lost(bool(restore))}
@@ -79,11 +80,22 @@ def snapshot(session: Session, images: Sequence[str]) -> Json:
         return {"stamp": time.time(), "values": found, "classes": list(values[CLASSES].items())}
 
 
-def _check_renaming(session: Session, name: str) -> None:
+def _lost(session: Session) -> list[str]:
+    """The files and classes whose changes an older table has undone."""
+    ledger, names = session.ledger, set[str]()
+    with ledger.frozen() as values:
+        for sheet, key in ledger.lost:
+            value = ledger.journal.trails[sheet, key].latest or values[sheet].get(key) or {}
+            names.add(value.get("file", f"the class “{key}”"))
+    return sorted(names)
+
+
+def _why_not_rename(session: Session, name: str) -> str:
     if session.pile.params.labeled_classes is not None:
-        raise UserError("params.yaml lists the classes. Set labeled_classes to null to change one.")
+        return "params.yaml lists the classes. Set labeled_classes to null to change one"
     if session.is_sample and name in session.tables.resolver.listing.classes:
-        raise UserError("A folder's class can be changed once all the images have been read.")
+        return "a folder's class can be changed once all the images have been read"
+    return ""
 
 
 def _change(session: Session, sheet: str, key: str, old: Value, new: Value) -> Change:
@@ -109,8 +121,8 @@ def _change(session: Session, sheet: str, key: str, old: Value, new: Value) -> C
     is_one = len(labels) == 1 or (session.editor.several and labels and not labels & {"", NONE})
     if new["set"] not in ("", "train", "test") or not is_one:
         raise ValueError(new)
-    # However old its card is, a test image is never used up for training.
-    side = "" if new["set"] == "train" and session.pile.is_test_image(id) else new["set"]
+    # However old its card is, a label moves no image to the other side.
+    side = new["set"] if (new["set"] == "test") == session.is_test_image(id) else ""
     value = label_value(class_name(new["file"]), labels, side, bool(new["checked"]), unknown)
     return Change(sheet, key, old, value)
 

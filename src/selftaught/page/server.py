@@ -16,7 +16,7 @@ from selftaught.core.identity import fingerprint
 from selftaught.core.storage import save_text
 from selftaught.labels.rows import parse_id
 from selftaught.page.desk import Desk
-from selftaught.page.finish import Finish
+from selftaught.page.finish import REPORT, Finish
 from selftaught.page.pictures import SIDES, SMALL, oddness_map, picture
 from selftaught.page.saving import Saving
 from selftaught.page.views import Views
@@ -28,6 +28,10 @@ HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'",
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
+}
+REPORT_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; img-src data:; style-src 'unsafe-inline'; "
+    "frame-ancestors 'none'"
 }
 
 
@@ -68,7 +72,8 @@ def _guard(app: Flask, port: int, token: str) -> None:
 
     @app.after_request
     def add_headers(response: Response) -> Response:
-        response.headers.update(HEADERS)
+        for name, value in HEADERS.items():
+            response.headers.setdefault(name, value)
         return response
 
 
@@ -99,10 +104,17 @@ def _app(desk: Desk) -> Flask:
         content, kind = picture(session.pile, copies[0], side, view, since)
         return Response(content, mimetype=kind, headers={"Cache-Control": "private, max-age=3600"})
 
+    @app.get("/report")
+    def report() -> Response:
+        if not REPORT.exists():
+            abort(404)
+        return Response(REPORT.read_bytes(), headers=REPORT_HEADERS)
+
     @app.post("/api/<name>")
     def api(name: str) -> tuple[Response, int]:
         try:
-            return jsonify(routes[name](**request.get_json())), 200
+            version = desk.version()  # first, so that it is never newer than the answer
+            return jsonify(routes[name](**request.get_json()) | {"version": version}), 200
         except (UserError, OSError) as error:  # the user can mend these, and the page tries again
             return jsonify(error=explained(error)), 409
         except (LookupError, TypeError, ValueError, AttributeError) as error:

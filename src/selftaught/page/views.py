@@ -1,12 +1,14 @@
 """What each view of the page shows, as JSON. These routes are private."""
 
 import threading
+from base64 import b64encode
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
+from selftaught.advice.grouping import name_look_alikes
 from selftaught.advice.standing import standing
 from selftaught.advice.state import Item, State
 from selftaught.core.arrays import Integers
@@ -14,13 +16,26 @@ from selftaught.formats.class_names import class_name
 from selftaught.formats.listing import NO_LABEL
 from selftaught.labels.rows import id_text, parse_id
 from selftaught.page.desk import Desk
+from selftaught.page.jobs import Job
+from selftaught.page.pictures import drawn_heat
 from selftaught.page.saving import Json, snapshot
-from selftaught.tasks.answer import peak
+from selftaught.tasks.answer import Size, peak
 
 Chosen = TypeVar("Chosen")
 
 BATCH, PAGE, SPOTS, GROUPS, GROUP_SIZE = 12, 48, 24, 8, 6
 REMEMBERED = 100
+
+
+class Visit(NamedTuple):
+    """What was chosen for one visit to a view, and under which pile and classes."""
+
+    chosen: Any
+    serial: int
+    classes: set[str]
+
+    def holds_for(self, state: State) -> bool:
+        return self.serial == state.pile.serial and self.classes <= state.classes
 
 
 class Views:
@@ -32,74 +47,123 @@ class Views:
 
     def __init__(self, desk: Desk) -> None:
         self.desk, self._lock = desk, threading.Lock()
-        self._chosen = OrderedDict[object, Any]()
+        self._visits = OrderedDict[object, Visit]()
 
     def label(self, at: str, skipped: Sequence[str] = ()) -> Json:
-        state = self._state()
+        state, ids = self._state(), _ids(skipped)
         count = max(BATCH, min(len(state.train.classes), PAGE))
 
-        def batch() -> list[Item]:
-            items = state.batch(count, [id for id in map(parse_id, skipped) if id is not None])
-            return sorted(items, key=lambda item: item.guess)
+        def batch() -> list[list[Item]]:
+            begun = [entry for entry in state.to_finish if int(state.split.ids[entry]) not in ids]
+            new = state.batch(count - min(len(begun), count // 2), ids)
+            again = state.guessed(np.array(begun[: count - len(new)], int))
+            return [again + sorted(new, key=lambda item: item.guess)]
 
-        return self._answer(state, [self._once(state, ("label", at), batch)])
+        return self._answer(state, self._kept(state, ("label", at), batch, state.guessed))
 
     def groups(self, at: str, turn: int = 0) -> Json:
         state = self._state()
-        groups = self._once(state, ("groups", at), lambda: state.groups(GROUPS, abs(turn)))
-        rows = [map(Item, state.pile.entries(group[:GROUP_SIZE]).tolist()) for group in groups]
-        shares = [len(group) / sum(map(len, groups)) for group in groups]
-        return self._answer(state, rows) | {"shares": shares}
 
-    def oddest(self, at: str, start: int = 0) -> Json:
+        def rows() -> list[list[Item]]:
+            groups = state.groups(GROUPS, abs(turn))
+            shares = (f"{len(group) / sum(map(len, groups)):.0%} of the pile" for group in groups)
+            return [
+                [Item(entry, reason=share) for entry in state.pile.entries(group[:GROUP_SIZE])]
+                for group, share in zip(groups, shares, strict=True)
+            ]
+
+        return self._answer(state, self._kept(state, ("groups", at), rows, _plain))
+
+    def oddest(self, at: str, skipped: Sequence[str] = (), usual: bool = False) -> Json:
+        """Always the oddest that are left. A place in their order would shift with every label."""
         state = self._state()
         pile, order = state.pile, state.pile.oddest()
-        found = self._once(state, ("oddest", at), lambda: order[state.is_open[order]])
-        page = found[max(0, start) :][:SPOTS]
-        answer = self._answer(state, [state.items(page)])
-        for card, heights in zip(
-            answer["grids"][0], pile.oddness.maps(pile.rows[page]), strict=True
-        ):
+        left = order[state.open(_ids(skipped))[order]][:: -1 if usual else 1]
+        (items,) = self._kept(
+            state, ("oddest", at), lambda: [state.items(left[:SPOTS])], state.guessed
+        )
+        answer = self._answer(state, [items])
+        maps = pile.oddness.maps(pile.catalog.rows[[item.entry for item in items]])
+        for card, heights in zip(answer["grids"][0], maps, strict=True):
             card["spot"] = peak(heights, card["size"])
-        return answer | {"total": len(found), "size": SPOTS, "isPart": len(order) < len(pile.rows)}
+        return answer | {"total": int(state.is_open.sum()), "isPart": len(order) < len(pile.rows)}
 
     def browse(self, at: str, by: str, value: str, start: int = 0) -> Json:
-        state = self._state()
-        found, held = self._once(state, ("browse", at, by, value), lambda: _found(state, by, value))
+        state, name = self._state(), ("browse", at, by, value)
+        if not ((visit := self._visits.get(name)) and visit.holds_for(state)):
+            start = 0  # a place in the old list means nothing in the new
+        found, held = self._once(state, name, lambda: _found(state, by, value))
         page = found[max(0, start) :][:PAGE]
-        items = state.items(page) if by in ("like", "guess") else map(Item, page.tolist())
-        return self._answer(state, [items]) | {"total": len(found), "size": PAGE, "held": held}
+        items = state.items(page) if by in ("like", "guess") else _plain(page)
+        about = {"start": start, "total": len(found), "size": PAGE, "held": held}
+        return self._answer(state, [items]) | about
 
-    def review(self, at: str) -> Json:
+    def review(self, at: str, pages: int = 1) -> Json:
         state = self._state()
-
-        def parts() -> list[list[Item]]:
-            strangest = [
-                item._replace(guess="", found=()) for item in state.items(state.strangest[:PAGE])
-            ]
-            return [state.contradicted[:PAGE], state.twins[:PAGE], strangest]
-
-        return self._answer(state, self._once(state, ("review", at), parts))
+        parts = self._once(
+            state,
+            ("review", at),
+            lambda: [state.contradicted, state.twins, _plain(state.pile.entries(state.strangest))],
+        )
+        answer = self._answer(state, [part[: pages * PAGE] for part in parts])
+        return answer | {"totals": list(map(len, parts))}
 
     def accuracy(self, at: str) -> Json:
-        state = self._state()
-        if self.desk.opened.session.is_sample:
-            return self._answer(state, []) | {"isSample": True}
-        entries = self._once(state, ("accuracy", at), lambda: state.spot_check()[:BATCH].tolist())
-        return self._answer(state, [map(Item, entries)], side="test") | standing(state)
+        is_current, state = self.desk.is_current(), self._state()
+        if not is_current:  # the features may have been learned from what are now test images
+            return self._answer(state, []) | {"isWaiting": True}
+        grids = self._kept(
+            state, ("accuracy", at), lambda: [_plain(state.spot_check()[:BATCH])], _plain, "test"
+        )
+        return self._answer(state, grids, side="test") | standing(state)
+
+    def group(self) -> Json:
+        """The user agrees that look-alikes show one thing."""
+
+        def work(job: Job) -> str:
+            name_look_alikes(self._state())
+            return self.desk.catch_up(job)
+
+        return self.desk.start("prepare", "Grouping the look-alikes", work).shown()
 
     def _state(self) -> State:
         return self.desk.opened.session.state()
 
     def _once(self, state: State, name: tuple[str, ...], choose: Callable[[], Chosen]) -> Chosen:
-        key = state.pile.serial, name
-        if (chosen := self._chosen.get(key)) is None:
-            chosen = choose()
+        """Anew only if the pile has changed, or a class is gone."""
+        if not ((visit := self._visits.get(name)) and visit.holds_for(state)):
+            visit = Visit(choose(), state.pile.serial, state.classes)
             with self._lock:
-                self._chosen[key] = chosen
-                if len(self._chosen) > REMEMBERED:
-                    self._chosen.popitem(last=False)
-        return chosen
+                self._visits[name] = visit
+                if len(self._visits) > REMEMBERED:
+                    self._visits.popitem(last=False)
+        return cast(Chosen, visit.chosen)
+
+    def _kept(
+        self,
+        state: State,
+        name: tuple[str, ...],
+        choose: Callable[[], list[list[Item]]],
+        describe: Callable[[Integers], list[Item]],
+        side: str = "train",
+    ) -> list[list[Item]]:
+        """Grids that somebody is working through keep their images even then, with new guesses.
+        Only those go that have left the pile, or the side."""
+
+        def again(old: dict[int, Item]) -> list[Item]:
+            entries = [entry for id in old for entry in state.pile.resolver.copies(id)[:1]]
+            kept = [e for e in entries if state.split.on_test_side[e] == (side == "test")]
+            items = describe(np.array(kept, int))
+            return [i._replace(reason=old[int(state.split.ids[i.entry])].reason) for i in items]
+
+        def by_id() -> list[dict[int, Item]]:
+            grids = list(map(again, visit.chosen)) if (visit := self._visits.get(name)) else []
+            grids = grids if any(grids) else choose()
+            return [{int(state.split.ids[item.entry]): item for item in grid} for grid in grids]
+
+        if not any(grids := self._once(state, name, by_id)):
+            self._visits.pop(name, None)  # there may be some next time
+        return [list(grid.values()) for grid in grids]
 
     def _answer(self, state: State, grids: Sequence[Iterable[Item]], side: str = "train") -> Json:
         """`side` is the set of a new label. An image that was picked out must not be tested on."""
@@ -110,14 +174,16 @@ class Views:
             id, own = int(state.split.ids[item.entry]), catalog.labels[item.entry]
             is_labeled = bool(state.label_of(item.entry))
             (whole,) = catalog.names([item.entry])
-            return {
+            size = catalog.sizes[catalog.files_of([item.entry])[0]].tolist()
+            return _evidence(item, size) | {
                 "id": id_text(id),
                 "name": class_name(catalog.names([item.entry], short=True)[0]),
                 "file": class_name(names.shortest(names.entries(whole)[:1] or [item.entry])[0]),
                 "own": str(catalog.classes[own]) if is_labeled and own != NO_LABEL else "",
                 "guess": item.guess,
                 "found": [[found.label, found.x, found.y] for found in item.found],
-                "size": catalog.sizes[catalog.files_of([item.entry])[0]].tolist(),
+                "size": size,
+                "cause": item.cause,
                 "reason": item.reason,
                 "set": "" if is_labeled else side,
                 "doubted": state.label_of(item.entry) if item.is_doubted else "",
@@ -126,6 +192,21 @@ class Views:
 
         cards = [list(map(card, items)) for items in grids]
         return snapshot(session, [card["id"] for grid in cards for card in grid]) | {"grids": cards}
+
+
+def _evidence(item: Item, size: Size) -> Json:
+    if item.heat is None:
+        return {}
+    picture = b64encode(drawn_heat(item.heat)).decode()
+    return {"map": f"data:image/png;base64,{picture}", "spot": peak(item.heat, size)}
+
+
+def _plain(entries: Integers) -> list[Item]:
+    return list(map(Item, entries.tolist()))
+
+
+def _ids(texts: Sequence[str]) -> set[int]:
+    return {id for id in map(parse_id, texts) if id is not None}
 
 
 def _found(state: State, by: str, value: str) -> tuple[Integers, int]:

@@ -1,12 +1,13 @@
 // Drawing the images' cards from the store.
 
 import { announce, el, on } from "./dom.js";
-import { classesOf, isDoubted, isFinished, labelsOf, marksOf, NONE, openGuesses, project } from "./known.js";
+import { classesOf, isDoubted, isFinished, labelsOf, openGuesses, project, spoken, unknownOf } from "./known.js";
 import { imageUrl, inTab } from "./server.js";
 import { closeUp, drawPlaces } from "./places.js";
-import { isFailing, isPending } from "./store.js";
+import { classMap, isPending, trouble } from "./store.js";
 
 const GLANCE_MS = 300; // nobody has judged an image that was on screen for less
+const CAUSES = { spot: "for a spot", colour: "for its colour", whole: "as a whole" }; // of a rejection
 
 export const skipped = new Set(inTab.get("skipped"));
 export const allCards = (within = document) => [...within.querySelectorAll(".card")];
@@ -42,7 +43,8 @@ function newCard(data) {
   const card = el("div", { className: "card", role: "option", tabIndex: -1, title, data },
     el("div", { className: "picture" }, image, el("div", { className: "places" })), data.spot && closeUp(data, image.src),
     tools, el("span", { className: "tag" }), el("span", { className: "name" }, data.name),
-    data.doubted && tool("right", "It is right", "This label is right (R)"));
+    data.doubted && tool("right", `“${data.doubted.split(", ").map(spoken).join(", ")}” is right`, "This label is right (R)"));
+  card.map = data.map && el("img", { src: data.map, alt: "", draggable: false });
   image.onload = image.onerror = () => {
     image.classList.toggle("tiny", image.naturalWidth < 48);
     card.loadedAt = performance.now();
@@ -57,21 +59,22 @@ function newCard(data) {
 
 function draw(card) {
   const { data, data: { id } } = card;
-  const shown = (names) => names.map((name) => (project.several && name === NONE ? "none" : name)).join(", ");
-  const [label, guesses] = [shown(labelsOf(data)), openGuesses(data)];
-  const guess = shown(guesses.map(([name]) => name));
-  const sofar = [shown(classesOf(data)), guess && `${guess}?`].filter(Boolean).join(" + ");
+  const label = labelsOf(data).map(spoken).join(", ");
+  const guesses = [...new Set(openGuesses(data).map(([name]) => `${spoken(name)}?`))];
+  const guess = guesses.join(" + ") + (guesses.length && data.cause ? ` (${CAUSES[data.cause] ?? data.cause})` : "");
+  const sofar = [...classesOf(data), guess].filter(Boolean).join(" + ");
+  const asked = unknownOf(data).length < Math.min(4, classMap().size) ? ` · look for ${unknownOf(data).join(" and ")}` : " so far";
   const states = {
-    failed: isPending(id) && isFailing && `${label || "no label"} · not saved`,
+    failed: isPending(id) && trouble === "failing" && `${label || "no label"} · not saved`,
     saving: isPending(id) && (label || "–"),
-    doubted: isDoubted(data) && (guess ? `${label}, or ${guess}?` : `${label}? (test image)`),
+    doubted: isDoubted(data) && (guess ? `${label}, or ${guess}` : `${label}? (${data.isTest ? "test image" : data.reason})`),
     labeled: isFinished(data) && label,
     skipped: skipped.has(id) && "skipped",
-    guessed: (guess ? sofar : label && `${sofar || "none"} so far`) || (data.guess && "none?"),
+    guessed: (guess ? sofar : label && (sofar || "none") + asked) || (project.several && data.guess && "none?"),
     open: "–",
   };
   [card.dataset.state, card.querySelector(".tag").textContent] = Object.entries(states).find(([, text]) => text);
-  drawPlaces(card.querySelector(".places"), data, marksOf(data), guesses);
+  drawPlaces(card.querySelector(".places"), data, card.map);
 }
 
 on("changed", () => allCards().forEach(draw));

@@ -5,6 +5,13 @@ import { classMap, valueOf } from "./store.js";
 export const NONE = "_none";
 export const project = { several: false, hasSpots: false };
 
+const SAME_SPOT = 0.05; // of the picture's longer side
+
+/** By image, what this visit to a view knows and no table holds: `dismissed` guesses, and the
+ * classes that were on offer when it was last changed, as `lookedFor`. */
+export const notes = new Map();
+export const noteOf = ({ id }) => notes.get(id) ?? notes.set(id, { dismissed: new Set() }).get(id);
+
 /** Each is [label, x, y, width, height], in the picture's pixels. */
 export const marksOf = ({ id }) => valueOf("marks", id)?.marks ?? [];
 
@@ -30,9 +37,22 @@ export const isDoubted = (data) => Boolean(data.doubted) && !valueOf("labels", d
 
 export const isFinished = (data) => labelsOf(data).length > 0 && !(project.several && unknownOf(data).length);
 
-/** What was found and still waits for a yes, each as [label, x, y]. */
+/** What was found and still waits for a yes, each as [label, x, y]. A spot holds one thing: a mark
+ * if there is one, and else the surest guess. */
 export function openGuesses(data) {
   if (isDoubted(data)) return data.found;
   if (isFinished(data)) return [];
-  return project.several ? data.found.filter(([label]) => unknownOf(data).includes(label)) : data.found;
+  const reach = SAME_SPOT * Math.max(...data.size);
+  const covers = ([label, x, y]) => ([other, left, top, across = 0, down = 0]) => other !== label && x !== null && left !== null
+    && Math.hypot(x - left - across / 2, y - top - down / 2) < reach;
+  const asked = project.several && unknownOf(data);
+  return data.found.filter((guess, rank) => (!asked || asked.includes(guess[0])) && !noteOf(data).dismissed.has(String(guess))
+    && ![...marksOf(data), ...data.found.slice(0, rank)].some(covers(guess)));
 }
+
+/** All that is drawn on the picture and can be picked, each as {label, box, isGuess}. */
+export const ringsOf = (data) => [
+  ...marksOf(data).map(([label, ...box]) => ({ label, box, isGuess: false })),
+  ...openGuesses(data).filter(([, x]) => x !== null).map(([label, x, y]) => ({ label, box: [x, y, 0, 0], isGuess: true }))];
+
+export const spoken = (name) => (name === "_odd" ? "odd" : project.several && name === NONE ? "none" : name);

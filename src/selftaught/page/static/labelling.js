@@ -1,59 +1,17 @@
-// What the user can do to images, and undoing it.
+// What the user can do to images.
 
 import { allCards, isWaiting, setSkipped, wasSeen } from "./cards.js";
-import { confirmed, labelled, marked, relabelled, switched, unmarked, withdrawn } from "./changes.js";
-import { $, counted } from "./dom.js";
-import { classesOf, isDoubted, labelsOf, marksOf, NONE, openGuesses, project } from "./known.js";
-import { hint } from "./messages.js";
+import { confirmed, emptied, labelled, relabelled, reringed, switched, withdrawn } from "./changes.js";
+import { $, announce, counted, on } from "./dom.js";
+import { classesOf, isDoubted, labelsOf, marksOf, NONE, noteOf, openGuesses, project } from "./known.js";
+import { hint, question } from "./messages.js";
 import { pointer, stopPointing } from "./pointing.js";
-import { go, returnTo } from "./router.js";
-import { advance, selectOnly, targets } from "./selection.js";
-import { classMap, submit } from "./store.js";
+import { go } from "./router.js";
+import { advance, targets } from "./selection.js";
+import { classMap } from "./store.js";
+import { perform, rememberOn } from "./undoing.js";
 
 const KEYS = [..."1234567890"];
-const undoable = [];
-
-function remember(step) {
-  undoable.push(step);
-  $("#undo").disabled = false;
-}
-
-export function undo() {
-  const step = undoable.pop();
-  $("#undo").disabled = !undoable.length;
-  step?.();
-}
-
-/** An undo goes back to the view in which the thing was done, and selects its images. */
-function rememberOn(ids, reverse, text) {
-  const { hash } = location;
-  remember(() => {
-    reverse();
-    returnTo(hash);
-    if (ids.length > 1) $("#viewer").close(); // it would hide all but one of them
-    if (ids.length) selectOnly(allCards().filter(({ data }) => ids.includes(data.id)));
-    hint(`Undid ${text}.`);
-  });
-}
-
-export function perform(changes) {
-  if (!changes.length) return;
-  const { id } = submit(changes, { known: [...classMap().keys()] });
-  const inverse = changes.map((change) => ({ ...change, old: change.new, new: change.old }));
-  const ids = [...new Set(changes.filter(({ sheet }) => sheet !== "classes").map(({ key }) => key))];
-  const text = ids.length ? `the change to ${counted(ids.length, "image")}` : `the class “${changes[0].key}”`;
-  rememberOn(ids, () => submit(inverse, { undo: id }), text);
-}
-
-export function rename(old, name, merge) {
-  const { id } = submit([], { rename: { old, new: name, merge } });
-  remember(async () => {
-    submit([], { undo: id });
-    await go("browse", { by: "class", value: old });
-    selectOnly(allCards());
-    hint(`“${old}” is back.`);
-  });
-}
 
 /** As typed: its own spelling if a class has that, or else that of a class in another letter case. */
 export function classNamed(text) {
@@ -63,58 +21,90 @@ export function classNamed(text) {
 }
 
 /** The change that makes a class, if it is new. A digit is its own key. */
-export function creation(name) {
+function creation(name) {
   const taken = [...classMap().values()].map(({ key }) => key);
   const key = [name, ...KEYS].find((each) => KEYS.includes(each) && !taken.includes(each)) ?? "";
   return classMap().has(name) ? [] : [{ sheet: "classes", key: name, old: null, new: { key } }];
 }
 
-/** With several labels a key toggles its class. A name that was typed is meant to be on, in place
- * of any that it `corrects`. */
+/** Marks take long to make, and one key too many would remove them all. */
+async function performWithCare(changes, then) {
+  const size = (value) => value?.marks.length ?? 0;
+  const lost = changes.filter(({ sheet }) => sheet === "marks")
+    .reduce((sum, change) => sum + Math.max(0, size(change.old) - size(change.new)), 0);
+  const text = "They go with the label. To remove a single mark, click on it in the large view and press Delete.";
+  if (lost && !(await question(`Remove ${counted(lost, "mark")}?`, text, "Remove"))) return;
+  perform(changes);
+  then?.();
+}
+
+/** With several labels, the key of a class that was given takes it away again. A name that was
+ * typed is meant to be on, in place of any that it `corrects`. */
 export function give(name, cards = targets(), { isTyped = false, corrects, beside = [] } = {}) {
-  if (project.several && name === NONE) return hint("If an image has no class, press Enter on it.");
+  if (project.several && name === NONE) return giveNone(cards);
   if (pointer()) return mark(name, cards[0].data);
-  const has = ({ data }) => classesOf(data).includes(name) || (!isDoubted(data) && openGuesses(data).some(([label]) => label === name));
-  const isOn = isTyped || !cards.every(has);
-  const changed = ({ data }) => (project.several ? switched(data, name, isOn, marksOf(data), corrects) : labelled(data, name));
-  perform([...creation(name), ...cards.flatMap(changed), ...beside]);
-  if (cards.length && !project.several) advance(cards);
+  const isOn = isTyped || !cards.every(({ data }) => classesOf(data).includes(name));
+  const changed = ({ data }) => (project.several ? switched(data, name, isOn, corrects) : labelled(data, name));
+  performWithCare([...creation(name), ...cards.flatMap(changed), ...beside], () => cards.length && !project.several && advance(cards));
+}
+
+export const deny = (name) => performWithCare(targets().flatMap(({ data }) => switched(data, name, false)));
+
+export function giveNone(cards = targets()) {
+  if (cards.length) performWithCare(cards.flatMap(({ data }) => emptied(data)), () => advance(cards));
 }
 
 function mark(name, data) {
-  const { box, mark: replaced } = pointer();
-  const other = marksOf(data).find((each) => String(each) !== String(replaced) && each[0] !== name);
-  if (other && !project.several) {
-    return hint(`This image has a mark of “${other[0]}”. For several classes on an image, set several_labels in params.yaml.`);
+  const { box, ring } = pointer();
+  const others = marksOf(data).filter(([label]) => label !== name);
+  if (!project.several && others.length > Number(ring?.isGuess === false && ring.label !== name)) {
+    return hint(`This image has a mark of “${others[0][0]}”. For several classes on an image, set several_labels in params.yaml.`);
   }
-  perform([...creation(name), ...marked(data, [name, ...box], replaced)]);
-  stopPointing();
+  rering(data, ring, [name, ...box]);
 }
 
-const hasOpenGuess = ({ data }) => openGuesses(data).length > 0
-  || (project.several && !isDoubted(data) && (data.guess || labelsOf(data).length));
+let hasReringed = false; // so a second Delete was meant for the ring, not for the label
+on("selected", () => (hasReringed = false));
+
+/** No table holds a guess, so the page itself remembers that one was turned down. */
+function rering(data, ring, newMark) {
+  const changes = [...(newMark ? creation(newMark[0]) : []), ...reringed(data, ring, newMark)];
+  const dismiss = (method) => () => {
+    if (ring?.isGuess) noteOf(data).dismissed[method](String([ring.label, ...ring.box.slice(0, 2)]));
+    announce("changed");
+  };
+  dismiss("add")();
+  if (changes.length) perform(changes, { alsoUndo: dismiss("delete") });
+  else rememberOn([data.id], dismiss("delete"), "removing a guess");
+  stopPointing();
+  hasReringed = true;
+}
+
+/** An odd part's guess is no class, and needs a name. */
+const hasGuess = ({ data }) => openGuesses(data).some(([label]) => classMap().has(label) || label === NONE);
 
 export function confirm() {
+  if (pointer() && !pointer().ring) return hint("Your click has no class yet. Press one, or Esc to drop the click.");
   const cards = targets();
-  const open = cards.filter((card) => hasOpenGuess(card) || (project.several && !isDoubted(card.data)));
-  perform(open.flatMap(({ data }) => confirmed(data, $("#viewer").open)));
-  if (cards.length) advance(cards);
+  if (cards.some((card) => openGuesses(card.data).length && !hasGuess(card))) return hint("Give it a class. N types a new one.");
+  const open = cards.filter((card) => hasGuess(card) || (project.several && !isDoubted(card.data)));
+  performWithCare(open.flatMap(({ data }) => confirmed(data, { withPlaces: $("#viewer").open })), () => cards.length && advance(cards));
 }
 
+/** A class that came after an image was dealt with is left open, for a later batch to ask about. */
+const confirmAll = (cards) => perform(cards.flatMap(({ data }) => confirmed(data, noteOf(data))), { isBulk: true });
+
 /** With several labels: whatever was not switched on in these is absent. */
-export function finishStarted() {
-  const started = allCards().filter((card) => isWaiting(card) && labelsOf(card.data).length);
-  perform(started.flatMap(({ data }) => confirmed(data, false)));
-}
+export const finishStarted = () => confirmAll(allCards().filter((card) => isWaiting(card) && noteOf(card.data).lookedFor && labelsOf(card.data).length));
 
 /** Says whether it could: a guess that was never on screen is not confirmed. */
 export function confirmRest() {
-  const cards = allCards().filter(isWaiting).filter(hasOpenGuess);
+  const cards = allCards().filter(isWaiting).filter((card) => hasGuess(card) || (project.several && card.dataset.state !== "open"));
   const unseen = cards.find((card) => !wasSeen(card));
   if (unseen) {
     unseen.scrollIntoView({ block: "center" });
     hint("Look at these first, then confirm again.");
-  } else perform(cards.flatMap(({ data }) => confirmed(data, false)));
+  } else confirmAll(cards);
   return !unseen;
 }
 
@@ -124,15 +114,15 @@ export function standBy(cards = targets()) {
 }
 
 export function withdraw() {
-  const pointed = pointer();
-  if (pointed?.mark) perform(unmarked(targets()[0].data, pointed.mark));
-  if (pointed) return stopPointing();
-  perform(targets().filter(({ data }) => labelsOf(data).length).flatMap(({ data }) => withdrawn(data)));
+  if (pointer()?.ring) return rering(targets()[0].data, pointer().ring);
+  if (pointer()) return stopPointing();
+  if (hasReringed && $("#viewer").open) return hint("Click on a ring first. To take the whole label away, close the large view.");
+  performWithCare(targets().filter(({ data }) => labelsOf(data).length).flatMap(({ data }) => withdrawn(data)));
 }
 
 export function skip(cards = targets()) {
   const ids = cards.filter((card) => isWaiting(card) && !isDoubted(card.data)).map(({ data }) => data.id);
-  if (cards.some(({ data }) => data.set === "test")) {
+  if (cards.some(({ data }) => data.set === "test" || (data.isTest && !data.doubted))) {
     return hint("Skipping the hard ones would flatter the accuracy. Give your best answer.");
   }
   setSkipped(ids, true);

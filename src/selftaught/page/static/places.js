@@ -1,21 +1,20 @@
 // Drawing marks, guessed places and odd spots over a picture.
 
 import { el } from "./dom.js";
+import { ringsOf, spoken } from "./known.js";
 
 const CLOSE_UP = 5; // times enlarged
 
-export function place({ size: [height, width] }, [label, x, y, across = 0, down = 0], kind) {
+export function place({ size: [height, width] }, [x, y, across = 0, down = 0], kind, label = "") {
   const node = el("span", { className: `place ${kind} ${across || down ? "box" : "point"}` }, label && el("b", {}, label));
   Object.assign(node.style, { left: `${100 * x / width}%`, top: `${100 * y / height}%` });
   if (across || down) Object.assign(node.style, { width: `${100 * across / width}%`, height: `${100 * down / height}%` });
   return node;
 }
 
-export function drawPlaces(layer, data, marks, guesses, more = []) {
-  layer.replaceChildren(
-    ...marks.map((mark) => place(data, mark, "mark")),
-    ...guesses.filter(([, x]) => x !== null).map(([label, x, y]) => place(data, [`${label}?`, x, y], "guess")),
-    ...(data.spot ? [place(data, ["", ...data.spot], "spot")] : []), ...more);
+export function drawPlaces(layer, data, ...more) {
+  const rings = ringsOf(data).map(({ label, box, isGuess }) => place(data, box, isGuess ? "guess" : "mark", spoken(label) + (isGuess ? "?" : "")));
+  layer.replaceChildren(...more.filter(Boolean), ...(data.spot ? [place(data, data.spot, "spot")] : []), ...rings);
 }
 
 /** The surroundings of the odd spot, in a square. */

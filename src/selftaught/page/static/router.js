@@ -1,17 +1,27 @@
-// Showing the view that the address names, as in #browse?at=k3j9&by=class&value=dent.
+// Showing the view that the address names, as in #browse?at=k3j9&by=class&value=dent, and keeping it fresh.
 
 import { allCards, isWaiting } from "./cards.js";
-import { $, button, el } from "./dom.js";
-import { selectOnly } from "./selection.js";
-import { believe, flush } from "./store.js";
+import { $, button, el, on } from "./dom.js";
+import { notes } from "./known.js";
+import { hint } from "./messages.js";
+import { selection, selectOnly } from "./selection.js";
+import { believe, classMap, flush } from "./store.js";
+import { summary } from "./summary.js";
 
-/** By name: `load(options)` asks the server, and `draw(answer, options)` returns what to show. */
+const CALM_MS = 1200; // without a key or a click, before a view may change by itself
+
+/** By name: `load(options)` asks the server, and `draw(answer, options)` returns what to show.
+ * Cards always show the labels as they are. A view that shows more of them `followsLabels`. */
 export const views = new Map();
 
 const answers = new Map(); // by address, so that an undo can go back without the server
 let latest = 0; // a slow answer must not replace a later view
+let isLoading = false;
+let touchedAt = -Infinity;
 
 export const isBusy = () => $("main").ariaBusy === "true";
+const isCalm = () => !$("dialog[open]") && performance.now() - touchedAt > CALM_MS;
+const fields = () => [...document.querySelectorAll("main input, main select")];
 
 export function address(hash = location.hash) {
   const [name, query] = hash.slice(1).split("?");
@@ -27,56 +37,91 @@ export async function go(name, options = {}) {
 
 export const afresh = () => go(address().name, { ...address().options, at: "" });
 
-export async function show() {
-  const turn = ++latest;
+/** A view that `isQuiet` stays in use while it loads, and keeps its selection and its place. */
+export async function show({ isQuiet = false } = {}) {
+  const [turn, startedAt, typed] = [++latest, performance.now(), document.activeElement.value];
   let { name, options } = address();
   if (!views.has(name)) name = "label";
   options.at ||= crypto.randomUUID().slice(0, 8);
   history.replaceState(null, "", `#${name}?${new URLSearchParams(options)}`);
-  $("main").ariaBusy = "true";
-  try {
-    await flush();
-    const answer = await views.get(name).load(options);
-    if (turn !== latest) return;
-    if (answer.values) believe(answer);
-    answers.set(location.hash, answer);
-    draw();
-  } catch (error) {
-    if (turn !== latest) return;
-    put(el("div", { className: "empty", role: "alert" },
-      el("h2", {}, "This view cannot be shown"), el("pre", {}, error.message), button("Try again", show, "primary")));
-  }
+  const before = answers.get(location.hash);
+  isQuiet &&= !isBusy() && Boolean(before && !before.error);
+  if (!isQuiet) $("main").ariaBusy = "true";
+  isLoading = true;
+  await flush();
+  const answer = await views.get(name).load(options).catch((error) => ({ error, version: summary.version }));
+  if (turn !== latest) return;
+  isLoading = false;
+  if (answer.values) believe(answer);
+  if (isQuiet && (answer.error || touchedAt > startedAt)) return; // a key must land on what was seen
+  answers.set(location.hash, answer);
+  if (!isQuiet) draw(typed);
+  else if (gist(answer) !== gist(before)) redraw(typed, gist(answer.grids) !== gist(before.grids));
 }
+
+const gist = (part) => JSON.stringify(part, (key, value) => (["stamp", "values", "version", "set", "own"].includes(key) ? undefined : value));
 
 /** At once, and as it was. */
 export function returnTo(hash) {
   if (hash === location.hash && !isBusy()) return;
-  latest++;
+  [latest, isLoading] = [latest + 1, false];
   history.pushState(null, "", hash);
   if (answers.has(hash)) draw();
   else show();
 }
 
-function draw() {
-  const { name, options } = address();
-  put(...views.get(name).draw(answers.get(location.hash), options));
-  const first = name === "groups" ? undefined : allCards().find(isWaiting) ?? allCards()[0];
-  selectOnly(first ? [first] : [], { scroll: !views.get(name).staysAtTop?.(answers.get(location.hash)) });
-  if (name === "groups") $("main input")?.focus();
-}
-
-function put(...content) {
-  for (const link of document.querySelectorAll("nav a")) {
-    link.ariaCurrent = link.hash === `#${address().name}` ? "page" : null;
-  }
-  $("#viewer").close();
-  $("main").replaceChildren(...content.filter(Boolean));
-  $("main").ariaBusy = "false";
+function draw(typed) {
+  const view = views.get(address().name);
+  notes.clear();
+  const hasField = put(typed);
   scrollTo(0, 0);
+  const first = !hasField && !view.startsInField && (allCards().find(isWaiting) ?? allCards()[0]);
+  selectOnly(first ? [first] : [], { scroll: !view.staysAtTop?.(answers.get(location.hash)), keepFocus: isNaming() });
+  if (view.startsInField) fields()[0]?.focus();
 }
 
-addEventListener("popstate", show);
-document.addEventListener("click", (event) => {
+function redraw(typed, haveCardsChanged) {
+  const [ids, top] = [selection().map(({ data }) => data.id), selection()[0]?.getBoundingClientRect().top];
+  const [height, hadCards] = [scrollY, allCards().length > 0];
+  const hasField = put(typed);
+  const cards = allCards().filter(({ data }) => ids.includes(data.id));
+  selectOnly(cards, { scroll: false, keepFocus: hasField || isNaming() });
+  scrollTo(0, height);
+  if (cards.length && height) scrollBy(0, cards[0].getBoundingClientRect().top - top);
+  if (hadCards && haveCardsChanged && !$(".message")) hint("The project has changed, and this view with it.");
+}
+
+const isNaming = () => document.activeElement.matches(".naming input");
+
+/** The focus stays in its field, with whatever was added to the `typed` text meanwhile: on a card, the
+ * next Backspace or digit would change a label. Says whether it was in one. */
+function put(typed) {
+  const [{ name, options }, answer, field] = [address(), answers.get(location.hash), document.activeElement];
+  const place = $("main").dataset.view === name ? fields().indexOf(field) : -1;
+  for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.hash === `#${name}` ? "page" : null;
+  $("#viewer").close();
+  $("main").replaceChildren(...(answer.error ? [failure(answer.error)] : views.get(name).draw(answer, options)).filter(Boolean));
+  Object.assign($("main"), { ariaBusy: "false" }).dataset.view = name;
+  const same = fields()[place];
+  if (same?.matches("input") && field.value !== typed) same.value = field.value;
+  same?.focus({ preventScroll: true });
+  same?.setSelectionRange?.(field.selectionStart, field.selectionEnd);
+  return Boolean(same);
+}
+
+const failure = ({ message }) => el("div", { className: "empty", role: "alert" },
+  el("h2", {}, "This view cannot be shown"), el("pre", {}, message), button("Try again", () => show(), "primary"));
+
+function isStale() {
+  const { version, classes = [], error } = answers.get(location.hash);
+  const followed = ["project", ...(error || views.get(address().name).followsLabels ? ["labels"] : [])];
+  return followed.some((part) => version?.[part] !== summary.version[part]) || classes.some(([name]) => !classMap().has(name));
+}
+
+on("summary", () => !isLoading && answers.has(location.hash) && isCalm() && isStale() && show({ isQuiet: true }));
+for (const name of ["keydown", "pointerdown"]) addEventListener(name, () => (touchedAt = performance.now()), true);
+addEventListener("popstate", () => show());
+on("click", (event) => {
   const link = event.target.closest("a[href^='#']");
   if (!link || event.ctrlKey || event.metaKey) return;
   event.preventDefault();

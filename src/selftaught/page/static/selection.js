@@ -16,20 +16,27 @@ function isOnScreen(card) {
   return heights.some((y) => card.contains(document.elementFromPoint(left + width / 2, y)));
 }
 
+/** Says whether the selection was out of sight. */
+export function reveal() {
+  const isHidden = selection().length > 0 && !selection().some(isOnScreen);
+  if (isHidden) selection()[0].scrollIntoView({ block: "center" });
+  return isHidden;
+}
+
 /** The cards that a key or a click may change. If they are out of sight, it only shows them. */
 export function targets() {
   const chosen = selection();
   if (!chosen.length) hint("Select an image first.");
-  if (!chosen.length || $("#viewer").open || chosen.some(isOnScreen)) return chosen;
-  chosen[0].scrollIntoView({ block: "center" });
+  if (!chosen.length || $("#viewer").open || !reveal()) return chosen;
   hint("The selection was out of sight, so nothing was changed. Here it is.");
   return [];
 }
 
-export function selectOnly(cards, { scroll = true } = {}) {
+/** With `keepFocus`, whoever is typing somewhere goes on there. */
+export function selectOnly(cards, { scroll = true, keepFocus = false } = {}) {
   for (const card of allCards()) card.ariaSelected = String(cards.includes(card));
   [anchor] = cards;
-  if (anchor) focus(anchor, scroll);
+  if (anchor) focus(anchor, scroll, keepFocus);
   else announce("selected");
 }
 
@@ -44,11 +51,11 @@ export function select(card, { range = false, toggle = false } = {}) {
   focus(card);
 }
 
-function focus(card, scroll = true) {
+function focus(card, scroll = true, keepFocus = false) {
   if (focused) focused.tabIndex = -1;
   focused = card;
   card.tabIndex = 0;
-  card.focus({ preventScroll: true });
+  if (!keepFocus) card.focus({ preventScroll: true });
   if (scroll) card.scrollIntoView({ block: "nearest" });
   announce("selected");
 }

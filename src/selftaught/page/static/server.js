@@ -29,13 +29,14 @@ const ownToken = new URLSearchParams(location.search).get("token");
 shared.set("token", ownToken);
 const token = () => encodeURIComponent(shared.get("token") ?? ownToken);
 
+export const reportUrl = () => `/report?token=${token()}`;
 export const imageUrl = (id, kind) => `/image/${id}?token=${token()}${kind ? `&${kind}` : ""}`;
 
 export async function ask(name, request = {}, seconds = 120) {
   const signal = AbortSignal.timeout(1000 * seconds);
   const options = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(request), signal };
-  const unreachable = () => Promise.reject(new Error(signal.aborted
-    ? "selftaught does not answer." : "The page cannot reach selftaught. Run “selftaught label” again."));
+  const unreachable = () => Promise.reject(Object.assign(new Error(signal.aborted
+    ? "selftaught does not answer." : "The page cannot reach selftaught. Run “selftaught label” again."), { isSlow: signal.aborted }));
   const response = await fetch(`/api/${name}?token=${token()}`, options).catch(unreachable);
   if (response.ok) return response.json().catch(unreachable);
   const { error } = await response.json().catch(() => ({}));

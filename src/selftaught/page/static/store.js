@@ -14,8 +14,9 @@ const SAVE_SECONDS = 4, SLOW_MS = 2000, RETRY_MS = 1000;
 const confirmed = new Map(); // by sheet and key: {value, stamp}
 let classes = { stamp: 0, list: [] };
 const own = new Map(); // this tab's operations that have had no answer, by id
+const listeners = new Map(); // for those answers
 let waiting = [];
-export let isFailing = false;
+export let trouble = ""; // or "slow", or "failing"
 
 const placeOf = ({ sheet, key }) => `${sheet} ${key}`;
 const pendingChanges = () => waiting.flatMap((operation) => operation.changes);
@@ -48,15 +49,17 @@ export function believe({ stamp, values, classes: list }) {
 }
 
 let lastTime = 0;
-/** `changes` are shown at once. With `undo` or `rename`, the server works out the real ones. */
+/** `changes` are shown at once. With `undo` or `rename`, the server works out the real ones.
+ * Gives the operation's `id`, and its `outcome`: a promise of how many changes were `made`, and the `refused`. */
 export function submit(changes, more = {}) {
   lastTime = Math.max(Date.now(), lastTime + 1);
   const operation = { id: `${lastTime}-${crypto.randomUUID()}`, changes, ...more };
   own.set(operation.id, operation);
   shared.set(OUTBOX + operation.id, operation);
+  const outcome = new Promise((resolve) => listeners.set(operation.id, resolve));
   gather();
   flush();
-  return operation;
+  return { id: operation.id, outcome };
 }
 
 /** Other tabs' operations too, since those may have been closed. Ids sort by time. */
@@ -73,23 +76,23 @@ function gather() {
 let sending = Promise.resolve();
 let retry;
 /** Resolves when all is saved, or an attempt has failed. */
-export const flush = () => (sending = sending.then(() => (isFailing ? undefined : sendAll())));
+export const flush = () => (sending = sending.then(() => (trouble ? undefined : sendAll())));
 
 async function sendAll() {
   clearTimeout(retry);
-  if (!waiting.length) return showState("");
-  if (!isFailing) $("#status").textContent = "Saving…";
+  if (!waiting.length) return showState();
+  if (!trouble) $("#status").textContent = "Saving…";
   while (waiting.length) {
     const [operation] = waiting;
-    const slow = setTimeout(() => isFailing || showState("selftaught is slow to answer."), SLOW_MS);
+    const slow = setTimeout(() => trouble || showState({ isSlow: true }), SLOW_MS);
+    let answer = { made: 0, refused: [] };
     try {
-      const answer = await ask("save", operation, SAVE_SECONDS);
-      believe(answer);
+      believe((answer = await ask("save", operation, SAVE_SECONDS)));
       explain(operation, answer.refused);
     } catch (error) {
-      if (!error.isHopeless && !operation.rename) {
+      if (!error.isHopeless) {
         retry = setTimeout(() => (sending = sending.then(sendAll)), RETRY_MS);
-        return showState(error.message);
+        return showState(error);
       }
       warn(`A change was not saved. ${error.message}`);
     } finally {
@@ -98,18 +101,24 @@ async function sendAll() {
     own.delete(operation.id);
     shared.remove(OUTBOX + operation.id);
     gather();
+    listeners.get(operation.id)?.(answer);
+    listeners.delete(operation.id);
   }
-  showState("");
+  showState();
   $("#status").textContent = "Saved";
   announce("saved");
 }
 
-function showState(trouble) {
-  isFailing = Boolean(trouble);
-  if (trouble || $("#status").className) $("#status").textContent = trouble ? "Not saved" : "Saved";
-  $("#status").className = trouble ? "bad" : "";
+/** Without an answer, nobody knows whether a change is saved. */
+function showState(error) {
+  if (trouble && !error) $("#status").textContent = "Saved";
+  trouble = !error ? "" : error.isSlow ? "slow" : "failing";
+  if (error) $("#status").textContent = error.isSlow ? "Still saving…" : "Not saved";
+  $("#status").className = trouble === "failing" ? "bad" : "";
   const count = counted(waiting.length, "change");
-  tell("saving", trouble && `${count} not saved yet. ${trouble} This browser keeps them, and tries again.`);
+  const text = error?.isSlow ? `selftaught is slow to answer. Still saving ${count}.`
+    : `${count} not saved yet. ${error?.message} This browser keeps them, and tries again.`;
+  tell("saving", trouble && text, { kind: error?.isSlow ? "plain" : "bad" });
   announce("changed");
 }
 
@@ -131,5 +140,5 @@ export function tellOfOtherPorts() {
 }
 
 addEventListener("storage", gather);
-addEventListener("beforeunload", (event) => isFailing && event.preventDefault());
+addEventListener("beforeunload", (event) => trouble && event.preventDefault());
 gather();

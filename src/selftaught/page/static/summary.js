@@ -5,7 +5,7 @@ import { $, announce, counted, el, on } from "./dom.js";
 import { project } from "./known.js";
 import { tell, warn } from "./messages.js";
 import { ask } from "./server.js";
-import { believe, flush, tellOfOtherPorts } from "./store.js";
+import { believe, flush, tellOfOtherPorts, trouble } from "./store.js";
 
 const EVERY_MS = 2000;
 const AFTER_SAVING_MS = 250; // wait for a pause, so that counting never holds up a label
@@ -16,15 +16,14 @@ let timer;
 export async function refresh() {
   clearTimeout(timer);
   try {
-    const before = summary;
-    summary = await ask("summary", { images: allCards().map(({ data }) => data.id) });
+    summary = await ask("summary", { images: allCards().map(({ data }) => data.id), attended: document.hasFocus() });
     Object.assign(project, { several: summary.several, hasSpots: summary.hasSpots });
     believe(summary);
     draw();
     tell("summary", "");
-    if (before.job && (before.job.isRunning !== summary.job.isRunning)) announce("work");
+    announce("summary");
   } catch (error) {
-    tell("summary", $("#status").className ? "" : error.message);
+    tell("summary", trouble ? "" : error.message);
   }
   tellOfOtherPorts();
   flush();
@@ -46,9 +45,12 @@ function draw() {
   $("#progress").textContent = `${labeled.toLocaleString("en")} of ${counted(images, "image")} labeled`
     + (isSample ? ", in a first sample" : "");
   $("nav [href='#oddest']").hidden = !project.hasSpots;
+  for (const node of document.querySelectorAll("#none, #viewer-none, .several")) node.hidden = !project.several;
   $("#notices").replaceChildren(...notices.map((text) => el("p", {}, text)));
 
-  $("#work").hidden = !job?.isRunning;
+  $("#work").hidden = !job?.isRunning && (summary.isCurrent || Boolean(job?.error));
+  $("#work progress").hidden = !job?.isRunning;
+  $("#work span").textContent = "The project has changed. The page follows as soon as you are back here, and DVC is free.";
   if (job?.isRunning) {
     const [done, total] = job.count;
     $("#work span").textContent = job.step + (total ? `: ${done.toLocaleString("en")} of ${total.toLocaleString("en")}` : "…")
@@ -57,15 +59,16 @@ function draw() {
     else $("#work progress").removeAttribute("value");
   }
   const failure = job?.name === "prepare" && job.error;
-  tell("work", failure ? `Only a sample of the images is ready.\n${failure}` : "",
+  tell("work", failure ? `${isSample ? "Only a sample of the images is ready" : "The page cannot follow the last change to the project"}.\n${failure}` : "",
     { choices: [["Try again", () => request("prepare")]] });
 
   const names = lost.slice(0, 3).join(", ") + (lost.length > 3 ? ", …" : "");
-  const text = `The labels that you gave to ${counted(lost.length, "image")} are no longer in the project (${names}). `
-    + "Perhaps rows were deleted, or Git went back to an older version.";
+  const text = `The label files no longer have ${counted(lost.length, "change")} that you made here (${names}). `
+    + "Perhaps an editor saved an older copy, rows were deleted, or Git went back.";
   const answer = (restore) => () => request("lost", { restore });
   tell("lost", lost.length ? text : "", { choices: [["Put them back", answer(true)], ["Leave them out", answer(false)]] });
 }
 
 on("saved", () => later(AFTER_SAVING_MS));
 on("visibilitychange", () => document.hidden || refresh());
+addEventListener("focus", refresh);

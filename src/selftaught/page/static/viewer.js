@@ -1,13 +1,12 @@
 // Looking closely: the large view with its zoom, and the size and brightness of all images.
 
 import { $, el, on } from "./dom.js";
-import { marksOf, openGuesses, project } from "./known.js";
+import { project } from "./known.js";
 import { followDialog } from "./messages.js";
 import { drawPlaces, place } from "./places.js";
 import { pointer } from "./pointing.js";
 import { current, selectOnly, selection } from "./selection.js";
 import { imageUrl, shared } from "./server.js";
-import { classMap } from "./store.js";
 
 const [viewer, stage, frame, image, map] = ["#viewer", "#stage", "#frame", "#frame img", "#map"].map($);
 const MOST_ZOOM = 32;
@@ -23,33 +22,27 @@ export function view(card) {
   stage.focus();
 }
 
-/** The list of classes is behind the large view. */
-function keys() {
-  const keyed = [...classMap()].filter(([, { key }]) => key).map(([name, { key }]) => `${key} ${name}`);
-  return keyed.length ? `: ${keyed.sort().join(", ")}` : "";
-}
-
 function draw() {
   if (!viewer.open) return;
   if (!selection().length) return viewer.close();
-  const { data, dataset } = current();
+  const { data } = current();
   if (image.dataset.id !== data.id) {
     image.dataset.id = data.id;
     image.removeAttribute("src"); // the last picture must not stand under the new name
     image.src = imageUrl(data.id, "large");
   }
-  const wanted = $("#show-map").checked ? imageUrl(data.id, "map") : "";
+  const wanted = $("#show-map").checked ? data.map ?? imageUrl(data.id, "map") : "";
   if (map.dataset.src !== wanted) {
     map.hidden = true;
     if ((map.dataset.src = wanted)) map.src = wanted;
   }
   const pointed = pointer();
-  drawPlaces($("#frame .places"), data, marksOf(data), openGuesses(data), pointed ? [place(data, ["", ...pointed.box], "pointed")] : []);
+  drawPlaces($("#frame .places"), data, pointed && place(data, pointed.box, "pointed"));
   $("#pointing").textContent = !pointed ? "Click or drag a box to mark a thing. Shift and drag moves the picture."
-    : `Press a class to mark it${keys()}.${pointed.mark ? " Delete removes this mark." : ""}${project.hasSpots ? " M finds more like this spot." : ""} Esc cancels.`;
+    : `${pointed.ring ? "Press its class, or Delete" : "Press its class"}.${project.hasSpots ? " M finds more like this spot." : ""} Esc cancels.`;
+  $("#delete").textContent = pointed ? "Delete ring" : "Delete label";
   $("#show-map").parentNode.hidden = !project.hasSpots;
-  const offer = dataset.state === "guessed" || (dataset.state === "doubted" && data.guess) ? " · Enter confirms" : "";
-  $("#caption").replaceChildren(el("b", {}, current().querySelector(".tag").textContent), " ", data.name, offer);
+  $("#caption").replaceChildren(el("b", {}, current().querySelector(".tag").textContent), " ", data.name);
   fit();
 }
 
@@ -75,7 +68,7 @@ export function zoomBy(factor, event) {
 }
 
 image.onload = fit;
-addEventListener("resize", fit);
+new ResizeObserver(fit).observe(stage, { box: "border-box" });
 stage.addEventListener("wheel", (event) => (event.preventDefault(), zoomBy(1.002 ** -event.deltaY, event)));
 stage.onpointermove = (event) => event.buttons && event.shiftKey && stage.scrollBy(-event.movementX, -event.movementY);
 $("#zoom-in").onclick = () => (zoomBy(1.5), stage.focus());

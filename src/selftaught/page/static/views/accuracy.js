@@ -1,43 +1,51 @@
-// The spot check, and how good the classifier is.
+// The spot check, how good the classifier is, and what to do next.
 
 import { grid } from "../cards.js";
-import { actions, counted, el, empty, heading, on, onward, percent } from "../dom.js";
+import { actions, button, el, empty, heading, onward, percent } from "../dom.js";
+import { spoken } from "../known.js";
 import { finishStarted } from "../labelling.js";
-import { address, afresh } from "../router.js";
-import { ask } from "../server.js";
-import { summary } from "../summary.js";
+import { afresh, show } from "../router.js";
+import { ask, imageUrl } from "../server.js";
+import { between, standing } from "../standing.js";
+import { request } from "../summary.js";
 
 const STEPS = { oddest: "See the oddest", groups: "Name some groups", label: "Label more", browse: "Browse", finish: "Train and sort" };
 
-function panel({ headline, remarks, trust, recalls, advice, next }) {
-  const recall = ([name, share, count]) => el("tr", {},
-    el("th", { scope: "row" }, name), el("td", {}, count > 0 && el("progress", { value: share })),
-    el("td", {}, count ? `${percent(share)} of ${count.toLocaleString("en")}` : "not tested"));
-  return el("section", { className: "panel" },
-    el("div", {},
-      headline && [el("p", { className: "figure" }, percent(headline.share), el("small", {}, ` ${headline.name}`)),
-        el("p", {}, `95% interval ${headline.interval.map(percent).join(" to ")}, from ${counted(headline.count, "test image")}.`)],
-      remarks.map((text) => el("p", {}, text)),
-      trust && el("p", { className: "warning" }, trust),
-      el("p", {}, advice, " ", el("a", { href: `#${next}` }, STEPS[next]))),
-    recalls && el("table", {}, el("caption", {}, "Share of each class that it gets right"), recalls.map(recall)));
+function recallTable(recalls) {
+  const line = (row) => el("tr", {},
+    el("th", { scope: "row" }, spoken(row.class)), el("td", {}, row.images && el("progress", { value: row.recall })),
+    el("td", { className: "faint" }, row.images && between([row.recall_low, row.recall_high])),
+    el("td", {}, row.images ? `${percent(row.recall)} of ${row.images.toLocaleString("en")}` : "not tested"));
+  return el("table", {}, el("caption", {}, "Share of each class that it gets right, with its 95% interval"), recalls.map(line));
 }
 
-let isWaiting = false;
-on("work", () => isWaiting && !summary.isSample && address().name === "accuracy" && afresh());
+function lookAlikes(pairs) {
+  const picture = (id, side) => el("img", { src: imageUrl(id), alt: side ? "A training image" : "A test image" });
+  const accept = async ({ target }) => ((target.disabled = true), await request("group"), show());
+  return [
+    heading("Does each pair show one thing?", "The left one is tested on, and the right one is trained on. If they do, all such "
+      + "look-alikes in the pile go into data/groups.csv, and the test set is drawn anew. No label is lost."),
+    el("div", { className: "pairs" }, pairs.map((pair) => el("figure", {}, pair.map(picture)))),
+    actions(button("Yes, keep look-alikes together", accept, "primary"), el("a", { href: "#label" }, "No, go on labelling")),
+  ];
+}
 
 export default {
+  followsLabels: true,
+
   load: ({ at }) => ask("accuracy", { at }),
 
-  staysAtTop: ({ trust }) => !trust, // with enough test images, the figure is what one comes for
+  staysAtTop: ({ step, pairs }) => !step || step.view || pairs.length, // unless the spot check is the next step
 
   draw(answer) {
     const title = heading("How good is it?", "Measured on test images, which the classifier never learns from.");
-    isWaiting = answer.isSample;
-    if (isWaiting) return [title, empty("This appears when all the images are ready. You can label meanwhile.")];
-    const [cards] = answer.grids;
-    return [title, panel(answer), ...(cards.length ? [
-      heading("Spot check", "Random test images, without a guess. Label every one, also the hard ones."),
-      grid(cards, "Spot check"), actions(onward("Score these and go on", () => (finishStarted(), afresh())))] : [])];
+    if (answer.isWaiting) return [title, empty("This appears when all the images and settings have been read. You can label meanwhile.")];
+    const { grids: [cards], step, recalls, pairs } = answer;
+    const next = el("p", { id: "step" }, el("b", {}, "Next: "), step.text, " ", step.view && el("a", { href: `#${step.view}` }, STEPS[step.view]));
+    return [title, el("section", { className: "panel" }, standing(answer, next), recalls && recallTable(recalls)),
+      ...(pairs.length ? lookAlikes(pairs) : []),
+      ...(cards.length ? [
+        heading("Spot check", "Random test images, without a guess. Label every one, also the hard ones."),
+        grid(cards, "Spot check"), actions(onward("Score these and go on", () => (finishStarted(), afresh())))] : [])];
   },
 };

@@ -9,9 +9,8 @@ import { classMap } from "../store.js";
 export default {
   load: ({ by = "name", value = "", start = 0, ...rest }) => ask("browse", { ...rest, by, value, start: Number(start) }),
 
-  draw({ grids: [cards], total, size, held }, options) {
+  draw({ grids: [cards], start, total, size, held }, options) {
     const { by = "name", value = "" } = options;
-    const start = Number(options.start ?? 0);
     const menu = (kind, text) => el("select",
       { "aria-label": text, onchange: ({ target }) => go("browse", target.value ? { by: kind, value: target.value } : {}) },
       el("option", { value: "" }, text),
@@ -27,7 +26,7 @@ export default {
         by === "like" && el("img", { src: imageUrl(value.split(" ")[0]), alt: "The image that these resemble" }),
         heading(titles[by], `${range}${counted(total, "image")}${order}.`)),
       el("form", { className: "actions", onsubmit }, search, menu("class", "By class"), menu("guess", "By guess")),
-      cards.length ? grid(cards, "Images") : empty("No image matches."),
+      cards.length ? grid(cards, "Images") : empty(["class", "guess"].includes(by) && !classMap().has(value) ? `There is no class “${value}” any more.` : "No image matches."),
       held > 0 && el("p", { className: "faint" }, `Not shown: ${counted(held, "test image")}. Label those in the `,
         el("a", { href: "#accuracy" }, "spot check"), ", which draws them at random."),
       actions(start > 0 && turn("Previous", Math.max(0, start - size)), start + size < total && turn("Next", start + size)),

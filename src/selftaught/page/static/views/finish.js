@@ -1,54 +1,70 @@
 // Training the model, and sorting the pile into folders.
 
-import { actions, counted, el, empty, heading, on, onward } from "../dom.js";
-import { address, show } from "../router.js";
-import { ask, inTab } from "../server.js";
-import { request, summary } from "../summary.js";
+import { actions, button, counted, el, empty, heading, onward, percent } from "../dom.js";
+import { show } from "../router.js";
+import { ask, inTab, reportUrl } from "../server.js";
+import { standing } from "../standing.js";
+import { request } from "../summary.js";
 
 const MEANINGS = { _unsure: "the guess is not sure enough", _unfamiliar: "unlike the images that it knows", _odd: "not good, and no known defect" };
 const confidence = () => inTab.get("confidence") ?? 0.6;
 
-on("work", () => address().name === "finish" && show());
-
 async function start(name, options) {
-  document.querySelector("#onward").disabled = true;
+  document.querySelector("main").ariaBusy = "true";
   await request(name, options);
   show();
 }
 
 function folderTable(folders) {
   const row = ([name, count]) => el("tr", {}, el("th", { scope: "row" }, name),
-    el("td", { className: "faint" }, MEANINGS[name] ?? ""), el("td", {}, counted(count, "image")));
+    el("td", { className: "faint" }, Object.hasOwn(MEANINGS, name) && MEANINGS[name]), el("td", {}, counted(count, "image")));
   return el("table", {}, el("caption", {}, "The folders"), folders.map(row));
 }
 
-function sorting({ into, hasArrays }) {
-  if (hasArrays) return [empty("Images in arrays cannot be copied to folders. “selftaught predict” lists their labels.")];
-  const folder = el("input", { value: inTab.get("into") ?? into, oninput: () => inTab.set("into", folder.value) });
-  const level = el("select", { onchange: () => (inTab.set("confidence", Number(level.value)), show()) },
-    [0, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95].map((value) => el("option", { value, selected: value === confidence() }, `${Math.round(100 * value)}%`)));
+const shares = (values, chosen, onchange) => el("select", { onchange }, [...new Set([...values, chosen])].sort((a, b) => a - b)
+  .map((value) => el("option", { value, selected: value === chosen }, `${Number((100 * value).toFixed(3))}%`)));
+
+function limitChoice({ asked, promised, rejected, unlabeled }) {
+  const again = button("Train with this limit", () => start("train", { false_alarms: Number(rate.value) }), "primary");
+  const rate = shares([0.01, 0.02, 0.05, 0.1, 0.2], asked, () => (again.hidden = Number(rate.value) === asked));
+  again.hidden = true;
   return [
-    el("label", {}, "A guess goes to _unsure if its confidence is below ", level),
-    el("label", { className: "wide" }, "Copy the images into ", folder),
-    actions(onward("Sort", () => start("sort", { into: folder.value, min_confidence: confidence() }))),
+    actions(el("label", {}, "The share of good parts that it may reject ", rate), again),
+    el("p", { id: "cost" }, `As trained, it rejects up to ${percent(promised)} of good parts. `,
+      unlabeled > 0 && `Here it rejects ${rejected.toLocaleString("en")} of ${counted(unlabeled, "unlabeled image")}. `,
+      "A lower share lets more bad parts pass."),
   ];
 }
 
+const confidenceChoice = () => [el("label", {}, "A guess goes to _unsure if its confidence is below ",
+  shares([0, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95], confidence(), ({ target }) => (inTab.set("confidence", Number(target.value)), show())))];
+
+function sorting({ into, hasArrays, hasReport, folders }) {
+  const report = hasReport ? el("a", { href: reportUrl(), target: "_blank", className: "button" }, "Open the report")
+    : button("Write a report", () => start("report"));
+  if (hasArrays) return [empty("Images in arrays cannot be copied to folders. “selftaught predict” lists their labels."), actions(report)];
+  const folder = el("input", { value: inTab.get("into") ?? into, oninput: () => inTab.set("into", folder.value) });
+  return [el("label", { className: "wide" }, "Copy the images into ", folder),
+    actions(onward("Sort", () => start("sort", { into: folder.value, min_confidence: confidence(), folders })), report)];
+}
+
 export default {
+  followsLabels: true,
+
   load: () => ask("plan", { min_confidence: confidence() }),
 
   draw(plan) {
-    const { job } = summary;
+    const { job } = plan;
     const title = heading("Train and sort", "Your labels come first, and the model guesses the rest. The originals stay where they are.");
-    if (job?.isRunning) return [title, empty("Working. The line above shows how far it is, and this view goes on by itself.")];
-    const outcome = job && job.name !== "prepare" && (job.error || (job.name === "sort" && job.result));
+    if (plan.isBusy) return [title, empty("Working. This view goes on by itself.")];
+    const outcome = job && job.name !== "prepare" && (job.error || job.result);
     const report = outcome && el("pre", { className: `report ${job.error ? "bad" : ""}`, role: "status" }, outcome);
-    if (plan.obstacle) return [title, empty(plan.obstacle, " ", el("a", { href: "#groups" }, "Name some groups"))];
+    if (plan.obstacle) return [title, empty(plan.obstacle, " ", el("a", { href: `#${plan.start}` }, "Label some images"))];
     if (!plan.folders) {
-      return [title, job?.error && report, empty("First train on your labels. You will see the size of each folder before anything is copied."),
+      return [title, job?.error && report, empty("First train on the project as it is now. You will see the size of each folder before anything is copied."),
         actions(onward("Train", () => start("train")))];
     }
-    return [title, el("section", { className: "panel" }, el("pre", {}, plan.accuracy), folderTable(plan.folders)),
-      ...sorting(plan), report];
+    return [title, el("section", { className: "panel" }, standing(plan.standing), folderTable(plan.folders)),
+      ...(plan.limit ? limitChoice(plan.limit) : confidenceChoice()), ...sorting(plan), report];
   },
 };

@@ -1,7 +1,7 @@
 // Starting from nothing: naming rows of similar images.
 
 import { allCards, grid, isWaiting } from "../cards.js";
-import { actions, button, el, empty, heading, on, onward, percent } from "../dom.js";
+import { actions, button, el, empty, heading, on, onward } from "../dom.js";
 import { labelsOf } from "../known.js";
 import { classNamed, give } from "../labelling.js";
 import { question } from "../messages.js";
@@ -33,7 +33,7 @@ function nameRow(row) {
   inputOf(row).oninput();
 }
 
-function section(cards, place, share, at) {
+function section(cards, place, at) {
   const draft = `draft ${at} ${place}`;
   const input = el("input", { list: "names", placeholder: "Name this group", autocomplete: "off", maxLength: 200,
     value: inTab.get(draft) ?? "", oninput: () => inTab.set(draft, input.value), "aria-label": `Name of group ${place + 1}` });
@@ -44,7 +44,7 @@ function section(cards, place, share, at) {
     if (isWhole) (row.nextElementSibling.querySelector("input, #onward")).focus();
   };
   const row = el("section", { className: "group" },
-    el("form", { onsubmit }, input, el("button", {}, "Label"), el("span", {}, `${percent(share)} of the pile`)),
+    el("form", { onsubmit }, input, el("button", {}, "Label"), el("span", {}, cards[0]?.reason)),
     grid(cards, `Group ${place + 1}`));
   return row;
 }
@@ -59,17 +59,19 @@ on("selected", drawButtons);
 on("changed", drawButtons);
 
 export default {
+  startsInField: true,
+
   load: ({ at, turn = 0 }) => ask("groups", { at, turn: Number(turn) }),
 
-  draw({ grids, shares }, { at, turn = 0 }) {
+  draw({ grids }, { at, turn = 0 }) {
     if (!grids.length) {
       return [heading("Groups", ""), empty("Every training image has a label."),
         actions(onward("Check the accuracy", () => go("accuracy")))];
     }
     return [
       heading("Name what you see", "Each row holds similar images. Name the rows that show one thing, and press Enter. "
-        + "In a mixed row, first select the images that belong together."),
-      ...grids.map((cards, place) => section(cards, place, shares[place], at)),
+        + "In a mixed row, select the images that belong together, press N, and type their class."),
+      ...grids.map((cards, place) => section(cards, place, at)),
       actions(onward("Go on to labelling", () => go("label")),
         button("Show other groups", () => go("groups", { turn: Number(turn) + 1 }))),
     ];

@@ -1,35 +1,29 @@
 // Batches of the images that teach the classifier most.
 
-import { allCards, grid, setSkipped, skipped } from "../cards.js";
-import { actions, button, empty, heading, onward } from "../dom.js";
+import { goingOn, passed, unskipping } from "../batches.js";
+import { grid, skipped } from "../cards.js";
+import { actions, empty, heading, onward } from "../dom.js";
 import { project } from "../known.js";
-import { confirmRest, finishStarted, skip } from "../labelling.js";
-import { afresh, go } from "../router.js";
+import { go } from "../router.js";
 import { ask } from "../server.js";
-import { pendingImages } from "../store.js";
 
 export default {
-  load: ({ at }) => ask("label", { at, skipped: [...skipped, ...pendingImages()] }),
+  load: ({ at }) => ask("label", { at, skipped: passed() }),
 
   draw({ grids: [cards] }) {
     if (!cards.length) {
       return [heading("Nothing left to label", ""),
         empty(`Every training image is labeled${skipped.size ? " or skipped" : ""}.`),
-        actions(onward("Check the accuracy", () => go("accuracy")),
-          skipped.size > 0 && button("Show the skipped ones again", () => (setSkipped([...skipped], false), afresh())))];
+        actions(onward("Check the accuracy", () => go("accuracy")), unskipping())];
     }
-    const skipRest = () => (skip(allCards()), afresh());
-    const hasGuesses = cards.some(({ guess }) => guess);
     return [
       heading("Label what matters most", project.several
-        ? "A class's key switches it on or off. Enter says that an image has no other class. Space enlarges it, to mark things."
-        : hasGuesses
+        ? "A class's key gives it, and with Shift denies it. N types a new one. Enter confirms what the card shows, guesses included, "
+          + "and nothing else. E says that it has no class. Space enlarges it, to mark things."
+        : cards.some(({ guess }) => guess)
         ? "These teach the classifier most. Correct the wrong guesses with a class's key or button, then confirm the rest."
-        : "Select an image and type its class. Guesses appear once there are two classes."),
-      grid(cards, "Batch"),
-      hasGuesses
-        ? actions(onward("Confirm the rest and go on", () => confirmRest() && afresh()), button("Skip the rest", skipRest))
-        : actions(onward("Next batch", () => (finishStarted(), skipRest()))),
+        : "Select an image, press N, type its class and press Enter. Guesses appear once there are two classes."),
+      grid(cards, "Batch"), actions(goingOn(cards)),
     ];
   },
 };

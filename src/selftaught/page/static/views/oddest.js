@@ -1,25 +1,25 @@
 // The images that stand out from the pile, each with its odd spot.
 
-import { grid } from "../cards.js";
-import { actions, button, counted, empty, heading, onward } from "../dom.js";
+import { goingOn, passed, unskipping } from "../batches.js";
+import { grid, skipped } from "../cards.js";
+import { actions, button, counted, empty, heading } from "../dom.js";
 import { go } from "../router.js";
 import { ask } from "../server.js";
 
 export default {
-  load: ({ at, start = 0 }) => ask("oddest", { at, start: Number(start) }),
+  load: ({ at, usual }) => ask("oddest", { at, skipped: passed(), usual: Boolean(usual) }),
 
-  draw({ grids: [cards], total, size, isPart }, options) {
-    const start = Number(options.start ?? 0);
-    const turn = (to) => () => go("oddest", { ...options, start: to });
-    if (!cards.length) return [heading("Oddest first", ""), empty("Every training image has a label.")];
-    const cardGrid = grid(cards, "Oddest images");
-    cardGrid.classList.add("spots");
+  draw({ grids: [cards], total, isPart }, { usual }) {
+    const title = usual ? "The most usual first" : "Oddest first";
+    if (!cards.length) {
+      return [heading(title, ""), empty(`Every training image is labeled${skipped.size ? " or skipped" : ""}.`), actions(unskipping())];
+    }
     return [
-      heading("Oddest first", `${start + 1} to ${start + cards.length} of ${counted(total, "unlabeled image")}${isPart ? ", in a sample" : ""}, `
-        + "each beside its oddest spot. Name the defects, and label the false alarms as good. O shows the map."),
-      cardGrid,
-      actions(start + size < total && onward("Next", turn(start + size)), start > 0 && button("Previous", turn(Math.max(0, start - size))),
-        start + 2 * size < total && button("The most usual, to label as good", turn(total - size))),
+      heading(title, `Of ${counted(total, "unlabeled image")}${isPart ? ", in a sample" : ""}, each beside its oddest spot. `
+        + "Press N to name a defect, and label the false alarms as good. O shows the map."),
+      grid(cards, title),
+      actions(goingOn(cards), unskipping(), usual ? button("The oddest", () => go("oddest"))
+        : total > 2 * cards.length && button("The most usual, to label as good", () => go("oddest", { usual: 1 }))),
     ];
   },
 };
