@@ -79,8 +79,8 @@ def summary_of(record: Record) -> Summary:
 
 
 def _hour(start: str, ending: str) -> datetime:
-    offset = re.search(r"[+-]\d\d:?\d\d$|Z$|$", ending)
-    return datetime.fromisoformat(f"{start}:00{(offset and offset[0]) or 'Z'}")
+    offset = re.search(r"[+-]\d\d:?\d\d$", ending)
+    return datetime.fromisoformat(f"{start}:00{offset[0] if offset else 'Z'}")
 
 
 def _extend(spells: list[Spell], spell: Spell) -> None:
