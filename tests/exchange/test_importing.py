@@ -2,48 +2,19 @@
 
 import json
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from PIL import Image
 from pycocotools.coco import COCO
 
-from benchmarks.drawn import save_folders
 from selftaught.cli.labels import WRITERS
 from selftaught.cli.main import FORMATS
 from selftaught.core.errors import UserError
-from selftaught.exchange.matching import matched
-from selftaught.exchange.reading import read_document
 from selftaught.exchange.statements import Image as Known
-from selftaught.exchange.statements import Options
-from selftaught.pipeline.merging import in_pixels
-from tests.helpers import collect
 
 PETS = {"train_images/00000.png": ["cat"], "train_images/00001.png": ["dog"]}
 BOX = ["cat", 7, 14, 7, 7]
-
-
-@pytest.fixture
-def read(tmp_path, mnist):
-    """From files' texts to each image's labels, followed by its marks."""
-    for side, digits in (("train_images", slice(3)), ("test_images", slice(3, 6))):
-        save_folders(tmp_path / "images" / side, mnist[0][digits], [""] * 3)
-    catalog = collect(tmp_path / "images")[1].catalog()
-
-    def run(files, **answers):
-        folder, options = tmp_path / "given/labels", Options(**answers)
-        for name, text in ({"table.csv": files} if isinstance(files, str) else files).items():
-            (path := folder / name).parent.mkdir(exist_ok=True, parents=True)
-            path.write_text(text if isinstance(text, str) else json.dumps(text), "utf-8")
-        path = folder if isinstance(files, dict) and len(files) != 1 else path
-        found = matched([(path, read_document(path, catalog, options))], catalog, options)
-        return {
-            catalog.names([entry], short=True)[0]: found.labels_of(entry)
-            + [[s.label, *in_pixels(s, np.array([28, 28]))] for s in statements if s.box]
-            for entry, statements in found.by_entry.items()
-        }
-
-    run.folder = tmp_path / "given/labels"
-    return run
 
 
 @pytest.mark.parametrize(
@@ -98,7 +69,8 @@ def test_tables_are_imported_as_people_write_them(read, text):
         ("file,label\n00000.png,NA\n00001.png,EU", "--na class", {"na": "class"}, ["NA"]),
         ("file,y\n00000.png,-1\n00001.png,0\n00002.png,1", "--na class", {"na": "class"}, ["-1"]),
         (
-            'annotation_id,image,kind,box\n1,00000.png,good,\n2,00001.png,bad,"[{""x"": 1}]"',
+            "annotation_id,image,kind,box\n1,00000.png,good,\n2,00001.png,bad,"
+            '"[{""x"": 1, ""y"": 1, ""keypointlabels"": [""dent""]}]"',
             "kind could hold labels",
             None,
             None,
@@ -275,4 +247,6 @@ def test_cocos_own_library_reads_the_export(tmp_path):
         }
         for number, image in coco.imgs.items()
     }
+    coco.showAnns(list(coco.anns.values()), draw_bbox=True)
+    plt.close()
     assert found == {"ü.png": {"cat": [7, 14, 7, 0.5], "dog": [0, 0, 40, 30]}, "empty.png": {}}

@@ -6,11 +6,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 
 from selftaught.cli.main import FORMATS
 from selftaught.config import paths
 from selftaught.config.params import load_params
+from selftaught.labels.marks import BOX
 from tests.helpers import csv_rows, run_command
 
 PETS = "file,label\n0.png,cat\n1.png,dog\n2.png,cat\n"
@@ -120,6 +121,45 @@ def test_copies_that_disagree_are_named(start, tmp_path, capsys):
     assert stored() == ["1 dog", "2 cat"]
 
 
+@pytest.mark.parametrize("orientation", [5, 6, 7, 8])
+@pytest.mark.parametrize("is_stored", [False, True])
+def test_a_turned_photographs_box_is_the_upright_one(start, tmp_path, orientation, is_stored):
+    values, exif = np.zeros((20, 60), np.uint8), Image.Exif()
+    values[2:6, 30:40], exif[274] = 255, orientation
+    Image.fromarray(values).save(path := tmp_path / "pile/images/turned.png", exif=exif)
+    left, top, right, bottom = ImageOps.exif_transpose(Image.open(path)).getbbox()
+    box = [left, top, right - left, bottom - top]
+    content = {
+        "images": [{"id": 0, "file_name": "turned.png", "width": 60, "height": 20}],
+        "categories": [{"id": 0, "name": "dent"}],
+        "annotations": [
+            {"image_id": 0, "category_id": 0, "bbox": [30, 2, 10, 4] if is_stored else box}
+        ],
+    }
+    start({"a.json": json.dumps(content)})
+    assert stored(paths.MARKS, BOX) == [" ".join(map(str, ["turned", *box]))]
+
+
+def test_an_unfinished_export_asks_in_a_project_with_several_labels(start):
+    start({"a.csv": PETS}, "--several-labels")
+    Path("a.xml").write_text(
+        '<annotations><image name="3.png" width="20" height="20" subset="Test"/></annotations>'
+    )
+    with pytest.raises(SystemExit, match="--na missing"):
+        run_command("labels", "import", "a.xml")
+    run_command("labels", "import", "a.xml", "--na", "missing")
+    assert stored()[3:] == ["3  test"]
+    run_command("labels", "import", "a.xml", "--na", "class")
+    assert stored()[3:] == ["3 _none test"]
+
+
+def test_too_many_classes_are_refused_and_change_nothing(start):
+    start({"a.csv": PETS}, "--several-labels")
+    with pytest.raises(SystemExit, match="1,001 classes"):
+        imported("file,label\n" + "".join(f"3.png,kind{n}\n" for n in range(999)))
+    assert stored() == ["0 cat", "1 dog", "2 cat"]
+
+
 def test_a_known_class_is_no_list(start):
     start({"a.csv": 'file,label,unknown\n0.png,"dent, big",\n1.png,_none,'})
     imported('file,label\n2.png,"dent, big"')
@@ -138,5 +178,19 @@ def test_an_export_starts_an_equal_project(start, capfd, format):
     before, _ = tables(), capfd.readouterr()
     run_command("labels", "export", "--format", format)
     name = format if "." in format else f"out.{'csv' if format == 'csv' else 'json'}"
-    start({name: capfd.readouterr().out}, name="second")
+    start({name: (text := capfd.readouterr().out)}, name="second")
+    assert format != "label-studio" or "?d=pile/images/0.png" in text
     assert tables() == before and load_params().several_labels
+
+
+@pytest.mark.slow
+def test_exported_guesses_have_the_places_that_predict_gives(marked, monkeypatch, capfd):
+    def places(*command):
+        capfd.readouterr()
+        run_command(*command)
+        rows = csv_rows(capfd.readouterr().out)
+        return {(Path(r["file"]).name, r["label"], r["x"], r["y"]) for r in rows if r["x"]}
+
+    monkeypatch.chdir(marked.root)
+    guessed = places("labels", "export", "--guesses")
+    assert len(guessed) > 10 and guessed <= places("predict", "../parts", "--details")

@@ -1,5 +1,6 @@
 """`selftaught labels`."""
 
+import os
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -72,7 +73,9 @@ def export_labels(format: str, guesses: bool) -> None:
     (tables := Tables(collection.resolver, params.several_labels)).mend()
     split = split_images(collection, tables.given(), params)
     images = list(
-        _guessed(collection, split) if guesses else _labeled(collection, split, params.group_by)
+        _guessed(collection, split, params.normal)
+        if guesses
+        else _labeled(collection, split, params.group_by)
     )
     sys.stdout.write(WRITERS[format](images, params.several_labels, guesses))
 
@@ -103,26 +106,36 @@ def _labeled(collection: Collection, split: Split, group_by: str | None) -> Iter
         )
 
 
-def _guessed(collection: Collection, split: Split) -> Iterator[Image]:
+def _guessed(collection: Collection, split: Split, normal: str | None) -> Iterator[Image]:
     """For the unlabeled training images. Seen with a guess, a test image would be labeled like
     it."""
     model = open_model(paths.MODEL, paths.cache())
     entries = np.flatnonzero((split.labels.labels == NO_LABEL) & ~split.on_test_side)
-    blocks = answers_of(model, stored_images(collection.catalog.rows[entries]))
+    images = list(_unlabeled(collection, entries.tolist()))
+    viewed = stored_images(collection.catalog.rows[entries])
+    blocks = answers_of(model, viewed, [image.size for image in images])
     answers = chain.from_iterable(reported("guessing", blocks, len(entries)))
-    for image, answer in zip(_unlabeled(collection, entries.tolist()), answers, strict=True):
-        yield image._replace(
-            labels=[each.label for each in answer.found if each.label != NONE], set="train"
-        )
+    for image, answer in zip(images, answers, strict=True):
+        found = [each for each in answer.found if each.label != NONE]
+        marks: list[tuple[str, Box]] = [
+            (each.label, (each.x, each.y, 0, 0))
+            for each in found
+            if each.x is not None and each.y is not None and each.label != normal
+        ]
+        labels = list(dict.fromkeys(each.label for each in found))
+        yield image._replace(labels=labels, marks=marks, set="train")
 
 
 def _unlabeled(collection: Collection, entries: list[int]) -> Iterator[Image]:
     catalog = collection.catalog
-    sizes = catalog.sizes[catalog.files_of(entries)].tolist()
-    for file, (height, width) in zip(
-        collection.resolver.names.shortest(entries), sizes, strict=True
-    ):
-        yield Image(file, (height, width), [], [])
+    files = catalog.files_of(entries)
+    # Label Studio serves only the folders below its root, and no file in the root itself.
+    roots = catalog.roots[np.unique(catalog.origins[files])].tolist() or ["."]
+    above = os.path.commonpath([os.path.dirname(os.path.abspath(root)) for root in roots])
+    columns = collection.resolver.names.shortest(entries), catalog.names(entries)
+    for file, path, (height, width) in zip(*columns, catalog.sizes[files].tolist(), strict=True):
+        served_as = Path(os.path.relpath(path, above)).as_posix()
+        yield Image(file, (height, width), [], [], served_as=served_as)
 
 
 def edited(files: Sequence[str]) -> None:

@@ -1,104 +1,130 @@
-"""The formats that are only read: CVAT's XML, Pascal VOC, YOLO, FiftyOne, and masks."""
+"""The formats that are only read: CVAT's XML, Pascal VOC, LabelMe and FiftyOne."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from math import cos, radians, sin
+from collections.abc import Iterator, Mapping
+from math import cos, dist, radians, sin
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element
 
 import numpy as np
+from defusedxml import ElementTree
 
 from selftaught.core.errors import UserError
-from selftaught.exchange.statements import SHARES, Statement, around
+from selftaught.core.limits import MAX_PICTURE_PIXELS
+from selftaught.exchange.finding import Finder
+from selftaught.exchange.regions import around, around_ellipse, centred
+from selftaught.exchange.statements import SHARES, Statement, UnknownFormat, listed
 from selftaught.formats.pairing import TEST_WORDS, TRAINING_WORDS
-from selftaught.formats.pictures import read_picture
 from selftaught.labels.rows import NONE, Box, side_named
+from selftaught.labels.table import check_size
 
-MOST_PIECES = 10  # of one mask: the rest are specks
+
+def xml(path: Path, find: Finder) -> list[Statement]:
+    check_size(path)
+    root: Element | None = ElementTree.parse(path).getroot()
+    if root is None or root.tag not in ("annotations", "annotation"):
+        raise UnknownFormat
+    return list(_cvat(root) if root.tag == "annotations" else _voc(path, root, find))
 
 
-def cvat(root: Element) -> Iterator[Statement]:
+def _cvat(root: Element) -> Iterator[Statement]:
     """CVAT for images 1.1."""
     if root.find("track") is not None:
         raise UserError("it holds a video's tracks. Export it as CVAT for images")
+    own_subset = root.findtext("meta/task/subset") or root.findtext("meta/job/subset") or ""
     for image in root.iter("image"):
-        subset = image.get("subset", "").lower()
+        subset = image.get("subset", own_subset).lower()
         side = side_named(subset, "") if subset in TEST_WORDS | TRAINING_WORDS else ""
         frame = float(image.attrib["width"]), float(image.attrib["height"])
         base = Statement(
-            f"image {image.get('id')}", image.attrib["name"], NONE, frame=frame, set=side
+            f"image {image.get('id')}", image.attrib["name"], "", frame=frame, set=side
         )
         shapes = [shape for shape in image if "label" in shape.attrib]
         for shape in shapes:
             yield from (
                 base._replace(label=shape.attrib["label"], box=box) for box in _cvat_boxes(shape)
             )
-        yield from [base] * (not shapes)
+        yield from [listed(base)] * (not shapes)
 
 
 def _cvat_boxes(shape: Element) -> list[Box | None]:
     def numbers(*names: str) -> list[float]:
         return [float(shape.attrib[name]) for name in names]
 
+    degrees = float(shape.get("rotation", 0))  # around its middle
     if shape.tag == "box":
         x, y, width, height = around(numbers("xtl", "xbr"), numbers("ytl", "ybr"))
-        angle = radians(float(shape.get("rotation", 0)))  # around its middle
-        along, across = abs(cos(angle)), abs(sin(angle))
+        along, across = abs(cos(radians(degrees))), abs(sin(radians(degrees)))
         wide, high = width * along + height * across, width * across + height * along
-        return [(x + (width - wide) / 2, y + (height - high) / 2, wide, high)]
+        return [centred(x + width / 2, y + height / 2, wide, high)]
     if shape.tag == "ellipse":
         x, y, across, down = numbers("cx", "cy", "rx", "ry")
-        return [(x - across, y - down, 2 * across, 2 * down)]
+        return [around_ellipse(x, y, across, down, degrees)]
     if shape.tag == "mask":
         x, y, width, height = numbers("left", "top", "width", "height")
-        return [(x, y, width, height)]
-    if "points" not in shape.attrib:
+        runs = list(map(int, shape.get("rle", f"0,{width * height:.0f}").split(",")))
+        if sum(runs) > MAX_PICTURE_PIXELS:
+            raise ValueError("a mask is too large")
+        is_marked = np.repeat(np.arange(len(runs)) % 2 == 1, runs).reshape(-1, int(width))
+        down, across = (np.flatnonzero(is_marked.any(axis=axis)) for axis in (1, 0))
+        if not len(down):
+            return [None]
+        return [around((x + across[0], x + across[-1] + 1), (y + down[0], y + down[-1] + 1))]
+    # A skeleton's points are its children's.
+    shown = (part for part in shape.iter() if part is shape or part.get("outside") != "1")
+    pairs = [pair for part in shown for pair in part.get("points", "").split(";") if pair.strip()]
+    points = [tuple(map(float, pair.split(","))) for pair in pairs]
+    if not points:
         return [None]
-    points = [tuple(map(float, pair.split(","))) for pair in shape.attrib["points"].split(";")]
     if shape.tag == "points":
         return [(x, y, 0, 0) for x, y in points]
     return [around(*zip(*points, strict=True))]
 
 
-def voc(path: Path, root: Element, names: Sequence[str]) -> Iterator[Statement]:
-    """`names` are the XML file's own, as a picture's. People rename both, and not what is
-    inside."""
-    size = [float(root.findtext(f"size/{name}") or 0) for name in ("width", "height")]
-    frame = (size[0], size[1]) if all(size) else None
-    base = Statement(
-        path.name, next(iter(names), root.findtext("filename") or path.stem), NONE, frame=frame
-    )
+def _named_after(path: Path, inside: str | None, size: list[Any], find: Finder) -> Statement:
+    """People rename a picture and its file of labels, and not the name that is inside."""
+    name = find.picture_of(path.absolute(), path.stem)
+    if inside and len(find(name)) != 1 and (find(inside) or not find(name)):
+        name = inside
+    width, height = (float(side or 0) for side in size)
+    return Statement(path.name, name, "", frame=(width, height) if width and height else None)
+
+
+def _voc(path: Path, root: Element, find: Finder) -> Iterator[Statement]:
+    """The first LabelMe's XML differs only in its outlines."""
+    size = [root.findtext(f"size/{name}") for name in ("width", "height")]
+    base = _named_after(path, root.findtext("filename"), size, find)
     for thing in root.findall("object"):
-        box = None
-        if (corners := thing.find("bndbox")) is not None:
-            box = around(
-                *(
-                    [float(corners.findtext(f"{a}{end}", "")) for end in ("min", "max")]
-                    for a in "xy"
-                )
-            )
+        xs, ys = (
+            [
+                float(number.text or "")
+                for place in (f"bndbox/{axis}min", f"bndbox/{axis}max", f"polygon/pt/{axis}")
+                for number in thing.findall(place)
+            ]
+            for axis in "xy"
+        )
+        box = around(xs, ys) if xs or ys else None
         yield base._replace(label=thing.findtext("name", "").strip(), box=box)
-    yield from [base] * (root.find("object") is None)
+    yield from [listed(base)] * (root.find("object") is None)
 
 
-def yolo(where: str, name: str, text: str, classes: Mapping[int, str]) -> Iterator[Statement]:
-    """A line is a class's number, and then a box's middle and size, or an outline, from 0 to 1."""
-    base = Statement(where, name, NONE, frame=SHARES)
-    lines = [line.split() for line in text.splitlines() if line.strip()]
-    for label, *rest in lines:
-        numbers, number = list(map(float, rest)), int(float(label))
-        if classes and number not in classes:
-            raise UserError(
-                f"class {number} is not among the {len(classes)} names. Correct the list of names"
-            )
-        # A box may be followed by a confidence, or by a pose's points with a 2 for "visible".
-        if len(numbers) == 4 or len(numbers) % 2 or 2 in numbers:
-            x, y, width, height = numbers[:4]
-            box = x - width / 2, y - height / 2, width, height
-        else:
-            box = around(numbers[0::2], numbers[1::2])
-        yield base._replace(label=classes.get(number, str(number)), box=box)
-    yield from [base] * (not lines)
+def labelme(path: Path, content: Mapping[str, Any], find: Finder) -> Iterator[Statement]:
+    size = [content.get("imageWidth"), content.get("imageHeight")]
+    base = _named_after(path, content.get("imagePath"), size, find)
+    found: list[tuple[str, Box | None]] = [
+        (flag, None) for flag, is_set in (content.get("flags") or {}).items() if is_set
+    ]
+    for shape in content["shapes"]:
+        kind, points = shape.get("shape_type"), shape["points"]
+        boxes = [around(*zip(*points, strict=True))]
+        if kind == "circle":  # its middle, and a point on its rim
+            (x, y), radius = points[0], dist(*points)
+            boxes = [around_ellipse(x, y, radius, radius)]
+        elif kind == "points":
+            boxes = [(x, y, 0, 0) for x, y in points]
+        found += [(str(shape["label"]), box) for box in boxes]
+    found = [(label, box) for label, box in found if label not in ("__ignore__", "_background_")]
+    yield from [base._replace(label=label, box=box) for label, box in found] or [listed(base)]
 
 
 def fiftyone(content: Mapping[str, Any]) -> Iterator[Statement]:
@@ -115,19 +141,3 @@ def fiftyone(content: Mapping[str, Any]) -> Iterator[Statement]:
             label = classes[label] if classes and isinstance(label, int) else str(label)
             yield base._replace(label=label, box=box and tuple(box))
         yield from [base] * (found == [])
-
-
-def mask(path: Path, name: str, label: str) -> Iterator[Statement]:
-    """A mark around each piece that is not black."""
-    from scipy import ndimage  # which imports slowly
-
-    picture = read_picture(path, page=1)
-    values = picture.values.max(axis=2)
-    is_marked = values > (values.max() / 2 if picture.is_lossy else 0)
-    pieces, _ = ndimage.label(is_marked, np.ones((3, 3)))
-    sizes, boxes = np.bincount(pieces.ravel())[1:], ndimage.find_objects(pieces)
-    for piece in np.argsort(-sizes, kind="stable")[:MOST_PIECES]:
-        if sizes[piece] >= sizes.max() / 50:
-            down, across = boxes[piece]
-            box = around((across.start, across.stop), (down.start, down.stop))
-            yield Statement(path.name, name, label, box, (values.shape[1], values.shape[0]))

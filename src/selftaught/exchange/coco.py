@@ -5,9 +5,11 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from selftaught.exchange.statements import Document, Image, Statement, around
+from selftaught.core.progress import reported
+from selftaught.exchange.regions import around
+from selftaught.exchange.statements import SHARES, Document, Image, Statement, listed
 from selftaught.formats.class_names import natural_order
-from selftaught.labels.rows import NONE, side_named
+from selftaught.labels.rows import NONE
 
 
 def read(content: Mapping[str, Any]) -> Document:
@@ -16,36 +18,28 @@ def read(content: Mapping[str, Any]) -> Document:
     for annotation in content["annotations"]:
         found[annotation["image_id"]].append(annotation)
 
-    info = content.get("info")
-    document = Document(
-        has_several=isinstance(info, dict) and bool(info.get("several_labels")), has_boxes=True
-    )
-    for image in content["images"]:
-        where, size = f"image {image['id']}", (image.get("width"), image.get("height"))
-        base = Statement(
-            where,
-            image["file_name"],
-            NONE,
-            set=side_named(image.get("set", ""), where),
-            group=str(image.get("group", "")),
-            unknown=tuple(image.get("unknown", ())),
-        )
+    info = content["info"] if isinstance(content.get("info"), dict) else {}
+    is_ours = "several_labels" in info
+    document = Document(has_several=bool(info.get("several_labels")), has_boxes=True)
+    for image in reported("images", content["images"], len(found), 1):
+        base = Statement(f"image {image['id']}", image["file_name"], NONE).with_details(image)
+        size = float(image.get("width") or 0), float(image.get("height") or 0)
         for annotation in found[image["id"]]:
-            box, outline = (
-                tuple(map(float, annotation.get("bbox") or ())),
-                annotation.get("segmentation"),
-            )
+            statement = base._replace(label=names[annotation["category_id"]])
+            box, outline = annotation.get("bbox"), annotation.get("segmentation")
             if not box and outline and isinstance(outline, list):
                 points = [value for polygon in outline for value in polygon]
                 box = around(points[::2], points[1::2])
-            statement = base._replace(label=names[annotation["category_id"]])
-            if box and box != (0, 0, *(float(side or 0) for side in size)):
-                x, y, width, height = box
-                statement = statement._replace(
-                    box=(x, y, width, height), frame=size if all(size) else None
-                )
+            if box and (tuple(map(float, box)) != (0, 0, *size) or annotation.get("is_mark")):
+                x, y, width, height = map(float, box)
+                frame = size if all(size) else None
+                if frame and outline and info.get("contributor") == "Label Studio":
+                    # It stretches outlines, but not boxes, over a turned photograph's stored size.
+                    x, y, width, height = (float(v) / size[i % 2] for i, v in enumerate(box))
+                    frame = SHARES
+                statement = statement._replace(box=(x, y, width, height), frame=frame)
             document.statements.append(statement)
-        document.statements += [base] * (not found[image["id"]])
+        document.statements += [base if is_ours else listed(base)] * (not found[image["id"]])
     return document
 
 
@@ -54,22 +48,26 @@ def write(images: Sequence[Image], several: bool, are_guesses: bool) -> str:
         {name for image in images for name in (*image.labels, *image.unknown)}, key=natural_order
     )
     numbers = {name: number for number, name in enumerate(names, 1)}
-    listed, annotations = [], list[dict[str, Any]]()
+    pictures, annotations = [], list[dict[str, Any]]()
     for number, image in enumerate(images, 1):
         height, width = image.size
-        ours = {key: value for key in ("set", "group", "unknown") if (value := getattr(image, key))}
-        listed.append(
-            {"id": number, "file_name": image.file, "width": width, "height": height, **ours}
-        )
-        whole = [(n, (0, 0, width, height)) for n in image.labels if n not in dict(image.marks)]
-        for name, box in (*whole, *image.marks):
-            about = {
-                "image_id": number,
-                "category_id": numbers[name],
-                "bbox": box,
-                "area": box[2] * box[3],
-            }
-            annotations.append({"id": len(annotations) + 1, **about, "iscrowd": 0})
+        about = {"id": number, "file_name": image.file, "width": width, "height": height}
+        pictures.append(about | image.details())
+        whole = 0, 0, width, height
+        unmarked = [(name, whole) for name in image.labels if name not in dict(image.marks)]
+        for name, box in (*unmarked, *image.marks):
+            annotations.append(
+                {
+                    "id": len(annotations) + 1,
+                    "image_id": number,
+                    "category_id": numbers[name],
+                    "bbox": box,
+                    "area": box[2] * box[3],
+                    "segmentation": [],  # with an outline, CVAT would make it a polygon
+                    "iscrowd": 0,
+                }
+                | ({"is_mark": True} if box == whole and (name, box) in image.marks else {})
+            )
     content = {
         "info": {
             "description": "A model's guesses" if are_guesses else "Labels",
@@ -77,7 +75,7 @@ def write(images: Sequence[Image], several: bool, are_guesses: bool) -> str:
         },
         "licenses": [],
         "categories": [{"id": number, "name": name} for name, number in numbers.items()],
-        "images": listed,
+        "images": pictures,
         "annotations": annotations,
     }
     return json.dumps(content, indent=1) + "\n"

@@ -1,12 +1,10 @@
 """Working out which column of somebody else's table is which."""
 
-import re
 from collections.abc import Mapping, Sequence
-from itertools import compress
 from pathlib import Path
 
 from selftaught.core.errors import UserError, listing
-from selftaught.exchange.finding import Finder
+from selftaught.exchange.finding import PICTURE_NAME, Finder
 from selftaught.formats.tables import heading
 
 Columns = Mapping[str, Sequence[str]]  # the cells, by title
@@ -20,8 +18,9 @@ FILE_WORDS = ("file", "image", "img", "path", "name", "photo", "picture", "url")
 SET_HEADINGS = ("set", "split", "subset", "dataset", "usage", "partition")
 COUNTERS = ("", "unnamed0", "index")  # row numbers, as pandas and R write them
 MEASURES = ("width", "height", "size", "xmin", "xmax", "ymin", "ymax", "date", "confidence")
-BOOKKEEPING = ("annotationid", "annotator", "createdat", "updatedat", "leadtime")  # Label Studio's
-PICTURE_NAME = re.compile(r"(?i)\.(jpe?g|png|bmp|tiff?|webp|gif|heic|avif)\b")
+BOOKKEEPING = (  # Label Studio's
+    *("annotationid", "annotator", "createdat", "updatedat", "leadtime", "agreement", "history"),
+)
 FLAGS = {"0": False, "0.0": False, "false": False, "1": True, "1.0": True, "true": True}
 SAMPLE = 200  # rows that show which column names the images
 
@@ -122,27 +121,6 @@ def label_columns(
     raise UserError(
         f"{path}: the labels could be in {listing(others) or 'no column'}. Call their column label."
     )
-
-
-def refuse_unread_choices(
-    path: Path, columns: Columns, taken: set[str | None], drawn: Sequence[str]
-) -> None:
-    """In Label Studio's CSV, a choice that the user has named looks like any other data."""
-    if not titled(columns, "annotationid"):
-        return
-    bare = [not any(cells) for cells in zip(*(columns[title] for title in drawn), strict=True)]
-    for title, cells in columns.items():
-        is_free = title not in taken and heading(title) not in (
-            "id",
-            *COUNTERS,
-            *MEASURES,
-            *BOOKKEEPING,
-        )
-        if is_free and any(compress(cells, bare)):
-            raise UserError(
-                f"{path}: the column {title} could hold labels. Call it label if it does, and "
-                "otherwise remove it. Or import Label Studio's JSON, which is clear."
-            )
 
 
 def _some(cells: Sequence[str]) -> Sequence[str]:

@@ -1,12 +1,15 @@
 """What a table's rows say besides their file and label: the set, the group, a box."""
 
 import json
-from collections.abc import Collection, Sequence
+import re
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
-from selftaught.core.errors import UserError, warn
+from selftaught.core.errors import UserError
+from selftaught.core.progress import reported
 from selftaught.exchange.columns import SET_HEADINGS, Columns, titled
-from selftaught.exchange.statements import SHARES, Statement, around
+from selftaught.exchange.regions import around, centred
+from selftaught.exchange.statements import SHARES, Statement
 from selftaught.formats.class_names import MISSING
 from selftaught.formats.pairing import TEST_WORDS, TRAINING_WORDS
 from selftaught.formats.tables import heading
@@ -14,7 +17,20 @@ from selftaught.labels.rows import Box, is_yes, listed_names, side_named
 from selftaught.labels.table import plain
 
 GROUP_HEADINGS = "group", "groupid", "patientid"
-CORNERS, EXTENT = ("xmin", "ymin", "xmax", "ymax"), ("x", "y", "width", "height")
+BOX_FORMS: dict[str, Callable[[float, float, float, float], Box]] = {
+    "xyxy": lambda left, top, right, bottom: around((left, right), (top, bottom)),
+    "xywh": lambda x, y, width, height: (x, y, width, height),
+    "cxcywh": centred,
+}
+BOX_HEADINGS = {
+    "xyxy": ("xmin ymin xmax ymax", "x1 y1 x2 y2", "x0 y0 x1 y1", "left top right bottom"),
+    "xywh": (
+        *("x y w h", "x y width height", "xmin ymin w h", "left top width height"),
+        *("bboxx bboxy bboxw bboxh", "bboxx bboxy bboxwidth bboxheight"),
+    ),
+    "cxcywh": ("cx cy w h", "xcenter ycenter w h", "xcenter ycenter width height"),
+}
+ONE_COLUMN = re.compile(rf"(?:(?:b|bounding)?box(?:es)?)?({'|'.join(BOX_FORMS)})?")
 
 
 def is_ours(columns: Columns) -> bool:
@@ -27,11 +43,10 @@ def unlabeled_rows(
 ) -> tuple[list[Statement], set[str | None]]:
     """A statement for each row, and the columns that they come from."""
     side, group = _set_column(columns, used), titled(columns, *GROUP_HEADINGS)
-    unknown, checked = (
-        titled(columns, n) if is_ours(columns) else None for n in ("unknown", "checked")
-    )
+    unknown = titled(columns, "unknown") if is_ours(columns) else None
+    checked = titled(columns, "checked") if titled(columns, "label") else None
     unknown_list = titled(columns, "unknownclasses")
-    boxes, box_titles = _boxes(path, places, columns)
+    boxes, box_titles = _boxes(path, places, {t: c for t, c in columns.items() if t not in used})
     frame = SHARES if _are_shares(boxes) else None
 
     def cell(title: str | None, row: int) -> str:
@@ -49,7 +64,9 @@ def unlabeled_rows(
             unknown=(*listed_names(cell(unknown, i)), *json.loads(cell(unknown_list, i) or "[]")),
             checked=is_yes(cell(checked, i)),
         )
-        for i, (place, name) in enumerate(zip(places, names, strict=True))
+        for i, (place, name) in enumerate(
+            reported("rows", zip(places, names, strict=True), len(names), 1)
+        )
     ]
     return rows, {side, group, unknown, unknown_list, checked, *box_titles}
 
@@ -83,23 +100,41 @@ def _boxes(
     path: Path, places: Sequence[str], columns: Columns
 ) -> tuple[list[Box | None], list[str]]:
     """Each row's, and the columns that they come from."""
-    for headings in (CORNERS, EXTENT):
-        if len(titles := [t for name in headings if (t := titled(columns, name))]) == 4:
-            break
-    else:
-        if title := titled(columns, "bbox", "box"):  # tools disagree on what its numbers are
-            warn(f"{path}: {title} is left out. For marks, give the columns {', '.join(EXTENT)}.")
+    form, titles = _box_columns(columns)
+    if not titles:
         return [None] * len(places), []
-    boxes: list[Box | None] = []
+    rows: list[list[float]] = []
     for place, *cells in zip(places, *(columns[title] for title in titles), strict=True):
+        if len(cells) == 1:
+            cells = re.findall(r"[^\s,;\[\]()]+", cells[0] * (cells[0] not in MISSING))
         try:
-            a, b, c, d = (float(cell.replace(",", ".") or 0) for cell in cells)
-            if any(cells) and not all(cells[:2]):
+            rows.append([float(cell.replace(",", ".") or 0) for cell in cells] * any(cells))
+            if any(cells) and not (len(cells) == 4 and all(cells[:2])):
                 raise ValueError
         except ValueError:
             raise UserError(
-                f"{path}: {place} has no numbers in {', '.join(titles)}. Correct it."
+                f"{path}: {place} has no numbers of one box in {', '.join(titles)}. Give four, and "
+                "a row to each box."
             ) from None
-        box = around((a, c), (b, d)) if headings == CORNERS else (a, b, c, d)
-        boxes.append(box if any(cells) else None)
-    return boxes, titles
+    filled = [row for row in rows if row]
+    # Sizes show by being less than a corner. From 0 to 1, they could also follow a middle.
+    has_sizes = any(c < a or d < b for a, b, c, d in filled) and max(map(max, filled)) > 1
+    if filled and not (form or has_sizes):
+        raise UserError(
+            f"{path}: the numbers in {titles[0]} could be read in several ways. Rename the column: "
+            "xywh for a corner and a size, xyxy for two corners, or cxcywh for a middle and a size."
+        )
+    return [BOX_FORMS[form or "xywh"](*row) if row else None for row in rows], titles
+
+
+def _box_columns(columns: Columns) -> tuple[str | None, list[str]]:
+    """What their numbers are, if the titles say."""
+    for form, choices in BOX_HEADINGS.items():
+        for names in choices:
+            if len(titles := [t for name in names.split() if (t := titled(columns, name))]) == 4:
+                return form, titles
+    for title, cells in columns.items():
+        is_flag = set(cells) <= {"", "0", "1"}  # of a class called box
+        if heading(title) and not is_flag and (match := ONE_COLUMN.fullmatch(heading(title))):
+            return match[1], [title]
+    return None, []

@@ -4,21 +4,20 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from math import isfinite
 from pathlib import Path
 
 from selftaught.core.errors import UserError, itemised, listing, warn
+from selftaught.core.limits import MAX_CLASSES
+from selftaught.core.progress import reported
+from selftaught.exchange.class_names import CHOOSE, branch_names, with_lists_split
 from selftaught.exchange.finding import Finder
 from selftaught.exchange.statements import Document, Options, Statement
 from selftaught.formats.class_names import class_name
 from selftaught.formats.listing import Listing
 from selftaught.formats.pairing import names_a_test_set
 from selftaught.labels.rows import NONE
-
-CHOOSE = (
-    "Give --several-labels if an image may have several classes, or --no-several-labels if each "
-    "has one."
-)
 
 
 @dataclass(frozen=True)
@@ -40,11 +39,23 @@ def matched(
 ) -> Imported:
     """`classes` are those that the project has already."""
     by_entry, has_several = defaultdict[int, list[Statement]](list), bool(options.several_labels)
+    known = {*classes, *images.classes.tolist()}
+    branches = branch_names({s.label for _, each in documents for s in each.statements}, known)
+    names = {*classes}
     for path, document in documents:
-        said = _with_lists_split(path, document, options, {*classes, *images.classes.tolist()})
+        said = with_lists_split(path, document, options, known)
+        said = [s._replace(label=branches[s.label]) if s.label in branches else s for s in said]
+        names |= set(map(_name, {statement.label for statement in said})) - {"", NONE}
+        if len(names - {"", NONE}) > MAX_CLASSES:
+            raise UserError(
+                f"{path}: with it there would be {len(names - {'', NONE}):,} classes "
+                f"({listing(sorted(names), 5)}), past the limit of {MAX_CLASSES:,}. Check that its "
+                "labels are classes."
+            )
         if names_a_test_set(path.stem) and len(documents) > 1:  # as test.csv beside train.csv
             said = [statement._replace(set=statement.set or "test") for statement in said]
-        own = _by_entry(path, said, Finder(images, path), options)
+        own = _agreed(path, _by_entry(path, said, Finder(images, path), options), options)
+        _show(path, own, images)
         if (
             names_a_test_set(path.stem)
             and not any(s.set for s in said)
@@ -68,6 +79,8 @@ def matched(
                         f"{path}: {where} give {statements[0].file} the {field}s "
                         f"{listing(sorted(values))}. Keep one."
                     )
+    if has_several and options.na != "class":
+        _leave_out_unseen(documents, by_entry, options)
     imported = Imported(dict(by_entry), has_several)
     empty = sum(
         not imported.labels_of(entry) and any(s.label == NONE for s in said)
@@ -81,11 +94,57 @@ def matched(
     return imported
 
 
+def _leave_out_unseen(
+    documents: Sequence[tuple[Path, Document]],
+    by_entry: dict[int, list[Statement]],
+    options: Options,
+) -> None:
+    bare = [
+        said for said in by_entry.values() if {s.is_only_listed for s in said if s.label} == {True}
+    ]
+    if bare and not options.na:
+        path = next(p for p, each in documents if any(s.is_only_listed for s in each.statements))
+        raise UserError(
+            f"{path}: {len(bare):,} images are listed without a class, such as {bare[0][0].file}. "
+            "Give --na class if someone has looked at them and found nothing, or --na missing if "
+            "they may be unfinished."
+        )
+    for said in bare:  # an image keeps its set
+        said[:] = [statement._replace(label="") for statement in said]
+
+
+def _agreed(
+    path: Path, by_entry: dict[int, list[Statement]], options: Options
+) -> dict[int, list[Statement]]:
+    """Where people agree on an image's classes, the latest one's marks count: each thing once."""
+    agreed, disputes = {}, []
+    for entry, said in by_entry.items():
+        views = defaultdict[int, set[str]](set)
+        for statement in said:
+            if statement.opinion is not None and statement.label:
+                views[statement.opinion].add(statement.label)
+        if len(distinct := {listing(sorted(view)): None for view in views.values()}) > 1:
+            disputes.append(f"{said[0].where}: {said[0].file} is {' or '.join(distinct)}")
+        else:
+            latest = max((s.opinion for s in said if s.box and s.opinion is not None), default=None)
+            agreed[entry] = [
+                s if s.opinion in (None, latest) else s._replace(box=None) for s in said
+            ]
+    told = itemised(f"{path}: annotations disagree on {len(disputes):,} images.", disputes, 5)
+    if disputes and not options.skip_unmatched:
+        raise UserError(
+            f"{told}\nDelete the wrong ones, or give --skip-unmatched to go on without them."
+        )
+    if disputes:
+        warn(told)
+    return agreed
+
+
 def _by_entry(
     path: Path, statements: Sequence[Statement], find: Finder, options: Options
 ) -> dict[int, list[Statement]]:
     by_entry, missing, unclear = defaultdict(list), dict[str, str](), dict[str, str]()
-    for statement in statements:
+    for statement in reported("matching", statements, len(statements), 1):
         where, file = statement.where, statement.file
         if len(found := find(file, statement.set)) == 1:
             by_entry[found[0]].append(_checked(path, statement))
@@ -108,12 +167,16 @@ def _by_entry(
         warn(told)
     if not by_entry and path.is_file():
         raise UserError(f"{path}: holds no labels. A tool's own guesses do not count as labels.")
-    _show(path, by_entry, find.listing)
     return by_entry
 
 
+@cache
+def _name(label: str) -> str:
+    return class_name(label.replace("\0", "").strip())
+
+
 def _checked(path: Path, statement: Statement) -> Statement:
-    frame, label = statement.frame, class_name(statement.label.replace("\0", "").strip())
+    frame, label = statement.frame, _name(statement.label)
     with suppress(ValueError, TypeError):
         frame = frame and (float(frame[0]), float(frame[1]))
         if all(map(isfinite, (*(statement.box or ()), *(frame or ())))) and min(frame or [1]) > 0:
@@ -142,52 +205,3 @@ def _clashes(by_entry: dict[int, list[Statement]]) -> list[str]:
             places = listing(dict.fromkeys(labels.values()), 4)
             lines.append(f"{places}: {statements[0].file} is {listing(labels, 4)}")
     return lines
-
-
-def _with_lists_split(
-    path: Path, document: Document, options: Options, classes: Collection[str]
-) -> list[Statement]:
-    separator = _separator({statement.label for statement in document.lists})
-    files = {statement.file for statement in document.lists}
-    has_row_a_class = len(files) < len(document.lists) and separator != "|"
-    if not separator or has_row_a_class or options.several_labels is False:
-        return document.statements
-    lists = dict.fromkeys(
-        s for s in document.lists if separator in s.label and s.label not in classes
-    )
-    if not lists:
-        return document.statements
-    if options.several_labels is None:
-        shown = [f"{statement.where}: {statement.label}" for statement in lists]
-        raise UserError(
-            itemised(f"{path}: these could be lists of classes, or single names.", shown, 5)
-            + f"\n{CHOOSE}"
-        )
-    print(f"{path}: a cell such as {next(iter(lists)).label!r} is read as a list of classes.")
-    return [
-        statement._replace(label=part)
-        for statement in document.statements
-        for part in (
-            filter(str.strip, statement.label.split(separator))
-            if statement in lists
-            else [statement.label]
-        )
-    ]
-
-
-def _separator(labels: set[str]) -> str | None:
-    """Of the lists among these labels, if there seem to be any."""
-    for sign in "|;,":
-        if any(sign in label.strip(sign) for label in labels):
-            return sign
-    # A space may be part of a name, as in `polar bear`. In lists, words stand alone and recombine.
-    cells = [label.split() for label in labels]
-    words, lists = (
-        {word for cell in cells for word in cell},
-        [cell for cell in cells if len(cell) > 1],
-    )
-    stand_alone = any(set(cell) <= labels for cell in lists)
-    recombine = len({frozenset(cell) for cell in lists}) < len(lists) or (
-        len(labels) > len(words) and len(set(map(len, cells))) > 1
-    )
-    return " " if stand_alone or recombine else None

@@ -1,10 +1,22 @@
 """What a file of labels says, in one form for every format."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+from xml.etree.ElementTree import ParseError
 
-from selftaught.labels.rows import Box
+from defusedxml import DefusedXmlException
+
+from selftaught.core.errors import UserError
+from selftaught.labels.rows import NONE, Box, side_named
+
+FORMATS = (
+    "CSV, Hugging Face's metadata.csv or metadata.jsonl, Label Studio's JSON or CSV, COCO JSON, "
+    "CVAT's XML, FiftyOne's labels.json, or a folder of Pascal VOC, LabelMe or YOLO files or masks"
+)
+BRANCH = "\x1f"  # between the steps of a taxonomy, until the class gets its name
 
 
 class Statement(NamedTuple):
@@ -17,9 +29,25 @@ class Statement(NamedTuple):
     group: str = ""
     unknown: tuple[str, ...] = ()
     checked: bool = False
+    is_only_listed: bool = False  # it has no class, but may never have been looked at
+    opinion: int | None = None  # where several people may label an image: whose, the latest highest
+
+    def with_details(self, details: Mapping[str, Any]) -> "Statement":
+        """As `Image.details` gives them."""
+        return self._replace(
+            set=side_named(str(details.get("set") or ""), self.where),
+            group=str(details.get("group") or ""),
+            unknown=tuple(details.get("unknown", ())),
+            checked=bool(details.get("checked")),
+        )
 
 
 SHARES = 1.0, 1.0  # a frame
+
+
+def listed(base: Statement) -> Statement:
+    """Tools list every image, seen or not."""
+    return base._replace(label=NONE, is_only_listed=True)
 
 
 @dataclass
@@ -51,9 +79,40 @@ class Image(NamedTuple):
     group: str = ""
     unknown: tuple[str, ...] = ()
     checked: bool = False
+    served_as: str = ""  # its path below the folder that a web server would be given
+
+    def details(self) -> dict[str, Any]:
+        return {k: v for k in ("set", "group", "unknown", "checked") if (v := getattr(self, k))}
 
 
-def around(xs: Sequence[float], ys: Sequence[float]) -> Box:
-    """The box of some points."""
-    left, top = min(map(float, xs)), min(map(float, ys))
-    return left, top, max(map(float, xs)) - left, max(map(float, ys)) - top
+class UnknownFormat(ValueError):
+    pass
+
+
+@contextmanager
+def understanding(path: Path) -> Iterator[None]:
+    """Whatever a reader stumbles over becomes a message that names the file."""
+    try:
+        yield
+    except UserError as error:
+        if str(path) in str(error) or str(error).startswith("--"):
+            raise
+        raise UserError(f"{path}: {str(error).rstrip('.')}.") from None
+    except DefusedXmlException:
+        raise UserError(
+            f"{path}: defines XML entities, which are never expanded. Remove them."
+        ) from None
+    except (
+        ParseError,
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        ArithmeticError,
+        RecursionError,
+    ) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error)[:100]
+        raise UserError(
+            f"{path}: is damaged or in no known format{f' ({cause})' * bool(cause)}. Give "
+            f"{FORMATS}."
+        ) from None

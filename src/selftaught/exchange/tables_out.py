@@ -19,7 +19,7 @@ def csv(images: Sequence[Image], several: bool, are_guesses: bool) -> str:
             (label, None) for label in image.labels or [NONE] if label not in dict(image.marks)
         ]
         for label, box in (*unmarked, *image.marks):
-            row = Row(0, image.file, label, image.set, None, image.checked, image.unknown)
+            row = Row(0, _cell(image.file), label, image.set, None, image.checked, image.unknown)
             numbers = dict(zip(BOX, (f"{value:.10g}" for value in box or ()), strict=False))
             rows.append({**row.cells(), "group": image.group, **numbers})
     filled = {title for row in rows for title, cell in row.items() if cell}
@@ -55,12 +55,17 @@ def metadata_jsonl(images: Sequence[Image], several: bool, are_guesses: bool) ->
     return "".join(lines)
 
 
+def _cell(file: str) -> str:
+    """Readers drop the spaces that a cell starts with."""
+    return f"./{file}" if file[:1].isspace() else file
+
+
 def _records(images: Sequence[Image], several: bool) -> list[dict[str, object]]:
     """All with the same keys, as Hugging Face's reader needs."""
-    extras = {"set": "set", "group": "group", "unknown_classes": "unknown"}
+    extras = {"set": "set", "group": "group", "unknown_classes": "unknown", "checked": "checked"}
     used = {key: name for key, name in extras.items() if any(getattr(i, name) for i in images)}
     return [
-        {"file_name": image.file, "label": image.labels if several else image.labels[0]}
+        {"file_name": _cell(image.file), "label": image.labels if several else image.labels[0]}
         | {key: getattr(image, name) for key, name in used.items()}
         for image in images
     ]

@@ -12,25 +12,26 @@ from typing import Any
 import numpy as np
 
 from selftaught.core.errors import UserError
-from selftaught.exchange import label_studio
+from selftaught.core.progress import reported
+from selftaught.exchange import label_studio_tables
 from selftaught.exchange.columns import (
     FLAGS,
     LABEL_HEADINGS,
     Columns,
     file_names,
     label_columns,
-    refuse_unread_choices,
     titled,
 )
 from selftaught.exchange.details import denials, is_ours, unlabeled_rows
 from selftaught.exchange.finding import Finder
-from selftaught.exchange.statements import Document, Options, Statement
+from selftaught.exchange.statements import Document, Options, Statement, UnknownFormat
 from selftaught.formats.class_names import MISSING, NUMBER, class_name, label_texts, meanings
 from selftaught.formats.tables import heading, table_shape
 from selftaught.labels.rows import NONE
 from selftaught.labels.table import plain, records
 
 NEVER_A_NAME = {"#N/A", "<NA>"}
+OBJECTS = re.compile(r"""\{.*["']bbox["']:""")  # Hugging Face's boxes
 
 
 def read_csv(path: Path, text: str, find: Finder, options: Options) -> Document:
@@ -41,7 +42,7 @@ def read_csv(path: Path, text: str, find: Finder, options: Options) -> Document:
         StringIO(text, newline=""), LABEL_HEADINGS, is_data
     )
     if width < 2:
-        raise NotATable
+        raise UnknownFormat
     titles = [*(header.cells if header else ()), *[""] * width][
         : max(width, len(header.cells) if header else 0)
     ]
@@ -55,13 +56,12 @@ def read_csv(path: Path, text: str, find: Finder, options: Options) -> Document:
             f"{path}: line {record.line} has more values than there are columns. "
             f'Put "quotes" around a name that holds a {separator!r}.'
         )
-    columns = {title: ["".join(r.cells[i : i + 1]) for r in body] for i, title in enumerate(titles)}
+    columns = {
+        title: ["".join(r.cells[i : i + 1]) for r in body]
+        for i, title in enumerate(reported("columns", titles, len(titles), 1))
+    }
     quoted = set(re.findall(r'"([^"\r\n]*)"', "".join(record.text for record in body)))
     return _read(path, [f"line {r.line}" for r in body], columns, quoted, find, options)
-
-
-class NotATable(Exception):
-    pass
 
 
 def read_records(
@@ -96,19 +96,16 @@ def _read(
     names, used = file_names(
         path, {t: list(map(plain, c)) for t, c in columns.items()}, find, options.file_column
     )
-    bases, details = unlabeled_rows(path, places, names, columns, used)
-    # Label Studio has a column for each kind of annotation.
-    drawn = [
-        t
-        for t, cells in columns.items()
-        if any(c.startswith(("[{", '{"')) for c in cells) and t not in used
-    ]
+    results = label_studio_tables.result_columns(columns)
+    bases, details = unlabeled_rows(path, places, names, columns, {*used, *results})
+    if results or (label_studio_tables.is_export(columns) and not any(b.box for b in bases)):
+        return label_studio_tables.read(path, bases, columns, {*used, *details})
+    drawn = [t for t, cells in columns.items() if any(map(OBJECTS.match, cells))]
     taken = {*used, *details, *drawn}
     named = titled({t: c for t, c in columns.items() if t not in taken}, *LABEL_HEADINGS)
     if named and any(columns[named]):
         titles, are_flags = [named], False
     elif drawn and not named:
-        refuse_unread_choices(path, columns, taken, drawn)
         titles, are_flags = [], False
     else:
         titles, are_flags = label_columns(
@@ -123,7 +120,8 @@ def _read(
     is_denied = denials(columns, len(bases))
     for title in (*drawn, *titles * (not are_flags)):
         meaning = _meanings(path, places, columns[title], quoted, options)
-        for base, text, denied in zip(bases, columns[title], is_denied, strict=True):
+        rows = zip(bases, columns[title], is_denied, strict=True)
+        for base, text, denied in reported("labels", rows, len(bases), 1):
             label = NONE if denied else meaning[text]
             document.statements += _statements(base, text, label, document)
     if document.has_several and is_ours(columns):
@@ -153,7 +151,7 @@ def _statements(base: Statement, text: str, label: str, document: Document) -> I
     if text[:1] in ("[", "{"):
         with suppress(ValueError, SyntaxError, RecursionError, MemoryError):
             value = json.loads(text) if "'" not in text[:3] else ast.literal_eval(text)
-    if isinstance(value, dict) and "bbox" in value:  # Hugging Face's boxes
+    if isinstance(value, dict) and "bbox" in value:
         labels = next(value[key] for key in ("categories", "category", "label") if key in value)
         pairs = zip(labels, value["bbox"], strict=True)
         yield from [base._replace(label=str(n), box=tuple(box)) for n, box in pairs] or [
@@ -163,8 +161,7 @@ def _statements(base: Statement, text: str, label: str, document: Document) -> I
         document.has_several |= not value
         yield from (base._replace(label=class_name(str(item))) for item in value or [NONE])
     elif isinstance(value, list | dict):
-        for item in value if isinstance(value, list) else [value]:
-            yield from label_studio.statements_of(base, item)
+        raise UserError(f"{base.where} has {text[:40]} for a label. Give a name, or a list of them")
     elif label == NONE:
         document.has_several |= text == NONE
         yield base._replace(label=NONE, box=None)

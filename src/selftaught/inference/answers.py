@@ -47,9 +47,10 @@ class Answers:
             )
 
 
-def answers_of(model: Model, viewed: Rows) -> Iterator[list[Answer]]:
-    """The same without names, ids or places, for images that are as the model sees them."""
-    for block in LOCAL.map(model.answers, _cut(model, viewed, [(0, 0)] * len(viewed))):
+def answers_of(model: Model, viewed: Rows, sizes: Sequence[Size] = ()) -> Iterator[list[Answer]]:
+    """The same without names or ids, for images that are as the model sees them. Places need the
+    `sizes` of their pictures."""
+    for block in LOCAL.map(model.answers, _cut(model, viewed, sizes or [(0, 0)] * len(viewed))):
         yield [answer._replace(maps=None) for answer in block]
 
 

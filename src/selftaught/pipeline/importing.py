@@ -14,6 +14,7 @@ from selftaught.core.errors import itemised, warn
 from selftaught.core.progress import reported
 from selftaught.core.storage import save_text
 from selftaught.exchange.matching import Imported
+from selftaught.exchange.regions import upright
 from selftaught.formats.decoding import picture_decoder, stack_blocks
 from selftaught.formats.listing import listing_of
 from selftaught.formats.source import Source
@@ -36,6 +37,8 @@ def add_to_tables(
     ids, sizes = identified(sources, entries, params)
     tables = Tables(Resolver(listing_of(sources), ids), params.several_labels)
     files = dict(zip(entries, tables.resolver.names.shortest(entries), strict=True))
+    pictures = zip(tables.resolver.listing.names(entries), entries, strict=True)
+    upright([(path, sizes[entry], imported.by_entry[entry]) for path, entry in pictures])
     tables.mend()
     merger = Merger(tables, overwrite)
     keys = {entry: id_text(int(ids[entry]) or None) or f"file {files[entry]}" for entry in entries}
@@ -43,7 +46,8 @@ def add_to_tables(
 
     def decide() -> Outcome:
         changes = []
-        for entry in (entry for entry in entries if keys[entry] not in disputed):
+        agreed = [entry for entry in entries if keys[entry] not in disputed]
+        for entry in reported("merging", agreed, len(agreed), 1):
             said, labels = imported.by_entry[entry], imported.labels_of(entry)
             changes += merger.changes(keys[entry], files[entry], said, labels, sizes[entry])
         return Outcome(changes, [])

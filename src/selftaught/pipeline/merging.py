@@ -55,7 +55,9 @@ class Merger:
             new = label_value(file, labels, side, any(s.checked for s in said), unknown - {*labels})
         classes = labels or before
         kept = [tuple(mark) for mark in (marks["marks"] if marks else ()) if mark[0] in classes]
-        merged = list(map(list, dict.fromkeys([*kept, *self._marks(file, said, classes, size)])))
+        there = {(label, *np.round(box, 2).tolist()) for label, *box in kept}
+        fresh = (mark for mark in self._marks(file, said, classes, size) if mark not in there)
+        merged = list(map(list, dict.fromkeys([*kept, *fresh])))
         new_marks = (marks or {"file": file}) | {"marks": merged} if merged else None
         self.gained.update(Sets=side != old["set"], Marks=len(merged) > len(kept))
         changes = [Change(LABELS, key, row, new)] * (new != old)

@@ -12,7 +12,7 @@ from selftaught.config.params import Params
 from selftaught.core.arrays import Array
 from selftaught.core.errors import UserError, listing
 from selftaught.evaluation.scores import ENOUGH_TEST_IMAGES
-from selftaught.exchange import annotators
+from selftaught.exchange.masks import plain_marks
 from selftaught.exchange.matching import matched
 from selftaught.exchange.reading import read_document
 from selftaught.exchange.statements import Options
@@ -122,7 +122,7 @@ class Survey:
             for entry in set(names.entries(name := "/".join(mask.picture))[:1]) - marked:
                 has_row = entry in by_entry and self.imported.labels_of(entry)
                 if (has_row or self.listing.labels[entry] != NO_LABEL) and (
-                    marks := list(annotators.mask(source.root.joinpath(*mask.path), name, ""))
+                    marks := plain_marks(source.root.joinpath(*mask.path), name, "")
                 ):
                     by_entry.setdefault(entry, []).extend(marks)
 
