@@ -158,8 +158,8 @@ def _import_options(add: Callable[..., object]) -> None:
     """The fields of `exchange.statements.Options`."""
     add("--several-labels", action=BooleanOptionalAction, help="an image may have several classes")
     add("--file-column", metavar="NAME", help="the column that names the images")
-    add("--na", choices=("class", "missing"), help="what NA, or an empty list of labels, means")
-    add("--skip-unmatched", action="store_true", help="leave out rows that match no image")
+    add("--na", choices=("class", "missing"), help="what NA, or an image without a class, means")
+    add("--skip-unmatched", action="store_true", help="leave out unmatched or disputed rows")
 
 
 def _function(module: str, name: str) -> Any:

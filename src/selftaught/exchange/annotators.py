@@ -66,10 +66,10 @@ def _cvat_boxes(shape: Element) -> list[Box | None]:
         if sum(runs) > MAX_PICTURE_PIXELS:
             raise ValueError("a mask is too large")
         is_marked = np.repeat(np.arange(len(runs)) % 2 == 1, runs).reshape(-1, int(width))
-        down, across = (np.flatnonzero(is_marked.any(axis=axis)) for axis in (1, 0))
-        if not len(down):
+        ys, xs = (np.flatnonzero(is_marked.any(axis=axis)) for axis in (1, 0))
+        if not len(ys):
             return [None]
-        return [around((x + across[0], x + across[-1] + 1), (y + down[0], y + down[-1] + 1))]
+        return [around((x + xs[0], x + xs[-1] + 1), (y + ys[0], y + ys[-1] + 1))]
     # A skeleton's points are its children's.
     shown = (part for part in shape.iter() if part is shape or part.get("outside") != "1")
     pairs = [pair for part in shown for pair in part.get("points", "").split(";") if pair.strip()]

@@ -104,7 +104,8 @@ def _boxes(
     if not titles:
         return [None] * len(places), []
     rows: list[list[float]] = []
-    for place, *cells in zip(places, *(columns[title] for title in titles), strict=True):
+    given = zip(places, *(columns[title] for title in titles), strict=True)
+    for place, *cells in reported("boxes", given, len(places), 1):
         if len(cells) == 1:
             cells = re.findall(r"[^\s,;\[\]()]+", cells[0] * (cells[0] not in MISSING))
         try:

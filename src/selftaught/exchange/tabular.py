@@ -49,7 +49,8 @@ def read_csv(path: Path, text: str, find: Finder, options: Options) -> Document:
     titles = [
         t if header and t not in titles[:i] else f"column {i + 1}" for i, t in enumerate(titles)
     ]
-    body = [r for r in records(path, text, separator) if r.line >= first_line and any(r.cells)]
+    found = records(path, text, separator, with_progress=True)
+    body = [r for r in found if r.line >= first_line and any(r.cells)]
     body = [record for record in body if not header or record.cells != header.cells]
     for record in (record for record in body if any(record.cells[len(titles) :])):
         raise UserError(

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from selftaught.core.errors import UserError
+from selftaught.core.progress import reported
 from selftaught.core.storage import FORMULA, as_text, csv_lines
 from selftaught.formats.class_names import MISSING, WHOLE_NUMBER
 from selftaught.formats.tables import file_lines, heading, invalid, split_cells, table_shape
@@ -113,11 +114,12 @@ def parse_table(
     return Table(path, shape.separator, [], found, {name: i for i, name in enumerate(needed)})
 
 
-def records(path: Path, text: str, separator: str) -> list[Record]:
+def records(path: Path, text: str, separator: str, *, with_progress: bool = False) -> list[Record]:
     lines = StringIO(text, newline="").readlines()
+    taken = reported("lines", lines, len(lines), 1) if with_progress else lines
     found = [
         Record(line, "".join(lines[line - 1 : last]), [cell.strip() for cell in cells])
-        for line, last, cells in split_cells(path, lines, separator)
+        for line, last, cells in split_cells(path, taken, separator)
     ]
     if found and found[-1].line < len(lines) and found[-1].text.count('"') % 2:
         raise invalid(path, found[-1].line, "a quote is never closed")
