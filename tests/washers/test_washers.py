@@ -14,7 +14,7 @@ from playwright.sync_api import expect
 
 import selftaught
 from benchmarks.exports import openvino_runner
-from benchmarks.project import ROOT, Project, labelling_page
+from benchmarks.project import ROOT, Project, ask_page, labelling_page
 from benchmarks.washers import save_washers, washer
 from selftaught.cli.models import on_duty
 from selftaught.config import paths
@@ -156,6 +156,11 @@ def test_an_inspection_from_the_oddest_to_its_report(inspected, page, tmp_path):
         page.get_by_role("link", name="Oddest").click()
         expect(page.locator(".card").first).to_contain_text("odd? (for a spot)")
         first = names(page)
+        project.set(false_alarms=0.06)  # the pile is opened anew, as when it follows a sample
+        waits = (page.wait_for_timeout(200) for _ in range(300))
+        assert any(ask_page(address, "summary")["isCurrent"] for _ in waits)
+        page.reload()
+        assert names(page) == first
         guessed = page.locator(".card", has_text="good?").locator(".name").all_inner_texts()
         page.wait_for_timeout(1000)  # guesses that nobody can have seen are not confirmed
         press(page, "Shift+Enter")

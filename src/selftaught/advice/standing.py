@@ -30,7 +30,7 @@ def standing(state: State) -> dict[str, Any]:
     """The figures are absent until there is a classifier and a test image."""
     test, params, split = state.test, state.pile.params, state.split
     found: dict[str, Any] = {"unknown": "No accuracy yet.", "figures": [], "remarks": []}
-    pairs: list[list[str]] = []
+    pairs, has_repeats = list[list[str]](), False
     if test and (predictor := state.predictor):
         answers = stored_answers(predictor, state.lesson.store, test.rows)
         judgement = state.task.judge(Trial(predictor, answers, test, state.lesson))
@@ -43,9 +43,11 @@ def standing(state: State) -> dict[str, Any]:
             )
         is_new = ~split.is_grouped[state.pile.entry_of[judgement.pairs]].all(axis=1)
         ids = state.pile.store.images.ids[judgement.pairs[is_new]]
-        pairs = [list(map(id_text, pair)) for pair in ids.tolist()]
+        pairs, has_repeats = [list(map(id_text, pair)) for pair in ids.tolist()], len(is_new) > 0
     found["remarks"] += split.notes
-    step = _step(state, is_known=not found["unknown"], has_pairs=bool(pairs))
+    step = _step(
+        state, is_known=not found["unknown"], has_pairs=bool(pairs), has_repeats=has_repeats
+    )
     return found | {"pairs": pairs, "step": step._asdict()}
 
 
@@ -66,7 +68,7 @@ def shown(verdict: Verdict) -> dict[str, Any]:
     return {"unknown": verdict.unknown, "figures": leading, "source": source, "remarks": remarks}
 
 
-def _step(state: State, *, is_known: bool, has_pairs: bool) -> Step:
+def _step(state: State, *, is_known: bool, has_pairs: bool, has_repeats: bool) -> Step:
     left, waiting = int(state.is_open.sum()), state.spot_check()
     if state.obstacle:
         view = state.task.first_view(state.train) if left else "browse"
@@ -102,7 +104,7 @@ def _step(state: State, *, is_known: bool, has_pairs: bool) -> Step:
             f"Only {left:,} training images are left, too few to teach it much.",
             "finish",
         )
-    return _by_progress(state)
+    return Step("Label more different things.", "label") if has_repeats else _by_progress(state)
 
 
 def _by_progress(state: State) -> Step:
