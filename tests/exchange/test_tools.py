@@ -104,6 +104,16 @@ def test_only_the_branches_that_end_alike_get_longer_names(read, form):
     assert read(studio(form, *given)) == {A: ["dent - small"], B: ["rust - small"], C: ["flaking"]}
 
 
+def test_a_class_typed_into_a_column_of_boxes_counts(read):
+    text = studio("csv", (A, {"label": [PLACE | {"rectanglelabels": ["dent"]}]}))
+    assert read(f"{text}x2,{B},rust,")[B] == ["rust"]
+
+
+def test_hugging_faces_boxes_are_not_taken_for_label_studios(read):
+    record = {"file_name": A, "objects": {"bbox": [BOX], "labels": ["dent"]}}
+    assert read({"a.jsonl": json.dumps(record)}) == {A: ["dent", ["dent", *BOX]]}
+
+
 @every_form
 def test_an_image_left_empty_differs_from_one_that_nobody_saw(read, form):
     found = read(studio(form, (A, chosen("dent", "rust")), (B, {}), (C, None)))

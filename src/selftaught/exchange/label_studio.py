@@ -43,7 +43,7 @@ def read(tasks: Sequence[Mapping[str, Any]], field: str | None) -> Document:
         has_several |= bool(ours.get("several_labels"))
         done = [each for each in task.get("annotations") or () if not each.get("was_cancelled")]
         for each in [each for each in done if each.get("ground_truth")] or done:
-            opinion = int(each.get("id") or len(annotations))
+            opinion = str(each.get("id") or len(annotations))
             annotations.append((base._replace(opinion=opinion), _values(each["result"])))
     document = document_of(annotations)
     document.has_several |= has_several

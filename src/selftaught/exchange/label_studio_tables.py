@@ -21,7 +21,7 @@ from selftaught.exchange.columns import (
 from selftaught.exchange.statements import Document, Statement
 from selftaught.formats.tables import heading
 
-RESULT = re.compile(r'[\[{].*?"(original_width|\w*labels|choices|taxonomy)":')
+RESULT = re.compile(r'(?!.*"bbox":)[\[{].*?"(original_width|\w*labels|choices|taxonomy)":')
 NESTED = '["', "[{", '{"', "[]"  # how a cell of JSON starts
 
 
@@ -63,7 +63,7 @@ def read(
     rows = joined()
     document = label_studio.document_of(
         [
-            (base._replace(opinion=int(float(number)) if number else None), row)
+            (base._replace(opinion=number), row)
             for base, row, number in zip(bases, rows, numbers, strict=True)
             if row or number  # a task that nobody has seen has a row too
         ]
@@ -79,7 +79,7 @@ def _values(cells: Sequence[str]) -> list[list[label_studio.Value]]:
         [value for value in (each if isinstance(each, list) else [each]) if isinstance(value, dict)]
         for each in parsed
     ]
-    if any(label_studio.PLACES & {*value} for row in found for value in row):
+    if any("choices" in v and label_studio.PLACES & {*v} for row in found for v in row):
         return found
     return [
         row if cell.startswith(NESTED) or not cell else [{"choices": [cell]}]

@@ -14,7 +14,7 @@ from selftaught.core.progress import reported
 from selftaught.exchange.class_names import CHOOSE, branch_names, with_lists_split
 from selftaught.exchange.finding import Finder
 from selftaught.exchange.statements import Document, Options, Statement
-from selftaught.formats.class_names import class_name
+from selftaught.formats.class_names import class_name, natural_order
 from selftaught.formats.listing import Listing
 from selftaught.formats.pairing import names_a_test_set
 from selftaught.labels.rows import NONE
@@ -119,17 +119,15 @@ def _agreed(
     """Where people agree on an image's classes, the latest one's marks count: each thing once."""
     agreed, disputes = {}, []
     for entry, said in by_entry.items():
-        views = defaultdict[int, set[str]](set)
+        views = defaultdict[str, set[str]](set)
         for statement in said:
-            if statement.opinion is not None and statement.label:
+            if statement.opinion and statement.label:
                 views[statement.opinion].add(statement.label)
         if len(distinct := {listing(sorted(view)): None for view in views.values()}) > 1:
             disputes.append(f"{said[0].where}: {said[0].file} is {' or '.join(distinct)}")
         else:
-            latest = max((s.opinion for s in said if s.box and s.opinion is not None), default=None)
-            agreed[entry] = [
-                s if s.opinion in (None, latest) else s._replace(box=None) for s in said
-            ]
+            latest = max({s.opinion for s in said if s.box}, key=natural_order, default="")
+            agreed[entry] = [s if s.opinion in ("", latest) else s._replace(box=None) for s in said]
     told = itemised(f"{path}: annotations disagree on {len(disputes):,} images.", disputes, 5)
     if disputes and not options.skip_unmatched:
         raise UserError(

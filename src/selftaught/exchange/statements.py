@@ -30,7 +30,7 @@ class Statement(NamedTuple):
     unknown: tuple[str, ...] = ()
     checked: bool = False
     is_only_listed: bool = False  # it has no class, but may never have been looked at
-    opinion: int | None = None  # where several people may label an image: whose, the latest highest
+    opinion: str = ""  # where several people may label an image: the number of one's annotation
 
     def with_details(self, details: Mapping[str, Any]) -> "Statement":
         """As `Image.details` gives them."""

@@ -153,7 +153,9 @@ def _statements(base: Statement, text: str, label: str, document: Document) -> I
         with suppress(ValueError, SyntaxError, RecursionError, MemoryError):
             value = json.loads(text) if "'" not in text[:3] else ast.literal_eval(text)
     if isinstance(value, dict) and "bbox" in value:
-        labels = next(value[key] for key in ("categories", "category", "label") if key in value)
+        labels = value[
+            next((k for k in ("categories", "category", "labels") if k in value), "label")
+        ]
         pairs = zip(labels, value["bbox"], strict=True)
         yield from [base._replace(label=str(n), box=tuple(box)) for n, box in pairs] or [
             base._replace(label=NONE)
