@@ -14,13 +14,14 @@ from selftaught.tasks.inspection.good_parts import Workshop
 from selftaught.tasks.inspection.limits import limit_for, scale_of
 from selftaught.tasks.inspection.parts import Parts, parts_of
 from selftaught.tasks.inspection.predictor import NEVER, Look, Product, likest_product
-from selftaught.tasks.inspection.whole import SIDE, Whole
+from selftaught.tasks.inspection.whole import SIDE, Whole, unexplained
 
 MOST_GOOD = 400  # images
 FEWEST_FOR_WHOLE = 5  # things
-# For each reason, in the logarithm of its score. Harmless changes, such as of exposure, move colour
-# and the whole more than good parts differ, and so those two must stand out further.
-SPREAD, LEAST_SPREAD, HANDICAP = 0.15, (0.05, 0.1, 0.1), np.array([0, 2.5, 1.5])
+SPREAD, LEAST_SPREAD = 0.15, (0.05, 0.1, 0.1)  # for each reason, in the logarithm of its score
+# In spreads. Harmless changes, such as compression, move colour and the whole more than good parts
+# differ, and so those two must stand out further than a spot.
+TINT_HANDICAP, WHOLE_HANDICAP, FOR_DISORDER = 2.5, 1.2, 10
 MOST_WRONG = 0.25  # of the labels. More far parts than that are the product's own variety
 SUSPECTS, MOST_SUSPECTS = 0.12, 12  # the share of a product's parts that get a second look
 MUTE = 100  # the handicap of a reason that cannot be judged
@@ -75,7 +76,7 @@ class Standard:
         looks, scales, rated = shop.looks(banks, both.rows), list[Scale](), dict[int, Rated]()
         for number in np.unique(good.products):
             own = np.flatnonzero(both.products == number)
-            whole, cells = _whole([looks[place] for place in own], both.things[own])
+            whole, cells, handicap = _whole([looks[place] for place in own], both.things[own])
             labeled = list(zip(own[own < count].tolist(), cells, strict=False))
             scores = np.log([looks[place].scores(left) for place, left in labeled])
             things = good.things[good.products == number]
@@ -85,8 +86,8 @@ class Standard:
                     for x, low in zip(scores.T, LEAST_SPREAD, strict=True)
                 ]
             )
-            is_mute = np.array([False, not banks[0].tints.size, not whole])
-            scale = Scale(centres[number], whole, medians, spreads, HANDICAP + MUTE * is_mute)
+            handicaps = np.array([0, TINT_HANDICAP if banks[0].tints.size else MUTE, handicap])
+            scale = Scale(centres[number], whole, medians, spreads, handicaps)
             for place, left in labeled:
                 rated[place] = Rated(
                     looks[place], len(scales), left, scale.level(looks[place], left)
@@ -162,7 +163,9 @@ def trusted(
     return standard, found
 
 
-def _whole(looks: Sequence[Look], things: Array) -> tuple[Whole | None, Floats]:
+def _whole(looks: Sequence[Look], things: Array) -> tuple[Whole | None, Floats, float]:
+    """With its left-out cells and its handicap. Where parts lie at any angle, it is noise."""
     if len(set(things)) < FEWEST_FOR_WHOLE:
-        return None, np.ones((len(looks), SIDE**2))
-    return Whole.fit(np.array([look.layout for look in looks]), things)
+        return None, np.ones((len(looks), SIDE**2)), MUTE
+    whole, cells = Whole.fit(layouts := np.array([look.layout for look in looks]), things)
+    return whole, cells, WHOLE_HANDICAP + FOR_DISORDER * unexplained(whole, layouts, cells)

@@ -58,6 +58,12 @@ class Whole:
         return np.asarray(_by_cell((x - self.basis @ x @ self.basis)[None])[0] / self.usual)
 
 
+def unexplained(whole: Whole, layouts: Floats, cells: Floats) -> float:
+    """The share of a layout's pattern that is left over: small if parts lie alike."""
+    pattern = (layouts - layouts.mean(axis=1, keepdims=True)) @ whole.axes
+    return float(np.sum(cells * whole.usual) / (np.square(pattern).sum() + 1e-12))
+
+
 def whole_score(cells: Floats) -> Floats:
     """Along the last axis. A few odd cells count for more than many faint ones."""
     return np.asarray(np.mean((cells.astype(float) + 1e-6) ** 3, axis=-1) ** (1 / 6))
