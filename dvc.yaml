@@ -38,7 +38,7 @@ stages:
     cmd: python -m stages.split_labeled_unlabeled
     params:
       [seed, labeled_classes, unlabeled_classes, split_method, test_fraction, labels_per_class,
-       several_labels, group_by]
+       several_labels, count, group_by]
     deps:
       - data/labels.csv
       - data/marks.csv
@@ -76,7 +76,7 @@ stages:
   fit_preprocessing:
     cmd: python -m stages.fit_preprocessing
     params:
-      [seed, backbone, detail, several_labels, patch_size, patch_count, preprocessing,
+      [seed, backbone, detail, several_labels, count, patch_size, patch_count, preprocessing,
        retained_variance, whitening_epsilon]
     deps:
       - data/images/images.npy
@@ -145,7 +145,7 @@ stages:
     cmd: python -m stages.extract_features
     params:
       [seed, representation, deskew, pool_grid, landmarks, invariance, spread_labels,
-       several_labels, normal_class, ignore_regions]
+       several_labels, count, normal_class, ignore_regions]
     deps:
       - data/images/images.npy
       - data/images/ids.npy
@@ -189,7 +189,7 @@ stages:
     cmd: python -m stages.train_softmax
     params:
       [seed, spread_labels, classifier, softmax_weight_decay, softmax_max_iter, several_labels,
-       normal_class, false_alarms, ignore_regions, prepare]
+       count, normal_class, false_alarms, ignore_regions, prepare]
     deps:
       - data/images/images.npy
       - data/images/ids.npy

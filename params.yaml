@@ -33,6 +33,7 @@ pixel_range: null  # black and white in images of over 8 bits, such as [0, 4095]
 split_method: file_order  # how the test set is chosen: by_content, provided, stratified or file_order
 labels_per_class: null  # keep only this many training labels a class
 several_labels: false  # an image may have any number of classes, or none
+count: false  # count the marked things of each class; it implies several_labels
 group_by: null  # a regular expression whose bracket finds, in a path, the thing that is shown
 
 # fit_preprocessing

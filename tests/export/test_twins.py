@@ -20,6 +20,7 @@ DEFECTS = [(), (), (), ["hole"], ["stain"]] * 4
 SETTINGS = {
     "linear": {},
     "each_class": {"several_labels": True},
+    "counter": {"several_labels": True, "count": True},
     "inspection": {"normal_class": "good", "ignore_regions": [[0, 0.7, 1, 0.3]]},
 }
 SOURCES = {
@@ -38,8 +39,10 @@ def taught(kind, source, backbone):
     return (pictures, labels), settings
 
 
-@pytest.mark.parametrize("source", SOURCES)
-@pytest.mark.parametrize("kind", FOLDERS)
+@pytest.mark.parametrize(
+    ("kind", "source"),
+    [(k, s) for k in FOLDERS for s in SOURCES if k != "counter" or "tokens" in s],  # it needs them
+)
 def test_the_file_gives_every_output_of_the_model(kind, source, tiny_backbone, tmp_path):
     given, settings = taught(kind, source, tiny_backbone)
     save_model(tmp_path / "model.npz", model_from(*given, in_floats=True, **settings))
@@ -56,6 +59,7 @@ def test_the_file_gives_every_output_of_the_model(kind, source, tiny_backbone, t
         np.testing.assert_allclose(maps, answer.maps, atol=0.03 * np.abs(answer.maps).max())
         twin = model.predictor.from_twin(outputs, answer.size)
         np.testing.assert_allclose(twin.probabilities, answer.probabilities, atol=0.05)
+        assert twin.counts == answer.counts
         assert (twin.oddness or 0) == pytest.approx(answer.oddness or 0, rel=0.03)
     norms = (n for n in onnx.load_from_string(content).graph.node if "LayerNorm" in n.op_type)
     assert all(len(node.input) == 3 for node in norms)  # ONNX Runtime before 1.19 needs the bias
@@ -64,7 +68,8 @@ def test_the_file_gives_every_output_of_the_model(kind, source, tiny_backbone, t
 @pytest.mark.parametrize("kind", FOLDERS)
 def test_the_page_and_the_pipeline_differ_in_effort_alone(kind, tiny_backbone):
     (pictures, labels), settings = taught(kind, "twelve tokens", tiny_backbone)
-    task, lesson, _ = lesson_from(pictures, replace(labels, marks=labels.marks[:0]), **settings)
+    labels = labels if "count" in settings else replace(labels, marks=labels.marks[:0])
+    task, lesson, _ = lesson_from(pictures, labels, **settings)
     quick, thorough = (task.fit(lesson, effort).predictor for effort in Effort)
     assert (quick.kind, quick.reads_places) == (kind, kind != "linear")
     assert (thorough.kind, thorough.reads_places) == (kind, kind != "linear")

@@ -63,6 +63,7 @@ def test_parameters(stage):
         text += task_code("prepared", "task_for") if ".prepared(" in text else task_code()
     used = re.findall(r"(?<!\.)\b(?:(?:self|lesson)\.)*params\.(\w+)", text)
     used = [{"patterns": "exclude", "normal": "normal_class"}.get(key, key) for key in used]
+    used += ["count"] * ("several_labels" in used)  # which it implies
     if "fields(Objective)" in text:
         used += [field.name for field in fields(Objective) if field.name != "linear_decoder"]
     assert set(PIPELINE[stage]["params"]) == set(used)

@@ -50,6 +50,7 @@ def parser() -> ArgumentParser:
     add("--backbone", metavar="NAME", help="a DINOv2 model or its folder; none learns from pixels")
     add("--preset", metavar="NAME", help="see `selftaught preset`")
     add("--normal", dest="normal_class", metavar="CLASS", help="inspect: the class of good parts")
+    add("--count", action="store_true", default=None, help="count things, from a click on each")
     add("--class-folders", metavar="NAME", nargs="*", help="the folders that are classes")
     add("--group-by", metavar="REGEX", help="its bracket finds a thing's name in a file's")
     add("--pages", **PAGES)

@@ -20,9 +20,6 @@ from selftaught.line.shelves import folder_name
 from selftaught.pixels.view import EVERY_PAGE
 from selftaught.tasks.answer import Answer
 
-COLUMNS = "label", "confidence", "unfamiliar"
-DETAILS = "label", "confidence", "runner_up", "runner_up_confidence", "unfamiliar"
-
 
 def predict(
     images: Sequence[Path], details: bool, scores: bool, maps: Path | None, **choice: Any
@@ -40,16 +37,11 @@ def predict(
         raise UserError("--maps: this model has none. It needs a backbone, normal_class, or marks.")
     if maps and not all(isinstance(entry, Picture) for entry in entries):
         raise UserError("--maps: needs picture files. Save the arrays' images as PNG.")
-    columns = DETAILS + model.predictor.details if details else COLUMNS
+    columns = model.predictor.columns(details)
 
     def rows(answer: Answer) -> Iterator[Sequence[object]]:
-        if scores:
-            yield answer.name, *map(_cell, answer.probabilities.tolist())
-        elif not details:  # millions of rows may come this way
-            for each in answer.found:
-                yield answer.name, each.label, _cell(each.confidence), _cell(answer.unfamiliar)
-        else:
-            yield from ((answer.name, *(_cell(row[c]) for c in columns)) for row in answer.rows())
+        own = [answer.probabilities.tolist()] if scores else model.predictor.rows(answer, details)
+        return ((answer.name, *map(_cell, row)) for row in own)
 
     write_csv(sys.stdout, [("file", *(model.classes.tolist() if scores else columns))])
     taken = Counter[str]()

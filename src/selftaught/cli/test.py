@@ -19,7 +19,7 @@ from selftaught.core.errors import UserError, listing, warn
 from selftaught.core.progress import reported
 from selftaught.dataset.catalog import Catalog, under_two_classes
 from selftaught.dataset.sets import LabeledSet
-from selftaught.dataset.targets import marks_of, states_of
+from selftaught.dataset.targets import marks_of, states_of, unfinished_of
 from selftaught.exchange.matching import Imported, matched
 from selftaught.exchange.reading import read_document
 from selftaught.exchange.statements import Options
@@ -127,6 +127,7 @@ def _truth(
         groups[entries],
         states_of(labels, entries, classes),
         marks_of(catalog, labels, entries, classes),
+        unfinished=unfinished_of(catalog, labels, entries),
     )
 
 

@@ -38,6 +38,7 @@ class Keys(BaseModel):
     test_fraction: float = Field(default=0.5, ge=0, lt=1)
     labels_per_class: int | None = Field(default=None, ge=1)
     several_labels: bool = False
+    count: bool = False
     group_by: str | None = Field(default=None, min_length=1)
 
     backbone: str | None = Field(default=None, min_length=1)

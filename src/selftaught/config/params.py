@@ -27,6 +27,12 @@ class Params(Keys):
     def _none_is_null(cls, name: str | None) -> str | None:
         return None if name and name.lower() == "none" else name  # as `init --backbone` spells it
 
+    @model_validator(mode="before")
+    @classmethod
+    def _counts_any_classes(cls, values: dict[str, Any]) -> dict[str, Any]:
+        """So a stage that lists several_labels lists count too."""
+        return values | {"several_labels": True} if values.get("count") is True else values
+
     @property
     def patterns(self) -> list[str]:
         """Of `exclude`, which may be one on its own."""
@@ -59,7 +65,10 @@ class Params(Keys):
         if self.detail and (self.deskew or self.representation != "replace"):
             raise UserError("deskew and concatenate need images of one shape. Set detail to null.")
         if self.several_labels and (self.normal is not None or self.labeled_classes is not None):
-            raise UserError("several_labels needs normal_class and labeled_classes to be null.")
+            key = "count" if self.count else "several_labels"
+            raise UserError(f"{key} needs normal_class and labeled_classes to be null.")
+        if self.count and not self.backbone:
+            raise UserError("count needs a backbone, such as facebook/dinov2-small. Name one.")
         if self.invariance and self.backbone:
             raise UserError("invariance is for features from pixels. Turn it or backbone off.")
         if self.spread_labels and (reason := self._why_unlabeled_images_are_foreign()):

@@ -25,6 +25,8 @@ class LabeledSet:
     checked: Integers = field(
         default_factory=lambda: np.empty(0, int)
     )  # rows that the user stands by
+    # Rows on which a marked class may have more things than marks.
+    unfinished: Integers = field(default_factory=lambda: np.empty(0, int))
 
     @property
     def has_several(self) -> bool:
@@ -43,7 +45,7 @@ class LabeledSet:
     def digest(self, ids: Array) -> str:
         """Of which image has which label. `ids` are those of all the stored images."""
         names = "\0".join(self.classes.tolist()).encode(errors="backslashreplace")
-        arrays = ids[self.rows], self.labels, self.states, self.marks, self.checked
+        arrays = ids[self.rows], self.labels, self.states, self.marks, self.checked, self.unfinished
         return sha256(b"".join(array.tobytes() for array in arrays) + names).hexdigest()[:16]
 
     def part(self, places: Array) -> "LabeledSet":

@@ -12,7 +12,7 @@ from selftaught.core.errors import UserError, listing
 from selftaught.dataset.catalog import Catalog, under_two_classes
 from selftaught.dataset.sets import LabeledSet, Pool
 from selftaught.dataset.sides import Method, drawn_from_labels, lottery, shuffled
-from selftaught.dataset.targets import marks_of, states_of
+from selftaught.dataset.targets import marks_of, states_of, unfinished_of
 from selftaught.formats.class_names import class_name
 from selftaught.formats.listing import NO_LABEL
 from selftaught.labels.assignment import FREE, TEST, TRAIN, Labels
@@ -96,6 +96,7 @@ class Split:
                 states_of(self.labels, entries, texts),
                 marks_of(self.catalog, self.labels, entries, texts),
                 self.catalog.rows[np.intersect1d(entries, checked)],
+                unfinished_of(self.catalog, self.labels, entries),
             )
 
         return labeled_set(self.train, trained), labeled_set(self.test, classes)

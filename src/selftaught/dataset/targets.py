@@ -24,6 +24,12 @@ def states_of(labels: Labels, entries: Integers, classes: Sequence[str]) -> Arra
     return states
 
 
+def unfinished_of(catalog: Catalog, labels: Labels, entries: Integers) -> Integers:
+    """As in `LabeledSet`."""
+    tags = ((entry, labels.tags_of(entry)) for entry in entries.tolist() if labels.tags)
+    return catalog.rows[[e for e, (has, unknown) in tags if unknown is None or unknown & has]]
+
+
 def marks_of(catalog: Catalog, labels: Labels, entries: Integers, classes: Sequence[str]) -> Array:
     """As in `LabeledSet`."""
     wanted, place_of = set(entries.tolist()), {name: place for place, name in enumerate(classes)}

@@ -98,7 +98,9 @@ class Verdict:
             beside["this model, in cross-validation"] = figures[f"cv_{self.name}"]
         if beside and not figures["n_test"]:
             (share,) = beside.values()
-            lines = [f"Cross-validation on the training labels gives {share:.0%}."]
+            lines = [
+                f"Cross-validation on the training labels gives {share:.0%} {spoken(self.name)}."
+            ]
         elif len(beside) > 1 and not self.unknown:
             lines = [f"For comparison{', by file' * has_repeats(figures, self.name)}:"]
             lines += [f"  {percent(share, figures):>6}  {text}" for text, share in beside.items()]

@@ -40,11 +40,13 @@ class Agreement(NamedTuple):
 
     def __str__(self) -> str:
         lines = [
-            f"The same label as `predict` on {self.same:,} of {self.images:,} images "
+            f"The same answer as `predict` on {self.same:,} of {self.images:,} images "
             f"({self.same / self.images:.1%})."
         ]
         lines += [f"{self.tossed:,} of the others were too close to call."] * bool(self.tossed)
-        lines.append(f"No probability differs by more than {self.largest_change:.3f}.")
+        lines.append(
+            f"No probability or share of a count differs by more than {self.largest_change:.3f}."
+        )
         if self.auroc is not None:
             lines.append(
                 "Its oddness finds the images past the model's limit with an AUROC of "
@@ -96,17 +98,13 @@ def compared(content: bytes, model: Model, given: Sequence[Sample]) -> Agreement
         return ours._replace(maps=None), theirs._replace(maps=None)
 
     pairs = list(reported("checking", LOCAL.map(both, given), len(given), each=1))
-    is_same = np.array([_labels(ours) == _labels(theirs) for ours, theirs in pairs])
-    changes = np.array([np.abs(a.probabilities - b.probabilities).max() for a, b in pairs])
+    is_same = np.array([sorted(ours.words) == sorted(theirs.words) for ours, theirs in pairs])
+    changes = np.array([predictor.difference(*pair) for pair in pairs])
     is_past = np.array([(ours.oddness or 0) > predictor.limit for ours, _ in pairs])
     exported = np.array([theirs.oddness for _, theirs in pairs])
     ranking = auroc(exported, is_past) if len(set(is_past)) > 1 else None
     tossed = int(np.sum(~is_same & (changes <= TOSS_UP)))
     return Agreement(len(given), int(is_same.sum()), tossed, float(changes.max()), ranking)
-
-
-def _labels(answer: Answer) -> list[str]:
-    return sorted(found.label for found in answer.found)
 
 
 def as_to_new_images(model: Model) -> Model:

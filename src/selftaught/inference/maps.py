@@ -18,6 +18,7 @@ COLOURS = np.array(
         [170, 0, 120, 160],
     ]
 )
+RINGS = "white", "cyan", "lime", "yellow", "magenta"
 LARGEST_SIDE, NARROWEST, LEGEND = 1024, 320, 38
 
 
@@ -42,19 +43,24 @@ def drawn(model: Model, answer: Answer, pixels: Bytes, size: tuple[int, ...]) ->
 
     pen = ImageDraw.Draw(sheet)
     pen.font = ImageFont.load_default(12)
-    for label, _, x, y in model.predictor.ringed(answer):
+    ringed, colours = model.predictor.ringed(answer), dict[str, str]()
+    radius = np.clip(0.2 * (width * height / max(1, len(ringed))) ** 0.5, 3, 14)
+    for label, _, x, y in ringed:
         if x is not None and y is not None:
-            pen.circle((x * scale, y * scale), 14, outline="white", width=2)
-            corner = min(x * scale + 16, width - 7 * len(label)), min(y * scale, height - 14)
-            pen.text(corner, label, "white", stroke_width=2, stroke_fill="black")
+            middle, is_first = ((x + 0.5) * scale, (y + 0.5) * scale), label not in colours
+            colour = colours.setdefault(label, RINGS[len(colours) % len(RINGS)])
+            pen.circle(middle, radius + 1, outline="black")
+            pen.circle(middle, radius, outline=colour, width=2)
+            if is_first:  # the colour names the rest
+                corner = min(x * scale + 16, width - 7 * len(label)), min(y * scale, height - 14)
+                pen.text(corner, label, colour, stroke_width=2, stroke_fill="black")
     bar = Image.fromarray(_coloured(np.tile(np.linspace(0, 1, 160), (12, 1))))
     sheet.paste(bar, (8, height + 4), bar.getchannel("A").point(lambda alpha: min(255, 2 * alpha)))
     pen.rectangle((8, height + 4, 168, height + 16), outline="grey")
     pen.line((88, height + 2, 88, height + 18), "black", 2)
     pen.text((88, height + 20), limit, "black", anchor="mt")
     oddness = "" if answer.oddness is None else f"oddness {answer.oddness:.3f}\n"
-    labels = ", ".join(dict.fromkeys(found.label for found in answer.found))
-    pen.text((180, height + 4), oddness + labels, "black")
+    pen.text((180, height + 4), oddness + ", ".join(answer.words), "black")
     return sheet
 
 

@@ -69,6 +69,7 @@ class Model:
 
     def predict(self, images: Images) -> Array:
         """The class name of each image, as text. With several labels, a list of names for each.
+        In counting, an array of shape (n, classes) with the counts.
 
         `images` is an array of shape (n, height, width), (n, height, width, channels) or
         (n, pixels), from 0 to 255 or from 0 to 1; or a list of arrays, paths, Pillow images, open

@@ -30,7 +30,7 @@ class Row(NamedTuple):
 
     def saying(self, answer: Answer, changed: str) -> Self:
         return self._replace(
-            label=BETWEEN.join(dict.fromkeys(found.label for found in answer.found)),
+            label=BETWEEN.join(answer.words),
             confidence=f"{answer.confidence:.4f}" if answer.found else "",
             oddness="" if answer.oddness is None else f"{answer.oddness:.4f}",
             changed=changed,

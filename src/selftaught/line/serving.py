@@ -42,7 +42,7 @@ def application(duty: Duty, record: Record | None = None) -> Flask:
             "model": model.id,
             "changed": row.changed if model.tells_change else None,
         }
-        return jsonify(said), 200
+        return jsonify(said | ({"counts": answer.counts} if answer.counts else {})), 200
 
     @app.errorhandler(UserError)
     def bad_form(error: UserError) -> tuple[Response, int]:

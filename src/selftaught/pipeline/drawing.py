@@ -14,7 +14,6 @@ from selftaught.evaluation.judgement import MOST_PAIRS
 from selftaught.evaluation.plots import classifier
 from selftaught.evaluation.plots.autoencoder import plot_autoencoder
 from selftaught.evaluation.verdict import Verdict, has_repeats, spoken
-from selftaught.heads.softmax import Softmax
 from selftaught.pipeline.examining import Examination
 from selftaught.pipeline.outputs import load_inputs
 from selftaught.tasks.lesson import Lesson
@@ -30,13 +29,13 @@ def draw(examination: Examination, comparison: Comparison, verdict: Verdict) -> 
         Weights.of(**load_arrays(paths.AUTOENCODER)),
         load_inputs(store.encoder.source, pool),
     )
-    head = Softmax.from_arrays(load_arrays(paths.MODEL))
-    plot_autoencoder(paths.PLOTS, weights, inputs, store, pool, head.W, lesson.train.classes)
+    head = load_arrays(paths.MODEL).get("softmax_W")  # a counter has none
+    plot_autoencoder(paths.PLOTS, weights, inputs, store, pool, head, lesson.train.classes)
     _draw_answers(examination, side)
 
     path, name = paths.PLOTS / "label_efficiency.png", verdict.name
     if not comparison.curves:
-        return classifier.plot_nothing(path, "There are too few labels or classes for this curve")
+        return classifier.plot_nothing(path, "These labels give no such curve")
     shipped = verdict.figures.get(f"{name}_by_file") if lesson.params.spread_labels else None
     measure = f"{side} {spoken(name)}{' by file' * has_repeats(verdict.figures, name)}"
     classifier.plot_label_efficiency(path, comparison.curves, shipped, measure)

@@ -22,11 +22,11 @@ def run_stage(main: Callable[[Params], None]) -> None:
         if paths.LOCK.exists():  # this repository has its source instead
             check_lock()
         params, stage = load_params(), Path(main.__code__.co_filename).stem
-        listed = _listed_keys(stage)
+        listed, written = _listed_keys(stage), read_yaml(paths.PARAMS)
         if stage in ("train_softmax", "evaluate"):
             require_all_labels()
         main(params)
-        _check_unchanged(params, stage, listed)
+        _check_unchanged(written, stage, listed)
 
 
 def stored_images(rows: Integers | None = None) -> Rows:
@@ -54,10 +54,12 @@ def _listed_keys(stage: str) -> list[str]:
     return list(named) if {str(paths.PARAMS): None} in lists[stage] else list(lists[stage])
 
 
-def _check_unchanged(used: Params, stage: str, listed: list[str]) -> None:
+def _check_unchanged(used: dict[str, object], stage: str, listed: list[str]) -> None:
     """DVC records the parameters after a stage ends, so an edit meanwhile would falsify them."""
     now = read_yaml(paths.PARAMS)
-    if changed := [key for key, value in used if key in listed and now.get(key, value) != value]:
+    if changed := [
+        key for key, value in used.items() if key in listed and now.get(key, value) != value
+    ]:
         raise UserError(
             f"{paths.PARAMS}: {listing(changed)} changed while {stage} was running. Run it again."
         )

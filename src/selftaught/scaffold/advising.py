@@ -36,6 +36,7 @@ def explain_settings(params: Params, images: int) -> None:
     optional = {
         "normal_class": "inspection: whatever is unlike these parts is odd",
         "several_labels": "an image may have any number of classes",
+        "count": "it counts the things of each class, from a mark on each",
         "group_by": "images of one thing stay together",
     }
     meanings |= {key: meaning for key, meaning in optional.items() if getattr(params, key)}
@@ -47,6 +48,8 @@ def explain_settings(params: Params, images: int) -> None:
 def propose(params: Params, survey: Survey, folder: Path) -> None:
     """What the names only suggest is for the user to decide."""
     counts = survey.training_counts()
+    if survey.has_many_marks and not params.count:
+        print("Most images have several marks of a class. To count them, start again with --count.")
     for name, count in counts.most_common(1):
         if (
             is_good(name)

@@ -4,7 +4,7 @@ import shlex
 import shutil
 from collections.abc import Sequence
 from contextlib import chdir
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -44,6 +44,10 @@ def create_project(
 ) -> None:
     """`chosen` are the options of an import, and parameters or None."""
     options = Options(**{field.name: chosen.pop(field.name) for field in fields(Options)})
+    if chosen.get("count"):
+        if not source:
+            raise UserError("--count: needs --source, with the pictures whose things to count.")
+        options = replace(options, several_labels=True)
     folder = folder.resolve()
     source, unlabeled = (path and _located(path) for path in (source, unlabeled))
     shipped = template.TEMPLATE / "data/sources"
@@ -139,7 +143,7 @@ def _report(folder: Path, params: Params, survey: Survey | None, is_for_mnist: b
         is_enough = (
             params.normal in counts if params.normal else len(counts) + params.several_labels > 1
         )
-        needs_labels = not is_enough
+        needs_labels = not (survey.has_training_marks if params.count else is_enough)
     if is_for_mnist:
         print("These images only teach features for MNIST. To sort them, give them as --source.")
     step = "selftaught label" if needs_labels else "dvc repro"

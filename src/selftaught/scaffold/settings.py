@@ -1,12 +1,15 @@
 """Choosing the settings that suit a user's images."""
 
-from math import log2
+from math import ceil, log2
 from pathlib import Path
+
+import numpy as np
 
 from selftaught.backbone.dinov2 import SIDE
 from selftaught.backbone.weights import DEFAULT, load_weights
 from selftaught.core.errors import UserError
 from selftaught.dataset.sample import sample_of
+from selftaught.evaluation.places import size_of
 from selftaught.formats.folder_names import is_good
 from selftaught.pixels.packing import CELL
 from selftaught.pixels.view import page_number
@@ -17,6 +20,7 @@ from selftaught.scaffold.survey import Survey
 
 LARGEST_SIZE = 64  # for features from pixels
 TEST_FRACTION = 0.25
+PATCHES_A_THING, COUNTING_DETAILS = 2.4, (1024, 8192)  # along its side; the least and the most
 OWN_DATA: Values = {
     "labeled_classes": None,
     "unlabeled_classes": None,
@@ -46,10 +50,12 @@ def suited(
         # Where every good part is grey, a coloured one is what must be seen.
         values["color"] |= values["normal_class"] is not None and sample.has_channels
 
-    if name := _backbone(backbone, is_wanted=not (are_glyphs or has_preset)):
+    if name := _backbone(backbone, is_wanted=values["count"] or not (are_glyphs or has_preset)):
         values |= TOKEN_FEATURES | {"backbone": name}
     elif is_own and not has_preset:
         values |= _pixel_settings(side, are_glyphs)
+    if values["count"]:
+        values |= {"several_labels": True, "deskew": False}
     if values["normal_class"] is not None or values["several_labels"]:
         values |= CLOSE_LOOK
     if survey:
@@ -62,7 +68,17 @@ def suited(
         )
         if name and looks_closely and side > SIDE // 2:
             values |= {"detail": detail_for(side), "image_size": None}
+        if name and values["count"]:
+            values |= {"detail": _detail_to_count(survey, side), "image_size": None}
     return values
+
+
+def _detail_to_count(survey: Survey, side: int) -> int:
+    """Enough for the smallest class, as far as the training images' marks tell."""
+    sizes = [size_of(marks)[0] for marks in survey.training_marks().values()]
+    if np.isinf(smallest := min(sizes, default=np.inf)):
+        return max(COUNTING_DETAILS[0], detail_for(side))
+    return int(np.clip(2 ** ceil(2 * log2(PATCHES_A_THING / smallest)), *COUNTING_DETAILS))
 
 
 def detail_for(side: int) -> int:
@@ -74,7 +90,9 @@ def detail_for(side: int) -> int:
 def _from_names(values: Values, survey: Survey) -> Values:
     names = survey.listing.file_names
     (only, *others) = survey.training_counts() or [""]
-    is_inspection = not others and is_good(only) and not survey.imported.has_several
+    is_inspection = (
+        not others and is_good(only) and not (survey.imported.has_several or values["count"])
+    )
     return {
         "class_folders": survey.class_folders,
         "unlabeled_folders": list(survey.sources[0].unlisted),

@@ -1,6 +1,6 @@
 """Looking at a user's images and labels, and saying what was understood."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import redirect_stderr
 from io import StringIO
@@ -19,9 +19,12 @@ from selftaught.exchange.statements import Options
 from selftaught.formats.class_names import class_name, natural_order
 from selftaught.formats.listing import NO_LABEL, listing_of
 from selftaught.labels.file_names import Names
+from selftaught.pipeline.importing import identified
+from selftaught.pipeline.merging import in_pixels
 from selftaught.pipeline.sources import read_sources
 from selftaught.scaffold.naming import class_folders
 
+MEASURED, SEVERAL = 100, 3  # images that tell a thing's size, and marks that suggest counting
 FEW_TESTED = (
     0.05  # of the labels: rows that say test only add to the test set, and are not all of it
 )
@@ -31,7 +34,7 @@ class Survey:
     """`params` say where the images are, and how to read them."""
 
     def __init__(self, params: Params, files: Sequence[Path], options: Options) -> None:
-        self.sources = read_sources(params)
+        self.params, self.sources = params, read_sources(params)
         found = listing_of(self.sources)
         documents = [(path, read_document(path, found, options)) for path in files]
         self.imported = matched(documents, found, options)
@@ -85,6 +88,27 @@ class Survey:
             for e, said in self.imported.by_entry.items()
             for s in said
         )
+
+    def training_marks(self) -> dict[str, list[Array]]:
+        """By class, the boxes on each of some images, in shares of the image's side."""
+        by_entry, found = self.imported.by_entry, defaultdict(list)
+        marked = [e for e, said in by_entry.items() if any(s.box for s in said)]
+        entries = [entry for entry in sorted(marked) if not self.is_test[entry]][:MEASURED]
+        with redirect_stderr(StringIO()):  # the import will tell of unreadable ones
+            _, sizes = identified(self.sources, entries, self.params)
+        for entry in (entry for entry in entries if sizes[entry].all()):
+            for name in self.labels[entry]:
+                own = (s for s in by_entry[entry] if s.box and s.label in (name, ""))
+                if boxes := [in_pixels(statement, sizes[entry]) for statement in own]:
+                    found[name].append(np.array(boxes) / np.sqrt(sizes[entry].prod()))
+        return found
+
+    @property
+    def has_many_marks(self) -> bool:
+        """Whether most marked images have several of one class."""
+        each = (Counter(s.label for s in said if s.box) for said in self.imported.by_entry.values())
+        most = [max(counts.values()) for counts in each if counts]
+        return 2 * sum(count >= SEVERAL for count in most) > len(most)
 
     def describe(self) -> None:
         print(f"{self.sources[0].root}: {self.listing.source_count:,} images")

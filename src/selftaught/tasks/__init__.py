@@ -19,9 +19,12 @@ if TYPE_CHECKING:
 
 # By the kind of head that a model file names.
 FOLDERS = {"linear": "one_label", "each_class": "several_labels", "inspection": "inspection"}
+FOLDERS |= {"counter": "counting"}
 
 
 def task_for(params: "Params") -> "Task":
+    if params.count:
+        return _task("counting")
     if params.normal is not None:
         return _task("inspection")
     return _task("several_labels" if params.several_labels else "one_label")

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from selftaught.core.arrays import Array, Floats
+from selftaught.labels.rows import NONE
 
 Size = tuple[int, ...]  # a height and a width
 
@@ -19,7 +20,7 @@ class Found(NamedTuple):
 class Answer(NamedTuple):
     """Public, apart from `size`, `name` and `id`."""
 
-    found: list[Found]  # the surest first. Only with several labels can there be more than one
+    found: list[Found]  # the surest first. With one label an image, there is just one
     runner_up: str  # the likeliest class that was not found
     runner_up_confidence: float
     probabilities: Floats
@@ -27,17 +28,25 @@ class Answer(NamedTuple):
     oddness: float | None = None  # in inspection
     reason: str | None = None  # in inspection: spot, colour or whole, or empty if it passes
     maps: Floats | None = None  # (1, rows, columns) of oddness, or log-odds for each class
+    counts: dict[str, int] | None = None  # in counting, by class
     size: Size = (0, 0)  # of the picture that its places refer to
     name: str = ""
     id: int | None = None  # None for an image in an array
 
     @property
     def label(self) -> str:
-        return self.found[0].label
+        return self.found[0].label if self.found else NONE
 
     @property
     def confidence(self) -> float:
-        return self.found[0].confidence
+        return self.found[0].confidence if self.found else float(np.prod(1 - self.probabilities))
+
+    @property
+    def words(self) -> list[str]:
+        """What it comes to, such as ["dent", "stain"] or ["15 pear"]."""
+        if self.counts is not None:
+            return [f"{count} {name}" for name, count in self.counts.items()]
+        return [found.label for found in self.found]
 
     def rows(self) -> list[dict[str, Any]]:
         """By the columns of `predict --details`."""

@@ -103,5 +103,5 @@ class Lesson:
 class Fitted:
     predictor: Predictor
     held_out: Integers  # the places of the training images that were answered as if new
-    probabilities: Floats  # for those
+    probabilities: Floats  # for those, or whatever else `Predictor.worded` makes answers of
     notes: list[str] = field(default_factory=list)  # what it found, for the user to hear of

@@ -16,6 +16,7 @@ from selftaught.features.twins import Places
 from selftaught.tasks.answer import Answer, Found, Size
 
 UNSURE = "_unsure"
+DETAILS = "label", "confidence", "runner_up", "runner_up_confidence", "unfamiliar"
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,7 @@ class Predictor(ABC):
     doubtful: ClassVar[str] = UNSURE  # the folder for an answer that is not sure enough
     tells_strangers: ClassVar[bool] = False  # by its own answers, so none is flagged unfamiliar
     finds_several: ClassVar[bool] = False  # classes on one image, so labels may name several
+    sorts: ClassVar[bool] = True  # whether its answers name a folder
     classes: Array  # their names, as text
 
     @property
@@ -76,12 +78,21 @@ class Predictor(ABC):
         """The columns that it adds to `predict --details`."""
         return ("oddness", "x", "y") if self.says_where else ()
 
+    def columns(self, details: bool) -> tuple[str, ...]:
+        """Of `predict`, after the file's."""
+        return DETAILS + self.details if details else ("label", "confidence", "unfamiliar")
+
+    def rows(self, answer: Answer, details: bool) -> Iterator[Sequence[object]]:
+        if not details:  # millions of rows may come this way
+            return ((each.label, each.confidence, answer.unfamiliar) for each in answer.found)
+        return ([row[name] for name in self.columns(details)] for row in answer.rows())
+
     @abstractmethod
     def answers(self, seen: Seen) -> list[Answer]: ...
 
     @abstractmethod
     def worded(self, probabilities: Floats) -> list[Answer]:
-        """As much of the answers as their probabilities tell."""
+        """As much of the answers as their probabilities tell, or what `Fitted` has instead."""
 
     def predictions(self, answers: Sequence[Answer]) -> Array:
         """What `Model.predict` gives."""
@@ -120,6 +131,10 @@ class Predictor(ABC):
     def from_twin(self, outputs: Mapping[str, Array], size: Size) -> Answer:
         """The answer that an ONNX file's outputs amount to."""
         return self.worded(outputs["probabilities"])[0]
+
+    def difference(self, one: Answer, other: Answer) -> float:
+        """From 0 to 1."""
+        return float(np.abs(one.probabilities - other.probabilities).max())
 
     def about(self) -> dict[str, Any]:
         """For an ONNX file's metadata."""

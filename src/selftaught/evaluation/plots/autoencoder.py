@@ -29,10 +29,10 @@ def plot_autoencoder(
     inputs: Inputs,
     store: FeatureStore,
     pool: Pool,
-    classifier: Floats,
+    classifier: Floats | None,
     classes: Array,
 ) -> None:
-    """`classifier` has a row of weights for each class."""
+    """`classifier` has a row of weights for each class, if the model has one."""
     filters, reconstructions = folder / "filters.png", folder / "reconstructions.png"
     if isinstance(inputs.source, Tokens):
         rows = Rows(pool.training_side).sample(5000, seed=0).read()

@@ -72,7 +72,7 @@ def plot_mistakes(path: Path, judgement: Judgement, images: Bytes) -> None:
     shown = thumbnails(images[[mistake.row for mistake in mistakes]])
     with figure(path, 9, 1.9 * rows) as axes:
         show_mosaic(axes, _squared(shown), MISTAKE_COLUMNS, gap_below=0.45)
-        axes.set_title("The most confident mistakes" if mistakes else "No mistakes to show")
+        axes.set_title("The worst mistakes" if mistakes else "No mistakes to show")
         for cell, (_, name, actual, said, confidence) in enumerate(mistakes):
             caption = (
                 f"is {shortened(actual, CAPTION - 3)}\n"

@@ -21,15 +21,17 @@ def plot_units(
     source: Tokens,
     store: FeatureStore,
     rows: Integers,
-    weights: Floats,
+    weights: Floats | None,
     classes: Array,
 ) -> None:
-    """For the units that speak most for each class, the pieces of images that excite them most."""
+    """For the units that speak most for each class, the pieces of images that excite them most.
+    Without a classifier's `weights`, for those that vary most."""
     W, b = store.encoder.W, store.encoder.b
     pooled = slice(source.gist, source.gist + len(b) * (1 + store.encoder.pool_grid**2))
     features = store.of(rows)[:, : pooled.stop]
     # What a typical rise of each feature does to each class's score.
-    says = weights[: len(classes), pooled] * features[:, pooled].std(axis=0)
+    says, classes = features[:, pooled].std(axis=0), classes[: 1 if weights is None else None]
+    says = says[None] if weights is None else weights[: len(classes), pooled] * says
     says -= says.mean(axis=0) * (len(classes) > 1)
     ranked = np.argsort(-says.reshape(len(classes), -1, len(b)).sum(axis=1), axis=1, kind="stable")
     chosen: dict[int, int] = {}  # each unit's class
@@ -54,8 +56,10 @@ def plot_units(
     with figure(path, 0.75 * best.shape[1], 0.75 * len(units)) as axes:
         show_mosaic(axes, np.array(pieces), best.shape[1])
         names = [f"unit {unit}, for {shortened(classes[chosen[unit]], 20)}" for unit in units]
+        names = [f"unit {unit}" for unit in units] if weights is None else names
         axes.set_yticks(np.arange(len(units)) + 0.5, names)
-        axes.set_title("The most useful units, and the pieces that excite them most")
+        kind = "varied" if weights is None else "useful"
+        axes.set_title(f"The most {kind} units, and the pieces that excite them most")
 
 
 def plot_token_reconstruction(path: Path, weights: Weights, inputs: Inputs) -> None:

@@ -16,6 +16,7 @@ from selftaught.evaluation.scores import class_row, with_interval
 from selftaught.heads.repeats import MOST_OF_A_CLASS, SMALLEST_DROP
 from selftaught.labels.rows import NONE
 from selftaught.tasks.several_labels.ridges import Ridges
+from selftaught.tasks.tally import Tally
 
 HEADLINE = "mean_average_precision"
 
@@ -40,6 +41,7 @@ class Tagged(Judgement):
     thresholds: Floats
     by_file: "Tagged | None" = None  # if look-alikes flattered it, what it was before
     pairs: Integers = field(default_factory=lambda: np.empty((0, 2), int))
+    tally: Tally | None = None  # if the answers have places
 
     @classmethod
     def of(cls, truth: LabeledSet, probabilities: Floats, thresholds: Floats) -> "Tagged":
@@ -79,6 +81,8 @@ class Tagged(Judgement):
             "n_classes": states.shape[1],
             "n_untested_classes": int(np.sum(~(states == 1).any(axis=0))),
         }
+        if self.tally and self.tally.true.any():
+            found |= self.tally.f1(np.flatnonzero(self.tally.true.any(axis=0)))
         by_file = self.by_file.figures if self.by_file else found
         return found | {f"{k}_by_file": by_file[k] for k in (HEADLINE, "accuracy") if k in by_file}
 

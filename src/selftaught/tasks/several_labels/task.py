@@ -36,6 +36,7 @@ from selftaught.tasks.several_labels.judging import (
 )
 from selftaught.tasks.several_labels.predictor import EachClass
 from selftaught.tasks.several_labels.ridges import Ridges
+from selftaught.tasks.tally import Tally
 from selftaught.tasks.task import Doubt, Task, Trial, needs, worst_first
 
 PIXEL_WEIGHT_DECAY = 1.0
@@ -66,13 +67,15 @@ class SeveralLabels(Task):
         predictor, answers, truth, lesson = trial
         assert isinstance(predictor, EachClass)
         plain = Tagged.of(truth, np.array([a.probabilities for a in answers]), predictor.thresholds)
+        has_places = predictor.says_where and all(all(answer.size) for answer in answers)
+        tally = Tally(truth, answers) if has_places else None
         if not lesson:
-            return plain
+            return replace(plain, tally=tally)
         alikes = lesson.material.look_alikes(truth.rows, lesson.train.rows)
         wary = plain.for_new_things(_ridges(lesson), lesson.store.of(truth.rows), alikes)
         flattered = np.flatnonzero((wary.is_wrong & ~plain.is_wrong).any(axis=1))
         pairs = [(truth.rows[i], lesson.train.rows[alikes[i][0]]) for i in flattered[:MOST_PAIRS]]
-        return replace(wary, pairs=np.array(pairs, int).reshape(-1, 2))
+        return replace(wary, pairs=np.array(pairs, int).reshape(-1, 2), tally=tally)
 
     def compare(
         self, lesson: Lesson, test: LabeledSet, untrained: FeatureStore, headline: str
@@ -100,6 +103,10 @@ class SeveralLabels(Task):
             remarks.append(
                 f"For the average class, it finds {found} of the images (recall), and {right} of "
                 "its finds are right (precision)."
+            )
+        if "f1" in figures:
+            remarks.append(
+                f"Against the marks, its one place a class gives {figure(figures, 'f1')}."
             )
         if figures[HEADLINE] <= chance:
             remarks.append("That is no better than guessing.")

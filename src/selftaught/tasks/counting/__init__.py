@@ -1,0 +1,1 @@
+"""How many things of each class an image shows, and where. docs/counting.md has the recipe."""

@@ -1,0 +1,127 @@
+"""The answer is every peak of a class's map that is more likely a thing than not."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from selftaught.backbone.tensors import joined
+from selftaught.core.arrays import Array, Floats, sigmoid
+from selftaught.core.parts import named
+from selftaught.features.local import Local
+from selftaught.tasks.answer import Answer, Found, Size
+from selftaught.tasks.counting.maps import FINE, Inputs, map_of, map_twin, peaks, peaks_twin
+from selftaught.tasks.predictor import Output, Predictor, Seen, SeenTwin
+
+WIDEST_HILL = 3.0  # its σ, in patches
+FEW = 10  # things, among which one more or less is a toss-up
+
+
+@dataclass(frozen=True)
+class Counter(Predictor):
+    classes: Array
+    inputs: Inputs
+    W: Floats  # (classes, inputs, FINE²): from a patch to its piece of a map of log-odds
+    widths: Floats  # of each class's hills
+    means: Floats  # of the training images' counts: what it must beat
+    kind, finds_several, sorts = "counter", True, False
+
+    @property
+    def reads_places(self) -> bool:
+        return True
+
+    def columns(self, details: bool) -> tuple[str, ...]:
+        return Found._fields if details else ("label", "count")
+
+    def rows(self, answer: Answer, details: bool) -> Iterator[Sequence[object]]:
+        return iter(answer.found if details else (answer.counts or {}).items())
+
+    def answers(self, seen: Seen) -> list[Answer]:
+        images = zip(seen.places(), seen.sizes, strict=True)
+        return [self._answer(local, size) for (local, _), size in images]
+
+    def _answer(self, local: Local, size: Size) -> Answer:
+        pieces, widths = self.inputs(local.vectors) @ self.W, self.widths.tolist()
+        maps = np.array([map_of(p, local.shape, w) for p, w in zip(pieces, widths, strict=True)])
+        found = [peaks(heights, width, 0) for heights, width in zip(maps, widths, strict=True)]
+        things, probabilities = things_among(found, local.shape), sigmoid(maps.max(axis=(1, 2)))
+        return self._of_things(things, size)._replace(probabilities=probabilities, maps=maps)
+
+    def worded(self, probabilities: Floats) -> list[Answer]:
+        """From what `packed` gives."""
+        return [self._of_things(own[own[:, 0] >= 0], own[-1, :1:-1]) for own in probabilities]
+
+    def _of_things(self, things: Floats, size: Size) -> Answer:
+        (height, width), names = map(int, size), self.classes.tolist()
+        things, surest = things[np.argsort(-things[:, 1], kind="stable")], 0 * self.widths
+        labels = things[:, 0].astype(int)
+        np.maximum.at(surest, labels, things[:, 1])
+        found = [
+            Found(names[int(label)], confidence, int(x * width), int(y * height))
+            for label, confidence, x, y in things.tolist()
+        ]
+        counts = dict(zip(names, np.bincount(labels, minlength=len(names)).tolist(), strict=True))
+        return Answer(found, "", 0.0, surest, counts=counts, size=(height, width))
+
+    def predictions(self, answers: Sequence[Answer]) -> Array:
+        counts = [list((answer.counts or {}).values()) for answer in answers]
+        return np.array(counts, int).reshape(len(answers), len(self.classes))
+
+    def heat(self, answer: Answer) -> tuple[Floats, str]:
+        assert answer.maps is not None
+        return sigmoid(answer.maps.max(axis=0)), "as likely as not"
+
+    def arrays(self) -> dict[str, Array]:
+        own = self.inputs._asdict() | {"W": self.W, "widths": self.widths, "means": self.means}
+        return {f"counter_{name}": array for name, array in own.items()} | named(head=self.kind)
+
+    def twin(self, seen: SeenTwin) -> dict[str, Output]:
+        X, (_, rows, columns, _), count = (
+            self.inputs.twin(seen.places.vectors),
+            seen.places,
+            len(self.W),
+        )
+        widths = self.widths.tolist()
+        each = [map_twin(X @ W, rows, width) for W, width in zip(self.W, widths, strict=True)]
+        maps, is_thing = joined(each, 1), joined(list(map(peaks_twin, each, widths)), 1)
+        cells = is_thing("NonZero").transpose()
+        confidence, at = maps("GatherND", cells)("Sigmoid").reshape(-1, 1), cells.floats()
+        x, y = ((at.part(n, n + 1) + 0.5) / FINE / side for n, side in ((3, columns), (2, rows)))
+        counts = is_thing.floats().reduce("Sum", 2, 3).reshape(1, -1).integers()
+        return {
+            "counts": Output(counts, (1, count), np.int64),
+            "things": Output(joined([at.part(1, 2), confidence, x, y], 1), ("things", 4)),
+            "probabilities": Output(maps.reduce("Max", 2, 3).reshape(1, -1)("Sigmoid"), (1, count)),
+            "maps": Output(maps, (1, count, "rows", "columns")),
+        }
+
+    def from_twin(self, outputs: Mapping[str, Array], size: Size) -> Answer:
+        answer = self._of_things(outputs["things"], size)
+        return answer._replace(probabilities=outputs["probabilities"][0])
+
+    def difference(self, one: Answer, other: Answer) -> float:
+        counts = self.predictions([one, other])
+        of_counts = np.abs(counts[0] - counts[1]) / counts.max(axis=0).clip(min=FEW)
+        return max(super().difference(one, other), float(of_counts.max()))
+
+
+def things_among(found: Sequence[Floats], shape: tuple[int, int]) -> Floats:
+    """From each class's peaks, rows of class, confidence, and x and y from 0 to 1."""
+    labels, every = np.repeat(range(len(found)), list(map(len, found))), np.vstack(found)
+    return np.column_stack([labels, sigmoid(every[:, 2]), every[:, :2] / shape[::-1]])
+
+
+def packed(things: Sequence[Floats], sizes: Sequence[Size]) -> Floats:
+    """Several images' things in one array. Rows of −1, 0, width and height fill it up."""
+    array = np.empty((len(things), 1 + max(map(len, things), default=0), 4), np.float32)
+    for rows, own, (height, width) in zip(array, things, sizes, strict=True):
+        rows[: len(own)], rows[len(own) :] = own, (-1, 0, width, height)
+    return array
+
+
+def saved(arrays: dict[str, Array]) -> Counter:
+    inputs = Inputs(*(arrays[f"counter_{name}"] for name in Inputs._fields))
+    W, widths, means = (arrays[f"counter_{name}"] for name in ("W", "widths", "means"))
+    if not (np.all((widths > 0) & (widths <= WIDEST_HILL)) and len(means) == len(W)):
+        raise ValueError("its settings are out of range")
+    return Counter(arrays["classes"].astype(str), inputs, W, widths, means)

@@ -1,0 +1,233 @@
+"""Counting, in this process, on drawn beads."""
+
+import csv
+from dataclasses import replace
+from io import StringIO
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from benchmarks.beads import tray
+from selftaught.cli.predict import predict
+from selftaught.cli.sort import sort
+from selftaught.config.params import Params, checked
+from selftaught.core.errors import UserError
+from selftaught.dataset.sets import LabeledSet
+from selftaught.evaluation.places import matches, ratio_with_interval, size_of
+from selftaught.inference.model import save_model
+from selftaught.inference.training import trained_model
+from selftaught.line.duty import Duty
+from selftaught.line.record import Record
+from selftaught.line.serving import application
+from selftaught.tasks import task_for
+from selftaught.tasks.answer import Answer, Found
+from selftaught.tasks.counting.maps import hills, map_of, peaks
+from selftaught.tasks.lesson import Effort
+from selftaught.tasks.task import Trial
+from tests.helpers import PILE
+from tests.lessons import lesson_from
+
+CLASSES = ["amber", "blue"]
+COUNTS = [(9, 3), (4, 6), (12, 0), (0, 0), (6, 5), (8, 8)]
+
+
+def trays(counts, first=0, size=(224, 224)):
+    drawn = [
+        tray(first + n, dict(zip(CLASSES, own, strict=True)), size) for n, own in enumerate(counts)
+    ]
+    rows, states = np.arange(len(counts)), (np.array(counts) > 0).astype(np.int8)
+    marks = [
+        (r, CLASSES.index(n), x, y, 0, 0) for r, (_, own) in enumerate(drawn) for n, x, y in own
+    ]
+    labels = LabeledSet(
+        rows, 0 * rows, np.array(CLASSES), rows.astype(bytes), rows, states, np.array(marks)
+    )
+    return [np.asarray(picture) for picture, _ in drawn], labels
+
+
+@pytest.fixture(scope="module")
+def taught(tiny_backbone):
+    return lesson_from(*trays(COUNTS), backbone=str(tiny_backbone), detail=400, count=True)
+
+
+@pytest.fixture(scope="module")
+def model(taught):
+    return trained_model(*taught)[0]
+
+
+def test_it_counts_new_pictures_and_says_where(taught, model):
+    counts = [(3, 7), (14, 2), (0, 0), (7, 7)]
+    pictures, truth = trays(counts, 50)
+    assert np.abs(model.predict(pictures) - counts).sum() <= 4
+    answers = model.details(pictures)
+    assert (answers[2].found, answers[2].label, answers[2].words) == (
+        [],
+        "_none",
+        ["0 amber", "0 blue"],
+    )
+    figures = taught[0].judge(Trial(model.predictor, answers, truth)).figures
+    assert figures["f1"] > 0.9
+    assert figures["count_error"] < figures["mean_count_error"] / 4
+
+
+def test_one_image_is_enough_but_tells_no_figure(taught):
+    task, lesson, _ = taught
+    fitted = task.fit(lesson.part(np.array([5])), Effort.QUICK)
+    assert not len(fitted.held_out)
+    model = replace(trained_model(*taught)[0], predictor=fitted.predictor)
+    assert np.abs(model.predict(trays([(7, 7)], 60)[0]) - 7).max() <= 2
+
+
+def test_only_finished_images_say_where_there_is_nothing(taught):
+    """The first has one of its twelve marks, and the second a label alone."""
+    task, lesson, _ = taught
+    marks = lesson.train.marks
+    some = np.vstack([marks[:1], marks[marks[:, 0] > 1]])
+    begun = replace(lesson, train=replace(lesson.train, marks=some, unfinished=np.array([0])))
+    fitted = task.fit(begun, Effort.THOROUGH)
+    assert sorted(fitted.held_out) == [2, 3, 4, 5]
+    assert "2 labeled images teach nothing" in fitted.notes[0]
+    assert fitted.predictor.means.tolist() == [6.5, 3.25]
+    assert "finished" in task.lacking(begun.train.part(np.array([0, 1, 3])), lesson.params)
+
+
+def test_an_image_teaches_the_classes_that_were_looked_for(taught):
+    task, lesson, view = taught
+    train, states = lesson.train, lesson.train.states.copy()
+    states[:2, 1] = -1
+    marks = train.marks[(train.marks[:, 0] > 1) | (train.marks[:, 1] == 0)]
+    model, _ = trained_model(
+        task, replace(lesson, train=replace(train, states=states, marks=marks)), view
+    )
+    assert model.predictor.means.tolist() == [6.5, 3.25]
+    assert np.abs(model.predict(trays([(7, 7)], 60)[0]) - 7).max() <= 1
+
+
+def test_an_image_that_lacks_most_marks_is_doubted(taught):
+    task, lesson, _ = taught
+    assert task.doubts(lesson, lesson.train.part(np.arange(0))) == []
+    marks = np.delete(lesson.train.marks, np.flatnonzero(lesson.train.marks[:, 0] == 2)[1:], 0)
+    (doubt,) = task.doubts(replace(lesson, train=replace(lesson.train, marks=marks)), None)
+    assert doubt.place == 2
+
+
+def test_a_thing_on_a_seam_counts_once(tiny_backbone):
+    """Four tiles, whose seams run through the middle."""
+    pictures, labels = trays([(60, 40)] * 3, size=(560, 560))
+    task, lesson, view = lesson_from(
+        pictures[:2],
+        labels.part(np.arange(2)),
+        backbone=str(tiny_backbone),
+        detail=2500,
+        count=True,
+    )
+    (answer,) = trained_model(task, lesson, view)[0].details(pictures[2:])
+    true = 560 * labels.marks[labels.marks[:, 0] == 2, 2:4]
+    on_seams = true[(np.abs(true - 280) < 13).any(axis=1)]
+    found = np.array([(each.x, each.y) for each in answer.found])
+    near = (np.linalg.norm(on_seams[:, None] - found, axis=2) < 13).sum(axis=1)
+    assert len(near) >= 5
+    assert near.tolist() == [1] * len(near)
+
+
+def test_the_figures_on_a_known_case(taught, model):
+    marks = np.array([(0, 0, x, 0.5, 0, 0) for x in (0.2, 0.3, 0.4)] + [(1, 0, 0.5, 0.5, 0, 0)])
+    truth = replace(trays([(3, 0), (1, 0), (1, 0)])[1], marks=marks)  # the last has no mark
+    places = [[(20, 50), (21, 50), (40, 52), (90, 90)], [], [(5, 5)]]
+    answers = [
+        Answer([Found("amber", 0.9, *at) for at in own], "", 0, np.ones(2), size=(100, 100))
+        for own in places
+    ]
+    predictor = replace(model.predictor, means=np.array([2.0, 0]))
+    judged = taught[0].judge(Trial(predictor, answers, truth))
+    wanted = {"count_error": 2 / 4, "f1": 2 * 2 / (4 + 4), "mean_count_error": 2 / 4}
+    assert {name: judged.figures[name] for name in wanted} == wanted
+    assert judged.worst(1)[0][2:4] == ("3 amber", "4 amber")
+    fewer = [answers[0]._replace(found=answers[0].found[:3]), *answers[1:]]
+    contest = taught[0].judge(Trial(predictor, fewer, truth)).contest(judged.outcomes())
+    assert contest[:2] == (1, 0)
+
+
+def test_the_commands_and_the_server(model, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    save_model(path := tmp_path / "model.npz", model)
+    (folder := tmp_path / "trays").mkdir()
+    for name, counts in {"a": {"amber": 5, "blue": 2}, "b": {}}.items():
+        tray(70, counts, (224, 224))[0].save(folder / f"{name}.png")
+    choice = {"model": path, "provider": None, "pages": None}
+
+    def table(details):
+        predict([folder], details, False, tmp_path / "maps", **choice)
+        return list(csv.reader(StringIO(capsys.readouterr().out)))
+
+    header, *rows = table(False)
+    assert header == ["file", "label", "count"]
+    assert [row[1:] for row in rows] == [
+        ["amber", "5"],
+        ["blue", "2"],
+        ["amber", "0"],
+        ["blue", "0"],
+    ]
+    header, *rows = table(True)
+    assert (header, len(rows)) == (["file", "label", "confidence", "x", "y"], 7)
+    assert len(list((tmp_path / "maps").iterdir())) == 2
+    with pytest.raises(UserError, match="nothing to sort by"):
+        sort([folder], tmp_path / "sorted", 0, False, False, False, **choice)
+    assert not (tmp_path / "sorted").exists()
+
+    record = Record(tmp_path / "record.csv")
+    client = application(Duty(path, lambda: model, lambda: model), record).test_client()
+    full, empty = (
+        client.post("/predict", data=(folder / f"{n}.png").read_bytes()).json for n in "ab"
+    )
+    assert (full["counts"], len(full["found"])) == ({"amber": 5, "blue": 2}, 7)
+    assert (empty["counts"], empty["found"]) == ({"amber": 0, "blue": 0}, [])
+    assert [row.label for row in record.rows()] == ["5 amber|2 blue", "0 amber|0 blue"]
+
+
+def test_count_alone_turns_it_on():
+    params = Params(**PILE | {"count": True, "backbone": "any"})
+    assert params.several_labels
+    assert type(task_for(params)).__name__ == "Counting"
+    with pytest.raises(UserError, match="count needs a backbone"):
+        checked(PILE | {"count": True}, "here")
+
+
+@given(st.sets(st.tuples(st.integers(0, 5), st.integers(0, 3)), max_size=12), st.floats(0.3, 0.5))
+def test_the_peaks_of_hills_are_their_points(cells, width):
+    points = 0.625 + 2 * np.array(sorted(cells), float).reshape(-1, 2)
+    found = peaks(map_of(hills(points, (8, 12), width), (8, 12), width), width, 0.3)
+    assert sorted(found[:, :2].tolist()) == points.tolist()
+
+
+@given(st.integers(0, 2**31), st.integers(0, 12), st.integers(0, 12))
+def test_a_mark_is_matched_once_and_within_reach(seed, found, marked):
+    rng = np.random.default_rng(seed)
+    points, clicks = rng.random((found, 2)), rng.random((marked, 4)) * (1, 1, 0, 0)
+    pairs, gaps = (
+        matches(points, clicks, 0.3),
+        np.linalg.norm(points[:, None] - clicks[:, :2], axis=2),
+    )
+    taken = pairs[pairs >= 0]
+    assert len(set(taken)) == len(taken)
+    assert np.all(gaps[pairs >= 0, taken] <= 0.3)
+    assert np.all(np.delete(gaps[pairs < 0], taken, axis=1) > 0.3)
+
+
+def test_sizes_and_intervals():
+    assert size_of([np.array([[0, 0, 2, 8.0]])]) == (4, True)
+    assert size_of([np.array([[0, 0, 0, 0], [3, 4, 0, 0.0]]), np.empty((0, 4))]) == (5, False)
+    errors, true = np.tile([0, 4], 20), np.full(40, 20)
+    apart, together = (
+        ratio_with_interval("e", errors, true, g) for g in (np.arange(40), np.arange(40) % 4)
+    )
+    assert (
+        together["e_low"]
+        < apart["e_low"]
+        < apart["e"]
+        == 0.1
+        < apart["e_high"]
+        < together["e_high"]
+    )
