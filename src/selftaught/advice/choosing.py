@@ -1,4 +1,4 @@
-"""Which images to label next. docs/labelling.md says how this was chosen and what it earns."""
+"""Which images to label next."""
 
 from typing import NamedTuple
 

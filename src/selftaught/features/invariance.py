@@ -1,6 +1,6 @@
 """Muting what changes when an image is slightly moved, since its class does not.
 
-This draws the same shape in two hands closer together. docs/few-labels.md says what it earns.
+This draws the same shape in two hands closer together.
 """
 
 from zlib import crc32

@@ -1,4 +1,4 @@
-"""The source of features that reads a backbone's patch tokens. docs/backbone.md has the recipe."""
+"""The source of features that reads a backbone's patch tokens. docs/method.md has the recipe."""
 
 from dataclasses import dataclass, replace
 from math import prod

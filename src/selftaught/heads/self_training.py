@@ -1,7 +1,4 @@
-"""Self-training: adopting the surest guesses as weak labels, unless that does more than mend.
-
-docs/backbone.md says what it earns.
-"""
+"""Self-training: adopting the surest guesses as weak labels, unless that does more than mend."""
 
 from dataclasses import dataclass
 

@@ -1,7 +1,4 @@
-"""Label spreading: guessing the class of every image from a few labels and a graph.
-
-docs/few-labels.md explains each step and what it earns.
-"""
+"""Label spreading: guessing the class of every image from a few labels and a graph."""
 
 from dataclasses import replace
 from threading import Semaphore

@@ -1,5 +1,5 @@
 """Scales and limits, from good parts' left-out scores. Each thing has one vote, however often it
-was shot. docs/inspection.md explains the promise."""
+was shot. docs/method.md has the whole recipe."""
 
 from math import ceil
 from statistics import NormalDist
