@@ -20,6 +20,7 @@ from selftaught.labels.rows import NONE
 from selftaught.tasks.answer import Answer, Found
 from selftaught.tasks.lesson import Effort, Lesson
 from selftaught.tasks.predictor import Predictor
+from selftaught.tasks.tally import fully_marked
 from selftaught.tasks.task import Doubt
 
 
@@ -66,6 +67,10 @@ class State:
             for entry, (present, unknown) in (self.labels.tags or {}).items()
             if (self.classes if unknown is None else unknown & self.classes) - present
         ]
+        for side, own in (self.train, self.split.train), (self.test, self.split.test):
+            found += (
+                own[~fully_marked(side).all(axis=1)].tolist() if self.task.needs_every_mark else []
+            )
         entries = np.union1d(found, self.labels.unfinished()).astype(int)
         return entries[np.unique(self.pile.catalog.rows[entries], return_index=True)[1]]
 
@@ -126,7 +131,7 @@ class State:
         def item(entry: int, answer: Answer) -> Item:
             ringed = predictor.ringed(answer)
             found = [each if each in ringed else Found(*each[:2]) for each in answer.found]
-            guess = ", ".join(each.label for each in found)
+            guess = ", ".join(dict.fromkeys(each.label for each in found))
             return Item(entry, guess, found=found, cause=answer.reason or "")
 
         sizes = catalog.sizes[catalog.files_of(entries)].tolist()

@@ -60,6 +60,10 @@ class Finish:
 
         (_, model, answers), labels = self._counted, state.labels.by_id(state.split.ids)
         predictor, figures = model.predictor, json.loads(paths.FIGURES.read_bytes())
+        found["standing"] = shown(state.task.verdict(figures))
+        found["hasReport"] = self._reported == stamps(paths.FIGURES, REPORT)
+        if not predictor.sorts:
+            return found
         shelves = (
             name
             for answer in answers
@@ -77,9 +81,7 @@ class Finish:
             }
         return found | {
             "folders": sorted(map(list, counts.items()), key=lambda f: (str(f[0])[0] == "_", f[0])),
-            "standing": shown(state.task.verdict(figures)),
             "hasArrays": bool(state.pile.catalog.counts.any()),
-            "hasReport": self._reported == stamps(paths.FIGURES, REPORT),
         }
 
     def train(self, false_alarms: float | None = None) -> dict[str, Any]:
@@ -128,6 +130,9 @@ class Finish:
     def _count(self, job: Job) -> str:
         version, pile = self._version(), self.desk.opened.session.pile
         model = open_model(paths.MODEL, paths.cache())
+        if not model.predictor.sorts:
+            self._counted = Counted(version, model, [])
+            return ""
         job.step, rows = "Counting the images for each folder", list[Answer]()
         images, ids = pile.store.images.pixels[: len(pile.store.images.ids)], pile.store.images.ids
         for block in answers_of(model, images):

@@ -39,6 +39,7 @@ class Saving:
             "isSample": session.is_sample,
             "isCurrent": self.desk.is_current(),
             "several": params.several_labels,
+            "isCounting": state.task.needs_every_mark,
             "start": state.task.first_view(state.train),
             "hasSpots": session.pile.has_spots,
             "job": job and job.shown(),

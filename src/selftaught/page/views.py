@@ -24,7 +24,7 @@ from selftaught.tasks.answer import Size, peak
 Chosen = TypeVar("Chosen")
 
 BATCH, PAGE, SPOTS, GROUPS, GROUP_SIZE = 12, 48, 24, 8, 6
-REMEMBERED = 100
+FEW, REMEMBERED = 4, 100
 
 
 class Visit(NamedTuple):
@@ -52,12 +52,14 @@ class Views:
     def label(self, at: str, skipped: Sequence[str] = ()) -> Json:
         state, ids = self._state(), _ids(skipped)
         count = max(BATCH, min(len(state.train.classes), PAGE))
+        is_slow = state.task.needs_every_mark  # so one image is done, and the next chosen anew
+        count = FEW if is_slow else count
 
         def batch() -> list[list[Item]]:
             begun = [entry for entry in state.to_finish if int(state.split.ids[entry]) not in ids]
             new = state.batch(count - min(len(begun), count // 2), ids)
             again = state.guessed(np.array(begun[: count - len(new)], int))
-            return [again + sorted(new, key=lambda item: item.guess)]
+            return [again + (new if is_slow else sorted(new, key=lambda item: item.guess))]
 
         return self._answer(state, self._kept(state, ("label", at), batch, state.guessed))
 

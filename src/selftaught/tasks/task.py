@@ -41,6 +41,7 @@ def worst_first(amounts: Floats, guesses: Sequence[Sequence[str]]) -> list[Doubt
 
 class Task(ABC):
     validated: ClassVar[tuple[str, ...]]  # the figures that are also given as cv_NAME
+    needs_every_mark: ClassVar[bool] = False  # so an image with a label alone is not finished
 
     # Learning
 

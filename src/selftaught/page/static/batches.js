@@ -2,7 +2,7 @@
 
 import { allCards, setSkipped, skipped } from "./cards.js";
 import { button, counted, onward } from "./dom.js";
-import { labelsOf, noteOf } from "./known.js";
+import { labelsOf, noteOf, project } from "./known.js";
 import { confirmRest, finishStarted, skip } from "./labelling.js";
 import { afresh } from "./router.js";
 import { pendingImages } from "./store.js";
@@ -19,6 +19,6 @@ function skipRest() {
 export const unskipping = () => skipped.size > 0
   && button(`Show ${counted(skipped.size, "skipped image")} again`, () => (setSkipped([...skipped], false), afresh()));
 
-export const goingOn = (cards) => (cards.some(({ guess }) => guess)
+export const goingOn = (cards) => (!project.counts && cards.some(({ guess }) => guess)
   ? [onward("Confirm the rest and go on", () => confirmRest() && skipRest()), button("Skip the rest", skipRest)]
   : [onward("Next batch", () => (finishStarted(), skipRest()))]);

@@ -1,7 +1,7 @@
 // Drawing the images' cards from the store.
 
 import { announce, el, on } from "./dom.js";
-import { classesOf, isDoubted, isFinished, labelsOf, openGuesses, project, spoken, unknownOf } from "./known.js";
+import { classesOf, isDoubted, isFinished, labelsOf, openGuesses, project, spoken, tallyOf, unknownOf } from "./known.js";
 import { imageUrl, inTab } from "./server.js";
 import { closeUp, drawPlaces } from "./places.js";
 import { classMap, isPending, trouble } from "./store.js";
@@ -59,7 +59,8 @@ function newCard(data) {
 
 function draw(card) {
   const { data, data: { id } } = card;
-  const label = labelsOf(data).map(spoken).join(", ");
+  const tally = project.counts && tallyOf(data);
+  const label = tally || labelsOf(data).map(spoken).join(", ");
   const guesses = [...new Set(openGuesses(data).map(([name]) => `${spoken(name)}?`))];
   const guess = guesses.join(" + ") + (guesses.length && data.cause ? ` (${CAUSES[data.cause] ?? data.cause})` : "");
   const sofar = [...classesOf(data), guess].filter(Boolean).join(" + ");
@@ -70,7 +71,7 @@ function draw(card) {
     doubted: isDoubted(data) && (guess ? `${label}, or ${guess}` : `${label}? (${data.isTest ? "test image" : data.reason})`),
     labeled: isFinished(data) && label,
     skipped: skipped.has(id) && "skipped",
-    guessed: (guess ? sofar : label && (sofar || "none") + asked) || (project.several && data.guess && "none?"),
+    guessed: (tally && `${tally}${guess ? "?" : " so far"}`) || (guess ? sofar : label && (sofar || "none") + asked) || (project.several && data.guess && "none?"),
     open: "–",
   };
   [card.dataset.state, card.querySelector(".tag").textContent] = Object.entries(states).find(([, text]) => text);

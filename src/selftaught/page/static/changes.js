@@ -1,7 +1,7 @@
 // The changes to the tables that each action on an image makes. Its marks keep in step with its labels.
 
 import { classesOf, isDoubted, labelsOf, marksOf, NONE, openGuesses, project, ringsOf, unknownOf } from "./known.js";
-import { valueOf } from "./store.js";
+import { classMap, valueOf } from "./store.js";
 
 export function relabelled(data, names, unknown = project.several ? unknownOf(data) : []) {
   const old = valueOf("labels", data.id);
@@ -38,6 +38,19 @@ export function reringed(data, ring, mark) {
   const row = project.several
     ? relabelled(data, [...others(classesOf(data)), ...(mark ? [mark[0]] : [])], others(unknownOf(data)))
     : relabelled(data, [mark?.[0] ?? ""]);
+  return [row, ...remarked(data, marks)];
+}
+
+const classesIn = (marks) => marks.map(([label]) => label);
+
+/** In counting: these are all the things that it shows. */
+export const finished = (data, marks) => [relabelled(data, classesIn(marks), []), ...remarked(data, marks)];
+
+/** These are some. Its row speaks only of the classes that were finished before. */
+export function begun(data, marks) {
+  const open = unknownOf(data);
+  const row = open.length === classMap().size ? relabelled(data, [""], [])
+    : relabelled(data, classesIn(marks).filter((name) => !open.includes(name)), open);
   return [row, ...remarked(data, marks)];
 }
 

@@ -32,7 +32,7 @@ function draw() {
 export const asKey = (node, action) => Object.assign(node,
   { onmousedown: (event) => event.preventDefault(), onclick: (event) => event.detail > 1 || isBusy() || action() });
 
-const giver = (name, key, what) => asKey(el("button", { className: "give", title: `Label ${what} “${name}”` },
+const giver = (name, key, what) => asKey(el("button", { className: "give", value: name, title: project.counts ? `Mark “${name}”` : `Label ${what} “${name}”` },
   el("kbd", {}, key || " "), el("span", {}, name)), () => give(name));
 
 function edit(old) {
@@ -90,5 +90,5 @@ for (const form of document.querySelectorAll(".naming")) {
 on("changed", draw);
 on("selected", () => {
   const count = selection().length;
-  $("#new-class button").textContent = count ? `Label ${count}` : "Add"; // it says what it will do
+  $("#new-class button").textContent = count && !project.counts ? `Label ${count}` : "Add"; // it says what it will do
 });

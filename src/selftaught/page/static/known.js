@@ -3,17 +3,19 @@
 import { classMap, valueOf } from "./store.js";
 
 export const NONE = "_none";
-export const project = { several: false, hasSpots: false };
+export const project = { several: false, counts: false, hasSpots: false };
 
 const SAME_SPOT = 0.05; // of the picture's longer side
 
-/** By image, what this visit to a view knows and no table holds: `dismissed` guesses, and the
- * classes that were on offer when it was last changed, as `lookedFor`. */
+/** By image, what this visit to a view knows and no table holds: `dismissed` guesses, whether
+ * its counting `isBegun`, and the classes that were on offer when it was last changed, as `lookedFor`. */
 export const notes = new Map();
 export const noteOf = ({ id }) => notes.get(id) ?? notes.set(id, { dismissed: new Set() }).get(id);
 
 /** Each is [label, x, y, width, height], in the picture's pixels. */
 export const marksOf = ({ id }) => valueOf("marks", id)?.marks ?? [];
+
+const isMarked = (data, name) => marksOf(data).some(([label]) => label === name);
 
 /** Its rows' labels or, if the table has none, its folder's; and those of its marks. */
 export function labelsOf(data) {
@@ -24,12 +26,15 @@ export function labelsOf(data) {
 
 export const classesOf = (data) => labelsOf(data).filter((name) => name !== NONE);
 
-/** With several labels, the classes that nobody has looked for in it. */
+/** With several labels, the classes that nobody has looked for in it. In counting, those whose
+ * marks may not be all. */
 export function unknownOf(data) {
   const value = valueOf("labels", data.id);
   const isSeen = value ? value.labels.some(Boolean) : data.own;
   const present = labelsOf(data);
-  return [...classMap().keys()].filter((name) => !present.includes(name) && (!isSeen || value?.unknown?.includes(name)));
+  const isOpen = (name) => !isSeen || value?.unknown?.includes(name);
+  return [...classMap().keys()].filter((name) => (project.counts
+    ? isOpen(name) || (present.includes(name) && !isMarked(data, name)) : isOpen(name) && !present.includes(name)));
 }
 
 export const isDoubted = (data) => Boolean(data.doubted) && !valueOf("labels", data.id)?.checked
@@ -42,6 +47,10 @@ export const isFinished = (data) => labelsOf(data).length > 0 && !(project.sever
 export function openGuesses(data) {
   if (isDoubted(data)) return data.found;
   if (isFinished(data)) return [];
+  if (project.counts) {
+    const asked = noteOf(data).isBegun ? [] : unknownOf(data).filter((name) => !isMarked(data, name));
+    return data.found.filter(([label]) => asked.includes(label));
+  }
   const reach = SAME_SPOT * Math.max(...data.size);
   const covers = ([label, x, y]) => ([other, left, top, across = 0, down = 0]) => other !== label && x !== null && left !== null
     && Math.hypot(x - left - across / 2, y - top - down / 2) < reach;
@@ -54,5 +63,11 @@ export function openGuesses(data) {
 export const ringsOf = (data) => [
   ...marksOf(data).map(([label, ...box]) => ({ label, box, isGuess: false })),
   ...openGuesses(data).filter(([, x]) => x !== null).map(([label, x, y]) => ({ label, box: [x, y, 0, 0], isGuess: true }))];
+
+/** As in "12 pear, 3 apple". */
+export function tallyOf(data) {
+  const labels = ringsOf(data).map(({ label }) => label);
+  return [...new Set(labels)].sort().map((name) => `${labels.filter((label) => label === name).length} ${name}`).join(", ");
+}
 
 export const spoken = (name) => (name === "_odd" ? "odd" : project.several && name === NONE ? "none" : name);

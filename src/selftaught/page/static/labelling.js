@@ -2,6 +2,7 @@
 
 import { allCards, isWaiting, setSkipped, wasSeen } from "./cards.js";
 import { confirmed, emptied, labelled, relabelled, reringed, switched, withdrawn } from "./changes.js";
+import { choose, finish, goOn } from "./counting.js";
 import { $, announce, counted, on } from "./dom.js";
 import { classesOf, isDoubted, labelsOf, marksOf, NONE, noteOf, openGuesses, project } from "./known.js";
 import { hint, question } from "./messages.js";
@@ -42,16 +43,17 @@ async function performWithCare(changes, then) {
  * typed is meant to be on, in place of any that it `corrects`. */
 export function give(name, cards = targets(), { isTyped = false, corrects, beside = [] } = {}) {
   if (project.several && name === NONE) return giveNone(cards);
+  if (project.counts) return (perform(creation(name)), choose(name));
   if (pointer()) return mark(name, cards[0].data);
   const isOn = isTyped || !cards.every(({ data }) => classesOf(data).includes(name));
   const changed = ({ data }) => (project.several ? switched(data, name, isOn, corrects) : labelled(data, name));
   performWithCare([...creation(name), ...cards.flatMap(changed), ...beside], () => cards.length && !project.several && advance(cards));
 }
 
-export const deny = (name) => performWithCare(targets().flatMap(({ data }) => switched(data, name, false)));
+export const deny = (name) => project.counts || performWithCare(targets().flatMap(({ data }) => switched(data, name, false)));
 
 export function giveNone(cards = targets()) {
-  if (cards.length) performWithCare(cards.flatMap(({ data }) => emptied(data)), () => advance(cards));
+  if (cards.length) performWithCare(cards.flatMap(({ data }) => emptied(data)), () => (project.counts ? goOn : advance)(cards));
 }
 
 function mark(name, data) {
@@ -84,6 +86,7 @@ function rering(data, ring, newMark) {
 const hasGuess = ({ data }) => openGuesses(data).some(([label]) => classMap().has(label) || label === NONE);
 
 export function confirm() {
+  if (project.counts) return targets().length && finish();
   if (pointer() && !pointer().ring) return hint("Your click has no class yet. Press one, or Esc to drop the click.");
   const cards = targets();
   if (cards.some((card) => openGuesses(card.data).length && !hasGuess(card))) return hint("Give it a class. N types a new one.");
@@ -95,7 +98,7 @@ export function confirm() {
 const confirmAll = (cards) => perform(cards.flatMap(({ data }) => confirmed(data, noteOf(data))), { isBulk: true });
 
 /** With several labels: whatever was not switched on in these is absent. */
-export const finishStarted = () => confirmAll(allCards().filter((card) => isWaiting(card) && noteOf(card.data).lookedFor && labelsOf(card.data).length));
+export const finishStarted = () => project.counts || confirmAll(allCards().filter((card) => isWaiting(card) && noteOf(card.data).lookedFor && labelsOf(card.data).length));
 
 /** Says whether it could: a guess that was never on screen is not confirmed. */
 export function confirmRest() {

@@ -1,9 +1,14 @@
 // Drawing marks, guessed places and odd spots over a picture.
 
 import { el } from "./dom.js";
-import { ringsOf, spoken } from "./known.js";
+import { project, ringsOf, spoken } from "./known.js";
+import { classMap } from "./store.js";
 
 const CLOSE_UP = 5; // times enlarged
+const COLOURS = ["#3f6", "#4df", "#f7f", "#fc3", "#f85", "#fff"]; // of the classes, in counting
+const CROWDED = 0.4; // a ring's width, at most, as a share of the distance between evenly spread rings
+
+export const colourOf = (name) => COLOURS[Math.max(0, [...classMap().keys()].indexOf(name)) % COLOURS.length];
 
 export function place({ size: [height, width] }, [x, y, across = 0, down = 0], kind, label = "") {
   const node = el("span", { className: `place ${kind} ${across || down ? "box" : "point"}` }, label && el("b", {}, label));
@@ -13,7 +18,12 @@ export function place({ size: [height, width] }, [x, y, across = 0, down = 0], k
 }
 
 export function drawPlaces(layer, data, ...more) {
-  const rings = ringsOf(data).map(({ label, box, isGuess }) => place(data, box, isGuess ? "guess" : "mark", spoken(label) + (isGuess ? "?" : "")));
+  const rings = ringsOf(data).map(({ label, box, isGuess }) => {
+    const node = place(data, box, isGuess ? "guess" : "mark", !project.counts && spoken(label) + (isGuess ? "?" : ""));
+    if (project.counts) node.style.borderColor = colourOf(label); // a name on each would hide the picture
+    return node;
+  });
+  layer.style.setProperty("--room", `${100 * CROWDED * Math.sqrt(data.size[0] / data.size[1] / Math.max(1, rings.length))}%`);
   layer.replaceChildren(...more.filter(Boolean), ...(data.spot ? [place(data, data.spot, "spot")] : []), ...rings);
 }
 

@@ -1,7 +1,8 @@
 // Pointing in the large view: at a ring, or at a new spot or box, which then waits for its class.
 
+import { toggle } from "./counting.js";
 import { $, announce, on } from "./dom.js";
-import { ringsOf } from "./known.js";
+import { project, ringsOf } from "./known.js";
 import { current } from "./selection.js";
 
 const CLICK_PX = 5; // a shorter drag is a click
@@ -30,7 +31,8 @@ function spotOf({ clientX, clientY }) {
 function ringAt(data, [x, y]) {
   const gap = ({ box: [left, top, across, down] }) => Math.hypot(Math.max(left - x, 0, x - left - across), Math.max(top - y, 0, y - top - down));
   const area = ({ box }) => box[2] * box[3];
-  return ringsOf(data).filter((ring) => gap(ring) <= REACH_PX * scale()).sort((a, b) => area(a) - area(b) || gap(a) - gap(b))[0];
+  const reach = Math.min(REACH_PX, 1 + (frame.querySelector(".point")?.offsetWidth ?? Infinity) / 2); // crowded rings are smaller
+  return ringsOf(data).filter((ring) => gap(ring) <= reach * scale()).sort((a, b) => area(a) - area(b) || gap(a) - gap(b))[0];
 }
 
 function pointTo(event) {
@@ -52,7 +54,12 @@ frame.onpointerdown = (event) => {
   pointTo(event);
 };
 frame.onpointermove = (event) => drag && pointTo(event);
-frame.onpointerup = frame.onpointercancel = () => (drag = undefined);
+frame.onpointercancel = () => (drag = undefined);
+frame.onpointerup = () => {
+  const clicked = project.counts && drag && pointer();
+  drag = undefined;
+  if (clicked) (stopPointing(), toggle(clicked));
+};
 $("#viewer").addEventListener("cancel", (event) => pointer() && (event.preventDefault(), stopPointing()));
 $("#viewer").addEventListener("close", stopPointing);
 on("selected", () => pointed && !pointer() && stopPointing());

@@ -17,7 +17,7 @@ export async function refresh() {
   clearTimeout(timer);
   try {
     summary = await ask("summary", { images: allCards().map(({ data }) => data.id), attended: document.hasFocus() });
-    Object.assign(project, { several: summary.several, hasSpots: summary.hasSpots });
+    Object.assign(project, { several: summary.several, counts: summary.isCounting, hasSpots: summary.hasSpots });
     believe(summary);
     draw();
     tell("summary", "");
@@ -44,7 +44,9 @@ function draw() {
   const { labeled, images, isSample, notices, lost, job } = summary;
   $("#progress").textContent = `${labeled.toLocaleString("en")} of ${counted(images, "image")} labeled`
     + (isSample ? ", in a first sample" : "");
-  $("nav [href='#oddest']").hidden = !project.hasSpots;
+  $("nav [href='#oddest']").hidden = !project.hasSpots || project.counts;
+  $("nav [href='#groups']").hidden = project.counts;
+  document.body.classList.toggle("counts", project.counts);
   for (const node of document.querySelectorAll("#none, #viewer-none, .several")) node.hidden = !project.several;
   $("#notices").replaceChildren(...notices.map((text) => el("p", {}, text)));
 

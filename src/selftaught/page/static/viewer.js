@@ -1,9 +1,10 @@
 // Looking closely: the large view with its zoom, and the size and brightness of all images.
 
+import { chosenClass } from "./counting.js";
 import { $, el, on } from "./dom.js";
 import { project } from "./known.js";
 import { followDialog } from "./messages.js";
-import { drawPlaces, place } from "./places.js";
+import { colourOf, drawPlaces, place } from "./places.js";
 import { pointer } from "./pointing.js";
 import { current, selectOnly, selection } from "./selection.js";
 import { imageUrl, shared } from "./server.js";
@@ -38,7 +39,12 @@ function draw() {
   }
   const pointed = pointer();
   drawPlaces($("#frame .places"), data, pointed && place(data, pointed.box, "pointed"));
-  $("#pointing").textContent = !pointed ? "Click or drag a box to mark a thing. Shift and drag moves the picture."
+  for (const giver of project.counts ? $("#viewer-classes").children : []) {
+    giver.ariaPressed = String(giver.value === chosenClass());
+    giver.style.setProperty("--colour", colourOf(giver.value));
+  }
+  $("#pointing").textContent = project.counts ? `Click on each ${chosenClass() ?? "thing"}, or on a ring to remove it. Enter says that none is left.`
+    : !pointed ? "Click or drag a box to mark a thing. Shift and drag moves the picture."
     : `${pointed.ring ? "Press its class, or Delete" : "Press its class"}.${project.hasSpots ? " M finds more like this spot." : ""} Esc cancels.`;
   $("#delete").textContent = pointed ? "Delete ring" : "Delete label";
   $("#show-map").parentNode.hidden = !project.hasSpots;

@@ -25,6 +25,7 @@ MEANINGS = {
 
 class Counting(Task):
     validated = HEADLINE, "f1"
+    needs_every_mark = True
 
     def lacking(self, train: LabeledSet, params: Params) -> str:
         if (mark_counts(train) * fully_marked(train)).any():

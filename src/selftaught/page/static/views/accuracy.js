@@ -2,14 +2,14 @@
 
 import { grid } from "../cards.js";
 import { actions, button, el, empty, heading, onward, percent } from "../dom.js";
-import { spoken } from "../known.js";
+import { project, spoken } from "../known.js";
 import { finishStarted } from "../labelling.js";
 import { afresh, show } from "../router.js";
 import { ask, imageUrl } from "../server.js";
 import { between, standing } from "../standing.js";
 import { request } from "../summary.js";
 
-const STEPS = { oddest: "See the oddest", groups: "Name some groups", label: "Label more", browse: "Browse", finish: "Train and sort" };
+const STEPS = { oddest: "See the oddest", groups: "Name some groups", label: "Label more", browse: "Browse", finish: "Train" };
 
 function recallTable(recalls) {
   const line = (row) => el("tr", {},
@@ -45,7 +45,7 @@ export default {
     return [title, el("section", { className: "panel" }, standing(answer, next), recalls && recallTable(recalls)),
       ...(pairs.length ? lookAlikes(pairs) : []),
       ...(cards.length ? [
-        heading("Spot check", "Random test images, without a guess. Label every one, also the hard ones."),
+        heading("Spot check", `Random test images, without a guess. ${project.counts ? "Mark every thing in each" : "Label every one"}, also the hard ones.`),
         grid(cards, "Spot check"), actions(onward("Score these and go on", () => (finishStarted(), afresh())))] : [])];
   },
 };

@@ -1,6 +1,7 @@
 // Training the model, and sorting the pile into folders.
 
 import { actions, button, counted, el, empty, heading, onward, percent } from "../dom.js";
+import { project } from "../known.js";
 import { show } from "../router.js";
 import { ask, inTab, reportUrl } from "../server.js";
 import { standing } from "../standing.js";
@@ -39,9 +40,11 @@ function limitChoice({ asked, promised, rejected, unlabeled }) {
 const confidenceChoice = () => [el("label", {}, "A guess goes to _unsure if its confidence is below ",
   shares([0, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95], confidence(), ({ target }) => (inTab.set("confidence", Number(target.value)), show())))];
 
+const reporting = (hasReport) => (hasReport ? el("a", { href: reportUrl(), target: "_blank", className: "button" }, "Open the report")
+  : button("Write a report", () => start("report")));
+
 function sorting({ into, hasArrays, hasReport, folders }) {
-  const report = hasReport ? el("a", { href: reportUrl(), target: "_blank", className: "button" }, "Open the report")
-    : button("Write a report", () => start("report"));
+  const report = reporting(hasReport);
   if (hasArrays) return [empty("Images in arrays cannot be copied to folders. “selftaught predict” lists their labels."), actions(report)];
   const folder = el("input", { value: inTab.get("into") ?? into, oninput: () => inTab.set("into", folder.value) });
   return [el("label", { className: "wide" }, "Copy the images into ", folder),
@@ -55,14 +58,20 @@ export default {
 
   draw(plan) {
     const { job } = plan;
-    const title = heading("Train and sort", "Your labels come first, and the model guesses the rest. The originals stay where they are.");
+    const title = project.counts ? heading("Train", "The model learns from every finished image.")
+      : heading("Train and sort", "Your labels come first, and the model guesses the rest. The originals stay where they are.");
     if (plan.isBusy) return [title, empty("Working. This view goes on by itself.")];
     const outcome = job && job.name !== "prepare" && (job.error || job.result);
     const report = outcome && el("pre", { className: `report ${job.error ? "bad" : ""}`, role: "status" }, outcome);
     if (plan.obstacle) return [title, empty(plan.obstacle, " ", el("a", { href: `#${plan.start}` }, "Label some images"))];
-    if (!plan.folders) {
-      return [title, job?.error && report, empty("First train on the project as it is now. You will see the size of each folder before anything is copied."),
+    if (!plan.standing) {
+      return [title, job?.error && report,
+        empty("First train on the project as it is now.", !project.counts && " You will see the size of each folder before anything is copied."),
         actions(onward("Train", () => start("train")))];
+    }
+    if (!plan.folders) {
+      return [title, el("section", { className: "panel" }, standing(plan.standing)),
+        empty("“selftaught predict FOLDER > counts.csv” now counts any pictures."), actions(reporting(plan.hasReport)), report];
     }
     return [title, el("section", { className: "panel" }, standing(plan.standing), folderTable(plan.folders)),
       ...(plan.limit ? limitChoice(plan.limit) : confidenceChoice()), ...sorting(plan), report];

@@ -17,7 +17,10 @@ export default {
         actions(onward("Check the accuracy", () => go("accuracy")), unskipping())];
     }
     return [
-      heading("Label what matters most", project.several
+      heading("Label what matters most", project.counts
+        ? "Press Enter to enlarge an image, and N to name what you count. Click on each thing, and press Enter once none is left. "
+          + "The next image comes with rings to mend. A class's key chooses what a click marks. E says that there is nothing."
+        : project.several
         ? "A class's key gives it, and with Shift denies it. N types a new one. Enter confirms what the card shows, guesses included, "
           + "and nothing else. E says that it has no class. Space enlarges it, to mark things."
         : cards.some(({ guess }) => guess)
