@@ -1,6 +1,7 @@
 """Count error and F1 from a few clicked images, beside two peers. It needs scikit-image."""
 
 from dataclasses import replace
+from itertools import starmap
 
 import numpy as np
 from PIL import Image
@@ -12,15 +13,27 @@ from benchmarks.real_sets import kept_project
 from benchmarks.tabled_sets import TabledSet
 from selftaught.core.storage import save_csv
 from selftaught.evaluation.places import matches, middles, reach_of
+from selftaught.features.embedding import unit_length
+from selftaught.features.local import Local
+from selftaught.features.tokens import Tokens
 from selftaught.inference.training import stored_answers
 from selftaught.tasks import task_for
-from selftaught.tasks.lesson import Effort
+from selftaught.tasks.lesson import Effort, Lesson
 from selftaught.tasks.tally import marks_by_image
 
 CLICKED, DRAWS, OVERLOOKED = (5, 20), 3, 0.1
 BOX = "x", "y", "width", "height"
 HEADER = "", "Clicked images", "Always the mean", "Ours", "Ours, a tenth overlooked"
-HEADER += ("Random forest", "Blobs")
+HEADER += ("Ours, with the units", "Random forest", "Blobs")
+
+
+class WithUnits(Tokens):
+    """The autoencoder's activations beside each token, at half its length."""
+
+    def local(self, image, W, b):
+        vectors, shape = super().local(image, W, b)
+        units = unit_length(self.activations(self.backbone.tokens(image), W, b))
+        return Local(np.hstack([vectors, units / 2]), shape)
 
 
 class ClickedSet(TabledSet):
@@ -41,17 +54,27 @@ class ClickedSet(TabledSet):
         given = "--source", folder / "images", "--labels", folder / "truth.csv", "--labels", marks
         self.project = kept_project(kept, f"counted-{self.name}", *given, "--count")
         Run.__init__(self, self.project, seed=0)
+        encoder = self.store.encoder
+        encoder = replace(encoder, source=WithUnits(**vars(encoder.source)))
+        self.plain, self.with_units = (
+            self.material(),
+            self.material(store=replace(self.store, encoder=encoder)),
+        )
 
     def marks(self, side, label):
         """For each image, in its pixels."""
         sizes = (Image.open(file).size * 2 for file in self.files(side))
         return [own * size for own, size in zip(marks_by_image(side, label), sizes, strict=True)]
 
-    def found(self, train):
+    def found(self, train, material):
         """For each class, each test image's points."""
-        predictor = task_for(self.params).fit(self.lesson(train), Effort.THOROUGH).predictor
+        predictor = (
+            task_for(self.params)
+            .fit(Lesson(material, train, material.store), Effort.THOROUGH)
+            .predictor
+        )
         sizes = [Image.open(file).size[::-1] for file in self.files(self.test)]
-        answers = stored_answers(predictor, self.store, self.test.rows, sizes)
+        answers = stored_answers(predictor, material.store, self.test.rows, sizes)
         return [
             [
                 np.reshape([f[2:] for f in a.found if f.label == name], (-1, 2)) + 0.5
@@ -79,7 +102,8 @@ def drawn_scores(run, count, draw):
     has = [list(map(len, marks_by_image(careless, n))) for n in range(len(train.classes))]
     careless = replace(careless, states=(np.array(has).T > 0).astype(np.int8))
     files = run.files(train), run.files(run.test)
-    for label, ours in enumerate(zip(run.found(train), run.found(careless), strict=True)):
+    tried = (train, run.plain), (careless, run.plain), (train, run.with_units)
+    for label, ours in enumerate(zip(*starmap(run.found, tried), strict=True)):
         clicks, marks = list(map(middles, run.marks(train, label))), run.marks(run.test, label)
         nowhere, mean = [np.empty((0, 2))] * len(marks), np.mean(list(map(len, clicks)))
         yield [

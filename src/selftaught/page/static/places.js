@@ -8,7 +8,7 @@ const CLOSE_UP = 5; // times enlarged
 const COLOURS = ["#3f6", "#4df", "#f7f", "#fc3", "#f85", "#fff"]; // of the classes, in counting
 const CROWDED = 0.4; // a ring's width, at most, as a share of the distance between evenly spread rings
 
-export const colourOf = (name) => COLOURS[Math.max(0, [...classMap().keys()].indexOf(name)) % COLOURS.length];
+export const colours = () => new Map([...classMap().keys()].map((name, rank) => [name, COLOURS[rank % COLOURS.length]]));
 
 export function place({ size: [height, width] }, [x, y, across = 0, down = 0], kind, label = "") {
   const node = el("span", { className: `place ${kind} ${across || down ? "box" : "point"}` }, label && el("b", {}, label));
@@ -18,9 +18,10 @@ export function place({ size: [height, width] }, [x, y, across = 0, down = 0], k
 }
 
 export function drawPlaces(layer, data, ...more) {
+  const byClass = colours();
   const rings = ringsOf(data).map(({ label, box, isGuess }) => {
     const node = place(data, box, isGuess ? "guess" : "mark", !project.counts && spoken(label) + (isGuess ? "?" : ""));
-    if (project.counts) node.style.borderColor = colourOf(label); // a name on each would hide the picture
+    if (project.counts) node.style.borderColor = byClass.get(label); // a name on each would hide the picture
     return node;
   });
   layer.style.setProperty("--room", `${100 * CROWDED * Math.sqrt(data.size[0] / data.size[1] / Math.max(1, rings.length))}%`);

@@ -4,7 +4,7 @@ import { chosenClass } from "./counting.js";
 import { $, el, on } from "./dom.js";
 import { project } from "./known.js";
 import { followDialog } from "./messages.js";
-import { colourOf, drawPlaces, place } from "./places.js";
+import { colours, drawPlaces, place } from "./places.js";
 import { pointer } from "./pointing.js";
 import { current, selectOnly, selection } from "./selection.js";
 import { imageUrl, shared } from "./server.js";
@@ -41,7 +41,7 @@ function draw() {
   drawPlaces($("#frame .places"), data, pointed && place(data, pointed.box, "pointed"));
   for (const giver of project.counts ? $("#viewer-classes").children : []) {
     giver.ariaPressed = String(giver.value === chosenClass());
-    giver.style.setProperty("--colour", colourOf(giver.value));
+    giver.style.setProperty("--colour", colours().get(giver.value));
   }
   $("#pointing").textContent = project.counts ? `Click on each ${chosenClass() ?? "thing"}, or on a ring to remove it. Enter says that none is left.`
     : !pointed ? "Click or drag a box to mark a thing. Shift and drag moves the picture."

@@ -29,9 +29,9 @@ from selftaught.tasks.tally import fully_marked, mark_counts, marks_by_image
 EXAMPLES, AXES, LIKENESS_WEIGHT = 256, 128, 0.5
 SAMPLED = 24  # images that give the examples
 CONSTANT = 10  # so large that the penalty spares its weight
-PENALTY = 500
+PENALTY = 1000
 FOLDS = 4
-QUICK_PLACES = 25_000
+QUICK_PLACES = 21_000
 HILL, NARROW = 0.25, 0.5  # a hill's σ as a share of a thing's size, and one that is narrow enough
 LOWEST = 0.02  # of a peak that is looked at
 LEAST_THRESHOLD = 0.25  # of the learned things' height, for a class that few images show
