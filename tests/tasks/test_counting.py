@@ -10,12 +10,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.beads import tray
+from selftaught.cli.main import main
 from selftaught.cli.predict import predict
 from selftaught.cli.sort import sort
-from selftaught.config.params import Params, checked
+from selftaught.config.params import Params, checked, load_params
 from selftaught.core.errors import UserError
 from selftaught.dataset.sets import LabeledSet
 from selftaught.evaluation.places import matches, ratio_with_interval, size_of
+from selftaught.export.check import TOSS_UP
 from selftaught.inference.model import save_model
 from selftaught.inference.training import trained_model
 from selftaught.line.duty import Duty
@@ -185,6 +187,45 @@ def test_the_commands_and_the_server(model, tmp_path, monkeypatch, capsys):
     assert (full["counts"], len(full["found"])) == ({"amber": 5, "blue": 2}, 7)
     assert (empty["counts"], empty["found"]) == ({"amber": 0, "blue": 0}, [])
     assert [row.label for row in record.rows()] == ["5 amber|2 blue", "0 amber|0 blue"]
+
+
+def test_several_labels_are_scored_on_their_places_too(tiny_backbone):
+    counts, settings = [(1, 0), (0, 1), (1, 1), (0, 0)] * 3, {"detail": 256, "several_labels": True}
+    task, *rest = lesson_from(*trays(counts), backbone=str(tiny_backbone), **settings)
+    (model, _), (pictures, truth) = trained_model(task, *rest), trays(counts, 40)
+    answers = model.details(pictures)
+    moved = replace(
+        truth, marks=(truth.marks + np.array([0, 0, 0.5, 0, 0, 0])) % (99, 99, 1, 1, 1, 1)
+    )
+    right, wrong = (task.judge(Trial(model.predictor, answers, t)).figures for t in (truth, moved))
+    assert (right["f1"] > 0.7, wrong["f1"]) == (True, 0)
+    assert right["mean_average_precision"] == wrong["mean_average_precision"]
+
+
+def test_an_onnx_file_that_miscounts_is_told_from_a_close_call(model):
+    (answer,) = model.details(trays([(14, 2)], 51)[0])
+    for off, is_close in ((1, True), (4, False)):
+        other = answer._replace(counts=answer.counts | {"amber": answer.counts["amber"] - off})
+        assert (model.predictor.difference(answer, other) <= TOSS_UP) == is_close
+
+
+@pytest.mark.parametrize(("box", "detail"), [(40, 1024), (10, 4096), (0, 1024)])
+def test_init_suggests_it_and_suits_the_detail(box, detail, tiny_backbone, tmp_path, capsys):
+    (tmp_path / "trays").mkdir()
+    rows = ["file,label,x,y,width,height"]
+    for seed in range(3):
+        picture, marks = tray(seed, {"amber": 6}, (224, 224))
+        picture.save(tmp_path / f"trays/{seed}.png")
+        rows += [f"{seed}.png,{name},{180 * x},{180 * y},{box},{box}" for name, x, y in marks]
+    (tmp_path / "boxes.csv").write_text("\n".join(rows))
+    given = "--source", tmp_path / "trays", "--labels", tmp_path / "boxes.csv"
+    for name, options in {"plain": (), "counted": ("--count",)}.items():
+        main(
+            list(map(str, ["init", tmp_path / name, *given, "--backbone", tiny_backbone, *options]))
+        )
+        assert ("start again with --count" in capsys.readouterr().out) == (not options)
+    params = load_params(tmp_path / "counted/params.yaml")
+    assert (params.count, params.detail, params.normal) == (True, detail, None)
 
 
 def test_count_alone_turns_it_on():

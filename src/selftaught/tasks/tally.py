@@ -15,7 +15,9 @@ from selftaught.tasks.answer import Answer
 def marks_by_image(labeled: LabeledSet, label: int) -> list[Floats]:
     """Rows of x, y, width and height, from 0 to 1."""
     own = labeled.marks[labeled.marks[:, 1] == label]
-    return [own[own[:, 0] == row, 2:] for row in labeled.rows]
+    own = own[np.argsort(own[:, 0], kind="stable")]
+    starts, ends = (own[:, 0].searchsorted(labeled.rows + n) for n in (0, 1))
+    return [own[start:end, 2:] for start, end in zip(starts, ends, strict=True)]
 
 
 def mark_counts(labeled: LabeledSet) -> Integers:

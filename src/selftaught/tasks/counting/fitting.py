@@ -35,6 +35,7 @@ QUICK_PLACES = 21_000
 HILL, NARROW = 0.25, 0.5  # a hill's σ as a share of a thing's size, and one that is narrow enough
 LOWEST = 0.02  # of a peak that is looked at
 LEAST_THRESHOLD = 0.25  # of the learned things' height, for a class that few images show
+MOST_THRESHOLD = 0.7  # of the new things': one overlooked mark must not cut off clear ones
 SLOPES = np.geomspace(2, 8, 9)  # of the log-odds, against a peak's height over the threshold
 NO_PEAKS: Floats = np.empty((0, 3))
 CROWDED = 1.5  # patches between things, below which many merge
@@ -255,7 +256,10 @@ def _threshold(found: Sequence[Floats], counts: Integers) -> float:
     first = _cut(found, int(counts.sum()))
     said = np.array([len(own[own[:, 2] > first]) for own in found], int)
     kept = np.flatnonzero(contradictions(said, counts) <= 0).tolist()
-    return _cut([found[n] for n in kept], int(total)) if (total := counts[kept].sum()) else first
+    if not (total := int(counts[kept].sum())):
+        return first
+    found = [found[place] for place in kept]
+    return min(_cut(found, total), MOST_THRESHOLD * _cut(found, -(-total // 2)))
 
 
 def _cut(found: Sequence[Floats], count: int) -> float:
