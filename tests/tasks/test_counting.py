@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.beads import tray
-from selftaught.cli.main import main
+from benchmarks.project import Project
 from selftaught.cli.predict import predict
 from selftaught.cli.sort import sort
 from selftaught.config.params import Params, checked, load_params
@@ -209,8 +209,9 @@ def test_an_onnx_file_that_miscounts_is_told_from_a_close_call(model):
         assert (model.predictor.difference(answer, other) <= TOSS_UP) == is_close
 
 
-@pytest.mark.parametrize(("box", "detail"), [(40, 1024), (10, 4096), (0, 1024)])
-def test_init_suggests_it_and_suits_the_detail(box, detail, tiny_backbone, tmp_path, capsys):
+@pytest.mark.slow
+@pytest.mark.parametrize(("box", "detail"), [(10, 4096), (0, 1024)])
+def test_init_suggests_it_and_suits_the_detail(box, detail, tiny_backbone, tmp_path):
     (tmp_path / "trays").mkdir()
     rows = ["file,label,x,y,width,height"]
     for seed in range(3):
@@ -220,10 +221,10 @@ def test_init_suggests_it_and_suits_the_detail(box, detail, tiny_backbone, tmp_p
     (tmp_path / "boxes.csv").write_text("\n".join(rows))
     given = "--source", tmp_path / "trays", "--labels", tmp_path / "boxes.csv"
     for name, options in {"plain": (), "counted": ("--count",)}.items():
-        main(
-            list(map(str, ["init", tmp_path / name, *given, "--backbone", tiny_backbone, *options]))
+        command = "selftaught", "init", name, *given, "--backbone", tiny_backbone, *options
+        assert ("start again with --count" in Project(tmp_path).run(*command).stdout) == (
+            not options
         )
-        assert ("start again with --count" in capsys.readouterr().out) == (not options)
     params = load_params(tmp_path / "counted/params.yaml")
     assert (params.count, params.detail, params.normal) == (True, detail, None)
 

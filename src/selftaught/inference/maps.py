@@ -44,7 +44,7 @@ def drawn(model: Model, answer: Answer, pixels: Bytes, size: tuple[int, ...]) ->
     pen = ImageDraw.Draw(sheet)
     pen.font = ImageFont.load_default(12)
     ringed, colours = model.predictor.ringed(answer), dict[str, str]()
-    radius = np.clip(0.2 * (width * height / max(1, len(ringed))) ** 0.5, 3, 14)
+    radius = np.clip(0.25 * (width * height / max(1, len(ringed))) ** 0.5, 3, 14)
     for label, _, x, y in ringed:
         if x is not None and y is not None:
             middle, is_first = ((x + 0.5) * scale, (y + 0.5) * scale), label not in colours
@@ -54,13 +54,16 @@ def drawn(model: Model, answer: Answer, pixels: Bytes, size: tuple[int, ...]) ->
             if is_first:  # the colour names the rest
                 corner = min(x * scale + 16, width - 7 * len(label)), min(y * scale, height - 14)
                 pen.text(corner, label, colour, stroke_width=2, stroke_fill="black")
-    bar = Image.fromarray(_coloured(np.tile(np.linspace(0, 1, 160), (12, 1))))
-    sheet.paste(bar, (8, height + 4), bar.getchannel("A").point(lambda alpha: min(255, 2 * alpha)))
-    pen.rectangle((8, height + 4, 168, height + 16), outline="grey")
-    pen.line((88, height + 2, 88, height + 18), "black", 2)
-    pen.text((88, height + 20), limit, "black", anchor="mt")
+    if limit:
+        bar = Image.fromarray(_coloured(np.tile(np.linspace(0, 1, 160), (12, 1))))
+        sheet.paste(
+            bar, (8, height + 4), bar.getchannel("A").point(lambda alpha: min(255, 2 * alpha))
+        )
+        pen.rectangle((8, height + 4, 168, height + 16), outline="grey")
+        pen.line((88, height + 2, 88, height + 18), "black", 2)
+        pen.text((88, height + 20), limit, "black", anchor="mt")
     oddness = "" if answer.oddness is None else f"oddness {answer.oddness:.3f}\n"
-    pen.text((180, height + 4), oddness + ", ".join(answer.words), "black")
+    pen.text((180 if limit else 8, height + 4), oddness + ", ".join(answer.words), "black")
     return sheet
 
 

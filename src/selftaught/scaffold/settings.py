@@ -69,13 +69,15 @@ def suited(
         if name and looks_closely and side > SIDE // 2:
             values |= {"detail": detail_for(side), "image_size": None}
         if name and values["count"]:
-            values |= {"detail": _detail_to_count(survey, side), "image_size": None}
+            values |= {"detail": _detail_to_count(survey, values, side), "image_size": None}
     return values
 
 
-def _detail_to_count(survey: Survey, side: int) -> int:
+def _detail_to_count(survey: Survey, values: Values, side: int) -> int:
     """Enough for the smallest class, as far as the training images' marks tell."""
-    sizes = [size_of(marks)[0] for marks in survey.training_marks().values()]
+    fraction = 0 if survey.has_test_set else values["test_fraction"]
+    by_class = survey.training_marks(values["seed"], fraction, values["group_by"])
+    sizes = [size_of(marks)[0] for marks in by_class.values()]
     if np.isinf(smallest := min(sizes, default=np.inf)):
         return max(COUNTING_DETAILS[0], detail_for(side))
     return int(np.clip(2 ** ceil(2 * log2(PATCHES_A_THING / smallest)), *COUNTING_DETAILS))

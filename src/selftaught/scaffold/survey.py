@@ -11,6 +11,7 @@ import numpy as np
 from selftaught.config.params import Params
 from selftaught.core.arrays import Array
 from selftaught.core.errors import UserError, listing
+from selftaught.dataset.sides import lottery
 from selftaught.evaluation.scores import ENOUGH_TEST_IMAGES
 from selftaught.exchange.masks import plain_marks
 from selftaught.exchange.matching import matched
@@ -19,6 +20,8 @@ from selftaught.exchange.statements import Options
 from selftaught.formats.class_names import class_name, natural_order
 from selftaught.formats.listing import NO_LABEL, listing_of
 from selftaught.labels.file_names import Names
+from selftaught.labels.groups import NO_GROUP, named_groups
+from selftaught.labels.rows import Row
 from selftaught.pipeline.importing import identified
 from selftaught.pipeline.merging import in_pixels
 from selftaught.pipeline.sources import read_sources
@@ -89,14 +92,21 @@ class Survey:
             for s in said
         )
 
-    def training_marks(self) -> dict[str, list[Array]]:
-        """By class, the boxes on each of some images, in shares of the image's side."""
+    def training_marks(
+        self, seed: int, fraction: float, group_by: str | None
+    ) -> dict[str, list[Array]]:
+        """By class, the boxes on each of some images, in shares of the image's side. A `fraction`
+        of the images will be drawn for the test."""
         by_entry, found = self.imported.by_entry, defaultdict(list)
         marked = [e for e, said in by_entry.items() if any(s.box for s in said)]
         entries = [entry for entry in sorted(marked) if not self.is_test[entry]][:MEASURED]
         with redirect_stderr(StringIO()):  # the import will tell of unreadable ones
-            _, sizes = identified(self.sources, entries, self.params)
-        for entry in (entry for entry in entries if sizes[entry].all()):
+            ids, sizes = identified(self.sources, entries, self.params)
+        stated = ((max(s.group for s in by_entry[entry]), entry) for entry in entries)
+        rows = [(Row(0, "", f"group {group}"), entry) for group, entry in stated if group]
+        named = named_groups(self.listing, rows, group_by)
+        is_free = lottery(np.where(named == NO_GROUP, ids, named), seed) >= fraction
+        for entry in (entry for entry in entries if sizes[entry].all() and is_free[entry]):
             for name in self.labels[entry]:
                 own = (s for s in by_entry[entry] if s.box and s.label in (name, ""))
                 if boxes := [in_pixels(statement, sizes[entry]) for statement in own]:

@@ -118,7 +118,7 @@ class Predictor(ABC):
 
     @abstractmethod
     def heat(self, answer: Answer) -> tuple[Floats, str]:
-        """Its map, from 0 to 1, and what a half stands for."""
+        """Its map, from 0 to 1, and what a half stands for, if it has a scale."""
 
     @abstractmethod
     def arrays(self) -> dict[str, Array]:

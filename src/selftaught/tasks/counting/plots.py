@@ -22,6 +22,6 @@ def plot_counts(path: Path, tally: Tally, title: str, as_errors: bool = False) -
         axes.axline((0, 0), slope=1 - as_errors, color="grey", linewidth=1)
         axes.set(xlabel="true count", ylabel="counted" + " − true" * as_errors, title=title)
         for axis in (axes.xaxis, axes.yaxis):
-            axis.set_major_locator(MaxNLocator("auto", integer=True))
+            axis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
         axes.grid(alpha=0.3)
         axes.legend(loc="upper left", bbox_to_anchor=(1, 1))

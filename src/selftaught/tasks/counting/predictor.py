@@ -68,8 +68,8 @@ class Counter(Predictor):
         return np.array(counts, int).reshape(len(answers), len(self.classes))
 
     def heat(self, answer: Answer) -> tuple[Floats, str]:
-        assert answer.maps is not None
-        return sigmoid(answer.maps.max(axis=0)), "as likely as not"
+        """Colour would hide the things, and the rings say all."""
+        return np.zeros((1, 1), np.float32), ""
 
     def arrays(self) -> dict[str, Array]:
         own = self.inputs._asdict() | {"W": self.W, "widths": self.widths, "means": self.means}
