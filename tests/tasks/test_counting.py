@@ -23,6 +23,7 @@ from selftaught.inference.training import trained_model
 from selftaught.line.duty import Duty
 from selftaught.line.record import Record
 from selftaught.line.serving import application
+from selftaught.pipeline.examining import Examination
 from selftaught.tasks import task_for
 from selftaught.tasks.answer import Answer, Found
 from selftaught.tasks.counting.maps import hills, map_of, peaks
@@ -150,6 +151,16 @@ def test_the_figures_on_a_known_case(taught, model):
     fewer = [answers[0]._replace(found=answers[0].found[:3]), *answers[1:]]
     contest = taught[0].judge(Trial(predictor, fewer, truth)).contest(judged.outcomes())
     assert contest[:2] == (1, 0)
+
+
+def test_test_images_without_marks_tell_nothing(taught, model):
+    task, lesson, _ = taught
+    unmarked = replace(lesson.train.part(np.arange(2)), marks=np.empty((0, 6)))
+    examination = Examination(model.predictor, lesson, unmarked)
+    assert examination.tested is None
+    judged = task.judge(Trial(model.predictor, examination.answers, unmarked))
+    assert judged.by_class() == []
+    assert "not known" in task.verdict(judged.figures).unknown
 
 
 def test_the_commands_and_the_server(model, tmp_path, monkeypatch, capsys):

@@ -23,7 +23,7 @@ OF_ANSWERS = "confusion.png", "mistakes.png", "tradeoff.png", "look_alikes.png"
 
 
 def draw(examination: Examination, comparison: Comparison, verdict: Verdict) -> None:
-    lesson, side = examination.lesson, "test" if examination.test else "held-out training"
+    lesson, side = examination.lesson, "test" if examination.tested else "held-out training"
     store, pool = lesson.store, lesson.material.pool
     weights, inputs = (
         Weights.of(**load_arrays(paths.AUTOENCODER)),

@@ -57,7 +57,8 @@ class Examination:
     @cached_property
     def tested(self) -> Judgement | None:
         trial = Trial(self.predictor, self.answers, self.test, self.lesson)
-        return self.task.judge(trial) if self.test else None
+        judgement = self.task.judge(trial) if self.test else None
+        return judgement if judgement and judgement.figures["n_test"] else None  # as without marks
 
     @cached_property
     def held_out(self) -> Judgement | None:

@@ -52,7 +52,7 @@ class Counting(Task):
 
     def verdict(self, figures: Figures) -> Verdict:
         if unknown := why_unknown(figures, HEADLINE):
-            return Verdict(figures, HEADLINE, unknown)
+            return Verdict(figures, HEADLINE, f"{unknown} Only fully marked images count.")
         trivial = (
             f"Always answering the mean count would be {percent(figures[BASELINE], figures)} out."
         )
