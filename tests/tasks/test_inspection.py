@@ -42,12 +42,15 @@ def test_too_few_good_parts_do_not_set_the_limit_low():
 
 
 def test_shots_of_one_thing_huddle_and_things_that_are_merely_alike_do_not():
-    def things(points):
+    def things(points, most=30):
         gaps = np.square(points[:, None] - points).sum(axis=2)
-        return len(points) - sum(len(own) - 1 for own in huddles(gaps))
+        return len(set(huddles(gaps, most)))
 
     rng = np.random.default_rng(0)
     assert things(rng.normal(size=(3, 30)).repeat(20, 0) + rng.normal(0, 0.3, (60, 30))) == 3
+    classes = rng.normal(size=(2, 30)).repeat(50, 0) + rng.normal(0, 0.3, (100, 30))
+    assert things(classes) > 90
+    assert things(classes / 100) == 2  # near copies, however many
     angles = rng.uniform(0, 6, (45, 1)) + np.linspace(0, 6, 30)
     assert things(np.sin(angles) + rng.normal(0, 0.3, (45, 30))) > 40
 

@@ -61,9 +61,9 @@ class Material:
         light = [light_of(block.read()) for block in self.store.images.pixels[rows].blocks()]
         return rows, self.things(rows), np.concatenate(light)
 
-    def things(self, rows: Integers) -> Array:
+    def things(self, rows: Integers, most: int | None = None) -> Array:
         """A number that the shots of one thing share."""
-        return things_among(self.look_alikes, rows, self.pool, self.params.seed)
+        return things_among(self.look_alikes, rows, self.pool, self.params.seed, most)
 
 
 @dataclass(frozen=True)

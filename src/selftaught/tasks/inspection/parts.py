@@ -1,11 +1,12 @@
 """Which product each image shows, and which images show the same part."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from selftaught.compute.blocks import LOCAL, Rows
-from selftaught.core.arrays import Array, Floats, Integers, sharing
+from selftaught.core.arrays import Array, Floats, Integers
 from selftaught.features.embedding import unit_length
 from selftaught.features.local import inside
 from selftaught.tasks.inspection.whole import layout_of
@@ -13,7 +14,6 @@ from selftaught.tasks.lesson import Material
 
 APART = 0.4  # two products, as 1 − the cosine of their mean patches
 MANY = 8  # images: the fewest of a product
-NEAR_COPIES = 0.03  # the usual gap between their sketches
 MOST_CLUSTERED = 1000
 
 
@@ -46,22 +46,22 @@ def product_centres(material: Material, rows: Integers) -> Floats:
 def parts_of(material: Material, rows: Integers, centres: Floats) -> Parts:
     """Many look-alikes may be one part, or many parts of one variant. Taken for one, those would be
     outvoted by a few wrong labels, and the limit would rise. So only near copies are."""
-    products, keys = np.zeros(len(rows), int), np.zeros(len(rows), np.uint64)
+    products, is_named = np.zeros(len(rows), int), material.pool.is_grouped(rows)
     if len(centres) > 1:
         products = (_mean_patches(material, rows) @ centres.T).argmax(axis=1)
-    for number in np.unique(products):
-        own = products == number
-        keys[own] = material.things(rows[own]) + np.uint64(number * len(rows))
-    is_named = material.pool.is_grouped(rows)  # a named part may have several views
-    keys[is_named] = material.pool.groups_of(rows[is_named])
-    things = np.unique(keys, return_inverse=True)[1]
-    fewest = things.copy()
-    for own in (own for own in sharing(fewest) if len(own) >= MANY and not is_named[own[0]]):
-        if np.median(material.look_alikes.gaps(rows[own[:50]])) > NEAR_COPIES:
-            things[own] = len(rows) + own
-            if 2 * len(own) > np.sum(products == products[own[0]]):  # it is how the product looks
-                fewest[own] = things[own]
-    return Parts(rows, products, things, fewest)
+
+    def things(most: Callable[[int], int]) -> Array:
+        keys = np.zeros(len(rows), np.uint64)
+        for number in np.unique(products):
+            own = np.flatnonzero(products == number)
+            keys[own] = material.things(rows[own], most(len(own))) + np.uint64(number * len(rows))
+        keys[is_named] = material.pool.groups_of(rows[is_named])  # which may have several views
+        return np.unique(keys, return_inverse=True)[1]
+
+    # Over half of a product's images are simply how it looks.
+    return Parts(
+        rows, products, things(lambda _: MANY - 1), things(lambda n: max(MANY - 1, n // 2))
+    )
 
 
 def _mean_patches(material: Material, rows: Integers) -> Floats:
