@@ -57,6 +57,7 @@ def test_the_students_commands(new_project, tmp_path):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
-        assert (file := page.parent / target if target else page).exists(), target
+        file = page.parent / target if target else page
+        assert file.exists(), target
         headings = re.findall(r"(?m)^#+ (.*)", file.read_text("utf-8")) if anchor else [""]
         assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
