@@ -14,8 +14,9 @@ COUNTS, DRAWS = (1, 5, 20, None), 5
 PEER, OURS = "The peer", "Ours, with self-training"
 
 
-def methods(run):
-    """Each gives the score from the labels at some places."""
+def methods(run, quick):
+    """Each gives the score from the labels at some places. If `quick`, the peer gets our int8
+    class tokens, which spares PyTorch and moves its scores by half a point at most."""
 
     def on_labels_alone(features):
         task = Sides(features(run.train.rows), run.train.labels, features(run.test.rows), None)
@@ -30,8 +31,7 @@ def methods(run):
     in_int8 = [class_tokens(side) for side in (run.train, run.test)]
     beside = baselines(run.store, run.untrained_store)
     return {
-        PEER: run.peer_score,
-        "The peer on our int8 tokens": lambda places: run.peer_score(places, in_int8),
+        PEER: lambda places: run.peer_score(places, in_int8 if quick else None),
         "The class token, our classifier": on_labels_alone(beside["backbone"]),
         "With an untrained autoencoder": on_labels_alone(beside["untrained"]),
         "With the trained one": on_labels_alone(run.store.of),
@@ -47,7 +47,7 @@ def over_draws(run, score):
 def main(scratch, sets, kept, quick):
     runs, scores = real_sets(sets, kept), defaultdict(list)
     for run in runs:
-        for name, score in methods(run).items():
+        for name, score in methods(run, quick).items():
             scores[name].append(over_draws(run, score))
     if not quick:
         on_pixels = real_sets(sets, kept, "--backbone", "none")

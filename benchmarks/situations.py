@@ -57,12 +57,9 @@ def situations(parts):
     yield "The wrong colour", {"good": juice[:45]}, juice[-20:], wrong
     changed = list(map(harmless, juice[-20:], range(20)))
     yield "Other sizes, compression and exposure", {"good": juice[:45]}, changed, []
-    yield (
-        "15 returned parts",
-        {"good": bottles[:30], "broken": broken[:15]},
-        bottles[-60:],
-        broken[-30:],
-    )
+    returned = {"good": bottles[:30], "broken": broken[:15]}
+    yield "15 returned parts", returned, bottles[-60:], broken[-30:]
+    yield "The same, without them", {"good": bottles[:30]}, bottles[-60:], broken[-30:]
 
 
 def main(scratch, parts, kept):
