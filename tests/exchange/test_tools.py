@@ -276,6 +276,19 @@ def test_a_list_names_a_black_and_white_mask_only_if_it_has_one_class(read, name
     assert read({"class_names.txt": names, "README.txt": ""}) == {A: [label, [label, *BOX]]}
 
 
+def test_each_of_a_masks_many_pieces_is_a_mark(read):
+    (read.folder / "cell").mkdir(parents=True)
+    Image.fromarray(np.tile(np.uint8([[255, 0], [0, 0]]), (14, 14))).save(
+        read.folder / "cell/00000.png"
+    )
+    assert len(read({"class_names.txt": "background\ncell"})[A]) == 1 + 14 * 14
+    Image.fromarray(np.tile(np.uint8([[255, 0], [0, 0]]), (140, 140))).save(
+        read.folder / "cell/00000.png"
+    )
+    with pytest.raises(UserError, match=r"00000\.png: a mask has 19,600 pieces"):
+        read({})
+
+
 @pytest.mark.parametrize(
     ("titles", "cells"),
     [

@@ -67,7 +67,7 @@ def parser() -> ArgumentParser:
     suspects = command("suspects", "cli.advice.suspects", "write the doubted labels as CSV")
     suspects.add_argument("--maps", metavar="DIR", type=_path, help="draw the odd good parts")
 
-    actions = command("labels", "", "look after data/labels.csv").add_subparsers(
+    actions = command("labels", "", "import, export or repair labels").add_subparsers(
         metavar="ACTION", required=True
     )
     add = command(
@@ -92,7 +92,7 @@ def parser() -> ArgumentParser:
 
     predict = command("predict", "cli.predict.predict", "write file,label,confidence as CSV")
     add = predict.add_mutually_exclusive_group().add_argument
-    add("--details", action="store_true", help="add the runner-up, unfamiliar, oddness and place")
+    add("--details", action="store_true", help="add the runner-up, the place and the reason")
     add("--scores", action="store_true", help="write a probability for each class instead")
     predict.add_argument("--maps", metavar="DIR", type=_path, help="also draw where it is")
     sort = command("sort", "cli.sort.sort", "copy images into a folder a class")

@@ -8,11 +8,12 @@ import numpy as np
 from PIL import Image
 
 from selftaught.core.arrays import Array
+from selftaught.core.errors import UserError
 from selftaught.exchange.statements import Statement
 from selftaught.formats.pictures import ORIENTATION
 from selftaught.labels.rows import Box
 
-MOST_PIECES = 10  # of one mask: the rest are specks
+SPECK, MOST_PIECES = 1 / 50, 10_000  # a share of a mask's largest piece, and a number
 
 
 def around(xs: Sequence[float], ys: Sequence[float]) -> Box:
@@ -38,8 +39,10 @@ def around_pieces(is_marked: Array) -> list[Box]:
 
     pieces, _ = ndimage.label(is_marked, np.ones((3, 3)))
     sizes, spans = np.bincount(pieces.ravel())[1:], ndimage.find_objects(pieces)
-    largest = np.argsort(-sizes, kind="stable")[:MOST_PIECES]
-    kept = (spans[piece] for piece in largest if sizes[piece] >= sizes.max() / 50)
+    count = np.sum(sizes >= SPECK * sizes.max(initial=0))
+    if count > MOST_PIECES:
+        raise UserError(f"a mask has {count:,} pieces. Clean it: the limit is {MOST_PIECES:,}")
+    kept = (spans[piece] for piece in np.argsort(-sizes, kind="stable")[:count])
     return [around((across.start, across.stop), (down.start, down.stop)) for down, across in kept]
 
 

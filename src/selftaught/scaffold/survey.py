@@ -16,7 +16,7 @@ from selftaught.evaluation.scores import ENOUGH_TEST_IMAGES
 from selftaught.exchange.masks import plain_marks
 from selftaught.exchange.matching import matched
 from selftaught.exchange.reading import read_document
-from selftaught.exchange.statements import Options
+from selftaught.exchange.statements import Options, understanding
 from selftaught.formats.class_names import class_name, natural_order
 from selftaught.formats.listing import NO_LABEL, listing_of
 from selftaught.labels.file_names import Names
@@ -155,10 +155,10 @@ class Survey:
         for mask in (mask for mask in source.masks if mask.has_own_folder):
             for entry in set(names.entries(name := "/".join(mask.picture))[:1]) - marked:
                 has_row = entry in by_entry and self.imported.labels_of(entry)
-                if (has_row or self.listing.labels[entry] != NO_LABEL) and (
-                    marks := plain_marks(source.root.joinpath(*mask.path), name, "")
-                ):
-                    by_entry.setdefault(entry, []).extend(marks)
+                if has_row or self.listing.labels[entry] != NO_LABEL:
+                    with understanding(path := source.root.joinpath(*mask.path)):
+                        if marks := plain_marks(path, name, ""):
+                            by_entry.setdefault(entry, []).extend(marks)
 
     def _counts(self, is_chosen: Array) -> Counter[str]:
         return Counter(

@@ -69,7 +69,7 @@ export default {
         actions(onward("Check the accuracy", () => go("accuracy")))];
     }
     return [
-      heading("Name what you see", "Each row holds similar images. Name the rows that show one thing, and press Enter. "
+      heading("Name what you see", "Each row holds similar images. Name the rows that show one class, and press Enter. "
         + "In a mixed row, select the images that belong together, press N, and type their class."),
       ...grids.map((cards, place) => section(cards, place, at)),
       actions(onward("Go on to labelling", () => go("label")),
