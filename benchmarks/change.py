@@ -42,7 +42,7 @@ def main(scratch, things, parts, kept):
     good = images[run.test.classes[labels] == "good"]
     changes = {f"lamp at {share:.0%}": _dimmed(good, share) for share in (0.6, 0.95)}
     found += _rows("juice", model, good, np.zeros(len(good), int), changes)
-    header = "Set", "Stream", f"Told, of {STREAMS}", "Within 20", "After: median", "Nine in ten"
+    header = "Set", "Stream", f"Told, of {STREAMS}", "After: median", "Nine in ten"
     table(header, found)
 
 
@@ -74,7 +74,7 @@ def _rows(name, model, images, labels, changes):
     unchanged = {"unchanged": lambda: rng.choice(usual, LENGTH)}
     unchanged |= {f"unchanged, {RUN} of a class in a row": in_runs} if labels.any() else {}
     for title, draw in unchanged.items():
-        yield name, title, sum(told_after(draw()) < np.inf for _ in range(STREAMS)), "", "", ""
+        yield name, title, sum(told_after(draw()) < np.inf for _ in range(STREAMS)), "", ""
     for title, viewed in changes.items():
         signs = signs_of(viewed)
         streams = (
@@ -83,5 +83,5 @@ def _rows(name, model, images, labels, changes):
         )
         delays = np.array([told_after(stream, BEFORE) for stream in streams])
         quantiles = np.quantile(delays, (0.5, 0.9), method="higher")
-        counts = np.sum(delays < np.inf), np.sum(delays <= 20)
-        yield name, title, *counts, *(f"{q:.0f}" if q < np.inf else "" for q in quantiles)
+        told = np.sum(delays < np.inf)
+        yield name, title, told, *(f"{q:.0f}" if q < np.inf else "" for q in quantiles)

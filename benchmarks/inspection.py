@@ -90,10 +90,11 @@ def from_few(run, draws):
 def main(scratch, parts, kept, quick):
     header = "", "AUROC", "Missed", "Missed at 5% false alarms", "False alarms", "Peak on defect"
     header += f"AUROC from {FEW_GOOD} good parts", f"Balanced accuracy at {COUNTS}"
+    columns = len(header) - quick
     rows, alarms = [], []
     for run in tabled_sets(parts, kept, "--normal", "good"):
         row, own = from_good(run)
         rows.append(row + from_few(run, 0 if quick else DRAWS))
         alarms += own.tolist()
-    table(header, rows)
-    print(f"False alarms, pooled: {percent(alarms)}% of {len(alarms):,} good test images")
+    table(header[:columns], (row[:columns] for row in rows))
+    print(f"\nFalse alarms, pooled: {percent(alarms)}% of {len(alarms):,} good test images")
