@@ -41,6 +41,7 @@ class Product:
         """The oddness for each reason, and the map of the highest."""
         oddness = np.exp(self.offsets) * look.scores(cells) ** self.powers
         spread = pooled(np.sqrt(cells + 1e-6).reshape(SIDE, SIDE, 1), look.spots.shape)[..., 0]
+        spread = spread * look.spots + 1e-9  # the cells alone are too coarse to point with
         maps, top = (
             (look.spots, look.tints, spread * whole_score(cells) / spread.max()),
             oddness.argmax(),

@@ -37,9 +37,8 @@ def outputs(inspector: Inspector, seen: SeenTwin) -> dict[str, Output]:
 
     cells = of_product([_cells(product.whole, layout) for product in inspector.products]) + 1e-6
     whole = (cells * cells * cells).reduce("Mean") ** (1 / 6)
-    spread = pooled(cells("Sqrt").reshape(1, SIDE, SIDE), places.rows, places.columns).reshape(
-        1, -1
-    )
+    spread = pooled(cells("Sqrt").reshape(1, SIDE, SIDE), places.rows, places.columns)
+    spread = spread.reshape(1, -1) * spots + 1e-9
     offsets, powers, lead = (
         of_product(
             [spots.constant(np.reshape(getattr(p, name), (1, -1))) for p in inspector.products]
