@@ -263,7 +263,7 @@ def test_the_network_runs_once_an_image_and_the_model_stands_alone(
     said = selftaught.load_model(project / paths.MODEL).predict([row[0] for row in rows])
     assert said.tolist() == [row[1] for row in rows]
 
-    (tmp_path / "onnxruntime.py").write_text("raise ImportError")
+    (tmp_path / "onnx.py").write_text("raise ImportError")  # without which no network runs
     project.set(beta=5).stages("train_autoencoder", PYTHONPATH=search_path(tmp_path))
 
 
