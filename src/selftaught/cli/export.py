@@ -29,7 +29,7 @@ def export(file: Path, model: Path | None, check_on: Path | None) -> None:
     content = onnx_file(loaded, as_given(given[0], loaded).shape[1:3])
     print(agreement := compared(content, loaded, given))
     if not agreement.is_enough:
-        step = "prepare: digit is not in it, and these images need it. " * (
+        step = "prepare: digit is not in it, and these images may need it. " * (
             loaded.view.prepare == "digit"
         )
         raise UserError(
