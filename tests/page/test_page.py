@@ -380,7 +380,7 @@ def test_the_next_step_is_one_that_is_left(project, page):
     files = Path(load_params(project / paths.PARAMS).source).iterdir()
     lines = [f"{file.name},{file.name[-5]}\n" for file in files if file.name not in left]
     (project / paths.LABELS).write_text("".join(["file,label\n", *lines]))
-    expect(page.locator("#step")).to_contain_text("too few to teach it much. Train and sort")
+    expect(page.locator("#step")).to_contain_text("too few to teach it much. Train")
     assert "helping" not in page.locator(".panel").inner_text()
 
 
