@@ -240,6 +240,36 @@ def test_init_suggests_it_and_suits_the_detail(box, detail, tiny_backbone, tmp_p
     assert (params.count, params.detail, params.normal) == (True, detail, None)
 
 
+@pytest.mark.parametrize(
+    ("gap", "count", "shape", "is_finished", "detail"),
+    [
+        (0.03, 20, (500, 500), True, 8192),
+        (0.04, 20, (500, 500), True, 4096),
+        (0.04, 20, (100, 400), True, 1024),  # along the long side, a share is twice as far
+        (0.04, 20, (500, 500), False, 1024),
+        (0.01, 3, (500, 500), True, 1024),
+    ],
+)
+def test_the_detail_follows_from_close_clicks(gap, count, shape, is_finished, detail, taught):
+    marks = np.array([(0, 0, gap * n, 0.5, 0, 0) for n in range(count)])
+    train = replace(trays([(1, 0)])[1], marks=marks, unfinished=np.arange(0 if is_finished else 1))
+    assert taught[0].detail(train, np.array([shape]), 1024) == detail
+
+
+@pytest.mark.slow
+def test_imported_boxes_raise_the_detail(tiny_backbone, tmp_path):
+    (tmp_path / "trays").mkdir()
+    picture, marks = tray(0, {"amber": 12}, (224, 224))
+    picture.save(tmp_path / "trays/0.png")
+    rows = [f"0.png,{name},train,{200 * x},{200 * y},10,10" for name, x, y in marks]
+    (tmp_path / "boxes.csv").write_text("\n".join(["file,label,set,x,y,width,height", *rows]))
+    given = "--source", tmp_path / "trays", "--count", "--backbone", tiny_backbone
+    project = Project.create(tmp_path / "beads", *given, test_fraction=0)
+    told = project.run("selftaught", "labels", "import", tmp_path / "boxes.csv").stdout
+    assert "from 1024 to 4096" in told
+    assert load_params(project / "params.yaml").detail == 4096
+
+
 def test_count_alone_turns_it_on():
     params = Params(**PILE | {"count": True, "backbone": "any"})
     assert params.several_labels

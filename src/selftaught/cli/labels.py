@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from selftaught.config import paths
+from selftaught.config.params import Params
 from selftaught.core.errors import UserError, listing
 from selftaught.core.progress import reported
 from selftaught.dataset.collection import Collection
@@ -28,6 +29,7 @@ from selftaught.labels.memory import save_memory
 from selftaught.labels.remembering import as_told
 from selftaught.labels.rows import NONE, Box, label_rows, label_table
 from selftaught.labels.table import read_text
+from selftaught.pipeline.closeness import suit_detail
 from selftaught.pipeline.freshness import require_learned
 from selftaught.pipeline.importing import add_to_tables
 from selftaught.pipeline.project import project_params, start
@@ -35,6 +37,7 @@ from selftaught.pipeline.sources import open_sources
 from selftaught.pipeline.split import load_collection, split_images
 from selftaught.pipeline.stage import stored_images
 from selftaught.pipeline.tables import Tables
+from selftaught.tasks import task_for
 
 WRITERS: dict[str, Callable[[Sequence[Image], bool, bool], str]] = {
     "csv": tables_out.csv,
@@ -61,6 +64,10 @@ def import_labels(files: Sequence[Path], overwrite: bool, **answers: Any) -> Non
             "several_labels to true in params.yaml, and import it again."
         )
     print(add_to_tables(imported, sources, params, overwrite))
+    if task_for(params).needs_every_mark:
+        _read_images()
+        if change := suit_detail(_current_split(params)[1], params):
+            print(change)
 
 
 def export_labels(format: str, guesses: bool) -> None:
@@ -69,15 +76,19 @@ def export_labels(format: str, guesses: bool) -> None:
         require_learned(open_model(paths.MODEL, paths.cache()).labels_digest)
     else:
         _read_images()
-    collection = load_collection()
-    (tables := Tables(collection.resolver, params.several_labels)).mend()
-    split = split_images(collection, tables.given(), params)
+    collection, split = _current_split(params)
     images = list(
         _guessed(collection, split, params.normal)
         if guesses
         else _labeled(collection, split, params.group_by)
     )
     sys.stdout.write(WRITERS[format](images, params.several_labels, guesses))
+
+
+def _current_split(params: Params) -> tuple[Collection, Split]:
+    collection = load_collection()
+    (tables := Tables(collection.resolver, params.several_labels)).mend()
+    return collection, split_images(collection, tables.given(), params)
 
 
 def _read_images() -> None:

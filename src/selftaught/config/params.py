@@ -13,6 +13,7 @@ from ruamel.yaml.error import YAMLError
 from selftaught.config import paths
 from selftaught.config.keys import Keys
 from selftaught.core.errors import UserError
+from selftaught.core.storage import save_text
 
 MAX_POOLED_FEATURES = 8192
 HOW_TO_ADD = (
@@ -118,6 +119,16 @@ def read_yaml(path: Path) -> dict[Any, Any]:
 
 def load_params(path: Path = paths.PARAMS) -> Params:
     return checked(read_yaml(path), str(path))
+
+
+def set_param(key: str, value: float) -> None:
+    """Every other byte of the file stays."""
+    checked(read_yaml(paths.PARAMS) | {key: value}, str(paths.PARAMS))
+    line = re.compile(rf"^({key} *: *)[^\s#]+", re.MULTILINE)
+    text, count = line.subn(rf"\g<1>{value}", paths.PARAMS.read_bytes().decode())
+    if count != 1:
+        raise UserError(f"{paths.PARAMS}: {key} has no line of its own. Set it to {value} there.")
+    save_text(paths.PARAMS, text)
 
 
 def checked(values: dict[Any, Any], origin: str) -> Params:

@@ -19,6 +19,7 @@ from selftaught.core.storage import load_arrays
 from selftaught.labels.other_writers import Dvc
 from selftaught.page.jobs import Job
 from selftaught.page.version import Version, stamps
+from selftaught.pipeline.closeness import suit_detail
 from selftaught.pipeline.project import project_params
 from selftaught.pixels.view import View
 
@@ -40,6 +41,7 @@ class Desk:
         self.dvc, self._now = Dvc(Path()), Version.now()
         self._shown: Version | None = None  # that of the opened session
         self.attended = -inf  # when a tab last had the keyboard
+        self.notice = ""  # of a setting that the page has changed
         self._tried = self._now  # a failure is not repeated until something changes
         if paths.LEARNED.features.exists():
             self.prepare().finished.wait(PATIENCE)
@@ -85,6 +87,15 @@ class Desk:
 
     def prepare(self) -> Job:
         return self.start("prepare", "Looking for what has changed", self.catch_up)
+
+    def follow_marks(self) -> None:
+        """Small things need more `detail`. The page then follows that like any other change."""
+        state = self.opened.session.state()
+        if state.task.needs_every_mark and self.is_current() and not self.is_busy:
+            try:
+                self.notice = suit_detail(state.split, state.pile.params) or self.notice
+            except UserError as error:
+                self.notice = str(error)
 
     def catch_up(self, job: Job) -> str:
         """DVC stays free for the user unless the features may be out of date."""

@@ -1,7 +1,6 @@
 """The last view: training, seeing how many images go to each folder, and sorting them."""
 
 import json
-import re
 from collections import Counter
 from math import isfinite
 from pathlib import Path
@@ -10,9 +9,9 @@ from typing import Any, NamedTuple
 from selftaught.advice.standing import shown
 from selftaught.advice.state import State
 from selftaught.config import paths
-from selftaught.config.params import checked, load_params, read_yaml
+from selftaught.config.params import load_params, set_param
 from selftaught.core.errors import UserError
-from selftaught.core.storage import load_arrays, save_text
+from selftaught.core.storage import load_arrays
 from selftaught.dataset.sets import LabeledSet
 from selftaught.inference.answers import answers_of
 from selftaught.inference.model import Model, open_model
@@ -23,7 +22,6 @@ from selftaught.page.version import is_trained, stamps
 from selftaught.tasks.answer import Answer
 
 REPORT = Path("report.html")
-RATE = re.compile(r"^(false_alarms *: *)[^\s#]+", re.MULTILINE)
 
 
 class Counted(NamedTuple):
@@ -87,7 +85,7 @@ class Finish:
     def train(self, false_alarms: float | None = None) -> dict[str, Any]:
         def work(job: Job) -> str:
             if false_alarms is not None:
-                _set_rate(float(false_alarms))
+                set_param("false_alarms", float(false_alarms))
             self.desk.run(job, "dvc", "repro")
             return self._count(job)
 
@@ -149,12 +147,3 @@ def _has_learned(state: State) -> bool:
         LabeledSet(**load_arrays(path)).digest(ids) == side.digest(ids)
         for path, side in ((paths.TRAIN, state.train), (paths.TEST, state.test))
     )
-
-
-def _set_rate(rate: float) -> None:
-    """Every other byte of the file stays."""
-    checked(read_yaml(paths.PARAMS) | {"false_alarms": rate}, "The limit")
-    text, count = RATE.subn(rf"\g<1>{rate}", paths.PARAMS.read_bytes().decode())
-    if count != 1:
-        raise UserError(f"{paths.PARAMS}: false_alarms has no line of its own. Set it there.")
-    save_text(paths.PARAMS, text)

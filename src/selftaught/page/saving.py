@@ -27,6 +27,7 @@ class Saving:
     def summary(self, images: Sequence[str] = (), attended: bool = True) -> Json:
         if attended:
             self.desk.attended = time.monotonic()
+            self.desk.follow_marks()
         session, job = self.desk.opened.session, self.desk.job
         state, params = session.state(), session.pile.params
         session.editor.register([*filter(None, [params.normal]), *state.counts()])
@@ -34,7 +35,7 @@ class Saving:
             "counts": list(state.counts().items()),
             "images": len(state.has_label),
             "labeled": int(state.has_label.sum()),
-            "notices": session.notices(),
+            "notices": [*session.notices(), *filter(None, [self.desk.notice])],
             "lost": _lost(session),
             "isSample": session.is_sample,
             "isCurrent": self.desk.is_current(),

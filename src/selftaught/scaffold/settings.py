@@ -1,6 +1,6 @@
 """Choosing the settings that suit a user's images."""
 
-from math import ceil, log2
+from math import log2
 from pathlib import Path
 
 import numpy as np
@@ -17,10 +17,10 @@ from selftaught.scaffold.naming import proven_group_by
 from selftaught.scaffold.params_file import Values
 from selftaught.scaffold.presets import PATCH_FEATURES, RIDGE, TOKEN_FEATURES
 from selftaught.scaffold.survey import Survey
+from selftaught.tasks.counting.sizing import DETAILS, detail_for_things
 
 LARGEST_SIZE = 64  # for features from pixels
 TEST_FRACTION = 0.25
-PATCHES_A_THING, COUNTING_DETAILS = 2.4, (1024, 8192)  # along its side; the least and the most
 OWN_DATA: Values = {
     "labeled_classes": None,
     "unlabeled_classes": None,
@@ -79,8 +79,8 @@ def _detail_to_count(survey: Survey, values: Values, side: int) -> int:
     by_class = survey.training_marks(values["seed"], fraction, values["group_by"])
     sizes = [size_of(marks)[0] for marks in by_class.values()]
     if np.isinf(smallest := min(sizes, default=np.inf)):
-        return max(COUNTING_DETAILS[0], detail_for(side))
-    return int(np.clip(2 ** ceil(2 * log2(PATCHES_A_THING / smallest)), *COUNTING_DETAILS))
+        return max(DETAILS[0], detail_for(side))
+    return detail_for_things(smallest)
 
 
 def detail_for(side: int) -> int:

@@ -7,7 +7,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from selftaught.config.params import Params
-from selftaught.core.arrays import Floats
+from selftaught.core.arrays import Array, Floats
 from selftaught.core.errors import listing
 from selftaught.dataset.sets import LabeledSet, Pool
 from selftaught.evaluation.baselines import Comparison
@@ -91,6 +91,10 @@ class Task(ABC):
     @abstractmethod
     def doubts(self, lesson: Lesson, test: LabeledSet) -> list[Doubt]:
         """The labels that the others contradict, the worst first."""
+
+    def detail(self, train: LabeledSet, shapes: Array, present: int) -> int:
+        """The `detail` that the labels call for. `shapes` are their images' heights and widths."""
+        return present
 
     def first_view(self, train: LabeledSet) -> str:
         """Of the page."""

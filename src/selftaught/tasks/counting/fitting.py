@@ -23,6 +23,7 @@ from selftaught.heads.finder import Usual
 from selftaught.pixels.packing import CELL
 from selftaught.tasks.counting.maps import FINE, Inputs, hills, map_of, peaks
 from selftaught.tasks.counting.predictor import WIDEST_HILL, Counter, packed, things_among
+from selftaught.tasks.counting.sizing import crowded, detail_for_things
 from selftaught.tasks.lesson import Effort, Fitted, Lesson
 from selftaught.tasks.tally import fully_marked, mark_counts, marks_by_image
 
@@ -38,7 +39,6 @@ LEAST_THRESHOLD = 0.25  # of the learned things' height, for a class that few im
 MOST_THRESHOLD = 0.7  # of the new things': one overlooked mark must not cut off clear ones
 SLOPES = np.geomspace(2, 8, 9)  # of the log-odds, against a peak's height over the threshold
 NO_PEAKS: Floats = np.empty((0, 3))
-CROWDED = 1.5  # patches between things, below which many merge
 
 
 class Marked(NamedTuple):
@@ -89,7 +89,8 @@ def fit_counter(lesson: Lesson, effort: Effort) -> Fitted:
     things = [things_among(found[place], images[place].shape) for place in held]
     sizes = [tuple(CELL * side for side in images[place].shape) for place in held]
     counter = Counter(train.classes, inputs, W, widths, means)
-    return Fitted(counter, order[held], packed(things, sizes), _notes(lesson, images, has_marks))
+    notes = _notes(lesson, order, images, has_marks)
+    return Fitted(counter, order[held], packed(things, sizes), notes)
 
 
 def _in_turns(counts: Integers, is_usable: Array, seed: int) -> Integers:
@@ -268,7 +269,9 @@ def _cut(found: Sequence[Floats], count: int) -> float:
     return float(heights[count - 1 : count + 1].mean())
 
 
-def _notes(lesson: Lesson, images: Sequence[Marked], has_marks: Array) -> list[str]:
+def _notes(
+    lesson: Lesson, order: Integers, images: Sequence[Marked], has_marks: Array
+) -> list[str]:
     train, notes = lesson.train, []
     if unused := [name.decode() for name in train.names[~fully_marked(train).any(axis=1)]]:
         notes.append(
@@ -278,12 +281,12 @@ def _notes(lesson: Lesson, images: Sequence[Marked], has_marks: Array) -> list[s
     if not has_marks.all():
         names = listing(train.classes[~has_marks].tolist())
         notes.append(f"No finished image has a mark of {names}, so none is ever counted.")
-    sizes = np.array([size_of(own)[0] for own in zip(*(i.marks for i in images), strict=True)])
-    if (is_crowded := sizes < CROWDED).any():
-        wanted = prod(images[0].shape) * 2 ** int(np.ceil(2 * np.log2(2 / sizes.min())))
+    shapes, detail = np.array([image.shape for image in images]), prod(images[0].shape)
+    if sizes := crowded(train.part(order), shapes, detail):
+        smallest = min(sizes.values())
         notes.append(
-            f"The things of {listing(train.classes[is_crowded].tolist())} are only "
-            f"{sizes.min():.1f} patches apart or across, so many will merge. Set detail to "
-            f"{min(wanted, MAX_DETAIL)} in {paths.PARAMS}."
+            f"The things of {listing(sizes)} are only {smallest * detail**0.5:.1f} patches apart "
+            f"or across, so many will merge. Set detail to "
+            f"{detail_for_things(smallest, MAX_DETAIL)} in {paths.PARAMS}."
         )
     return notes

@@ -3,7 +3,7 @@
 import numpy as np
 
 from selftaught.config.params import Params
-from selftaught.core.arrays import Floats
+from selftaught.core.arrays import Array, Floats
 from selftaught.core.errors import listing
 from selftaught.dataset.sets import LabeledSet
 from selftaught.evaluation.baselines import Comparison
@@ -12,6 +12,7 @@ from selftaught.features.store import FeatureStore
 from selftaught.tasks.counting.fitting import contradictions, fit_counter
 from selftaught.tasks.counting.judging import BASELINE, HEADLINE, Counted
 from selftaught.tasks.counting.predictor import Counter
+from selftaught.tasks.counting.sizing import crowded, detail_for_things
 from selftaught.tasks.lesson import Effort, Fitted, Lesson
 from selftaught.tasks.predictor import Predictor
 from selftaught.tasks.tally import Tally, fully_marked, mark_counts
@@ -88,6 +89,10 @@ class Counting(Task):
                 )
                 doubts.append(Doubt(int(fitted.held_out[place]), [], reason))
         return doubts
+
+    def detail(self, train: LabeledSet, shapes: Array, present: int) -> int:
+        sizes = crowded(train, shapes, present)
+        return detail_for_things(min(sizes.values())) if sizes else present
 
     def advice(self, train: LabeledSet) -> tuple[str, str]:
         return "Finish more images, until you seldom have to mend their rings.", "label"
