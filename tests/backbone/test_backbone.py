@@ -22,6 +22,7 @@ from selftaught.backbone.dinov2 import LAYERS, quantized, unquantized
 from selftaught.backbone.network import Backbone
 from selftaught.backbone.tokens import TokenGrid, restored
 from selftaught.backbone.weights import DEFAULT, PINNED, load_weights
+from selftaught.compute.blocks import LOCAL
 from selftaught.config import paths
 from selftaught.config.params import Params, load_params
 from selftaught.core.errors import UserError
@@ -72,6 +73,35 @@ def test_rounding_does_not_grow_on_a_plain_background(real_weights):
     image[56:280, 56:280] = photograph()
     both = (Backbone(w).exact_tokens(image)[:, 1] for w in (weights, unquantized(weights)))
     assert cosines(*both).mean() > 0.99
+
+
+@pytest.mark.slow
+def test_cores_that_share_a_lone_image_change_no_bit(real_weights):
+    backbone = Backbone(quantized(real_weights))
+    alone, among_others = (
+        list(LOCAL.map(backbone.exact_tokens, [photograph()] * n)) for n in (1, 2)
+    )
+    np.testing.assert_array_equal(alone[0], among_others[0])
+
+
+FORKING = """
+import os, signal, sys, numpy
+from selftaught.backbone.network import Backbone
+from selftaught.backbone.weights import load_weights
+backbone, image = Backbone(load_weights(sys.argv[1])), numpy.full((224, 224, 3), 9, "u1")
+before = backbone.exact_tokens(image)
+if os.fork():
+    sys.exit(os.waitstatus_to_exitcode(os.wait()[1]))
+signal.alarm(30)
+assert (backbone.exact_tokens(image) == before).all()
+"""
+
+
+def test_a_forked_worker_answers_and_ends(tiny_backbone, tmp_path):
+    """As under a web server that loads the model first."""
+    assert (
+        Project(tmp_path).run("python", "-c", FORKING, tiny_backbone, check=False).returncode == 0
+    )
 
 
 def test_no_sum_saturates_on_a_processor_without_vnni(tiny_backbone):

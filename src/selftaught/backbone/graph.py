@@ -1,5 +1,8 @@
 """The vision transformer as an ONNX graph, built from arrays alone."""
 
+import ctypes
+import os
+import weakref
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
@@ -10,15 +13,29 @@ from selftaught.core.arrays import Array, Floats
 Network = Callable[[Floats, Floats], list[Floats]]
 
 
-def compiled(arrays: Mapping[str, Array], taps: Sequence[int], provider: str = "") -> Network:
-    """`Transformer.taps` as a function of one image's patches and their positions."""
+def compiled(
+    arrays: Mapping[str, Array], taps: Sequence[int], provider: str = "", cores: int = 1
+) -> Network:
+    """`Transformer.taps` as a function of one image's patches and their positions. Its results do
+    not depend on the `cores` that share the work."""
     graph, width = Graph(), len(arrays["norm_gain"])
     names = Transformer(graph, arrays, is_fused=not provider).taps("patches", "positions", taps)
     widths = {"patches": arrays["patch_W"][..., 0].size, "positions": width}
     inputs = {name: (np.float32, (1, "tokens", each)) for name, each in widths.items()}
     model = graph.saved(inputs, dict.fromkeys(names, inputs["positions"]))
-    session = session_for(model, provider or "CPU")
-    return lambda *given: list(session.run(None, dict(zip(inputs, given, strict=True))))
+    session = session_for(model, provider or "CPU", cores)
+
+    def network(*given: Floats) -> list[Floats]:
+        return list(session.run(None, dict(zip(inputs, given, strict=True))))
+
+    weakref.finalize(network, _spare_if_inherited, session, os.getpid())
+    return network
+
+
+def _spare_if_inherited(session: object, maker: int) -> None:
+    """A forked child that freed it would wait for ever for its parent's threads."""
+    if os.getpid() != maker:
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(session))
 
 
 class Transformer:

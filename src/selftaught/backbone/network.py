@@ -1,24 +1,28 @@
 """From an image to its tokens, at most once for each image."""
 
+import os
 import platform
 import threading
-from collections.abc import Callable
 from functools import lru_cache, partial
 from hashlib import sha256
 from importlib.util import find_spec
 from math import prod
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import PIL
 
 from selftaught.backbone.dinov2 import SIDE, positions_for, unquantized
 from selftaught.backbone.tokens import GridShape, TokenGrid, rounded, tiles, widened
+from selftaught.compute.blocks import free_cores
 from selftaught.core.arrays import Array, Bytes, Floats
 from selftaught.core.cache import Cache
 from selftaught.core.identity import code_digest, fingerprint
 from selftaught.pixels.packing import CELL, resized, unpack
+
+if TYPE_CHECKING:
+    from selftaught.backbone.graph import Network
 
 PREFIX = "backbone_"  # of its arrays' names in a file
 BLOCK = 4  # images that are worth a task
@@ -41,7 +45,8 @@ class Backbone:
         self._positions = lru_cache(16)(partial(positions_for, arrays["positions"]))
         self._lock, self._latest = threading.Lock(), threading.local()
         self._cache: Cache | None = None
-        self._graph: Callable[[Floats, Floats], list[Floats]] | None = None
+        self._graphs: dict[tuple[int, int], Network] = {}  # by process and number of cores
+        self._provided: Network | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Backbone, (self.arrays,)
@@ -51,7 +56,7 @@ class Backbone:
         from selftaught.backbone.graph import compiled
 
         moved = Backbone(unquantized(self.arrays))
-        moved._graph = compiled(moved.arrays, self.taps, provider)
+        moved._provided = compiled(moved.arrays, self.taps, provider)
         return moved
 
     def shape_for(self, image: Bytes) -> GridShape:
@@ -124,12 +129,14 @@ class Backbone:
         return " ".join(code), recipe.hexdigest()
 
     def _run(self, patches: Floats, positions: Floats) -> list[Floats]:
+        """Many images go fastest with a core each. One that comes alone gets them all."""
+        key = os.getpid(), free_cores()
         with self._lock:
-            if not self._graph:
+            if not (graph := self._provided or self._graphs.get(key)):
                 from selftaught.backbone.graph import compiled  # a warm cache never needs it
 
-                self._graph = compiled(self.arrays, self.taps)
-        return self._graph(patches, positions)
+                graph = self._graphs[key] = compiled(self.arrays, self.taps, cores=free_cores())
+        return graph(patches, positions)
 
 
 def _runtime() -> str:

@@ -76,13 +76,14 @@ class Graph:
         return kept[::-1], needed
 
 
-def session_for(model: bytes, provider: str = "CPU") -> Any:
+def session_for(model: bytes, provider: str = "CPU", cores: int = 1) -> Any:
     """Threads may share it."""
     names = {n.removesuffix(ENDING).lower(): n for n in onnxruntime.get_available_providers()}
     names.pop("azure", None)  # it runs nothing here
     wanted = provider.removesuffix(ENDING).lower().replace("directml", "dml")
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1  # an image a core scales better than cores sharing an image
+    options.intra_op_num_threads = cores
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     session = wanted in names and onnxruntime.InferenceSession(model, options, [names[wanted]])
     # A provider whose libraries are missing would silently give way to the processor.
     if not session or names[wanted] not in session.get_providers():

@@ -13,6 +13,7 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cache, partial
+from itertools import chain, islice
 from math import prod
 from typing import Any, TypeVar
 
@@ -181,17 +182,24 @@ class _SingleThreadedBlas:
 single_threaded_blas = _SingleThreadedBlas()
 
 
+def free_cores() -> int:
+    """For the work of this thread. One that is part of a map has only its own."""
+    return 1 if threading.current_thread().name.startswith(POOL_NAME) else CORES
+
+
 class Workers:
     """This machine's threads. `cluster.Cluster` offers the same on other machines."""
 
     def map(self, function: Callable[[Block], Result], blocks: Iterable[Block]) -> Iterator[Result]:
         with single_threaded_blas:
-            # A map within a map would wait for the very threads that are waiting for it.
-            is_nested = threading.current_thread().name.startswith(POOL_NAME)
-            if is_nested or (isinstance(blocks, list) and len(blocks) == 1):
-                yield from map(function, blocks)
-            else:
+            # A map within a map would wait for the very threads that are waiting for it. A lone
+            # block stays here too, so that its own maps get every core.
+            rest = iter(blocks)
+            blocks = chain(first := list(islice(rest, min(2, free_cores()))), rest)
+            if len(first) > 1:
                 yield from ordered_map(_threads(os.getpid()), function, blocks, ahead=2 * CORES)
+            else:
+                yield from map(function, blocks)
 
     def hold(self, blocks: Sequence[Block]) -> Callable[[Callable[[Block], Sums]], Sums]:
         """Keep blocks for many passes. The result adds up a function over all of them."""

@@ -171,8 +171,8 @@ class Bank:
         self, vectors: Floats, hidden: Callable[[slice], Array]
     ) -> tuple[Floats, Integers]:
         """And the nearest places."""
-        parts, found = [], []
-        for start in range(0, len(vectors), BLOCK_PLACES):
+
+        def search(start: int) -> tuple[Floats, Integers]:
             rows = slice(start, start + BLOCK_PLACES)
             cosines, is_hidden = vectors[rows] @ self.unit.T, hidden(rows)
             # A bank of a single group has nothing else to offer its own images.
@@ -180,8 +180,9 @@ class Bank:
                 np.copyto(cosines, -1, where=is_hidden)
             places, nearest = take_highest(cosines, self.asked)
             own = places[:, : self.neighbours], nearest[:, : self.neighbours]
-            parts.append(1 - (self._blend(*own) if self.is_blended else own[1].mean(axis=1)))
-            found.append(places)
+            return 1 - (self._blend(*own) if self.is_blended else own[1].mean(axis=1)), places
+
+        parts, found = zip(*LOCAL.map(search, range(0, len(vectors), BLOCK_PLACES)), strict=True)
         return np.concatenate(parts).clip(min=1e-6), np.concatenate(found)
 
     def _blend(self, places: Integers, cosines: Floats) -> Floats:
