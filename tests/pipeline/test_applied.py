@@ -1,7 +1,6 @@
 """`dvc exp apply` takes no row of any table. DVC is real, and its pipeline is one line."""
 
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
@@ -45,7 +44,6 @@ def apply(tmp_path, monkeypatch):
             repo.experiments.run(name=name, params=[f"n={number}"])
 
     def apply(name):
-        time.sleep(1 - time.time() % 1)  # Git orders by seconds, and typed commands take longer
         with Repo() as repo:
             repo.experiments.apply(name)
 
@@ -92,6 +90,14 @@ def test_rows_typed_between_and_after_applies_stay_too(apply):
     assert paths.LABELS.read_text("utf-8-sig").split() == [
         *("label;file;note", "owl;c.png;", "owl;d.png;", "fox;a.png;", "owl;e.png;dark")
     ]
+
+
+def test_applies_within_one_second_are_undone_in_their_order(apply):
+    for step in range(6):
+        paths.LABELS.write_text(table("a.png,cat", f"{step}.png,owl", *["b.png,dog"] * (step > 0)))
+        apply("one")
+    undo_applies()
+    assert paths.LABELS.read_text() == table("a.png,cat", *(f"{n}.png,owl" for n in range(6)))
 
 
 def test_an_emptied_table_takes_nothing_along(apply):

@@ -57,9 +57,17 @@ class Applied:
         objects = self._lines("cat-file", "--batch-all-objects", "--batch-check", "--unordered")
         commits = {name for name, kind, _ in map(str.split, objects) if kind == "commit"}
         commits -= set(self._lines("for-each-ref", "--format=%(objectname)", KEPT))
-        log = "log", "--no-walk", "--stdin", "--merges", f"--grep={TITLE}", "--format=%H %s"
-        found = (line.partition(TITLE) for line in self._lines(*log, given="\n".join(commits)))
+        log = "log", "--no-walk", "--stdin", "--merges", f"--grep={TITLE}", "--format=%H %ct %s"
+        found = [line.partition(TITLE) for line in self._lines(*log, given="\n".join(commits))]
+        found.sort(key=lambda entry: self._made(*entry[0].split()[:2]), reverse=True)
         return [(start.split()[0], *_first_two(rest)) for start, _, rest in found]
+
+    def _made(self, commit: str, second: str) -> tuple[int, int]:
+        """A script can apply twice within the second that Git records. The commit's file, until
+        Git packs it, has a finer time."""
+        name = self._lines("rev-parse", "--git-path", f"objects/{commit[:2]}/{commit[2:]}")[0]
+        file = self.project / name
+        return int(second), file.stat().st_mtime_ns if file.exists() else 0
 
     def _unrecorded(self, stash: str, head: str) -> list[tuple[str, str]]:
         """An apply with nothing to stash leaves no trace but the experiment's dvc.lock in the next
