@@ -70,6 +70,7 @@ stages:
       - data/split/train.npz
       - data/split/test.npz
       - data/split/unlabeled.npz
+      - data/split/training_keys.npy
     plots:
       - plots/samples.png: {cache: false}
 
@@ -189,13 +190,14 @@ stages:
     cmd: python -m stages.train_softmax
     params:
       [seed, spread_labels, classifier, softmax_weight_decay, softmax_max_iter, several_labels,
-       count, normal_class, false_alarms, ignore_regions, prepare]
+       count, group_by, normal_class, false_alarms, ignore_regions, prepare]
     deps:
       - data/images/images.npy
       - data/images/ids.npy
       - data/images/view.npz
       - data/split/train.npz
       - data/split/unlabeled.npz
+      - data/split/training_keys.npy
       - data/models/source.npz
       - data/models/encoder.npz
       - data/features/features.npy

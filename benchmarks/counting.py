@@ -16,9 +16,9 @@ from selftaught.evaluation.places import matches, middles, reach_of
 from selftaught.features.embedding import unit_length
 from selftaught.features.local import Local
 from selftaught.features.tokens import Tokens
-from selftaught.inference.training import stored_answers
 from selftaught.tasks import task_for
 from selftaught.tasks.lesson import Effort, Lesson
+from selftaught.tasks.predictor import stored_answers
 from selftaught.tasks.tally import marks_by_image
 
 CLICKED, DRAWS, OVERLOOKED = (5, 20), 3, 0.1

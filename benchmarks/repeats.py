@@ -9,11 +9,12 @@ from benchmarks.measure import table
 from benchmarks.real_sets import kept_project, real_sets
 from selftaught.compute.blocks import Rows
 from selftaught.dataset.sets import LabeledSet
-from selftaught.evaluation.outlook import Outlook
 from selftaught.evaluation.scores import accuracies
-from selftaught.heads.head import answers
+from selftaught.tasks.leakage import evaluated
 from selftaught.tasks.lesson import Effort
-from selftaught.tasks.naming import learner_for
+from selftaught.tasks.one_label.task import TASK
+from selftaught.tasks.predictor import stored_answers
+from selftaught.tasks.task import Trial
 
 SEEDS, FEW, SPOT_CHECK = 5, 200, 30
 
@@ -23,8 +24,9 @@ def outlook(run, train, test):
     side = np.setdiff1d(np.append(run.pool.training_side, run.pool.test_side), test.rows)
     pool, look_alikes = replace(run.pool, training_side=side), replace(run.look_alikes, pile=side)
     lesson = run.lesson(train, pool=pool, look_alikes=look_alikes)
-    said = answers(learner_for(lesson, Effort.THOROUGH).fit(), run.store.of(test.rows))
-    return Outlook.of(said, test, lesson.repeats)
+    predictor = TASK.fit(lesson, Effort.THOROUGH).predictor
+    trial = Trial(predictor, stored_answers(predictor, run.store, test.rows), test)
+    return evaluated(TASK, trial, lesson)
 
 
 def divided(whole, seed):
@@ -36,12 +38,12 @@ def divided(whole, seed):
 
 def covered(found, seed):
     """Of 20 spot checks, one shot of each group first, how many intervals hold the accuracy."""
-    rng, count = np.random.default_rng(seed), 0
+    rng, count, judged = np.random.default_rng(seed), 0, found.judgement
     for _ in range(20):
-        order = rng.permutation(len(found.truth))
-        some = order[np.sort(np.unique(found.groups[order], return_index=True)[1])][:SPOT_CHECK]
-        own = accuracies(found.answers[some], found.truth[some], found.groups[some])
-        count += own["accuracy_low"] <= found.metrics()["accuracy"] <= own["accuracy_high"]
+        truth, order = judged.truth, rng.permutation(len(judged.truth))
+        some = order[np.sort(np.unique(truth.groups[order], return_index=True)[1])][:SPOT_CHECK]
+        own = accuracies(judged.said[some], truth.labels[some], truth.groups[some])
+        count += own["accuracy_low"] <= judged.figures["accuracy"] <= own["accuracy_high"]
     return count
 
 
@@ -56,13 +58,13 @@ def shots_of_tiles(folder, kept):
     by_file = replace(grouped, groups=grouped.rows)
     for seed in range(SEEDS):
         known, (train, test) = outlook(run, *divided(grouped, seed)), divided(by_file, seed)
-        unknown = outlook(run, train, test).metrics()
+        unknown = outlook(run, train, test).figures
         few = outlook(run, train.part(Rows(np.arange(len(train))).sample(FEW, seed).read()), test)
-        shares = [known.metrics()["balanced_accuracy"], unknown["balanced_accuracy"]]
+        shares = [known.figures["balanced_accuracy"], unknown["balanced_accuracy"]]
         apart = outlook(run, *(replace(s, groups=s.rows) for s in divided(grouped, seed)))
         shares += [
             unknown["balanced_accuracy_by_file"],
-            *(bool(len(o.pairs)) for o in (few, apart)),
+            *(o.has_repeats for o in (few, apart)),
         ]
         yield [*(100 * share for share in shares), 5 * covered(known, seed)]
 
@@ -81,7 +83,7 @@ def main(scratch, sets, parts, kept):
 
     def row(run):
         found = outlook(run, run.train, run.test)
-        shares = (found.metrics()[f"balanced_accuracy{end}"] for end in ("", "_by_file"))
-        return run.name, *(f"{100 * share:.1f}" for share in shares), bool(len(found.pairs))
+        shares = (found.figures[f"balanced_accuracy{end}"] for end in ("", "_by_file"))
+        return run.name, *(f"{100 * share:.1f}" for share in shares), found.has_repeats
 
     table(("Set", "Reported", "By file", "Repeats claimed"), map(row, real_sets(sets, kept)))

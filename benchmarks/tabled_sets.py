@@ -8,9 +8,9 @@ import numpy as np
 
 from benchmarks.contest import Run
 from benchmarks.real_sets import kept_project
-from selftaught.inference.training import stored_answers
 from selftaught.tasks import task_for
 from selftaught.tasks.lesson import Effort
+from selftaught.tasks.predictor import stored_answers
 
 
 class TabledSet(Run):

@@ -1,6 +1,4 @@
-"""Classify the test images, and count how many are right."""
-
-import numpy as np
+"""Classify the test images, and count how many are right. evaluation/scores.py has the formula."""
 
 from selftaught.config.params import Params
 from selftaught.pipeline.examining import Examination
@@ -9,13 +7,11 @@ from selftaught.pipeline.stage import run_stage
 
 
 def main(params: Params) -> None:
-    examination, figures = Examination.load(params), {}
-    if examination.tested:
-        # Each test image's likeliest class, by softmax(A Wᵀ + b), and its label.
-        predicted, truth = examination.tested.compared()
-        figures["accuracy"] = float(np.mean(predicted == truth))
+    examination = Examination.load(params)  # the trained model, and the test images
+    # Each image's likeliest class, by softmax(A Wᵀ + b), against its label.
+    figures = examination.figures()  # the accuracy, with its interval
 
-    report_results(examination, figures)  # with intervals, baselines and pictures
+    report_results(examination, figures)  # with baselines and pictures
 
 
 if __name__ == "__main__":

@@ -2,8 +2,8 @@
 
 from selftaught.config import paths
 from selftaught.config.params import Params
-from selftaught.core.storage import save_arrays
-from selftaught.pipeline.splitting import report_split, splitting
+from selftaught.core.storage import save_arrays, save_blocks
+from selftaught.pipeline.splitting import report_split, splitting, training_keys
 from selftaught.pipeline.stage import run_stage
 
 
@@ -15,6 +15,7 @@ def main(params: Params) -> None:
         save_arrays(paths.TEST, vars(test))
         save_arrays(paths.UNLABELED, vars(unlabeled))
 
+        save_blocks(paths.TRAINING_KEYS, [training_keys(split, unlabeled, params)])
         report_split(unlabeled, train, test)
 
 

@@ -116,3 +116,8 @@ def run_command(*arguments):
     """In this process, which spares the imports. Raises SystemExit with the error."""
     with patch.object(sys, "argv", ["selftaught", *map(str, arguments)]):
         main()
+
+
+def with_comment(jpeg):
+    """As a photo manager leaves it, with every pixel as it was."""
+    return jpeg[:2] + b"\xff\xfe\x00\x0afive *s!" + jpeg[2:]

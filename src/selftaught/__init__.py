@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from selftaught.compute.gradient_check import check_gradient
     from selftaught.inference.model import load_model
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 __all__ = ["check_gradient", "load_model"]
 _HOMES = {
     "check_gradient": "selftaught.compute.gradient_check",

@@ -39,7 +39,6 @@ from selftaught.inference.training import trained_model
 from selftaught.pipeline.autoencoder import training_settings
 from selftaught.pipeline.features import fit_features
 from selftaught.pipeline.inputs import fit_inputs
-from selftaught.pixels.frames import Frames
 from selftaught.pixels.values import BYTES, UNIT, PixelRange, extremes, fitting_range
 from selftaught.pixels.view import View
 from selftaught.tasks import task_for
@@ -78,9 +77,6 @@ class _Learner(BaseEstimator):
         self._shape, self._range = self._image_shape(X.shape[1]), _range_of(X)
         self._has_pixels = X.min() >= 0
         pixels, rows = self._images(X), np.arange(len(X))
-        self._dimmest = int(
-            np.clip(255 * np.quantile(pixels.array.max(axis=(1, 2, 3)), 0.01), 0, 255)
-        )
         inputs = fit_inputs(pixels, pixels, params)
         linear = inputs.need_linear_decoder or X.min() < self._range[0] or X.max() > self._range[1]
         result = train(inputs.rows, training_settings(params, bool(linear)))
@@ -209,14 +205,7 @@ class SelfTaughtClassifier(ClassifierMixin, _Learner, _Classifier):
             )
         height, width, channels = self._picture_shape(self.n_features_in_)
         deep = None if self._range in (UNIT, BYTES) else self._range
-        view = View(
-            height,
-            width,
-            channels,
-            source_size=(height, width),
-            pixel_range=deep,
-            frames=Frames(dimmest=self._dimmest),
-        )
+        view = View(height, width, channels, source_size=(height, width), pixel_range=deep)
         save_model(Path(path), replace(self._model, view=view, labels_digest=""))
 
 

@@ -1,15 +1,12 @@
 from dataclasses import replace
 
-import numpy as np
 import pytest
 
-from selftaught.dataset.sets import LabeledSet
 from selftaught.evaluation.baselines import _remembered
 from selftaught.evaluation.efficiency import Sides
 from selftaught.evaluation.scores import balanced_accuracy
 from selftaught.heads.softmax import SoftmaxTrainer
 from selftaught.heads.svm import SvmTrainer
-from selftaught.tasks.several_labels.judging import Tagged
 from tests.helpers import clusters
 
 
@@ -29,11 +26,3 @@ def test_a_baseline_is_fitted_again_just_when_something_has_changed(tmp_path, mo
     for arguments in [*others, (sides, trainer, 1)]:
         with pytest.raises(ZeroDivisionError):
             _remembered(*arguments)
-
-
-def test_with_several_labels_the_stage_counts_as_the_task_does():
-    rng, rows = np.random.default_rng(0), np.arange(60)
-    truth = LabeledSet(rows, rows, np.array([*"abc"]), rows, rows, rng.integers(-1, 2, (60, 3)))
-    judgement = Tagged.of(truth, rng.random((60, 3)), np.full(3, 0.5))
-    predicted, labels = judgement.compared()
-    assert 0 < np.mean(predicted == labels) == judgement.figures["accuracy"]

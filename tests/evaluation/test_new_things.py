@@ -12,12 +12,16 @@ from selftaught.config.params import load_params
 from selftaught.core.arrays import pixel_rows
 from selftaught.core.errors import UserError
 from selftaught.dataset.sets import LabeledSet
-from selftaught.evaluation.outlook import Outlook
 from selftaught.features.look_alikes import LookAlikes
 from selftaught.features.pixel_sources import WholeImages
 from selftaught.heads.repeats import RepeatFinder, are_repeats
 from selftaught.scaffold.naming import proven_group_by
+from selftaught.tasks.leakage import evaluated
+from selftaught.tasks.lesson import Effort
+from selftaught.tasks.predictor import stored_answers
+from selftaught.tasks.task import Trial
 from tests.helpers import PILE, QUICK, collect, split
+from tests.lessons import labeled, lesson_from
 
 SMALL = QUICK | {"patch_count": 3000, "landmarks": 0}
 
@@ -89,19 +93,34 @@ def test_brightness_is_kept_where_it_tells_and_a_new_folder_is_no_class(tmp_path
     assert project.metrics()["accuracy"] > 0.95
 
 
-@pytest.mark.parametrize(("leaked", "is_claimed"), [(2, False), (10, True), (30, True)])
-def test_a_few_things_that_resemble_training_ones_prove_no_repeats(leaked, is_claimed):
-    """Four shots a thing. Only memory tells the class of those that are in both sets."""
-    things = np.repeat([*range(60), *range(leaked), *range(100 + leaked, 130)], 4)
-    noise = np.random.default_rng(0).integers(0, 8, (len(things), 32, 32), np.uint8)
-    images, rows = Rows((list(map(thing, things)) + noise)[..., None]), np.arange(len(things))
-    whole = LabeledSet(rows, things % 7, np.arange(7), rows, rows)
+def evaluation_with(leaked, **settings):
+    """Four shots an object, of which `leaked` are in both sets. Only memory tells their class."""
+    objects = np.repeat([*range(60), *range(leaked), *range(100 + leaked, 130)], 4)
+    noise = np.random.default_rng(0).integers(0, 8, (len(objects), 32, 32), np.uint8)
+    images, rows = (list(map(thing, objects)) + noise)[..., None], np.arange(len(objects))
+    whole = labeled([[str(n % 7)] for n in objects], several=bool(settings))
     train, test = whole.part(rows[:240]), whole.part(rows[240:])
-    alikes = LookAlikes(WholeImages(), images, train.rows, rows[:0], np.empty(0))
-    finder = RepeatFinder(lambda some: pixel_rows(images[some].read()), alikes, train)
-    said = finder.in_test(test).plain
-    metrics = Outlook.of(said, test, finder).metrics()
-    assert (metrics["accuracy"] < metrics["accuracy_by_file"]) == is_claimed
+    settings |= {"image_size": 32, "color": False, "hidden_size": 100, "softmax_weight_decay": 1e-5}
+    task, lesson, _ = lesson_from(images, train, **settings)
+    predictor = task.fit(lesson, Effort.THOROUGH).predictor
+    trial = Trial(predictor, stored_answers(predictor, lesson.store, test.rows), test)
+    return task, evaluated(task, trial, lesson)
+
+
+@pytest.mark.parametrize("settings", [{}, {"several_labels": True}])
+@pytest.mark.parametrize(("leaked", "is_claimed"), [(2, False), (12, True), (30, True)])
+def test_a_few_objects_that_resemble_training_ones_prove_no_repeats(leaked, is_claimed, settings):
+    figures = evaluation_with(leaked, **settings)[1].figures
+    assert (figures["accuracy"] < figures["accuracy_by_file"]) == is_claimed
+
+
+def test_mistakes_are_the_models_own_and_the_estimate_is_called_one():
+    task, evaluation = evaluation_with(30)
+    figures = evaluation.figures
+    assert figures["accuracy_by_file"] == 1 and evaluation.judgement.worst(12) == []
+    assert figures["accuracy_low"] < 1 / 7 < figures["accuracy_high"] < 0.5
+    assert np.mean([row["recall"] for row in evaluation.by_class()]) < 0.5
+    assert "estimated accuracy" in task.verdict(figures).summary()
 
 
 def test_digits_that_are_merely_alike_are_no_repeats(mnist):

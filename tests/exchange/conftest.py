@@ -6,8 +6,8 @@ import pytest
 from benchmarks.drawn import save_folders
 from selftaught.exchange.matching import matched
 from selftaught.exchange.reading import read_document
+from selftaught.exchange.regions import box_in_pixels
 from selftaught.exchange.statements import Options
-from selftaught.pipeline.merging import in_pixels
 from tests.helpers import collect
 
 
@@ -32,7 +32,7 @@ def read(tmp_path, mnist):
         ]
         return {
             catalog.names([entry], short=True)[0]: found.labels_of(entry)
-            + [[s.label, *in_pixels(s, np.array([28, 28]))] for s in statements if s.box]
+            + [[s.label, *box_in_pixels(s, np.array([28, 28]))] for s in statements if s.box]
             for entry, statements in found.by_entry.items()
         }
 

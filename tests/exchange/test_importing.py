@@ -250,3 +250,34 @@ def test_cocos_own_library_reads_the_export(tmp_path):
     coco.showAnns(list(coco.anns.values()), draw_bbox=True)
     plt.close()
     assert found == {"ü.png": {"cat": [7, 14, 7, 0.5], "dog": [0, 0, 40, 30]}, "empty.png": {}}
+
+
+@pytest.mark.parametrize(
+    ("header", "cells"),
+    [("label,confidence,Wahrheit", "a,0.9,NOK"), ("label,true_class", "1,0"), ("label,b", "a,b")],
+)
+def test_a_second_column_of_labels_is_asked_about(read, header, cells):
+    other = cells.replace("a", "b")
+    table = f"file,{header}\ntrain_images/00000.png,{cells}\ntrain_images/00001.png,{other}\n"
+    with pytest.raises(UserError, match="--label-column"):
+        read(table)
+    chosen = read(table, label_column=header.split(",")[-1].upper())
+    assert chosen["train_images/00000.png"] == [cells.split(",")[-1]]
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "other"), [("guess", "a,b", "b"), ("fold", "0,1", "1"), ("by", "a,me", "b")]
+)
+def test_other_columns_beside_the_labels_are_passed_over(read, header, cells, other):
+    table = (
+        f"file,label,{header}\ntrain_images/00000.png,{cells}\ntrain_images/00001.png,{other},\n"
+    )
+    assert read(table)["train_images/00000.png"] == [cells[0]]
+
+
+def test_shares_may_overshoot_and_never_mix_with_pixels(read):
+    table = "file,label,x,y,width,height\ntrain_images/00000.png,a,0.5,0.25,0.25,0.5\n"
+    found = read(table + "train_images/00001.png,a,0,0,1.001,0.5\n")
+    assert found["train_images/00000.png"] == ["a", ["a", 14, 7, 7, 14]]
+    with pytest.raises(UserError, match=r"line 2 .* shares .* line 3 in pixels"):
+        read(table + "train_images/00001.png,a,3,3,10,10\n")

@@ -1,4 +1,4 @@
-"""Frames that are saved in another way than the training images get no silent, wrong answer."""
+"""Only a fact in its file refuses a frame, and a dark or glaring one gets its answer."""
 
 from dataclasses import replace
 
@@ -7,11 +7,12 @@ import pytest
 from PIL import Image
 
 from selftaught.backbone.onnx_graph import session_for
+from selftaught.backbone.weights import DEFAULT
 from selftaught.export.file import onnx_file
 from selftaught.formats.source import open_source
 from selftaught.inference.answers import Answers
 from selftaught.inference.model import load_model, save_model
-from selftaught.pixels.frames import Frames
+from selftaught.pixels.frames import fits_aspect_ratios, regular_aspect_ratios
 from tests.helpers import collect
 from tests.lessons import labeled, model_from, washers
 
@@ -43,8 +44,8 @@ def deep(picture, bits):
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        (lambda x: deep(x, 12), "nearly black"),
-        (lambda x: deep(x, 14), "nearly black"),
+        (lambda x: deep(x, 12), "over 8 bits"),
+        (lambda x: deep(x, 16), "over 8 bits"),
         (lambda x: Image.fromarray(x).resize((224, 100)), "224×100"),
     ],
 )
@@ -68,20 +69,49 @@ def test_an_exported_file_refuses_another_shape(model):
         session.run(None, {"image": np.zeros((1, 100, 200, 3), np.uint8)})
 
 
-def test_other_sizes_exposures_and_a_full_16_bits_pass(model, pictures):
+def test_other_sizes_and_exposures_pass(model, pictures):
     picture = pictures[0]
-    others = Image.fromarray(picture).resize((500, 470)), deep(picture, 16), deep(picture // 2, 16)
-    assert len(model.predict([*others, picture // 8])) == 4
+    assert len(model.predict([Image.fromarray(picture).resize((500, 470)), picture // 8])) == 2
 
 
-def test_a_brighter_scale_than_the_models_is_refused(model, pictures):
-    model = replace(model, view=replace(model.view, pixel_range=(0, 4095)))
-    assert len(model.predict(deep(pictures[0], 12))) == 1
-    with pytest.raises(ValueError, match="nearly white"):
-        model.predict(deep(pictures[0], 16))
+@pytest.fixture(scope="module")
+def twelve_bits(real_weights):
+    """An inspection from a camera that saves 12 bits in 16."""
+    good = [picture[..., :1] for picture in washers([()] * 24)[0]]
+    settings = {"backbone": DEFAULT, "detail": 100, "normal_class": "good", "color": False}
+    model = model_from(good, labeled([["good"]] * 24), **settings)
+    return replace(model, view=replace(model.view, pixel_range=(0, 4095)))
+
+
+def test_a_missing_part_and_a_glint_are_rejected_in_every_form(twelve_bits, pictures, tmp_path):
+    good = np.asarray(deep(pictures[0], 12))
+    glint = good.copy()
+    glint[100:112, 30:190] = 65535
+    for frame, label in (good, "good"), (0 * good, "_odd"), (good // 64, "_odd"), (glint, "_odd"):
+        Image.fromarray(frame).save(path := tmp_path / "frame.png")
+        np.save(tmp_path / "frames.npy", [frame])
+        assert set(twelve_bits.predict([path, path.read_bytes(), frame])) == {label}
+        for file in path, tmp_path / "frames.npy":
+            ((answer,),) = Answers(twelve_bits, open_source(file, with_labels=False).entries)
+            assert answer.label == label and np.isfinite(answer.oddness)
+
+
+@pytest.mark.parametrize(("bits", "word"), [(10, "darker"), (16, "brighter")])
+def test_a_stream_at_another_depth_is_told_as_drift(twelve_bits, bits, word):
+    frames = [deep(picture[..., 0], bits) for picture in washers([()] * 20, first=50)[0]]
+    with pytest.warns(UserWarning) as caught:
+        assert len(twelve_bits.predict(frames)) == 20
+    assert any(word in str(each.message) for each in caught)
+
+
+def test_without_detail_16_bits_run_to_65535(pictures):
+    model = model_from([p[..., None] for p in pictures], labeled(["a", "b"] * 4), image_size=16)
+    shallow, full, dark = model.details([pictures[0], *(deep(pictures[0], n) for n in (16, 10))])
+    assert full.probabilities == pytest.approx(shallow.probabilities, abs=0.05)
+    assert dark.unfamiliar and not full.unfamiliar
 
 
 def test_where_shapes_vary_any_may_come():
-    varied, fixed = (Frames.of({(90, 90): 50, (30, 90): n}, [9]) for n in (1, 9))
-    assert not varied.wrong_shape((90, 30)) and fixed.wrong_shape((90, 30))
-    assert not fixed.wrong_shape((100, 310))
+    varied, fixed = (regular_aspect_ratios({(90, 90): 50, (30, 90): n}) for n in (1, 9))
+    assert fits_aspect_ratios((90, 30), varied) and not fits_aspect_ratios((90, 30), fixed)
+    assert fits_aspect_ratios((100, 310), fixed)

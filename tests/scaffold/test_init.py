@@ -127,3 +127,13 @@ def test_folders_that_say_when_or_where_are_told_from_classes():
     classes = "marker_10", "decal_12", "junction12", "100_euro", "new", "valid"
     others = "March_24", "2024-oct", "100CANON", "100_PANA", "val", "fold1", "inbox", "to_sort"
     assert tuple(filter(WHEN_OR_WHERE.fullmatch, classes + others)) == others
+
+
+def test_a_full_disk_leaves_nothing_in_the_way_of_the_next_try(tmp_path):
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine/notes.txt").touch()
+    for folder in "mine", "new/project":
+        limited = f"ulimit -f 100; selftaught init {folder}"  # no file may pass 50 KB
+        assert_refused(Project(tmp_path).run("sh", "-c", limited, check=False), "too large")
+    assert [path.name for path in sorted(tmp_path.rglob("*"))] == ["mine", "notes.txt"]
+    Project(tmp_path).run("selftaught", "init", "mine")

@@ -5,16 +5,17 @@ import shutil
 import subprocess
 
 import pytest
+from PIL import Image
 
 from benchmarks.drawn import save_folders, save_textures
 from benchmarks.project import ROOT, Project
 from selftaught.config import paths
 from selftaught.config.params import Params, read_yaml
-from tests.helpers import QUICK, assert_refused
+from tests.helpers import QUICK, assert_refused, with_comment
 
 pytestmark = pytest.mark.slow
 
-RELEASES = {"0.1.0": "251b95c", "0.2.0": "20aef5a", "0.3.0": "1aacb2c"}
+RELEASES = {"0.1.0": "251b95c", "0.2.0": "20aef5a", "0.3.0": "1aacb2c", "0.4.0": "f22b288"}
 
 
 def released(home, version):
@@ -73,7 +74,8 @@ def predictions(project, **variables):
 def test_predict_needs_no_upgrade_and_the_projects_commands_do(old, project):
     new = predictions(project)
     then = predictions(project, PYTHONPATH=str(old / "../old/src")).stdout.splitlines()
-    assert [line.rsplit(",", 1)[0] for line in new.stdout.splitlines()] == then  # less unfamiliar
+    columns = len(then[0].split(","))  # before 0.4.0, less unfamiliar
+    assert [",".join(line.split(",")[:columns]) for line in new.stdout.splitlines()] == then
     is_too_old = old.arrays(paths.MODEL)["format_version"] == 1  # to tell unfamiliar images
     assert ["too old" in line for line in new.stderr.splitlines()] == [True] * int(is_too_old)
     for command in ("suggest", "preset edges", "sort . --into ../sorted", "compare HEAD"):
@@ -183,3 +185,27 @@ def test_other_code_runs_no_stage_and_no_command(new_project):
 
     change_lock(project, version="0.10.0")
     assert_refused(project.run("selftaught", "upgrade", check=False), "newer")
+
+
+def test_jpegs_keep_their_ids_and_their_test_set_whatever_their_metadata(tmp_path, mnist):
+    variables, pile = released(home := Project(tmp_path), "0.4.0"), tmp_path / "pile"
+    for number, (image, label) in enumerate(zip(*(side[:60] for side in mnist), strict=True)):
+        (pile / "ab"[label % 2]).mkdir(parents=True, exist_ok=True)
+        camera = {"comment": "a camera"} if number % 2 else {}
+        Image.fromarray(image).save(pile / "ab"[label % 2] / f"{number}.jpg", **camera)
+    home.run("python", "-m", "selftaught", "init", "project", "--source", pile, **variables)
+    project = Project(home / "project").set(**QUICK, patch_count=3000, landmarks=0)
+    project.stages(**variables)
+    ids, test = (project / paths.IDS).read_bytes(), project.arrays(paths.TEST)["names"].tolist()
+    command = "selftaught", "test", pile, "--json", "--model"
+    old = shutil.copy(project / paths.MODEL, tmp_path)
+    assert json.loads(home.run(*command, old).stdout)["n_test"] == len(test)
+
+    project.run("selftaught", "upgrade")
+    for file in pile.rglob("*.jpg"):
+        file.write_bytes(with_comment(file.read_bytes()))
+    project.stages(last="split_labeled_unlabeled")
+    assert (project / paths.IDS).read_bytes() == ids
+    assert project.arrays(paths.TEST)["names"].tolist() == test
+    assert json.loads(project.run(*command, old).stdout)["n_test"] == len(test)
+    assert str(paths.FORMER_IDS) in project.run("git", "diff", "--name-only").stdout

@@ -16,6 +16,7 @@ from selftaught.cli.sort import sort
 from selftaught.config.params import Params, checked, load_params
 from selftaught.core.errors import UserError
 from selftaught.dataset.sets import LabeledSet
+from selftaught.evaluation.contest import Contest
 from selftaught.evaluation.places import matches, ratio_with_interval, size_of
 from selftaught.export.check import TOSS_UP
 from selftaught.inference.model import save_model
@@ -149,8 +150,13 @@ def test_the_figures_on_a_known_case(taught, model):
     assert {name: judged.figures[name] for name in wanted} == wanted
     assert judged.worst(1)[0][2:4] == ("3 amber", "4 amber")
     fewer = [answers[0]._replace(found=answers[0].found[:3]), *answers[1:]]
-    contest = taught[0].judge(Trial(predictor, fewer, truth)).contest(judged.outcomes())
+    contest = Contest.of(judged.errors(), taught[0].judge(Trial(predictor, fewer, truth)).errors())
     assert contest[:2] == (1, 0)
+    header, rows = judged.by_image()
+    recorded = [dict(zip(header, map(str, row), strict=True)) for row in rows]
+    assert judged.recorded_errors(recorded) == {0: (1, 0), 1: (1, 1), 2: (0, 2)}
+    verdict = taught[0].verdict(judged.figures | {"cv_count_error": 0.05})
+    assert "%" not in verdict.summary() and not any(map(verdict.shows, judged.by_class()))
 
 
 def test_test_images_without_marks_tell_nothing(taught, model):

@@ -10,8 +10,9 @@ from selftaught.backbone.dinov2 import quantized
 from selftaught.backbone.network import Backbone
 from selftaught.backbone.tokens import MARGIN, restored
 from selftaught.backbone.weights import DEFAULT
-from selftaught.inference.training import stored_answers, trained_model
+from selftaught.inference.training import trained_model
 from selftaught.pixels.packing import pack
+from selftaught.tasks.predictor import stored_answers
 from selftaught.tasks.task import Trial
 from tests.lessons import labeled, lesson_from, washers
 

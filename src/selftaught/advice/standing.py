@@ -10,9 +10,10 @@ from selftaught.core.errors import listing
 from selftaught.evaluation.scores import ENOUGH_TEST_IMAGES, accuracy
 from selftaught.evaluation.verdict import Verdict, spoken, tested
 from selftaught.heads.learner import ranks_in_class
-from selftaught.inference.training import stored_answers
 from selftaught.labels.rows import id_text
+from selftaught.tasks.leakage import evaluated
 from selftaught.tasks.lesson import Lesson
+from selftaught.tasks.predictor import stored_answers
 from selftaught.tasks.task import Trial
 
 SETTLED = 0.02  # the share of the guesses that the last third of the labels may change
@@ -33,9 +34,12 @@ def standing(state: State) -> dict[str, Any]:
     pairs, has_repeats = list[list[str]](), False
     if test and (predictor := state.predictor):
         answers = stored_answers(predictor, state.lesson.store, test.rows)
-        judgement = state.task.judge(Trial(predictor, answers, test, state.lesson))
-        found = shown(state.task.verdict(judgement.figures))
-        rows = {row["class"]: row for row in judgement.by_class()}
+        judgement = evaluated(state.task, Trial(predictor, answers, test), state.lesson)
+        found = shown(verdict := state.task.verdict(judgement.figures))
+        rows = {
+            row["class"]: row if verdict.shows(row) else {"class": row["class"], "isFew": True}
+            for row in judgement.by_class()
+        }
         found["recalls"] = [rows.get(name, {"class": name}) for name in test.classes.tolist()]
         if params.spread_labels or predictor.reads_places:
             found["remarks"].append(

@@ -14,12 +14,11 @@ from selftaught.dataset.catalog import under_two_classes
 from selftaught.dataset.sides import lottery
 from selftaught.dataset.split import Split
 from selftaught.formats.listing import NO_LABEL
-from selftaught.inference.training import stored_answers
 from selftaught.labels.assignment import TRAIN
 from selftaught.labels.rows import NONE
 from selftaught.tasks.answer import Answer, Found
 from selftaught.tasks.lesson import Effort, Lesson
-from selftaught.tasks.predictor import Predictor
+from selftaught.tasks.predictor import Predictor, stored_answers
 from selftaught.tasks.tally import fully_marked
 from selftaught.tasks.task import Doubt
 

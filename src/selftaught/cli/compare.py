@@ -14,7 +14,6 @@ from selftaught.core.errors import UserError, warn
 from selftaught.core.storage import load_arrays
 from selftaught.dataset.sets import LabeledSet, Pool
 from selftaught.evaluation.contest import Contest
-from selftaught.evaluation.judgement import Judgement
 from selftaught.evaluation.scores import ENOUGH_TEST_IMAGES
 from selftaught.evaluation.verdict import Verdict, figure, has_repeats, tested
 from selftaught.formats.stack import Entry, Picture
@@ -27,6 +26,7 @@ from selftaught.pipeline.project import project_params
 from selftaught.pipeline.sources import open_sources
 from selftaught.tasks import task_of
 from selftaught.tasks.answer import Answer
+from selftaught.tasks.leakage import Evaluation, evaluated
 from selftaught.tasks.task import Trial
 
 
@@ -54,9 +54,9 @@ def compare(revision: str) -> None:
 
     entries = list(chain(*(s.entries for s in open_sources(params))))
 
-    def judged(model: Model, train: LabeledSet) -> Judgement:
+    def judged(model: Model, train: LabeledSet) -> Evaluation:
         answers, truth = _answers(model, entries, test), test.in_terms_of(train.classes)
-        return task.judge(Trial(model.predictor, answers, truth, replace(lesson, train=train)))
+        return evaluated(task, Trial(model.predictor, answers, truth), replace(lesson, train=train))
 
     then, now = judged(earlier, trained), judged(today, lesson.train)
     verdicts = {
@@ -66,13 +66,13 @@ def compare(revision: str) -> None:
     print(f"On the same {tested(now.figures)}:")
     for title, verdict in verdicts.items():
         print(f"  {title:<{max(map(len, verdicts))}}  {_figures(verdict)}")
-    _verdict(now.contest(then.outcomes()), now.figures["n_test_groups"])
+    _verdict(Contest.of(then.errors(), now.errors()), now.figures["n_test_groups"])
 
 
 def _figures(verdict: Verdict) -> str:
     figures, name = verdict.figures, verdict.name
     told = ", ".join(figure(figures, each) for each in verdict.leading)
-    if verdict.leading and has_repeats(figures, name):
+    if verdict.leading and has_repeats(figures):
         told += f", or {figures[f'{name}_by_file']:.0%} on other shots of known things"
     return f"{verdict.unknown} {told}".strip()
 
@@ -104,10 +104,24 @@ def _training_set(revision: str, scratch: str, ids: Array, pool: Pool) -> Labele
     old_ids = (
         catalog["keys"] if "keys" in catalog else np.load(_saved(revision, paths.IDS, scratch))
     )
-    _, rows, places = np.intersect1d(ids, old_ids[train["rows"]], return_indices=True)
-    found = LabeledSet(rows, train["labels"][places], train["classes"], rows, pool.groups_of(rows))
-    states = train.get("states", found.states)
-    return replace(found, states=states[places]) if states.size else found
+    row_of = {id: row for row, id in enumerate(ids.tolist())}
+    rows = np.array([row_of.get(id, -1) for id in old_ids.tolist()])  # today's, for each of its own
+    if "prints" in catalog:  # a picture that was converted has a new id, and the same pixels
+        row_of = {p: row for row, p in enumerate(load_arrays(paths.CATALOG)["prints"].tolist())}
+        rows = np.where(rows < 0, [row_of.get(p, -1) for p in catalog["prints"].tolist()], rows)
+    own = {name: train[name] for name in ("states", "marks", "unfinished") if name in train}
+    found = LabeledSet(
+        train["rows"], train["labels"], train["classes"], *[train["rows"]] * 2, **own
+    )
+    found = found.part(rows[found.rows] >= 0)
+    marks = np.column_stack([rows[found.marks[:, 0].astype(int)], found.marks[:, 1:]])
+    return replace(
+        found,
+        rows=rows[found.rows],
+        groups=pool.groups_of(rows[found.rows]),
+        marks=marks,
+        unfinished=rows[found.unfinished],
+    )
 
 
 def _answers(model: Model, entries: Sequence[Entry], test: LabeledSet) -> list[Answer]:

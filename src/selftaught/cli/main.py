@@ -103,6 +103,8 @@ def parser() -> ArgumentParser:
     add = test.add_argument
     add("images", metavar="PATH", type=_path, help="a folder for each class, or any with --labels")
     add("--labels", metavar="FILE", type=_path, help="from any tool")
+    _import_options(add)
+    test.set_defaults(skip_unmatched=True)  # a table often covers more pictures than are tested
     add("--json", action="store_true", help="write every figure")
     for add in (each.add_argument for each in (predict, sort, serve, test)):
         add("--model", **MODEL)
@@ -159,6 +161,7 @@ def _import_options(add: Callable[..., object]) -> None:
     """The fields of `exchange.statements.Options`."""
     add("--several-labels", action=BooleanOptionalAction, help="an image may have several classes")
     add("--file-column", metavar="NAME", help="the column that names the images")
+    add("--label-column", metavar="NAME", help="the column that holds the true labels")
     add("--na", choices=("class", "missing"), help="what NA, or an image without a class, means")
     add("--skip-unmatched", action="store_true", help="leave out unmatched or disputed rows")
 

@@ -16,7 +16,7 @@ from selftaught.config.params import Params
 from selftaught.core.errors import UserError, warn
 from selftaught.evaluation.judgement import Judgement
 from selftaught.evaluation.scores import ENOUGH_TEST_IMAGES, unseen_share
-from selftaught.evaluation.verdict import percent, tested
+from selftaught.evaluation.verdict import has_repeats, percent, tested
 from selftaught.inference.change import SIGNS, WINDOW
 from selftaught.inference.maps import as_picture, drawn
 from selftaught.inference.model import Model, open_model
@@ -48,8 +48,11 @@ def report(file: Path, record: Path | None) -> None:
         json.loads(paths.FIGURES.read_bytes()),
     )
     examination = Examination.load(params)
-    task, judgement, train = examination.task, examination.tested, examination.lesson.train
-    classes = judgement.by_class() if judgement else []
+    task, evaluation, train = examination.task, examination.tested, examination.lesson.train
+    verdict, judgement = task.verdict(figures), evaluation and evaluation.judgement
+    classes = evaluation.by_class() if evaluation else []
+    # Confidences are the model's own, and on repeated shots they say nothing of new things.
+    tells_confidence = not (verdict.unknown or has_repeats(figures))
 
     save_sheet(
         file,
@@ -62,18 +65,19 @@ def report(file: Path, record: Path | None) -> None:
         params=params,
         purpose=task.purpose(model.predictor),
         figures=figures,
-        verdict=task.verdict(figures),
+        verdict=verdict,
+        has_repeats=has_repeats(figures),
         tested=tested(figures) if judgement else None,
         is_few=figures.get("n_test_groups", 0) < ENOUGH_TEST_IMAGES,
         has_groups=len(set(train.groups)) < len(train),
         classes=classes,
         untested=sorted({*train.classes.tolist()} - {row["class"] for row in classes}),
-        unseen=_unseen(judgement) if judgement else [],
+        unseen=_unseen(judgement) if judgement and tells_confidence else [],
         mistakes=[(m, _picture(model, m.row)) for m in judgement.worst(MISTAKES)]
         if judgement
         else [],
         says_where=model.predictor.says_where,
-        tradeoff=_tradeoff(judgement) if judgement else None,
+        tradeoff=_tradeoff(judgement) if judgement and tells_confidence else None,
         commit=_git("log", "-1", "--format=%H, of %cs"),
         is_committed=not _git("status", "--porcelain", "--", "dvc.lock", str(paths.METRICS)),
     )
@@ -117,9 +121,9 @@ def _git(*arguments: str) -> str:
 
 def _unseen(judgement: Judgement) -> list[tuple[float, float, float]]:
     """For each precision, the share that reaches it and the confidence that this takes."""
-    confidence, is_right = judgement.confidences()
+    confidence, is_right, groups = judgement.confidences()
     levels = PRECISIONS if len(confidence) else ()
-    return [(level, *unseen_share(confidence, is_right, level)) for level in levels]
+    return [(level, *unseen_share(confidence, is_right, groups, level)) for level in levels]
 
 
 def _tradeoff(judgement: Judgement) -> str:

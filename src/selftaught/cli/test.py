@@ -1,6 +1,7 @@
-"""`selftaught test`."""
+"""`selftaught test`: scoring a model on labeled images that are new to it."""
 
 import json as json_format
+import os
 import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout
@@ -14,8 +15,9 @@ import numpy as np
 
 from selftaught.cli.models import chosen_model
 from selftaught.config.params import load_params
-from selftaught.core.arrays import Array
+from selftaught.core.arrays import Array, Integers
 from selftaught.core.errors import UserError, listing, warn
+from selftaught.core.hashing import bytes_digest, digests
 from selftaught.core.progress import reported
 from selftaught.dataset.catalog import Catalog, under_two_classes
 from selftaught.dataset.sets import LabeledSet
@@ -23,107 +25,139 @@ from selftaught.dataset.targets import marks_of, states_of, unfinished_of
 from selftaught.exchange.matching import Imported, matched
 from selftaught.exchange.reading import read_document
 from selftaught.exchange.statements import Options
-from selftaught.formats.decoding import stack_blocks
+from selftaught.formats.decoding import decode, stack_blocks
 from selftaught.formats.listing import NO_LABEL, Listing, listing_of
 from selftaught.formats.source import Source, open_source
 from selftaught.formats.stack import Entry, Stack
 from selftaught.inference.answers import Answers
 from selftaught.inference.model import Model
 from selftaught.labels.assignment import Labels, assigned
-from selftaught.labels.groups import NO_GROUP, named_groups
+from selftaught.labels.groups import NO_GROUP, group_key, group_names, named_groups, pattern_keys
 from selftaught.labels.resolve import Matched
 from selftaught.labels.rows import Row
-from selftaught.pipeline.merging import in_pixels
 from selftaught.pipeline.project import is_project
 from selftaught.pixels.view import EVERY_PAGE
 from selftaught.tasks import task_of
 from selftaught.tasks.answer import Answer
+from selftaught.tasks.leakage import Evaluation
 from selftaught.tasks.task import Trial
 
 
 def test(images: Path, labels: Path | None, json: bool, **choice: Any) -> None:
-    model = chosen_model(**choice)
+    options = Options(**{field.name: choice.pop(field.name) for field in fields(Options)})
+    model, params = chosen_model(**choice), load_params() if is_project() else None
+    if params and params.group_by and not model.group_by:  # formats before 5 do not hold it
+        model = replace(model, group_by=params.group_by)
     source = open_source(
         images,
         with_labels=True,
-        exclude=load_params().patterns if is_project() else (),
+        exclude=params.patterns if params else (),
         classes=set() if labels else None,
         every_page=model.view.page == EVERY_PAGE,
     )
-    found, imported = listing_of([source]), Imported({}, False)
-    if labels:
-        options = Options(model.predictor.finds_several, skip_unmatched=True)
-        with redirect_stdout(sys.stderr):
-            imported = matched([(labels, read_document(labels, found, options))], found, options)
+    found = listing_of([source])
+    imported = _imported(labels, found, options, model) if labels else Imported({}, False)
     entries = sorted({*imported.by_entry, *np.flatnonzero(found.labels != NO_LABEL).tolist()})
     if not entries:
         raise UserError(f"{images}: has no labels. Give a folder for each class, or --labels FILE.")
 
-    answers, unreadable = _answers(model, source, found, entries)
-    truth = _truth(model, found, imported, answers)
-    task = task_of(model.predictor)
-    said = [answers[entry] for entry in truth.rows.tolist()]
-    figures = task.judge(Trial(model.predictor, said, truth.in_terms_of(model.classes))).figures
-    verdict = task.verdict(figures)
+    catalog, ids = _catalog(model, source, found, entries)
+    truth = _test_set(model, catalog, ids, imported)
+    task, answers = task_of(model.predictor), _answers(model, source, found, truth.rows)
+    judgement = task.judge(Trial(model.predictor, answers, truth.in_terms_of(model.classes)))
+    verdict = task.verdict(figures := Evaluation(judgement).figures)
     paragraphs = filter(None, [*verdict.remarks, verdict.unknown, *verdict.lines])
     told = [f"The model {model.id} on {images}:", *(fill(text, 100) for text in paragraphs)]
     print("\n".join(told), file=sys.stderr if json else sys.stdout)
     if json:
         print(json_format.dumps(figures | {"model": model.id}, indent=2, allow_nan=False))
-    unreadable.require_all("are not in the figures")
+    if unreadable := np.sum(ids[entries] == 0):
+        raise UserError(
+            f"{unreadable:,} of the files could not be read, and are not in the figures."
+        )
 
 
-def _answers(
-    model: Model, source: Source, found: Listing, entries: Sequence[int]
-) -> tuple[dict[int, Answer], Answers]:
-    """By entry, for the files that hold these. Each has its id."""
-    places = np.unique(found.files_of(entries)).tolist()
-    files: list[Entry] = [source.entries[place] for place in places]
-    every = [entry for place in places for entry in range(*found.starts[place : place + 2])]
+def _imported(path: Path, found: Listing, options: Options, model: Model) -> Imported:
+    if options.several_labels is None or not model.predictor.finds_several:
+        options = replace(options, several_labels=model.predictor.finds_several)
+    with redirect_stdout(sys.stderr):
+        document = read_document(path, found, options)
+        return matched([(path, document)], found, options, model.classes.tolist())
+
+
+def _files(
+    source: Source, found: Listing, entries: Sequence[int] | Integers
+) -> tuple[list[Entry], dict[Path, int]]:
+    """The files that hold these entries, and the entry of each image in them, by its name."""
+    indices = np.unique(found.files_of(entries)).tolist()
+    every = [entry for index in indices for entry in range(*found.starts[index : index + 2])]
     entry_of = dict(zip(map(Path, found.names(every)), every, strict=True))
+    return [source.entries[index] for index in indices], entry_of
+
+
+def _catalog(
+    model: Model, source: Source, found: Listing, entries: Sequence[int]
+) -> tuple[Catalog, Array]:
+    """Read these entries. Returns a catalog with a row for each entry, and their ids, of which
+    those that were not read are 0."""
+    files, entry_of = _files(source, found, entries)
+    rows = np.arange(len(found.labels))
+    ids, prints = np.zeros(len(rows), np.uint64), rows.astype(np.uint64)
+    sizes = np.zeros((len(found.files), 2), int)
     stacks = (stack_blocks(file, model.view) for file in files if isinstance(file, Stack))
-    ids = (id for _, digests in chain.from_iterable(stacks) for id in digests().tolist())
-    answers = Answers(
-        replace(model, familiarity=None), files
-    )  # they are no stream, to find change in
-    return {
-        entry_of[Path(answer.name)]: answer._replace(maps=None, id=answer.id or next(ids))
-        for answer in chain.from_iterable(reported("answers", answers, len(every)))
-    }, answers
+    ids_in_stacks = (block_ids().tolist() for _, block_ids in chain.from_iterable(stacks))
+    for batch in decode(files, model.view):
+        for message in batch.unreadable:
+            warn(message)
+        if read := [entry_of[Path(name)] for name in batch.names]:
+            ids[read], prints[read] = batch.ids or next(ids_in_stacks), digests(batch.images)
+            sizes[found.files_of(read)] = batch.sizes
+    listed = {field.name: getattr(found, field.name) for field in fields(Listing)}
+    return Catalog(**listed, rows=rows, sizes=sizes, prints=prints, tile_owners=rows[:0]), ids
 
 
-def _truth(
-    model: Model, found: Listing, imported: Imported, answers: dict[int, Answer]
-) -> LabeledSet:
-    """Its rows are entries."""
-    ids, sizes = np.zeros(len(found.labels), np.uint64), np.ones((len(found.files), 2), int)
-    for entry, answer in answers.items():
-        ids[entry] = answer.id or 0
-    if answers:
-        sizes[found.files_of(list(answers))] = [answer.size for answer in answers.values()]
-    listed, rows = {f.name: getattr(found, f.name) for f in fields(Listing)}, np.arange(len(ids))
-    prints = np.where(ids, ids, rows.astype(np.uint64))
-    catalog = Catalog(**listed, rows=rows, sizes=sizes, prints=prints, tile_owners=rows[:0])
-    said, marks, grouped = _rows(imported, answers)
-    labels = assigned(found, ids, said, marks, model.predictor.finds_several)
-    named = named_groups(found, grouped, None)
+def _answers(model: Model, source: Source, found: Listing, entries: Integers) -> list[Answer]:
+    files, entry_of = _files(source, found, entries)
+    answers = Answers(replace(model, familiarity=None), files)  # they are no stream that can drift
+    blocks = reported("answers", answers, len(entry_of))
+    by_entry = {entry_of[Path(a.name)]: a._replace(maps=None) for a in chain.from_iterable(blocks)}
+    answers.require_all("have changed meanwhile")
+    return [by_entry[entry] for entry in entries.tolist()]
+
+
+def _test_set(model: Model, catalog: Catalog, ids: Array, imported: Imported) -> LabeledSet:
+    """The labeled images that make a fair test. Its rows are entries."""
+    readable = {entry: said for entry, said in imported.by_entry.items() if ids[entry]}
+    sizes = catalog.sizes[catalog.files_of(catalog.rows)]
+    rows, marks, grouped = _rows(replace(imported, by_entry=readable).in_pixels(catalog, sizes))
+    labels = assigned(catalog, ids, rows, marks, model.predictor.finds_several)
+    pattern = _usable_pattern(model, catalog)
+    named = named_groups(catalog, grouped, pattern)
     groups = np.where(named == NO_GROUP, ids, named)
 
-    entries = np.flatnonzero(_is_fair(model, catalog, labels, ids, groups))
+    entries = _labeled_entries(catalog, labels, ids)
+    if model.learned is None:
+        warn("This model does not say which pictures it learned from. Any of those flatter it.")
+    else:
+        names = group_names(catalog, grouped, None)
+        is_known = _is_learned(model, catalog, entries, [ids, groups], names)
+        if count := is_known.sum():
+            warn(f"{count:,} pictures are left out: the model learned from them, or their groups.")
+        entries = entries[~is_known]
     entries = entries[np.sort(np.unique(ids[entries], return_index=True)[1])]  # copies count once
     if not len(entries):
         raise UserError("No labeled picture is left to test on. Give some that are new to it.")
+
     classes = sorted({name for entry in entries.tolist() for name in labels.tags_of(entry).present})
-    if (
-        strange := set(classes) - set(model.classes.tolist())
-    ) and not model.predictor.tells_strangers:
-        warn(f"The model has no class {listing(sorted(strange))}, so it gets those wrong.")
-    place_of = {name: place for place, name in enumerate(classes)}
+    unknown_classes = set(classes) - set(model.classes.tolist())
+    if unknown_classes and not model.predictor.tells_strangers:
+        warn(f"The model has no class {listing(sorted(unknown_classes))}, so it gets those wrong.")
+    index_of = {name: index for index, name in enumerate(classes)}
     return LabeledSet(
         entries,
-        np.array([place_of.get(n, len(classes)) for n in labels.classes[labels.labels[entries]]]),
+        np.array([index_of.get(n, len(classes)) for n in labels.classes[labels.labels[entries]]]),
         np.array(classes, str),
-        np.array([name.encode(errors="backslashreplace") for name in found.names(entries)], bytes),
+        np.array([n.encode(errors="backslashreplace") for n in catalog.names(entries)], bytes),
         groups[entries],
         states_of(labels, entries, classes),
         marks_of(catalog, labels, entries, classes),
@@ -131,32 +165,60 @@ def _truth(
     )
 
 
-def _rows(imported: Imported, answers: dict[int, Answer]) -> tuple[Matched, Matched, Matched]:
-    """As the tables of labels, marks and groups would hold them."""
+def _rows(imported: Imported) -> tuple[Matched, Matched, Matched]:
+    """What the tables of labels, marks and groups would hold after this import."""
     labels, marks, groups = Matched(), Matched(), Matched()
-    for entry in (entry for entry in imported.by_entry if entry in answers):
-        said, names = imported.by_entry[entry], imported.labels_of(entry)
+    for entry, said in imported.by_entry.items():
+        names = imported.labels_of(entry)
         row = Row(0, said[0].file, "", unknown=tuple({n for each in said for n in each.unknown}))
         labels += [(row._replace(label=name), entry) for name in names]
-        for each in (each for each in said if each.box and (each.label or len(names) == 1)):
-            x, y, width, height = in_pixels(each, np.array(answers[entry].size))
-            mark = row._replace(label=each.label or names[0], box=(x, y, width, height))
-            marks.append((mark, entry))
-        if group := max(each.group for each in said):
+        marks += [(row._replace(label=n, box=b), entry) for n, b in imported.marks_of(entry, names)]
+        if group := imported.group_of(entry):
             groups.append((row._replace(label=f"group {group}"), entry))
     return labels, marks, groups
 
 
-def _is_fair(model: Model, catalog: Catalog, labels: Labels, ids: Array, groups: Array) -> Array:
-    is_fair = (labels.labels != NO_LABEL) & (ids != 0)
-    is_fair[labels.unfinished()] = False  # they could show no class to be found wrongly
+def _usable_pattern(model: Model, catalog: Catalog) -> str | None:
+    """The model's `group_by`, unless these pictures are named in another way."""
+    try:
+        group_names(catalog, [], model.group_by)
+    except UserError:
+        warn(f"No name fits {model.group_by}, so other shots of training parts may be among them.")
+        return None
+    return model.group_by
+
+
+def _labeled_entries(catalog: Catalog, labels: Labels, ids: Array) -> Integers:
+    """Those that were read, and whose labels are whole and beyond dispute."""
+    is_usable = (labels.labels != NO_LABEL) & (ids != 0)
+    is_usable[labels.unfinished()] = False  # they could show no class to be found wrongly
     if disputed := list(chain(*under_two_classes(catalog, labels))):
         names = listing(catalog.names(disputed), 4)
         warn(f"The same picture is under two classes, so it is left out: {names}")
-        is_fair[disputed] = False
-    if model.learned is None or not model.labels_digest:
-        warn("This model does not say which pictures it learned from. Any of those flatter it.")
-    elif count := np.sum(known := is_fair & np.isin([ids, groups], model.learned).any(axis=0)):
-        warn(f"{count:,} pictures are left out: the model learned from them, or their groups.")
-        is_fair &= ~known
-    return np.asarray(is_fair)
+        is_usable[disputed] = False
+    return np.flatnonzero(is_usable)
+
+
+def _is_learned(
+    model: Model,
+    catalog: Catalog,
+    entries: Integers,
+    hashes: Sequence[Array],
+    groups: dict[int, str],
+) -> Array:
+    """Whether the model learned from each entry or its group. `hashes` have one for each entry of
+    the catalog, and `groups` names those of some."""
+    assert model.learned is not None
+    learned = set(model.learned.tolist())
+
+    def is_learned(entry: int, path: str) -> bool:
+        keys = [int(column[entry]) for column in (*hashes, catalog.prints)]
+        if entry in groups:
+            keys.append(group_key(groups[entry]))
+        elif model.group_by:
+            keys += pattern_keys(model.group_by, Path(path))
+        if model.format_version < 5 and os.path.isfile(path):  # a JPEG's id was its file's hash
+            keys.append(bytes_digest(Path(path).read_bytes()))
+        return not learned.isdisjoint(keys)
+
+    return np.array(list(map(is_learned, entries.tolist(), catalog.names(entries))), bool)

@@ -20,6 +20,7 @@ GROUPS = Path("data/groups.csv")
 MARKS = Path("data/marks.csv")
 JOURNAL = Path("data/journal")
 LABEL_IDS = Path("data/label_ids.csv")
+FORMER_IDS = Path("data/former_ids.csv")
 
 MNIST = "data/sources/mnist"
 FASHION = "data/sources/fashion-mnist"
@@ -34,6 +35,7 @@ SKIPPED = Path("data/images/skipped.txt")
 TRAIN = Path("data/split/train.npz")
 TEST = Path("data/split/test.npz")
 UNLABELED = Path("data/split/unlabeled.npz")
+TRAINING_KEYS = Path("data/split/training_keys.npy")
 SOURCE = Path("data/models/source.npz")
 PREPROCESSING = Path("data/models/preprocessing.npz")
 AUTOENCODER = Path("data/models/autoencoder.npz")

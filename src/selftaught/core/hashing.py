@@ -11,7 +11,11 @@ from selftaught.core.arrays import Array
 
 def digest(array: Array) -> int:
     """64 bits: among millions of different images, two alike are a one-in-a-million event."""
-    return int.from_bytes(sha256(array.tobytes()).digest()[:8], "little")
+    return bytes_digest(array.tobytes())
+
+
+def bytes_digest(content: bytes) -> int:
+    return int.from_bytes(sha256(content).digest()[:8], "little")
 
 
 def digests(rows: Array) -> Array:

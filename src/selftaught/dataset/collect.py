@@ -26,7 +26,7 @@ from selftaught.formats.listing import listing_of
 from selftaught.formats.picture_cache import Decoded
 from selftaught.formats.source import Source
 from selftaught.formats.stack import Entry, Picture, Stack
-from selftaught.pixels.frames import Frames
+from selftaught.pixels.frames import regular_aspect_ratios
 from selftaught.pixels.view import View
 
 TILE_BUDGET = 2**26  # bytes, shared out among the unlabeled images; each may have at least one
@@ -80,8 +80,8 @@ class Collector:
             # Patches should be at the scale of the source's images: shrunk only if those were.
             if list(sizes) == [self.view.shape[:2]] and not self.view.detail:
                 yield from self._tiles(decode)
-        frames = Frames.of(sizes, np.concatenate(self._columns["peaks"]))
-        self.view = replace(self.view, source_size=sizes.most_common(1)[0][0], frames=frames)
+        commonest, ratios = sizes.most_common(1)[0][0], regular_aspect_ratios(sizes)
+        self.view = replace(self.view, source_size=commonest, aspect_ratios=ratios)
 
     @property
     def ids(self) -> Array:
@@ -168,7 +168,6 @@ class Collector:
     def _recorded(self, images: Bytes, ids: Array) -> Bytes:
         self._columns["ids"].append(ids)
         self._columns["prints"].append(digests(images))
-        self._columns["peaks"].append(images.reshape(len(images), -1).max(axis=1))
         self._row_count += len(images)
         self._has_contrast = self._has_contrast or bool(np.ptp(images, axis=(1, 2)).any())
         return images

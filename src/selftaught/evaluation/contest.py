@@ -1,27 +1,32 @@
 """Whether one model is better than another by more than chance."""
 
+from collections import Counter
+from collections.abc import Mapping
 from typing import NamedTuple
 
-import numpy as np
-
 from selftaught.compute.statistics import chance_of_split
-from selftaught.core.arrays import Array
 
 SIGNIFICANT = 0.05
+Errors = Mapping[int, tuple[int, int]]  # by an image's row: its number of errors, and its group
 
 
 class Contest(NamedTuple):
-    gained: int  # images that only the newer model gets right
+    gained: int  # errors that only the earlier model makes
     lost: int
     chance: float
     direction: str  # better or worse, or empty if it could be chance
 
     @classmethod
-    def of(cls, was_right: Array, is_right: Array, groups: Array) -> "Contest":
-        """McNemar's exact test, with one vote for each group."""
-        gains = is_right.astype(int) - was_right
-        votes = np.bincount(np.unique(groups, return_inverse=True)[1], gains)
-        better, worse = int(np.sum(votes > 0)), int(np.sum(votes < 0))
+    def of(cls, earlier: Errors, later: Errors) -> "Contest":
+        """McNemar's exact test on the images that both have, with one vote for each group."""
+        gained, lost, votes = 0, 0, Counter[int]()
+        for row in earlier.keys() & later.keys():
+            errors, group = later[row]
+            gain = earlier[row][0] - errors
+            gained, lost = gained + max(gain, 0), lost + max(-gain, 0)
+            votes[group] += gain
+        better, worse = len(+votes), len(-votes)
         chance = chance_of_split(better, worse)
-        direction = ("better" if better > worse else "worse") * (chance < SIGNIFICANT)
-        return cls(int(np.sum(gains > 0)), int(np.sum(gains < 0)), chance, direction)
+        if chance >= SIGNIFICANT:
+            return cls(gained, lost, chance, "")
+        return cls(gained, lost, chance, "better" if better > worse else "worse")

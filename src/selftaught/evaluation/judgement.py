@@ -1,19 +1,19 @@
 """A model's answers beside the truth. Every figure, table and picture comes from one of these."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from selftaught.core.arrays import Array, Floats, Integers
-from selftaught.evaluation.contest import Contest
+from selftaught.core.storage import as_text
+from selftaught.dataset.sets import LabeledSet
+from selftaught.evaluation.contest import Errors
 
 COLUMNS = "file", "label", "confidence", "true_label"
 MOST_PAIRS = 12
-
-Outcomes = Mapping[Hashable, tuple[bool, int]]  # for each decision: whether right, and its thing
 
 
 class Mistake(NamedTuple):
@@ -26,11 +26,6 @@ class Mistake(NamedTuple):
 
 class Judgement(ABC):
     figures: dict[str, float]
-    pairs: Integers  # rows of test images beside their look-alikes, if those flatter the figures
-
-    @abstractmethod
-    def compared(self) -> tuple[Array, Array]:
-        """What was said of each image that the figures come from, and what is true of it."""
 
     @abstractmethod
     def by_class(self) -> list[dict[str, object]]:
@@ -45,11 +40,16 @@ class Judgement(ABC):
         """The most confident first, and each thing once."""
 
     @abstractmethod
-    def outcomes(self) -> Outcomes: ...
+    def errors(self) -> Errors:
+        """How many each image has: a wrong name, wrong classes, or things too many or too few."""
 
     @abstractmethod
-    def confidences(self) -> tuple[Floats, Array]:
-        """Of the answers that could go unchecked, and whether each is right."""
+    def recorded_errors(self, rows: Iterable[Mapping[str, str]]) -> Errors:
+        """The same for the answers in an earlier run's predictions.csv, by today's labels."""
+
+    @abstractmethod
+    def confidences(self) -> tuple[Floats, Array, Array]:
+        """Of the answers that could go unchecked, with whether each is right, and its group."""
 
     @abstractmethod
     def draw_classes(self, path: Path, title: str) -> None: ...
@@ -57,14 +57,23 @@ class Judgement(ABC):
     @abstractmethod
     def draw_tradeoff(self, path: Path) -> None: ...
 
-    def recorded(self, rows: Iterable[Mapping[str, str]]) -> Outcomes:
-        """The outcomes of an earlier run's predictions.csv, as far as it tells them."""
-        return {}
 
-    def contest(self, earlier: Outcomes) -> Contest:
-        both = [(earlier[k][0], *now) for k, now in self.outcomes().items() if k in earlier]
-        was_right, is_right, things = np.array(both, np.uint64).reshape(-1, 3).T
-        return Contest.of(was_right > 0, is_right > 0, things)
+def errors_by_row(
+    truth: LabeledSet, counts: Array, is_known: Array | slice = slice(None)
+) -> Errors:
+    """From the number of errors in each of the images."""
+    rows, *columns = (x[is_known].tolist() for x in (truth.rows, counts.astype(int), truth.groups))
+    return dict(zip(rows, zip(*columns, strict=True), strict=True))
+
+
+def recorded_cells(
+    rows: Iterable[Mapping[str, str]], truth: LabeledSet
+) -> Iterator[tuple[int, int | None, Mapping[str, str]]]:
+    """Each row of a predictions.csv that is about one of these images: the image's index, that of
+    the row's class, if today has that, and the row."""
+    images = {as_text(name.decode()): index for index, name in enumerate(truth.names.tolist())}
+    classes = {as_text(name): index for index, name in enumerate(truth.classes.tolist())}
+    return ((images[r["file"]], classes.get(r["label"]), r) for r in rows if r["file"] in images)
 
 
 def surest_of_each(sureness: Floats, things: Array, count: int) -> Integers:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from selftaught.compute.statistics import class_weights, independent_count, wilson_interval
-from selftaught.core.arrays import Array, Floats, Integers
+from selftaught.core.arrays import Array, Floats, Integers, sharing
 
 ENOUGH_TEST_IMAGES = 100  # with fewer, the interval at 90% is over 12 points wide
 
@@ -39,12 +39,26 @@ def accuracies(said: Integers, truth: Integers, groups: Array) -> dict[str, floa
     return with_interval("accuracy", said == truth, groups) | balanced
 
 
-def unseen_share(confidence: Floats, is_right: Array, precision: float) -> tuple[float, float]:
-    """The largest share of the images, the surest first, of which this share is right, and the
-    lowest confidence among them."""
-    shares, precisions, lowest = surest_first(confidence, is_right)
-    fitting = np.flatnonzero(precisions >= precision)
+def unseen_share(
+    confidence: Floats, is_right: Array, groups: Array, precision: float
+) -> tuple[float, float]:
+    """The largest share of the answers, the surest first, that can be promised this precision,
+    and the lowest confidence among them. The share is 0 if the test proves it for none."""
+    shares, _, lowest = surest_first(confidence, is_right)
+    fitting = np.flatnonzero(promised_precisions(confidence, is_right, groups) >= precision)
     return (float(shares[fitting[-1]]), float(lowest[fitting[-1]])) if len(fitting) else (0, 1)
+
+
+def promised_precisions(confidence: Floats, is_right: Array, groups: Array) -> Floats:
+    """The lower end of the 95% interval of each precision that `surest_first` gives."""
+    shares, precisions, _ = surest_first(confidence, is_right)
+    counts = np.round(shares * len(groups)).astype(int)
+    # Kish's effective size is n² / Σ (group sizes)². A group's kth member adds 2k − 1 to that sum.
+    ranks = np.ones(len(groups))
+    for members in sharing(groups[np.argsort(-confidence, kind="stable")]):
+        ranks[members] += np.arange(len(members))
+    sizes = counts**2 / np.cumsum(2 * ranks - 1)[counts - 1]
+    return np.array([wilson_interval(*pair)[0] for pair in zip(precisions, sizes, strict=True)])
 
 
 def surest_first(confidence: Floats, is_right: Array) -> tuple[Floats, Floats, Floats]:

@@ -23,7 +23,8 @@ def percent(share: float, figures: Figures) -> str:
 
 def figure(figures: Figures, name: str) -> str:
     share, low, high = (percent(figures[name + end], figures) for end in ("", "_low", "_high"))
-    return f"{spoken(name)} {share} (95% interval {low} to {high})"
+    kind = "estimated " if has_repeats(figures) else ""
+    return f"{kind}{spoken(name)} {share} (95% interval {low} to {high})"
 
 
 def spoken(name: str) -> str:
@@ -36,8 +37,9 @@ def tested(figures: Figures) -> str:
     return f"{images:,} test image{'s' * (images != 1)}{things}"
 
 
-def has_repeats(figures: Figures, name: str) -> bool:
-    return name in figures and abs(figures[name] - figures[f"{name}_by_file"]) > 1e-5
+def has_repeats(figures: Figures) -> bool:
+    """Whether the figures are estimates for new objects, since the test images repeat old ones."""
+    return bool(figures.get("repeats"))
 
 
 def why_unknown(figures: Figures, name: str) -> str:
@@ -53,17 +55,6 @@ def why_unknown(figures: Figures, name: str) -> str:
     return f"The {spoken(name)} is not known: {cause}."
 
 
-def repeats_remark(figures: Figures, name: str) -> list[str]:
-    if not has_repeats(figures, name):
-        return []
-    by_file, new = (percent(figures[key], figures) for key in (f"{name}_by_file", name))
-    return [
-        f"Many test images look like other shots of training images. Expect {by_file} on the "
-        f"rest of this pile, and {new} on new things. Label more different things, and say "
-        "which images show the same one, in data/groups.csv or by group_by."
-    ]
-
-
 @dataclass(frozen=True)
 class Verdict:
     figures: Figures
@@ -73,6 +64,7 @@ class Verdict:
     lines: list[str] = field(default_factory=list)  # those, as the last lines of a run
     remarks: list[str] = field(default_factory=list)
     trivial: str = ""  # what a model that has learned nothing would get
+    is_error: bool = False  # whether a lower value of `name` is the better one
 
     @property
     def headline(self) -> dict[str, float]:
@@ -82,31 +74,51 @@ class Verdict:
 
     @property
     def cautions(self) -> list[str]:
-        """The remarks, and any baseline that does better."""
-        own = self.figures.get(f"{self.name}_by_file", 1) if self.leading else 1
-        return self.remarks + [
-            f"A simpler model does better: {text}, with {percent(share, self.figures)} "
-            f"{spoken(self.name)} against {percent(own, self.figures)}."
-            for text, share in self._baselines.items()
-            if share > own + 0.01
-        ]
+        """The remarks, any repeated shots, and any baseline above the model's interval."""
+        figures, name, found = self.figures, self.name, list(self.remarks)
+        if has_repeats(figures):
+            own = [f"{spoken(n)} {percent(figures[f'{n}_by_file'], figures)}" for n in self.leading]
+            found.append(
+                "Many test images look like other shots of training images, so the figures are "
+                "estimates for new things. "
+                + (f"On the rest of this pile, expect {', '.join(own)}. " if own else "")
+                + "Label more different things, and say which images show the same one, in "
+                "data/groups.csv or by group_by."
+            )
+        for text, share in self._baselines.items():
+            by_file = figures[f"{name}_by_file"]
+            if share - by_file > figures[f"{name}_high"] - figures[name]:
+                found.append(
+                    f"A simpler model does better: {text}, with {percent(share, figures)} "
+                    f"{spoken(name)} against {percent(by_file, figures)}."
+                )
+        return found
+
+    def shows(self, class_row: Mapping[str, object]) -> bool:
+        """Whether a class's figures may stand beside this verdict, without contradicting it."""
+        return not self.unknown or int(str(class_row.get("images", 0))) >= FEWEST_THINGS
 
     def summary(self) -> str:
         """The last lines of a run."""
         figures, beside, lines = self.figures, dict(self._baselines), []
-        if f"cv_{self.name}" in figures:
-            beside["this model, in cross-validation"] = figures[f"cv_{self.name}"]
-        if beside and not figures["n_test"]:
-            (share,) = beside.values()
-            lines = [
-                f"Cross-validation on the training labels gives {share:.0%} {spoken(self.name)}."
-            ]
-        elif len(beside) > 1 and not self.unknown:
-            lines = [f"For comparison{', by file' * has_repeats(figures, self.name)}:"]
+        validated = figures.get(f"cv_{self.name}")
+        if validated is not None and not figures["n_test"]:
+            lines.append(
+                f"Cross-validation on the training labels estimates {validated:.0%} "
+                f"{spoken(self.name)}."
+            )
+        elif beside:
+            if validated is not None:
+                beside["this model, in cross-validation"] = validated
+            by_file = " by file" if has_repeats(figures) else ""
+            lines.append(f"For comparison, the {spoken(self.name)}{by_file} of:")
             lines += [f"  {percent(share, figures):>6}  {text}" for text, share in beside.items()]
         lines += [fill(text, 100) for text in self.cautions]
-        lines += ["plots/look_alikes.png shows such pairs."] * has_repeats(figures, self.name)
-        lines += [fill(self.unknown, 100)] * bool(self.unknown) + self.lines
+        if has_repeats(figures):
+            lines.append("plots/look_alikes.png shows such pairs.")
+        if self.unknown:
+            lines.append(fill(self.unknown, 100))
+        lines += self.lines
         has_more = figures.get("n_test_unlabeled")
         step = "Label more in the spot check of `selftaught label`" if has_more else "Add images"
         if self.unknown and not self.lines:
@@ -117,5 +129,8 @@ class Verdict:
 
     @property
     def _baselines(self) -> dict[str, float]:
+        """None, where the test cannot tell the model's own figure."""
+        if self.unknown:
+            return {}
         names = {text: f"{kind}_{self.name}" for kind, text in BASELINES.items()}
         return {text: self.figures[key] for text, key in names.items() if key in self.figures}

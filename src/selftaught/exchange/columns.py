@@ -1,10 +1,12 @@
 """Working out which column of somebody else's table is which."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
-from selftaught.core.errors import UserError, listing
+from selftaught.core.errors import UserError, listing, warn
 from selftaught.exchange.finding import PICTURE_NAME, Finder
+from selftaught.formats.class_names import NUMBER
 from selftaught.formats.tables import heading
 
 Columns = Mapping[str, Sequence[str]]  # the cells, by title
@@ -14,6 +16,9 @@ LABEL_HEADINGS = (
     *("label", "labels", "classname", "labelname", "class", "classes", "category", "target"),
     *("choice", "tag", "tags", "diagnosis", "breed", "species", "type", "y", "classid", "labelid"),
 )
+# What `predict` writes beside its guesses.
+ANSWER_HEADINGS = ("runnerup", "runnerupconfidence", "unfamiliar", "oddness", "reason", "x", "y")
+TRUTH_WORDS, GUESS_WORDS = re.compile("true|truth|actual|^gt"), re.compile("guess|predict")
 FILE_WORDS = ("file", "image", "img", "path", "name", "photo", "picture", "url")
 SET_HEADINGS = ("set", "split", "subset", "dataset", "usage", "partition")
 COUNTERS = ("", "unnamed0", "index")  # row numbers, as pandas and R write them
@@ -98,6 +103,44 @@ def _file_column(path: Path, columns: Columns, find: Finder) -> str:
     return best
 
 
+def named_label_column(
+    path: Path, columns: Columns, taken: Collection[str | None], chosen: str | None
+) -> str | None:
+    """The column that the user chose for the labels or, if it has no rival, the one so titled."""
+    free = {title: cells for title, cells in columns.items() if title not in taken}
+    if chosen:
+        if (title := titled(free, heading(chosen))) is None:
+            raise UserError(
+                f"--label-column: {path} has no column {chosen}. It has {listing(free)}."
+            )
+        return title
+    if (named := titled(free, *LABEL_HEADINGS)) is None or not any(free[named]):
+        return named
+    holds_guesses = all(titled(free, name) for name in ("label", "confidence"))
+    for other in free:
+        if other != named and _is_rival(other, free[other], free[named], holds_guesses):
+            raise UserError(
+                f"{path}: the true labels could be in {named} or in {other}. Choose one with "
+                "--label-column."
+            )
+    if holds_guesses:
+        warn(f"{path}: its column {named} holds a model's guesses, unless you have checked them.")
+    return named
+
+
+def _is_rival(title: str, cells: Sequence[str], labels: Sequence[str], are_guesses: bool) -> bool:
+    """Whether a column beside the labels could hold the true ones."""
+    name = heading(title)
+    pairs = [(cell.casefold(), own.casefold()) for cell, own in zip(cells, labels, strict=True)]
+    filled = [cell for cell, _ in pairs if cell]
+    if name in (*ANSWER_HEADINGS, *COUNTERS, *MEASURES) or not any(a and a != b for a, b in pairs):
+        return False
+    if are_guesses or TRUTH_WORDS.search(name):
+        return True
+    classes = {label for _, label in pairs if not NUMBER.fullmatch(label)}  # numbers match anyhow
+    return not GUESS_WORDS.search(name) and 2 * sum(c in classes for c in filled) > len(filled)
+
+
 def label_columns(
     path: Path, columns: Columns, taken: set[str | None], may_lack: bool
 ) -> tuple[list[str], bool]:
@@ -119,7 +162,8 @@ def label_columns(
     if not others and may_lack:
         return [], False
     raise UserError(
-        f"{path}: the labels could be in {listing(others) or 'no column'}. Call their column label."
+        f"{path}: the labels could be in {listing(others) or 'no column'}. Call their column "
+        "label, or name it with --label-column."
     )
 
 

@@ -30,6 +30,8 @@ BOX_HEADINGS = {
     ),
     "cxcywh": ("cx cy w h", "xcenter ycenter w h", "xcenter ycenter width height"),
 }
+CORNER = 2  # pixels. Nobody marks within so few of the top left, so such numbers are shares
+STRAYS = 0.01  # of a table's marks: so many clicks may really lie there
 ONE_COLUMN = re.compile(rf"(?:(?:b|bounding)?box(?:es)?)?({'|'.join(BOX_FORMS)})?")
 
 
@@ -47,7 +49,7 @@ def unlabeled_rows(
     checked = titled(columns, "checked") if titled(columns, "label") else None
     unknown_list = titled(columns, "unknownclasses")
     boxes, box_titles = _boxes(path, places, {t: c for t, c in columns.items() if t not in used})
-    frame = SHARES if _are_shares(boxes) else None
+    frame = SHARES if _are_shares(path, places, boxes) else None
 
     def cell(title: str | None, row: int) -> str:
         return "" if title is None else columns[title][row]
@@ -91,9 +93,17 @@ def _set_column(columns: Columns, used: Collection[str]) -> str | None:
     return min(fitting, key=lambda title: heading(title) not in SET_HEADINGS, default=None)
 
 
-def _are_shares(boxes: Sequence[Box | None]) -> bool:
-    values = [value for box in boxes for value in box or ()]
-    return any(value % 1 for value in values) and max(values) <= 1
+def _are_shares(path: Path, places: Sequence[str], boxes: Sequence[Box | None]) -> bool:
+    """Whether the boxes are in shares of the picture, which may overshoot 1 a little."""
+    filled = [(place, box) for place, box in zip(places, boxes, strict=True) if box]
+    in_pixels = [place for place, box in filled if max(box) >= CORNER]
+    in_shares = [p for p, box in filled if max(box) < CORNER and any(value % 1 for value in box)]
+    if in_pixels and len(in_shares) > STRAYS * len(filled):
+        raise UserError(
+            f"{path}: {in_shares[0]} gives its box in shares of the picture, and {in_pixels[0]} in "
+            "pixels. Use one unit."
+        )
+    return bool(in_shares and not in_pixels)
 
 
 def _boxes(
@@ -119,7 +129,7 @@ def _boxes(
             ) from None
     filled = [row for row in rows if row]
     # Sizes show by being less than a corner. From 0 to 1, they could also follow a middle.
-    has_sizes = any(c < a or d < b for a, b, c, d in filled) and max(map(max, filled)) > 1
+    has_sizes = any(c < a or d < b for a, b, c, d in filled) and max(map(max, filled)) >= CORNER
     if filled and not (form or has_sizes):
         raise UserError(
             f"{path}: the numbers in {titles[0]} could be read in several ways. Rename the column: "

@@ -8,16 +8,18 @@ from functools import cache
 from math import isfinite
 from pathlib import Path
 
+from selftaught.core.arrays import Array
 from selftaught.core.errors import UserError, itemised, listing, warn
 from selftaught.core.limits import MAX_CLASSES
 from selftaught.core.progress import reported
 from selftaught.exchange.class_names import CHOOSE, branch_names, with_lists_split
 from selftaught.exchange.finding import Finder
+from selftaught.exchange.regions import box_in_pixels, upright
 from selftaught.exchange.statements import Document, Options, Statement
 from selftaught.formats.class_names import class_name, natural_order
 from selftaught.formats.listing import Listing
 from selftaught.formats.pairing import names_a_test_set
-from selftaught.labels.rows import NONE
+from selftaught.labels.rows import NONE, Box
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,46 @@ class Imported:
         """Empty if nothing is said of its classes."""
         said = {statement.label for statement in self.by_entry[entry]} - {""}
         return sorted(said - {NONE}) or sorted(said) * self.has_several
+
+    def in_pixels(self, images: Listing, sizes: Array) -> "Imported":
+        """The same, with each box in the upright picture's pixels and without those outside it.
+
+        `sizes` (entries, 2) are the images' heights and widths, or zeros where they are not known.
+        """
+        by_entry = {entry: list(said) for entry, said in self.by_entry.items()}
+        names = images.names(list(by_entry))
+        upright([(n, sizes[e], by_entry[e]) for n, e in zip(names, by_entry, strict=True)])
+        outside = []
+        for entry, said in by_entry.items():
+            height, width = sizes[entry]
+            for index, statement in enumerate(said):
+                if not statement.box:
+                    continue
+                x, y, across, down = box = box_in_pixels(statement, sizes[entry])
+                is_inside = min(x + across, y + down, across, down, width - x, height - y) >= 0
+                said[index] = statement._replace(box=box if is_inside else None, frame=None)
+                if not is_inside:
+                    outside.append(
+                        f"{statement.where}: a box lies outside {statement.file}, which is "
+                        f"{width}×{height}"
+                    )
+        if outside:
+            warn(itemised("Some of the marks are left out:", outside, 5))
+        return Imported(by_entry, self.has_several)
+
+    def marks_of(self, entry: int, classes: Sequence[str]) -> list[tuple[str, Box]]:
+        """Each box with its class. One that names none takes the image's, if it has just one."""
+        only = classes[0] if len(classes) == 1 and classes[0] != NONE else ""
+        boxes = [(s.label or only, s.box) for s in self.by_entry[entry] if s.box]
+        if not all(label for label, _ in boxes):
+            first = self.by_entry[entry][0]
+            warn(
+                f"{first.where}: {first.file} has no single class to mark. Its boxes are left out."
+            )
+        return [(label, box) for label, box in boxes if label]
+
+    def group_of(self, entry: int) -> str:
+        return max(statement.group for statement in self.by_entry[entry])
 
 
 def matched(
@@ -158,7 +200,9 @@ def _by_entry(
         )
     if missing:
         told = itemised(f"{path}: {len(missing):,} names match no image.", [*missing.values()], 5)
-        if not (options.skip_unmatched and by_entry):
+        if not by_entry:
+            raise UserError(f"{told}\nCheck that it is about these images.")
+        if not options.skip_unmatched:
             raise UserError(
                 f"{told}\nCorrect them, or give --skip-unmatched to go on without them."
             )

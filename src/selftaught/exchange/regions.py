@@ -46,6 +46,13 @@ def around_pieces(is_marked: Array) -> list[Box]:
     return [around((across.start, across.stop), (down.start, down.stop)) for down, across in kept]
 
 
+def box_in_pixels(statement: Statement, size: Array) -> Box:
+    """A statement's box, in a picture of this height and width."""
+    scale = size[::-1] / np.array(statement.frame) if statement.frame else (1, 1)
+    x, y, width, height = np.round(np.multiply(statement.box or (), np.tile(scale, 2)), 2).tolist()
+    return x, y, width, height
+
+
 def upright(pictures: Sequence[tuple[str, Array, list[Statement]]]) -> None:
     """Corrects the statements of each path, height and width.
 

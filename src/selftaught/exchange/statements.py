@@ -64,6 +64,7 @@ class Options:
 
     several_labels: bool | None = None
     file_column: str | None = None
+    label_column: str | None = None
     na: Literal["class", "missing"] | None = None
     skip_unmatched: bool = False
 

@@ -20,6 +20,7 @@ from selftaught.exchange.columns import (
     Columns,
     file_names,
     label_columns,
+    named_label_column,
     titled,
 )
 from selftaught.exchange.details import denials, is_ours, unlabeled_rows
@@ -103,8 +104,8 @@ def _read(
         return label_studio_tables.read(path, bases, columns, {*used, *details})
     drawn = [t for t, cells in columns.items() if any(map(OBJECTS.match, cells))]
     taken = {*used, *details, *drawn}
-    named = titled({t: c for t, c in columns.items() if t not in taken}, *LABEL_HEADINGS)
-    if named and any(columns[named]):
+    named = named_label_column(path, columns, taken, options.label_column)
+    if named and (any(columns[named]) or options.label_column):
         titles, are_flags = [named], False
     elif drawn and not named:
         titles, are_flags = [], False

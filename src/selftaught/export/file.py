@@ -26,7 +26,7 @@ def onnx_file(model: Model, size: tuple[int, ...]) -> bytes:
     view, encoder, graph = model.view, model.encoder, Graph()
     picture = Picture.of(Tensor(graph, "image"), view.channels)
     picture = (
-        picture.in_shape(view.frames.shapes)
+        picture.in_shape(view.aspect_ratios)
         if view.detail
         else picture.resized(view.height, view.width)
     )

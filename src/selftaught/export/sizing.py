@@ -32,7 +32,7 @@ class Picture(NamedTuple):
         return Picture(_as_bytes(_filter(self.height, height) @ across), height, width)
 
     def in_shape(self, shapes: Sequence[float]) -> "Picture":
-        """As `Frames.wrong_shape`. A graph can refuse only by failing, which names the node."""
+        """As `fits_aspect_ratios`. A graph can refuse only by failing, which names the node."""
         if not shapes:
             return self
         gaps = (self.width / self.height / np.array(shapes))("Log")("Abs")

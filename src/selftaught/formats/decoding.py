@@ -37,7 +37,7 @@ class Batch:
     images: Bytes
     names: list[str]
     sizes: Sequence[tuple[int, ...]]  # before resizing
-    ids: Sequence[int | None] = ()  # of pictures only
+    ids: Sequence[int] = ()  # of pictures only
     unreadable: Sequence[str] = ()  # a message for each picture that is not among them
 
 
@@ -58,19 +58,17 @@ def decode(entries: Sequence[Entry], view: View) -> Iterator[Batch]:
                     [item.error for item in chunk if item.error],
                 )
             for stack in (entry for entry in run if isinstance(entry, Stack)):
+                if fault := view.fault(stack.size, stack.is_deep):
+                    raise UserError(f"{stack.array.name}: each image {fault}")
                 start = 0
                 for images, _ in stack_blocks(stack, view):
                     rows = range(start, start := start + len(images))
-                    seen, brightest = view(images), stack.levels[1] if stack.is_deep else None
-                    if fault := view.fault(stack.size, seen.max(axis=0), brightest):
-                        raise UserError(f"{stack.array.name}: each image {fault}")
                     names = [f"{stack.array.name}[{row}]" for row in rows]
-                    yield Batch(seen, names, [stack.size] * len(rows))
+                    yield Batch(view(images), names, [stack.size] * len(rows))
 
 
 def refused_if_unlike(item: Decoded, view: View) -> Decoded:
-    brightest = item.levels[1] if item.is_deep else None
-    fault = not item.error and view.fault(item.size, item.images[0], brightest)
+    fault = not item.error and view.fault(item.size, item.is_deep)
     return item._replace(error=f"{item.path}: {fault}") if fault else item
 
 

@@ -2,10 +2,9 @@
 
 import json
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache, lru_cache
-from hashlib import sha256
 from importlib.metadata import version
 from io import BytesIO
 from math import prod
@@ -18,6 +17,7 @@ from selftaught.core.arrays import Bytes
 from selftaught.core.cache import Cache
 from selftaught.core.hashing import file_sha256
 from selftaught.core.identity import code_digest
+from selftaught.formats.former_ids import former_ids
 from selftaught.formats.pictures import (
     SeveralPages,
     Unreadable,
@@ -65,13 +65,18 @@ def decode_pictures(
                 results.append(_unpacked(path, stored, view))
                 continue
             with turn if size > SMALLEST_HUGE_FILE and is_huge(path) else nullcontext():
-                results.append(_decoded(path, key, view, tiles))
+                results.append(_decoded(path, view, tiles))
             fresh += [(key, results[-1])] * bool(key)
         except Unreadable as error:
             results.append(Decoded.failed(path, str(error), isinstance(error, SeveralPages)))
     if fresh:
         store.put((key, _packed(result)) for key, result in fresh)
-    return results
+    return _with_former_ids(results)
+
+
+def _with_former_ids(pictures: list[Decoded]) -> list[Decoded]:
+    former = former_ids()
+    return [each._replace(id=former[each.id]) if each.id in former else each for each in pictures]
 
 
 @cache
@@ -103,11 +108,11 @@ def _stack_hash(path: str, modified: int) -> bytes:
     return bytes.fromhex(file_sha256(path))
 
 
-def _decoded(path: str, file_hash: bytes, view: View, tiles: int) -> Decoded:
+def _decoded(path: str, view: View, tiles: int) -> Decoded:
     picture = read_picture(path, None if tiles else view.useful_side, view.page)
     if tiles:
         return Decoded(path, view.tiles(picture.bytes(view.pixel_range), tiles))
-    return _seen(path, picture, lambda: file_hash or _file_hash(path), view)
+    return _seen(path, picture, view)
 
 
 def decode_content(name: str, content: bytes, view: View) -> Decoded:
@@ -115,15 +120,14 @@ def decode_content(name: str, content: bytes, view: View) -> Decoded:
     file = BytesIO(content)
     file.name = name
     picture = read_picture(file, view.useful_side, view.page)
-    return _seen(name, picture, lambda: sha256(content).digest(), view)
+    return _with_former_ids([_seen(name, picture, view)])[0]
 
 
-def _seen(path: str, picture: Pixels, file_hash: Callable[[], bytes], view: View) -> Decoded:
+def _seen(path: str, picture: Pixels, view: View) -> Decoded:
     is_deep = picture.values.dtype != np.uint8
     levels = extremes(picture.values) if is_deep else (0, int(picture.values.max()))
-    id = int.from_bytes(file_hash()[:8], "little") if picture.is_lossy else picture.id()
     seen = view.of_picture(picture)[None]
-    return Decoded(path, seen, id, picture.size, levels, is_deep)
+    return Decoded(path, seen, picture.id(), picture.size, levels, is_deep)
 
 
 def _packed(result: Decoded) -> bytes:

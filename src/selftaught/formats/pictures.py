@@ -13,15 +13,17 @@ from PIL import Image, UnidentifiedImageError
 
 from selftaught.core.arrays import Array
 from selftaught.core.errors import UserError
+from selftaught.core.hashing import bytes_digest
 from selftaught.core.limits import MAX_PICTURE_PIXELS, TOO_LARGE
 from selftaught.formats import deep_pictures as deep
+from selftaught.formats.coded_content import coded_content
 from selftaught.pixels.picture import Pixels
 from selftaught.pixels.transparency import is_transparency, opaque
 
 # Pillow knows more, but some of those run other programs or take any file for a picture.
 COMMON = ("JPEG", "PNG", "BMP", "GIF", "PPM")
 RARER = ("TIFF", "WEBP", "AVIF", "HEIF", "JPEG2000", "PSD", "PCX", "QOI", "TGA")
-LOSSY = ("JPEG", "MPO", "AVIF", "HEIF", "JPEG2000")  # decoders differ, so the file is the content
+LOSSY = ("JPEG", "MPO", "AVIF", "HEIF", "JPEG2000")
 ORIENTATION = 0x0112  # the EXIF tag
 RAW_SUFFIXES = {
     ".dng",
@@ -92,6 +94,14 @@ def is_picture(path: str) -> bool:
     return False
 
 
+def coded_id(path: str) -> int | None:
+    """The id of a lossy picture, without decoding it. None for any other file."""
+    if os.path.isfile(path):  # a pipe would never end
+        with suppress(Exception), open(path, "rb") as file, _opened(file) as image:
+            return _coded_id(image, file)
+    return None
+
+
 def is_huge(path: str) -> bool:
     """Whether decoding it takes hundreds of megabytes. A JPEG is decoded small."""
     with suppress(Exception), open(file_and_page(path)[0], "rb") as file, _opened(file) as image:
@@ -154,7 +164,14 @@ def _read_open(file: IO[bytes], at_least: int | None, page: int) -> Pixels:
         size = seen.size
         if is_draft:
             size = (width, height) if _orientation(image) > 4 else (height, width)
-        return Pixels(seen.values, size, image.format in LOSSY and not frame)
+        return Pixels(seen.values, size, None if frame else _coded_id(image, file))
+
+
+def _coded_id(image: Image.Image, file: IO[bytes]) -> int | None:
+    if image.format not in LOSSY:
+        return None
+    file.seek(0)
+    return bytes_digest(coded_content(file.read(), _orientation(image)))
 
 
 def _frames(image: Image.Image) -> int:

@@ -1,4 +1,4 @@
-"""Whether a classifier is right only because it has seen other shots of the same things.
+"""Whether cross-validation is flattered by other shots of the same things among the labels.
 
 A ridge regression answers each image twice: with and without the labels of its look-alikes. It
 stands in for any head, since it alone can leave labels out for the price of one small solve.
@@ -33,15 +33,6 @@ class Opinions:
     plain: Integers  # its answer by the ridge regression
     wary: Integers  # the same without its look-alikes
 
-    @property
-    def share_alike(self) -> float:
-        """Of the images, those that have a look-alike."""
-        return sum(len(found) > 0 for found in self.look_alikes) / max(1, len(self.places))
-
-    def corrected(self, answers: Integers) -> Integers:
-        """Another classifier's answers for these images, where the look-alikes decided nothing."""
-        return np.where(self.plain == self.wary, answers, self.wary)
-
 
 def has_dropped(truth: Integers, before: Integers, after: Integers) -> bool:
     """Whether the accuracy, plain or balanced, is lower by enough to matter."""
@@ -49,11 +40,8 @@ def has_dropped(truth: Integers, before: Integers, after: Integers) -> bool:
     return bool(len(truth) and max(losses.mean(), losses @ class_weights(truth)) >= SMALLEST_DROP)
 
 
-def are_repeats(*all_opinions: Opinions) -> bool:
-    truth, plain, wary = (
-        np.concatenate([getattr(opinions, name) for opinions in all_opinions])
-        for name in ("truth", "plain", "wary")
-    )
+def are_repeats(opinions: Opinions) -> bool:
+    truth, plain, wary = opinions.truth, opinions.plain, opinions.wary
     lost, gained = (
         np.sum((plain == truth) & (wary != truth)),
         np.sum((plain != truth) & (wary == truth)),
@@ -72,17 +60,9 @@ class RepeatFinder:
     def in_training(self) -> Opinions:
         """Each training image is answered without its own group's labels, too."""
         places, groups = _sample(len(self.train), MOST_ASKED), self.train.groups
-        return self._opinions(
-            self.train, places, [np.flatnonzero(groups == groups[p]) for p in places]
-        )
-
-    def in_test(self, test: LabeledSet) -> Opinions:
-        places = _sample(len(test), MOST_ASKED)
-        return self._opinions(test, places, [np.empty(0, int)] * len(places))
-
-    def _opinions(self, side: LabeledSet, places: Integers, own: Sequence[Integers]) -> Opinions:
-        train, rows, truth = self.train, side.rows[places], side.labels[places]
-        sizes = np.bincount(train.labels, minlength=len(side.classes))
+        train, rows, truth = self.train, self.train.rows[places], self.train.labels[places]
+        own = [np.flatnonzero(groups == groups[place]) for place in places]
+        sizes = np.bincount(train.labels, minlength=len(train.classes))
         alikes = [
             found[~np.isin(found, mine)]
             if np.sum(train.labels[np.union1d(found, mine)] == label)

@@ -16,7 +16,6 @@ from selftaught.pixels.values import (
     BYTES,
     UNIT,
     array_range,
-    extremes,
     is_one_image,
     to_bytes,
     with_image_axes,
@@ -36,11 +35,10 @@ def viewed_blocks(images: Images, view: View) -> Iterator[tuple[Bytes, Size]]:
         is_open = isinstance(images, Image.Image)
         given: Any = images
         picture = as_seen(given) if is_open else read_picture(given, view.useful_side, view.page)
-        brightest = None if picture.values.dtype == np.uint8 else extremes(picture.values)[1]
-        if fault := view.fault(picture.size, seen := view.of_picture(picture), brightest):
+        if fault := view.fault(picture.size, picture.values.dtype != np.uint8):
             name = given if isinstance(given, str | os.PathLike) else "The picture"
             raise UserError(f"{name}: {fault}")
-        yield seen[None], picture.size
+        yield view.of_picture(picture)[None], picture.size
     elif hasattr(images, "__array__") and np.asarray(images).dtype.kind not in "OU":
         yield from _array_blocks(np.asarray(images), view)
     else:
@@ -67,9 +65,7 @@ def _array_blocks(array: Array, view: View) -> Iterator[tuple[Bytes, Size]]:
     array, pixel_range = with_image_axes(array, "images"), BYTES
     if len(array):
         pixel_range = array_range(array.dtype, array.min(), array.max(), view.pixel_range, "images")
+    if fault := view.fault(array.shape[1:3], pixel_range not in (UNIT, BYTES)):
+        raise UserError(f"images: each {fault}")
     for block in Rows(array).blocks(min(map(rows_per_block, (array.shape[1:], view.shape)))):
-        seen = view(to_bytes(values := block.read(), pixel_range))
-        brightest = None if pixel_range in (UNIT, BYTES) else extremes(values)[1]
-        if fault := view.fault(array.shape[1:3], seen.max(axis=0), brightest):
-            raise UserError(f"images: each {fault}")
-        yield seen, array.shape[1:3]
+        yield view(to_bytes(block.read(), pixel_range)), array.shape[1:3]

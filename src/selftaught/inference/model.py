@@ -1,6 +1,7 @@
 """A trained model, and its file. docs/architecture.md describes the format."""
 
 import os
+import re
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -29,7 +30,7 @@ from selftaught.tasks import saved_predictor
 from selftaught.tasks.answer import Answer, Size
 from selftaught.tasks.predictor import Predictor, Seen
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 ROLES = {"source", "embedding", "brightness", "spotter", "head", "mapper", "familiarity"}
 ROLES |= {"ordinary"}
 MAX_FILE_BYTES = 2**31
@@ -50,9 +51,11 @@ class Model:
     predictor: Predictor
     familiarity: Familiarity | None = None  # format 1 has none
     labels_digest: str = ""  # of the labels that it learned, to tell when they have changed
-    learned: Array | None = None  # the ids of all images that it learned from, and of their groups
+    learned: Array | None = None  # hashes of the images that it learned from, and their groups
     promised: float = 1.0  # the share of good parts that it rejects, at most
+    group_by: str = ""  # the pattern that finds a picture's group in its path
     id: str = ""  # the start of its file's SHA-256
+    format_version: int = FORMAT_VERSION  # of that file
 
     @property
     def flags_unfamiliar(self) -> bool:
@@ -130,7 +133,7 @@ class Model:
 def save_model(path: Path, model: Model) -> None:
     about = {"format_version": FORMAT_VERSION, "classes": model.classes} | model.view.arrays()
     about["labels_digest"] = model.labels_digest
-    about["promised"] = model.promised
+    about |= {"promised": model.promised, "group_by": model.group_by}
     about |= {} if model.learned is None else {"learned": model.learned}
     about |= model.familiarity.arrays() if model.familiarity else {}
     encoder = model.encoder.source.arrays() | model.encoder.arrays()
@@ -167,7 +170,8 @@ def _opened(path: Path, cache: Path | None) -> Model:
     try:
         version = int(arrays["format_version"])
         if version <= FORMAT_VERSION:
-            return replace(_checked(migrated(arrays, version), cache), id=digest[:ID_DIGITS])
+            model = _checked(migrated(arrays, version), cache)
+            return replace(model, id=digest[:ID_DIGITS], format_version=version)
         novelty = f"format version {version}"
     except UnknownPart as error:
         novelty = str(error)
@@ -187,8 +191,14 @@ def _checked(arrays: dict[str, Array], cache: Path | None) -> Model:
     view = View.from_arrays(arrays)
     encoder = Encoder.from_arrays(arrays, saved_source(arrays, cache, adds_to_cache=False))
     parts = saved_predictor(arrays), Familiarity.saved(arrays)
-    past = str(arrays.get("labels_digest", "")), arrays.get("learned")
-    model = Model(view, encoder, *parts, *past, float(arrays.get("promised", 1)))
+    labels_digest = str(arrays.get("labels_digest", ""))
+    past = (
+        labels_digest,
+        arrays.get("learned") if labels_digest else None,
+    )  # an estimator's has none
+    promised, group_by = float(arrays.get("promised", 1)), str(arrays.get("group_by", ""))
+    re.compile(group_by)
+    model = Model(view, encoder, *parts, *past, promised, group_by)
 
     in_range = (
         arrays["format_version"] >= 1

@@ -75,6 +75,22 @@ def group_names(
     return {entry: spelled[name] for entry, name in found.items()}
 
 
+def group_key(name: str) -> int:
+    """A hash of a group's name that is the same however it is spelled."""
+    return _hashed(_folded(name))
+
+
+def pattern_keys(pattern: str, path: Path) -> list[int]:
+    """The hashes of every group that `group_by` could find for a picture outside its source.
+
+    The pattern reads a path from the source's folder, which may be any folder above the picture.
+    """
+    parts = path.absolute().parts
+    matches = (re.search(pattern, composed("/".join(parts[n:]))) for n in range(1, len(parts)))
+    names = {f"group {match[1]}" for match in matches if match and match[1]}
+    return [*map(group_key, names), *map(_hashed, names)]  # format 4 has only the second
+
+
 def _folded(name: str) -> str:
     return " ".join(class_name(name).casefold().split())
 

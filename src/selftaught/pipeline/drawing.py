@@ -37,21 +37,25 @@ def draw(examination: Examination, comparison: Comparison, verdict: Verdict) -> 
     if not comparison.curves:
         return classifier.plot_nothing(path, "These labels give no such curve")
     shipped = verdict.figures.get(f"{name}_by_file") if lesson.params.spread_labels else None
-    measure = f"{side} {spoken(name)}{' by file' * has_repeats(verdict.figures, name)}"
+    measure = f"{side} {spoken(name)}{' by file' * has_repeats(verdict.figures)}"
     classifier.plot_label_efficiency(path, comparison.curves, shipped, measure)
 
 
 def _draw_answers(examination: Examination, side: str) -> None:
     classes, mistakes, tradeoff, alikes = files = [paths.PLOTS / name for name in OF_ANSWERS]
-    lesson, shown = examination.lesson, examination.tested or examination.held_out
+    lesson, shown = examination.lesson, examination.shown
     if not shown:
         for file in files:
             classifier.plot_nothing(file, "No labeled image could be held out")
         return
     images = lesson.store.images.pixels.array
-    shown.draw_classes(classes, f"{side.capitalize()} images")
-    shown.draw_tradeoff(tradeoff)
-    classifier.plot_mistakes(mistakes, shown, images)
+    title = f"{side.capitalize()} images" + (", with repeated shots" if shown.has_repeats else "")
+    shown.judgement.draw_classes(classes, title)
+    if shown.has_repeats:
+        classifier.plot_nothing(tradeoff, "Repeated shots would flatter this curve")
+    else:
+        shown.judgement.draw_tradeoff(tradeoff)
+    classifier.plot_mistakes(mistakes, shown.judgement, images)
     if len(shown.pairs):
         title = "Test images that look like other shots of training images"
         classifier.plot_pairs(alikes, shown.pairs, images, title)

@@ -14,12 +14,12 @@ from selftaught.evaluation.judgement import COLUMNS, Judgement
 from selftaught.features.kinds import saved_brightness
 from selftaught.features.store import FeatureStore
 from selftaught.heads.learner import folds
-from selftaught.inference.training import stored_answers
 from selftaught.pipeline.outputs import load_look_alikes, load_pool, load_source, load_store
 from selftaught.tasks import saved_predictor, task_of
 from selftaught.tasks.answer import Answer
+from selftaught.tasks.leakage import Evaluation, evaluated
 from selftaught.tasks.lesson import Lesson, Material
-from selftaught.tasks.predictor import Predictor
+from selftaught.tasks.predictor import Predictor, stored_answers
 from selftaught.tasks.task import Task, Trial
 
 CURVE_COLUMNS = (
@@ -55,10 +55,11 @@ class Examination:
         return stored_answers(self.predictor, self.lesson.store, self.test.rows)
 
     @cached_property
-    def tested(self) -> Judgement | None:
-        trial = Trial(self.predictor, self.answers, self.test, self.lesson)
-        judgement = self.task.judge(trial) if self.test else None
-        return judgement if judgement and judgement.figures["n_test"] else None  # as without marks
+    def tested(self) -> Evaluation | None:
+        if not self.test:
+            return None
+        found = evaluated(self.task, Trial(self.predictor, self.answers, self.test), self.lesson)
+        return found if found.figures["n_test"] else None  # as without marks
 
     @cached_property
     def held_out(self) -> Judgement | None:
@@ -68,6 +69,11 @@ class Examination:
             return None
         answers = self.predictor.worded(saved["probabilities"])
         return self.task.judge(Trial(self.predictor, answers, truth))
+
+    @property
+    def shown(self) -> Evaluation | None:
+        """What the tables and pictures are of."""
+        return self.tested or (Evaluation(self.held_out) if self.held_out else None)
 
     def figures(self) -> dict[str, float]:
         pool, held_out = self.lesson.material.pool, self.held_out.figures if self.held_out else {}
@@ -92,8 +98,8 @@ class Examination:
         return self.task.compare(*sides, untrained, headline)._replace(figures={})
 
     def save_tables(self, comparison: Comparison) -> None:
-        shown = self.tested or self.held_out
-        save_csv(paths.PREDICTIONS, *(shown.by_image() if shown else (COLUMNS, ())))
+        shown = self.shown
+        save_csv(paths.PREDICTIONS, *(shown.judgement.by_image() if shown else (COLUMNS, ())))
         rows = shown.by_class() if shown else []
         columns = list(dict.fromkeys(["class", "recall", "images", *(k for r in rows for k in r)]))
         save_csv(paths.PLOTS / "recall.csv", columns, (list(map(r.get, columns)) for r in rows))

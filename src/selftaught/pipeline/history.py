@@ -9,9 +9,9 @@ from pathlib import Path
 
 from selftaught.config import paths
 from selftaught.core.errors import UserError, warn
+from selftaught.evaluation.contest import Contest
 from selftaught.evaluation.judgement import Judgement
-
-FEWEST_LOSSES = 5  # fewer can always be chance
+from selftaught.evaluation.verdict import Verdict
 
 
 def fetched(revision: str, path: Path) -> bytes:
@@ -26,16 +26,17 @@ def fetched(revision: str, path: Path) -> bytes:
         ) from None
 
 
-def warn_if_worse(judgement: Judgement) -> None:
+def warn_if_worse(judgement: Judgement, verdict: Verdict) -> None:
     """Than the last committed run, on the test images that both have answered."""
     show = ["git", "show", f"HEAD:./{paths.EVALUATION.as_posix()}"]
     with suppress(ValueError, KeyError, OSError):  # there is none
-        then, now = json.loads(subprocess.run(show, capture_output=True).stdout), judgement.figures
-        losses = (then["accuracy"] - now["accuracy"]) * now["n_test"]
-        if then["n_test"] == now["n_test"] and losses < FEWEST_LOSSES:
+        committed = json.loads(subprocess.run(show, capture_output=True).stdout)
+        then, now = committed.get(verdict.name), verdict.figures[verdict.name]
+        is_no_worse = then is not None and (now <= then if verdict.is_error else now >= then)
+        if is_no_worse and committed["n_test"] == verdict.figures["n_test"]:
             return  # which spares DVC's slow import
         rows = csv.DictReader(StringIO(fetched("HEAD", paths.PREDICTIONS).decode(), newline=""))
-        contest = judgement.contest(judgement.recorded(rows))
+        contest = Contest.of(judgement.recorded_errors(rows), judgement.errors())
         if contest.direction == "worse":
             warn(
                 f"This model is worse than the last committed one: it makes {contest.lost:,} new "

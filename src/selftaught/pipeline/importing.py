@@ -14,7 +14,6 @@ from selftaught.core.errors import itemised, warn
 from selftaught.core.progress import reported
 from selftaught.core.storage import save_text
 from selftaught.exchange.matching import Imported
-from selftaught.exchange.regions import upright
 from selftaught.formats.decoding import picture_decoder, stack_blocks
 from selftaught.formats.listing import listing_of
 from selftaught.formats.source import Source
@@ -37,8 +36,7 @@ def add_to_tables(
     ids, sizes = identified(sources, entries, params)
     tables = Tables(Resolver(listing_of(sources), ids), params.several_labels)
     files = dict(zip(entries, tables.resolver.names.shortest(entries), strict=True))
-    pictures = zip(tables.resolver.listing.names(entries), entries, strict=True)
-    upright([(path, sizes[entry], imported.by_entry[entry]) for path, entry in pictures])
+    imported = imported.in_pixels(tables.resolver.listing, sizes)
     tables.mend()
     merger = Merger(tables, overwrite)
     keys = {entry: id_text(int(ids[entry]) or None) or f"file {files[entry]}" for entry in entries}
@@ -48,8 +46,7 @@ def add_to_tables(
         changes = []
         agreed = [entry for entry in entries if keys[entry] not in disputed]
         for entry in reported("merging", agreed, len(agreed), 1):
-            said, labels = imported.by_entry[entry], imported.labels_of(entry)
-            changes += merger.changes(keys[entry], files[entry], said, labels, sizes[entry])
+            changes += merger.changes(keys[entry], files[entry], imported, entry)
         return Outcome(changes, [])
 
     tables.ledger.apply(secrets.token_hex(), decide)
@@ -75,8 +72,8 @@ def _add_groups(
     resolver, text = tables.resolver, read_text(paths.GROUPS)
     known = {resolver.id_of(row, tables.memory()): row for row in group_rows(paths.GROUPS, text)}
     changed, added = {}, []
-    for entry, statements in imported.by_entry.items():
-        if group := max(statement.group for statement in statements):
+    for entry in imported.by_entry:
+        if group := imported.group_of(entry):
             cells = {
                 "file": files[entry],
                 "group": group,

@@ -1,17 +1,15 @@
 """What an import changes in an image's rows and marks, given what the project has for it."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
 
-from selftaught.core.arrays import Array
 from selftaught.core.errors import listing
-from selftaught.exchange.statements import Statement
+from selftaught.exchange.matching import Imported
 from selftaught.labels.editing import LABELS, MARKS
 from selftaught.labels.journal import Change
-from selftaught.labels.rows import NONE
 from selftaught.labels.sheets import Values, label_value
 from selftaught.pipeline.tables import Tables
 
@@ -31,10 +29,9 @@ class Merger:
         ledger = self.tables.ledger
         return ledger.values(LABELS), self.tables.own_labels(), ledger.values(MARKS)
 
-    def changes(
-        self, key: str, file: str, said: Sequence[Statement], labels: list[str], size: Array
-    ) -> list[Change]:
-        """Without `labels`, the image keeps its own, and may get a set or marks."""
+    def changes(self, key: str, file: str, imported: Imported, entry: int) -> list[Change]:
+        """An image that the import gives no label keeps its own, and may get a set or marks."""
+        said, labels = imported.by_entry[entry], imported.labels_of(entry)
         row, from_folder, marks = (values.get(key) for values in self._stored)
         old = row or from_folder or label_value(file, [""])
         before = sorted({*old["labels"], *self.tables.marks.classes_in(marks)} - {""})
@@ -56,7 +53,8 @@ class Merger:
         classes = labels or before
         kept = [tuple(mark) for mark in (marks["marks"] if marks else ()) if mark[0] in classes]
         there = {(label, *np.round(box, 2).tolist()) for label, *box in kept}
-        fresh = (mark for mark in self._marks(file, said, classes, size) if mark not in there)
+        given = ((label, *box) for label, box in imported.marks_of(entry, classes))
+        fresh = (mark for mark in given if mark not in there)
         merged = list(map(list, dict.fromkeys([*kept, *fresh])))
         new_marks = (marks or {"file": file}) | {"marks": merged} if merged else None
         self.gained.update(Sets=side != old["set"], Marks=len(merged) > len(kept))
@@ -75,25 +73,3 @@ class Merger:
                     f"{listing(first_labels)}. Neither is taken"
                 )
         return found
-
-    def _marks(
-        self, file: str, said: Sequence[Statement], classes: Sequence[str], size: Array
-    ) -> list[tuple[object, ...]]:
-        only = classes[0] if len(classes) == 1 and classes[0] != NONE else ""
-        found: list[tuple[object, ...]] = []
-        for statement in (statement for statement in said if statement.box):
-            x, y, width, height = box = in_pixels(statement, size)
-            if not (label := statement.label or only):
-                self.left_out.append(f"{statement.where}: {file} has no single class to mark")
-            elif min(x + width, y + height, width, height, size[1] - x, size[0] - y) < 0:
-                self.left_out.append(
-                    f"{statement.where}: a box lies outside {file}, which is {size[1]}×{size[0]}"
-                )
-            else:
-                found.append((label, *box))
-        return found
-
-
-def in_pixels(statement: Statement, size: Array) -> list[float]:
-    scale = size[::-1] / np.array(statement.frame) if statement.frame else (1, 1)
-    return list(np.round(np.multiply(statement.box or (), np.tile(scale, 2)), 2).tolist())

@@ -11,9 +11,8 @@ from selftaught.pipeline.lock import warn_of_other_dependencies
 from selftaught.pipeline.outputs import load_store
 
 
-def report_results(examination: Examination, own: dict[str, float]) -> None:
-    """`own` are the stage script's figures. They join the task's."""
-    figures, task = examination.figures() | own, examination.task
+def report_results(examination: Examination, figures: dict[str, float]) -> None:
+    task = examination.task
     untrained = load_store(examination.lesson.store.encoder.source, paths.UNTRAINED)
     comparison = examination.comparison(untrained, task.verdict(figures).name)
     figures = {name: round(value, 6) for name, value in (figures | comparison.figures).items()}
@@ -24,6 +23,6 @@ def report_results(examination: Examination, own: dict[str, float]) -> None:
     examination.save_tables(comparison)
     draw(examination, comparison, verdict)
     if examination.tested:
-        warn_if_worse(examination.tested)
+        warn_if_worse(examination.tested.judgement, verdict)
     warn_of_other_dependencies()
     print(verdict.summary())

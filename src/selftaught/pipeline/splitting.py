@@ -3,12 +3,16 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import numpy as np
+
 from selftaught.config import paths
 from selftaught.config.params import Params
+from selftaught.core.arrays import Array
 from selftaught.core.errors import warn
 from selftaught.dataset.sets import LabeledSet, Pool
 from selftaught.dataset.split import Split
 from selftaught.evaluation.plots.samples import plot_samples
+from selftaught.labels.groups import group_key, group_names
 from selftaught.labels.memory import save_memory
 from selftaught.labels.remembering import after_a_run
 from selftaught.pipeline.split import load_collection, split_images
@@ -33,6 +37,18 @@ def splitting(params: Params) -> Iterator[Split]:
         save_memory(paths.LABEL_IDS, memory)
     for note in split.remarks():
         warn(note)
+
+
+def training_keys(split: Split, pool: Pool, params: Params) -> Array:
+    """Hashes by which a model knows the images that it learned from: their ids, their pixels as it
+    sees them, and their groups."""
+    catalog = split.catalog
+    rows = np.concatenate([catalog.rows[split.train], pool.rows, pool.training_side])
+    entries = np.flatnonzero(np.isin(catalog.rows, rows))
+    names = group_names(catalog, split.grouped, params.group_by)
+    groups = [group_key(names[entry]) for entry in entries.tolist() if entry in names]
+    keys = split.ids[entries], catalog.prints[rows], np.array(groups, np.uint64)
+    return np.unique(np.concatenate(keys))
 
 
 def report_split(unlabeled: Pool, train: LabeledSet, test: LabeledSet) -> None:

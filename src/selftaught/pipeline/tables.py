@@ -1,5 +1,6 @@
 """A project's tables of labels, with whatever was taken from them by accident put back."""
 
+import os
 from codecs import BOM_UTF8
 from collections.abc import Mapping
 from functools import lru_cache, partial
@@ -64,7 +65,8 @@ class Tables:
 
     def mend(self) -> None:
         """For whatever reads the tables without the page, which asks its own questions."""
-        if not (paths.JOURNAL.is_dir() or Applied(Path())):
+        is_read_only = not os.access(paths.LABELS.parent, os.W_OK)
+        if is_read_only or not (paths.JOURNAL.is_dir() or Applied(Path())):
             return
         self.ledger.read()
         if count := self.ledger.restored:

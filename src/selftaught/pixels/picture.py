@@ -15,12 +15,18 @@ class Pixels:
 
     values: Array  # (height, width, 1 or 3)
     size: tuple[int, ...]  # its real height and width, which `values` may fall short of
-    is_lossy: bool = False
+    coded_id: int | None = None  # of a lossy file, whose decoders differ
+
+    @property
+    def is_lossy(self) -> bool:
+        return self.coded_id is not None
 
     def bytes(self, chosen: PixelRange | None = None) -> Bytes:
         return to_bytes(self.values, picture_range(self.values, chosen))
 
     def id(self) -> int:
+        if self.coded_id is not None:
+            return self.coded_id
         if self.values.dtype == np.uint8:
             return digest(self.values)
         own = picture_range(self.values, None)

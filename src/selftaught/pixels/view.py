@@ -1,6 +1,6 @@
 """What the model sees of an image: one size, grey or colour."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from math import isqrt
 from typing import Any, Literal
 
@@ -9,7 +9,7 @@ from PIL import Image
 
 from selftaught.core.arrays import Array, Bytes
 from selftaught.pixels.digit import WORKING_SIDE, centred, has_dark_background, prepare_digit
-from selftaught.pixels.frames import Frames
+from selftaught.pixels.frames import fits_aspect_ratios
 from selftaught.pixels.packing import CELL, pack, packed_shape, resized
 from selftaught.pixels.picture import Pixels
 from selftaught.pixels.transparency import is_transparency, opaque
@@ -29,7 +29,7 @@ class View:
     pixel_range: PixelRange | None = None  # black and white, if the training images were deep
     detail: int = 0  # if set, images keep their shape and are packed, with about so many cells
     page: int = 0  # of a file with several, from 1. At 0 it is refused, and at −1 each is an image
-    frames: Frames = field(default_factory=Frames)
+    aspect_ratios: tuple[float, ...] = ()  # of the training images. Empty if any will do
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -63,22 +63,32 @@ class View:
     def of_picture(self, picture: Pixels) -> Bytes:
         return np.asarray(self(picture.bytes(self.pixel_range)[None], picture.size)[0])
 
-    def fault(self, size: tuple[int, ...], seen: Bytes, brightest: float | None) -> str:
-        """Why the model would misread an image, if it would. Only a deep one has a `brightest`.
+    def fault(self, size: tuple[int, ...], is_deep: bool) -> str:
+        """Why an image of this height, width and type is refused, or empty if it is not.
 
-        Without `detail`, every shape is stretched to one anyway.
+        Only the file's header counts, never its pixels: a dark or glaring frame may be the very
+        defect. A model without `detail` is for mixed photographs, and refuses nothing.
         """
-        if fault := self.frames.wrong_shape(size) if self.detail else "":
-            return fault
-        return (
-            "" if brightest is None else self.frames.wrong_depth(seen, brightest, self.pixel_range)
-        )
+        if not self.detail:
+            return ""
+        if not fits_aspect_ratios(size, self.aspect_ratios):
+            usual = " or ".join(f"{ratio:.2g}" for ratio in self.aspect_ratios[:3])
+            return (
+                f"is {size[1]}×{size[0]}, but the training images were {usual} times as wide as "
+                "high. Save it in their shape, or train on frames like it."
+            )
+        if is_deep and not self.pixel_range:
+            return (
+                "has over 8 bits a pixel, and the training images had 8, so its white is not "
+                "known. Save it with 8 bits, or train on frames like it."
+            )
+        return ""
 
     def arrays(self) -> dict[str, Any]:
         arrays = {
             "image_shape": (self.height, self.width, self.channels),
             "source_size": self.source_size,
-            **self.frames.arrays(),
+            "frame_shapes": self.aspect_ratios,
         }
         deep = {"pixel_range": self.pixel_range} if self.pixel_range else {}
         return {**arrays, "prepare": self.prepare, "detail": self.detail, "page": self.page, **deep}
@@ -101,7 +111,7 @@ class View:
             pixel_range,
             detail,
             page,
-            Frames.from_arrays(arrays),
+            tuple(map(float, arrays.get("frame_shapes", ()))),
         )
 
     def _raw_digits(self, images: Bytes, size: tuple[int, ...]) -> Array:

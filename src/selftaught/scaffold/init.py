@@ -1,9 +1,10 @@
 """`selftaught init`: a new project, with settings that suit its images."""
 
+import os
 import shlex
 import shutil
-from collections.abc import Sequence
-from contextlib import chdir
+from collections.abc import Iterator, Sequence
+from contextlib import chdir, contextmanager
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
@@ -77,14 +78,31 @@ def create_project(
     files["params.yaml"] = rewritten(template.TEMPLATE / "params.yaml", values).encode()
     files["dvc.yaml"] = tracking.watching(files["dvc.yaml"].decode(), params, folder).encode()
     files |= {name: content for name, content in starting.items() if not (folder / name).exists()}
-    template.write_files(folder, files)
-    if survey and survey.imported.by_entry:
-        with chdir(folder):
-            add_to_tables(survey.imported, survey.sources, params, overwrite=True)
-            shutil.rmtree(paths.JOURNAL)  # the first commit keeps these labels
-    template.git("init", folder=folder)  # `dvc exp run` starts from a commit
-    template.commit("Start a selftaught project", [*files, *starting], folder)
+    with _undone_on_failure(folder, [*files, ".git", "data/cache", str(paths.JOURNAL)]):
+        template.write_files(folder, files)
+        if survey and survey.imported.by_entry:
+            with chdir(folder):
+                add_to_tables(survey.imported, survey.sources, params, overwrite=True)
+                shutil.rmtree(paths.JOURNAL)  # the first commit keeps these labels
+        template.git("init", folder=folder)  # `dvc exp run` starts from a commit
+        template.commit("Start a selftaught project", [*files, *starting], folder)
     _report(folder, params, survey, is_for_mnist=bool(unlabeled and not source))
+
+
+@contextmanager
+def _undone_on_failure(folder: Path, names: list[str]) -> Iterator[None]:
+    """Remove what the block has made of these paths if it fails, so that `init` can run again."""
+    wanted = {path for name in names for path in (folder / name, *(folder / name).parents)}
+    new = [path for path in wanted if not os.path.lexists(path)]
+    try:
+        yield
+    except BaseException:
+        for path in new:
+            if path.is_dir():
+                shutil.rmtree(path, ignore_errors=True)
+            else:
+                path.unlink(missing_ok=True)
+        raise
 
 
 def _surveyed(

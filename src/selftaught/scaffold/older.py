@@ -6,14 +6,21 @@ from contextlib import redirect_stderr, suppress
 from io import StringIO
 from pathlib import Path
 
+import numpy as np
 from packaging.version import Version
 
+from selftaught.compute.blocks import LOCAL
 from selftaught.config import paths
 from selftaught.config.params import Params, checked
 from selftaught.core.errors import UserError
+from selftaught.core.hashing import bytes_digest
+from selftaught.core.progress import reported
 from selftaught.core.storage import load_arrays
 from selftaught.formats.download import needs_download
+from selftaught.formats.folders import walk
+from selftaught.formats.former_ids import former_ids, save_former_ids
 from selftaught.formats.listing import listing_of
+from selftaught.formats.pictures import coded_id
 from selftaught.pipeline.sources import read_sources
 from selftaught.scaffold import privacy
 from selftaught.scaffold.template import git
@@ -74,6 +81,30 @@ def settings_for(version: str, values: Mapping[str, object]) -> dict[str, object
             old = checked(new, str(paths.PARAMS))
             new |= {key: value_for(old) for key, value_for in needed.items()}
     return new
+
+
+def keep_picture_ids(params: Params) -> None:
+    """Record the ids that lossy pictures had before 0.5.0, so that the test set stays as it is."""
+    places = Path(params.source), Path(params.unlabeled_source)
+    if absent := [path for path in places if not path.exists()]:
+        raise UserError(
+            f"{absent[0]}: is not here, and the upgrade must see the pictures to keep their test "
+            f"set. Set their place in {paths.PARAMS}, or run `dvc pull`. Then upgrade."
+        )
+    folders = [path for path in places if path.is_dir()]
+    files = [os.path.join(folder, *parts) for folder in folders for parts in walk(folder)]
+    found = filter(None, reported("pictures", LOCAL.map(_ids_of, files), len(files), each=1))
+    # If the last run knew a picture by its coded content, the file has gained metadata since.
+    known = set(np.load(paths.IDS).tolist()) if paths.IDS.exists() else set()
+    if ids := {id: former for id, former in found if id != former and id not in known}:
+        save_former_ids(ids | dict(former_ids()))
+
+
+def _ids_of(path: str) -> tuple[int, int] | None:
+    """A lossy picture's id and its former one. None for any other file."""
+    if id := coded_id(path):
+        return id, bytes_digest(Path(path).read_bytes())
+    return None
 
 
 def ignores_for(shipped: str) -> str:

@@ -16,6 +16,7 @@ from selftaught.evaluation.scores import ENOUGH_TEST_IMAGES
 from selftaught.exchange.masks import plain_marks
 from selftaught.exchange.matching import matched
 from selftaught.exchange.reading import read_document
+from selftaught.exchange.regions import box_in_pixels
 from selftaught.exchange.statements import Options, understanding
 from selftaught.formats.class_names import class_name, natural_order
 from selftaught.formats.listing import NO_LABEL, listing_of
@@ -23,7 +24,6 @@ from selftaught.labels.file_names import Names
 from selftaught.labels.groups import NO_GROUP, named_groups
 from selftaught.labels.rows import Row
 from selftaught.pipeline.importing import identified
-from selftaught.pipeline.merging import in_pixels
 from selftaught.pipeline.sources import read_sources
 from selftaught.scaffold.naming import class_folders
 
@@ -109,7 +109,7 @@ class Survey:
         for entry in (entry for entry in entries if sizes[entry].all() and is_free[entry]):
             for name in self.labels[entry]:
                 own = (s for s in by_entry[entry] if s.box and s.label in (name, ""))
-                if boxes := [in_pixels(statement, sizes[entry]) for statement in own]:
+                if boxes := [box_in_pixels(statement, sizes[entry]) for statement in own]:
                     found[name].append(np.array(boxes) / np.sqrt(sizes[entry].prod()))
         return found
 

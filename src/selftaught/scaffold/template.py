@@ -120,6 +120,6 @@ def commit(message: str, names: list[str], folder: Path | None = None) -> None:
     for command in (["add", "--force"], ["commit", "-m", message]):
         if (result := git_as_someone(*command, "--", *names, folder=folder)).returncode:
             raise UserError(
-                f"{folder or Path.cwd()}: its files are ready, but Git failed: "
-                f"{result.stderr.strip()[-300:]}\nCommit them yourself."
+                f"{folder or Path.cwd()}: Git failed to commit: {result.stderr.strip()[-300:]}\n"
+                "Mend that, and run again."
             )

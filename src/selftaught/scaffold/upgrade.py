@@ -55,6 +55,9 @@ def upgrade() -> None:
     files = {n: new for n, new in files.items() if n in added or Path(n).read_bytes() != new}
     if not files and not copied:
         return print(f"This project is up to date, at {__version__}.")
+    if Version(old.version) < Version("0.5.0"):
+        older.keep_picture_ids(params)
+        added += [paths.FORMER_IDS.as_posix()] if paths.FORMER_IDS.exists() else []
     if holds_pictures := Version(old.version) < Version("0.4.0"):
         release_originals(params)
     _remove_own_code()

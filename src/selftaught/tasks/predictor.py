@@ -3,16 +3,20 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from selftaught.backbone.tensors import Tensor
-from selftaught.compute.blocks import Rows
-from selftaught.core.arrays import Array, Floats
+from selftaught.compute.blocks import LOCAL, Rows
+from selftaught.core.arrays import Array, Floats, Integers
+from selftaught.core.progress import reported
 from selftaught.features.encoder import Encoder
 from selftaught.features.local import Local
+from selftaught.features.store import BLOCK_ROWS, FeatureStore
 from selftaught.features.twins import Places
+from selftaught.pixels.packing import unpack
 from selftaught.tasks.answer import Answer, Found, Size
 
 UNSURE = "_unsure"
@@ -143,3 +147,22 @@ class Predictor(ABC):
     def forgetting(self) -> Self:
         """To which its own training images are new, as they are to an ONNX file."""
         return self
+
+
+def stored_answers(
+    predictor: Predictor, store: FeatureStore, rows: Integers, sizes: Sequence[Size] = ()
+) -> list[Answer]:
+    """Without maps. Without the pictures' `sizes`, places are in the stored images' pixels."""
+    features, images = store.of(rows), store.images.pixels[rows]
+
+    def answers(block: Rows) -> list[Answer]:
+        places = block.read()
+        own, known = images[places], [sizes[place] for place in places] if sizes else []
+        if not predictor.reads_places:
+            return predictor.answers(Seen(store.encoder, features[places], own, known))
+        known = known or [unpack(image).shape[:2] for image in own.read()]
+        found = predictor.answers(Seen(store.encoder, features[places], own, known))
+        return [answer._replace(maps=None) for answer in found]
+
+    blocks = Rows(np.arange(len(rows))).blocks(1 if predictor.reads_places else BLOCK_ROWS)
+    return list(chain.from_iterable(reported("answers", LOCAL.map(answers, blocks), len(rows))))

@@ -23,7 +23,6 @@ class Trial(NamedTuple):
     predictor: Predictor
     answers: Sequence[Answer]
     truth: LabeledSet  # whose classes start with those that the predictor was taught
-    lesson: Lesson | None = None  # with it, other shots of its things are discounted
 
 
 class Doubt(NamedTuple):

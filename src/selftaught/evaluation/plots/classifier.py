@@ -17,7 +17,7 @@ from selftaught.evaluation.plots.figures import (
     show_mosaic,
     thumbnails,
 )
-from selftaught.evaluation.scores import surest_first
+from selftaught.evaluation.scores import promised_precisions, surest_first
 from selftaught.pixels.packing import resized
 
 MISTAKE_ROWS, MISTAKE_COLUMNS = 3, 7
@@ -42,11 +42,15 @@ def plot_confusion(path: Path, counts: Integers, classes: Array, title: str) -> 
                 axes.text(column, row, text, ha="center", va="center", color=colour, size=8)
 
 
-def plot_sorting(path: Path, confidence: Floats, is_right: Array) -> None:
+def plot_sorting(path: Path, confidence: Floats, is_right: Array, groups: Array) -> None:
     shares, precisions, lowest = surest_first(confidence, is_right)
     step = 1 + len(shares) // 500
     with figure(path, 5, 3) as axes:
         axes.plot(100 * shares[::-step], 100 * precisions[::-step])
+        promised = promised_precisions(confidence, is_right, groups)
+        bottom = axes.get_ylim()[0]  # the surest few promise nothing, which would flatten the rest
+        axes.plot(100 * shares[::-step], 100 * promised[::-step], "k:", label="at least (95% sure)")
+        axes.set_ylim(bottom=min(bottom, 100 * promised[-1]) - 1)
         for level in (0.6, 0.9):
             for place in np.flatnonzero(lowest >= level)[-1:]:
                 axes.plot(
@@ -62,8 +66,7 @@ def plot_sorting(path: Path, confidence: Floats, is_right: Array) -> None:
         )
         axes.set_title("Sorting only the sure images")
         axes.grid(alpha=0.3)
-        if len(axes.lines) > 1:
-            axes.legend(loc="lower left")
+        axes.legend(loc="lower left")
 
 
 def plot_mistakes(path: Path, judgement: Judgement, images: Bytes) -> None:

@@ -45,7 +45,7 @@ def plot_units(
         tokens = backbone.tokens(image)
         place = int(source.activations(tokens, W[[unit]], b[[unit]]).argmax())
         seen = backbone.resized(image)
-        return seen[tokens.box(place, seen.shape, AROUND)]
+        return seen[tokens.box(place, seen.shape, AROUND)].copy()  # a view would keep all of it
 
     best = np.argsort(-source.named(features, len(b))["peaks"][:, units], axis=0, kind="stable")[
         :PIECES

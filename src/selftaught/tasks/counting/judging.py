@@ -1,30 +1,35 @@
 """The figures of a model that counts. Only fully marked images and classes are in them."""
 
-from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from selftaught.core.arrays import Array, Floats, Integers
-from selftaught.evaluation.judgement import Judgement, Mistake, Outcomes, surest_of_each
+from selftaught.evaluation.contest import Errors
+from selftaught.evaluation.judgement import (
+    Judgement,
+    Mistake,
+    errors_by_row,
+    recorded_cells,
+    surest_of_each,
+)
 from selftaught.evaluation.scores import class_row, with_interval
 from selftaught.tasks.tally import Tally
 
 HEADLINE = "count_error"
 BASELINE = f"mean_{HEADLINE}"
-SPARE = 100  # things found wrongly on an image, past its true count, that a contest tells apart
 
 
 @dataclass(frozen=True)
 class Counted(Judgement):
     tally: Tally
     means: Floats  # of the training counts, for each class
-    pairs: Integers = field(default_factory=lambda: np.empty((0, 2), int))
 
     @cached_property
-    def errors(self) -> Integers:
+    def miscounts(self) -> Integers:
         return np.asarray(np.abs(self.tally.said - self.tally.true))
 
     @cached_property
@@ -34,10 +39,9 @@ class Counted(Judgement):
         found: dict[str, float] = {"n_test": len(groups), "n_test_groups": len(np.unique(groups))}
         if not len(groups):
             return found
-        found |= with_interval("accuracy", self.errors.sum(axis=1) == 0, groups)
+        found |= with_interval("accuracy", self.miscounts.sum(axis=1) == 0, groups)
         found |= self._of(np.arange(len(self.means)))
         return found | {
-            f"{HEADLINE}_by_file": found[HEADLINE],
             "n_test_things": int(tally.true.sum()),
             "n_classes": len(self.means),
             "n_untested_classes": int(np.sum(~tally.true.any(axis=0))),
@@ -47,18 +51,12 @@ class Counted(Judgement):
         tally = self.tally
         trivial = np.abs(self.means - tally.true) * tally.is_known
         return {
-            **tally.ratio(HEADLINE, self.errors, tally.true, classes),
+            **tally.ratio(HEADLINE, self.miscounts, tally.true, classes),
             **tally.f1(classes),
             **tally.ratio("recall", tally.right, tally.true, classes),
             **tally.ratio("precision", tally.right, tally.said, classes),
             BASELINE: float(trivial[:, classes].sum() / max(1, tally.true[:, classes].sum())),
         }
-
-    def compared(self) -> tuple[Array, Array]:
-        said, true = (
-            np.array([row.tobytes() for row in rows]) for rows in (self.tally.said, self.tally.true)
-        )
-        return said, true
 
     def by_class(self) -> list[dict[str, object]]:
         classes, is_known = self.tally.truth.classes.tolist(), self.tally.is_known
@@ -80,34 +78,29 @@ class Counted(Judgement):
         tally, truth = self.tally, self.tally.truth
 
         def mistake(image: int) -> Mistake:
-            name = truth.classes[label := self.errors[image].argmax()]
+            name = truth.classes[label := self.miscounts[image].argmax()]
             true, said = (f"{counts[image, label]:,} {name}" for counts in (tally.true, tally.said))
             sureness = [f.confidence for f in tally.answers[image].found if f.label == name]
             file, mean = truth.names[image].decode(), float(np.mean(sureness or 0.5))
             return Mistake(truth.rows[image], file, true, said, mean)
 
-        errors = self.errors.max(axis=1, initial=0).astype(float)
+        errors = self.miscounts.max(axis=1, initial=0).astype(float)
         return list(map(mistake, surest_of_each(errors, truth.groups, count)))
 
-    def outcomes(self) -> Outcomes:
-        """Whether each mark was found, and whether there was no first, second, … wrong find."""
-        truth, found = self.tally.truth, dict[Hashable, tuple[bool, int]]()
-        for (image, label), marks in self.tally.pairs.items():
-            true, wrong = int(self.tally.true[image, label]), int(np.sum(marks < 0))
-            rights = [
-                *np.isin(range(true), marks).tolist(),
-                *(n >= wrong for n in range(true + SPARE)),
-            ]
-            key, thing = (
-                (int(truth.rows[image]), str(truth.classes[label])),
-                int(truth.groups[image]),
-            )
-            found |= {(*key, n): (right, thing) for n, right in enumerate(rights)}
-        return found
+    def errors(self) -> Errors:
+        return errors_by_row(self.tally.truth, self.miscounts.sum(axis=1))
 
-    def confidences(self) -> tuple[Floats, Array]:
+    def recorded_errors(self, rows: Iterable[Mapping[str, str]]) -> Errors:
+        tally = self.tally
+        said, is_recorded = tally.said.copy(), np.zeros(len(tally.said), bool)
+        for image, label, row in recorded_cells(rows, tally.truth):
+            if label is not None and tally.is_known[image, label]:
+                said[image, label], is_recorded[image] = int(row["count"]), True
+        return errors_by_row(tally.truth, np.abs(said - tally.true).sum(axis=1), is_recorded)
+
+    def confidences(self) -> tuple[Floats, Array, Array]:
         """A count has none."""
-        return np.empty(0), np.empty(0, bool)
+        return np.empty(0), np.empty(0, bool), np.empty(0, int)
 
     def draw_classes(self, path: Path, title: str) -> None:
         from selftaught.tasks.counting.plots import plot_counts

@@ -37,7 +37,7 @@ class Counting(Task):
         return fit_counter(lesson, effort)
 
     def judge(self, trial: Trial) -> Counted:
-        predictor, answers, truth, _ = trial
+        predictor, answers, truth = trial
         assert isinstance(predictor, Counter)
         places = np.flatnonzero(fully_marked(truth).any(axis=1))
         means = np.pad(predictor.means, (0, len(truth.classes) - len(predictor.means)))
@@ -53,7 +53,9 @@ class Counting(Task):
 
     def verdict(self, figures: Figures) -> Verdict:
         if unknown := why_unknown(figures, HEADLINE):
-            return Verdict(figures, HEADLINE, f"{unknown} Only fully marked images count.")
+            return Verdict(
+                figures, HEADLINE, f"{unknown} Only fully marked images count.", is_error=True
+            )
         trivial = (
             f"Always answering the mean count would be {percent(figures[BASELINE], figures)} out."
         )
@@ -66,7 +68,7 @@ class Counting(Task):
             figure(figures, "f1"),
             f"{figure(figures, HEADLINE)} on {tested(figures)}",
         ]
-        return Verdict(figures, HEADLINE, "", MEANINGS, lines, remarks, trivial)
+        return Verdict(figures, HEADLINE, "", MEANINGS, lines, remarks, trivial, is_error=True)
 
     def purpose(self, predictor: Predictor) -> str:
         return f"finds and counts these: {listing(predictor.classes.tolist(), 30)}."

@@ -8,7 +8,7 @@ from selftaught.compute.blocks import LOCAL
 from selftaught.config.params import Params
 from selftaught.core.errors import listing
 from selftaught.dataset.sets import LabeledSet, Pool
-from selftaught.evaluation.verdict import FEWEST_THINGS, Figures, Verdict, figure, repeats_remark
+from selftaught.evaluation.verdict import FEWEST_THINGS, Figures, Verdict, figure
 from selftaught.features.spots import fit_spotter
 from selftaught.features.store import FeatureStore
 from selftaught.tasks.inspection import turning
@@ -67,7 +67,7 @@ class Inspection(Naming):
                 lines.append(f"{figure(figures, key)} on {count:,} {side} test images")
             else:
                 unknown.append(_not_known(figures, key, side, things))
-        remarks = _remarks(figures) + repeats_remark(figures, name)
+        remarks = _remarks(figures)
         if not unknown:
             lines.insert(0, figure(figures, "auroc"))
             if figures["n_classes"] > 2:
@@ -128,9 +128,6 @@ def _remarks(figures: Figures) -> list[str]:
             f"product, and the rate that was asked for needs {figures['n_good_needed']:,}. Images "
             "that look alike count as one part, unless data/groups.csv says otherwise."
         )
-    if "false_alarms_by_file" in figures:
-        share = figures["false_alarms_by_file"]
-        remarks.append(f"On other shots of the good training parts, {share:.0%} are false alarms.")
     if count := figures.get("n_kinds_never_caught"):
         remarks.append(
             f"{count:,} of the kinds of defect in the test set {'was' if count == 1 else 'were'} "

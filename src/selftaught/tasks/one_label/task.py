@@ -11,7 +11,7 @@ from selftaught.evaluation.verdict import (
     Verdict,
     figure,
     percent,
-    repeats_remark,
+    spoken,
     tested,
     why_unknown,
 )
@@ -39,25 +39,24 @@ class OneLabel(Naming):
 
     def judge(self, trial: Trial) -> Named:
         probabilities = np.array([answer.probabilities for answer in trial.answers])
-        return Named(trial.truth, probabilities, trial.lesson.repeats if trial.lesson else None)
+        return Named(trial.truth, probabilities)
 
     def verdict(self, figures: Figures) -> Verdict:
         name = accuracy_to_go_by(figures)
         if unknown := why_unknown(figures, name):
             return Verdict(figures, name, unknown)
-        remarks, floor = repeats_remark(figures, name), figures["majority_accuracy"]
+        remarks, floor = [], figures["majority_accuracy"]
         if name == "balanced_accuracy":
-            plain, trivial = (percent(share, figures) for share in (figures["accuracy"], floor))
-            remarks.append(
-                f"Balanced accuracy counts every class equally. Of all images {plain} are right, "
-                f"but always answering the largest class would get {trivial}."
-            )
+            remarks.append("Balanced accuracy counts every class equally, however rare it is.")
             floor = 1 / figures["n_test_classes"]
         if figures[f"{name}_low"] <= floor:
             verb = "is" if figures[name] <= floor else "may be"
             remarks.append(f"The model {verb} no better than always answering the commonest class.")
         lines = [f"{figure(figures, name)} on {tested(figures)}"]
-        trivial = f"Always answering the commonest class would get {percent(floor, figures)}."
+        trivial = (
+            f"Always answering the commonest class would get {percent(floor, figures)} "
+            f"{spoken(name)}."
+        )
         return Verdict(figures, name, "", {name: MEANINGS[name]}, lines, remarks, trivial)
 
     def purpose(self, predictor: Predictor) -> str:

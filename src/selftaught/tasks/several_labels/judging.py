@@ -1,19 +1,26 @@
 """The figures of a model that gives an image several labels. Unknown states never count."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from selftaught.compute.statistics import class_weights
-from selftaught.core.arrays import Array, Floats, Integers, sigmoid
+from selftaught.core.arrays import Array, Floats, Integers
 from selftaught.dataset.sets import LabeledSet
+from selftaught.evaluation.contest import Errors
 from selftaught.evaluation.efficiency import COUNTS, Point
-from selftaught.evaluation.judgement import COLUMNS, Judgement, Mistake, Outcomes, surest_of_each
+from selftaught.evaluation.judgement import (
+    COLUMNS,
+    Judgement,
+    Mistake,
+    errors_by_row,
+    recorded_cells,
+    surest_of_each,
+)
 from selftaught.evaluation.scores import class_row, with_interval
-from selftaught.heads.repeats import MOST_OF_A_CLASS, SMALLEST_DROP
 from selftaught.labels.rows import NONE
 from selftaught.tasks.several_labels.ridges import Ridges
 from selftaught.tasks.tally import Tally
@@ -39,8 +46,6 @@ class Tagged(Judgement):
     truth: LabeledSet
     probabilities: Floats  # for each of its classes
     thresholds: Floats
-    by_file: "Tagged | None" = None  # if look-alikes flattered it, what it was before
-    pairs: Integers = field(default_factory=lambda: np.empty((0, 2), int))
     tally: Tally | None = None  # if the answers have places
 
     @classmethod
@@ -83,14 +88,7 @@ class Tagged(Judgement):
         }
         if self.tally and self.tally.true.any():
             found |= self.tally.f1(np.flatnonzero(self.tally.true.any(axis=0)))
-        by_file = self.by_file.figures if self.by_file else found
-        return found | {f"{k}_by_file": by_file[k] for k in (HEADLINE, "accuracy") if k in by_file}
-
-    def compared(self) -> tuple[Array, Array]:
-        """Each image's set of classes as one value, without those that are not known."""
-        sets = self.said & (self.truth.states >= 0), self.truth.states == 1
-        said, truth = (np.array([row.tobytes() for row in rows]) for rows in sets)
-        return said, truth
+        return found
 
     def by_class(self) -> list[dict[str, object]]:
         groups, rows = self.truth.groups, []
@@ -140,42 +138,21 @@ class Tagged(Judgement):
 
         return list(map(mistake, surest_of_each(sureness.max(axis=1), self.truth.groups, count)))
 
-    def for_new_things(
-        self, ridges: Ridges, X: Floats, look_alikes: Sequence[Integers]
-    ) -> "Tagged":
-        """Without the labels of each image's look-alikes, if that lowers the figures by more than
-        chance. The `ridges` stand in for the model, which loses what they lose."""
-        sizes = np.sum(ridges.states == 1, axis=0)
-        removed = [
-            found
-            if np.all(np.sum(ridges.states[found] == 1, axis=0) <= MOST_OF_A_CLASS * sizes + 1)
-            else found[:0]
-            for found in look_alikes
-        ]
-        plain, shares = (
-            ridges.head.scores(X),
-            self.probabilities[:, : len(sizes)].clip(1e-6, 1 - 1e-6),
-        )
-        odds, centred = np.log(shares / (1 - shares)), plain - plain.mean(axis=0)
-        slopes = np.sum(centred * odds, axis=0) / (np.sum(centred**2, axis=0) + 1e-9)
-        lowered = sigmoid(odds + slopes.clip(min=0) * (ridges.without(X, removed) - plain))
-        wary = Tagged.of(self.truth, lowered, self.thresholds[: len(sizes)])
-        before, after = (
-            mean_average_precision(t.probabilities, self.truth.states) for t in (self, wary)
-        )
-        if before - after < SMALLEST_DROP or wary.contest(self.outcomes()).direction != "worse":
-            return self
-        return replace(wary, by_file=self)
+    def errors(self) -> Errors:
+        return errors_by_row(self.truth, self.is_wrong.sum(axis=1))
 
-    def outcomes(self) -> Outcomes:
-        truth, (images, classes) = self.truth, np.nonzero(self.truth.states >= 0)
-        keys = zip(truth.rows[images].tolist(), truth.classes[classes].tolist(), strict=True)
-        rights, things = ~self.is_wrong[images, classes], truth.groups[images]
-        return dict(zip(keys, zip(rights.tolist(), things.tolist(), strict=True), strict=True))
+    def recorded_errors(self, rows: Iterable[Mapping[str, str]]) -> Errors:
+        said, is_recorded = np.zeros_like(self.said), np.zeros(len(self.said), bool)
+        for image, label, _ in recorded_cells(rows, self.truth):
+            is_recorded[image] = True
+            if label is not None:
+                said[image, label] = True
+        is_wrong = (self.truth.states >= 0) & (said != (self.truth.states == 1))
+        return errors_by_row(self.truth, is_wrong.sum(axis=1), is_recorded)
 
-    def confidences(self) -> tuple[Floats, Array]:
-        is_found = self.said & (self.truth.states >= 0)
-        return self.probabilities[is_found], self.truth.states[is_found] == 1
+    def confidences(self) -> tuple[Floats, Array, Array]:
+        found = np.nonzero(self.said & (self.truth.states >= 0))
+        return self.probabilities[found], self.truth.states[found] == 1, self.truth.groups[found[0]]
 
     def draw_classes(self, path: Path, title: str) -> None:
         from selftaught.tasks.several_labels.plots import plot_findings

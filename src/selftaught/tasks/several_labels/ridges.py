@@ -3,8 +3,6 @@
 *States* have a row an image and a column a class: 1 if it has it, 0 if not, and −1 if unknown.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from selftaught.core.arrays import Array, Floats, Integers, sigmoid
@@ -38,14 +36,6 @@ class Ridges:
         scores = np.zeros(self.states.shape, np.float32)
         for rows, columns, solution in self.parts:
             scores[np.ix_(rows, columns)] = solution.left_out(groups[rows])
-        return scores
-
-    def without(self, X: Floats, removed: Sequence[Integers]) -> Floats:
-        """For other rows, each without its own set of the fitted ones."""
-        scores = self.head.scores(X)
-        for rows, columns, solution in self.parts:
-            own = [np.flatnonzero(np.isin(rows, each)) for each in removed]
-            scores[:, columns] = solution.without(X, own)
         return scores
 
 

@@ -10,13 +10,11 @@ from selftaught.core.arrays import Floats
 from selftaught.core.errors import listing
 from selftaught.dataset.sets import LabeledSet
 from selftaught.evaluation.baselines import LEARNED, PIXELS, Comparison, baselines, small_pixels
-from selftaught.evaluation.judgement import MOST_PAIRS
 from selftaught.evaluation.verdict import (
     Figures,
     Verdict,
     figure,
     percent,
-    repeats_remark,
     tested,
     why_unknown,
 )
@@ -64,18 +62,11 @@ class SeveralLabels(Task):
         return train_each_class(lesson.train.classes, _ridges(lesson), lesson.things, found)
 
     def judge(self, trial: Trial) -> Tagged:
-        predictor, answers, truth, lesson = trial
+        predictor, answers, truth = trial
         assert isinstance(predictor, EachClass)
         plain = Tagged.of(truth, np.array([a.probabilities for a in answers]), predictor.thresholds)
         has_places = predictor.says_where and all(all(answer.size) for answer in answers)
-        tally = Tally(truth, answers) if has_places else None
-        if not lesson:
-            return replace(plain, tally=tally)
-        alikes = lesson.material.look_alikes(truth.rows, lesson.train.rows)
-        wary = plain.for_new_things(_ridges(lesson), lesson.store.of(truth.rows), alikes)
-        flattered = np.flatnonzero((wary.is_wrong & ~plain.is_wrong).any(axis=1))
-        pairs = [(truth.rows[i], lesson.train.rows[alikes[i][0]]) for i in flattered[:MOST_PAIRS]]
-        return replace(wary, pairs=np.array(pairs, int).reshape(-1, 2), tally=tally)
+        return replace(plain, tally=Tally(truth, answers) if has_places else None)
 
     def compare(
         self, lesson: Lesson, test: LabeledSet, untrained: FeatureStore, headline: str
@@ -97,7 +88,7 @@ class SeveralLabels(Task):
     def verdict(self, figures: Figures) -> Verdict:
         if unknown := why_unknown(figures, HEADLINE):
             return Verdict(figures, HEADLINE, unknown)
-        remarks, chance = repeats_remark(figures, HEADLINE), figures[f"chance_{HEADLINE}"]
+        remarks, chance = [], figures[f"chance_{HEADLINE}"]
         if "precision" in figures:
             found, right = (percent(figures[key], figures) for key in ("recall", "precision"))
             remarks.append(

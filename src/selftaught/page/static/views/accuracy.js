@@ -15,7 +15,7 @@ function recallTable(recalls) {
   const line = (row) => el("tr", {},
     el("th", { scope: "row" }, spoken(row.class)), el("td", {}, row.images && el("progress", { value: row.recall })),
     el("td", { className: "faint" }, row.images && between([row.recall_low, row.recall_high])),
-    el("td", {}, row.images ? `${percent(row.recall)} of ${row.images.toLocaleString("en")}` : "not tested"));
+    el("td", {}, row.images ? `${percent(row.recall)} of ${row.images.toLocaleString("en")}` : row.isFew ? "too few to tell" : "not tested"));
   return el("table", {}, el("caption", {}, "Share of each class that it gets right, with its 95% interval"), recalls.map(line));
 }
 

@@ -1,0 +1,176 @@
+"""Estimating the figures for new objects, when test images are other shots of training images.
+
+It is one experiment for every task. The test images are dealt into folds, and for each fold the
+task is fitted again without the training images that look like that fold's. Each image is then
+answered twice: by its own fold's model, which has not seen its look-alikes, and by the next
+fold's, which has. The two were fitted alike, so their difference is what the look-alikes give.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from selftaught.compute.blocks import Rows
+from selftaught.core.arrays import Integers
+from selftaught.dataset.sets import LabeledSet
+from selftaught.evaluation.contest import Contest, Errors
+from selftaught.evaluation.judgement import MOST_PAIRS, Judgement
+from selftaught.features.things import clustered
+from selftaught.heads.repeats import CHANCE, MOST_ASKED, MOST_FITTED, MOST_OF_A_CLASS, SMALLEST_DROP
+from selftaught.tasks.answer import Answer
+from selftaught.tasks.lesson import Effort, Lesson
+from selftaught.tasks.predictor import stored_answers
+from selftaught.tasks.task import Task, Trial
+
+FOLDS = 4
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """A model's judgement on the test set and, if repeated shots flatter it, what they give it."""
+
+    judgement: Judgement  # of the model itself, which every mistake and picture comes from
+    with_repeats: Judgement | None = None  # these two are of the models of the folds
+    without_repeats: Judgement | None = None
+    # (pairs, 2): the rows of some test images, each beside a training image that it repeats
+    pairs: Integers = field(default_factory=lambda: np.empty((0, 2), int))
+
+    @property
+    def has_repeats(self) -> bool:
+        return self.without_repeats is not None
+
+    @cached_property
+    def figures(self) -> dict[str, float]:
+        """Those for new objects, each with the model's own as NAME_by_file."""
+        own = self.judgement.figures
+        figures = own | {f"{name}_by_file": own[name] for name in own if f"{name}_low" in own}
+        if not (self.with_repeats and self.without_repeats):
+            return figures
+        unseen = self.without_repeats.figures
+        groups = {name: count for name, count in unseen.items() if name.endswith("_groups")}
+        return (
+            figures | groups | _estimates(own, self.with_repeats.figures, unseen) | {"repeats": 1}
+        )
+
+    def by_class(self) -> list[dict[str, object]]:
+        """`Judgement.by_class`, for new objects."""
+        rows = self.judgement.by_class()
+        if not (self.with_repeats and self.without_repeats):
+            return rows
+        seen, unseen = (
+            {row["class"]: _numbers(row) for row in judgement.by_class()}
+            for judgement in (self.with_repeats, self.without_repeats)
+        )
+        for row in (row for row in rows if row["class"] in unseen):
+            found = _estimates(_numbers(row), seen[row["class"]], unseen[row["class"]])
+            row.update({name: round(value, 4) for name, value in found.items()})
+        return rows
+
+    def errors(self) -> Errors:
+        """`Judgement.errors`, for new objects."""
+        errors = dict(self.judgement.errors())
+        if self.with_repeats and self.without_repeats:
+            seen = self.with_repeats.errors()
+            for row, (count, group) in self.without_repeats.errors().items():
+                errors[row] = (errors[row][0] if count == seen[row][0] else count), group
+        return errors
+
+
+def evaluated(task: Task, trial: Trial, lesson: Lesson) -> Evaluation:
+    """Judge a trial on stored images, whose model has learned the `lesson`."""
+    plain = Evaluation(task.judge(trial))
+    sample = Rows(np.arange(len(trial.truth))).sample(MOST_ASKED, 0).read()
+    test, train = trial.truth.part(sample), lesson.train
+    look_alikes = [
+        _sparing_each_class(found, train)
+        for found in lesson.material.look_alikes(test.rows, train.rows)
+    ]
+    has_any = np.array([len(found) > 0 for found in look_alikes], bool)
+    if not plain.figures["n_test"] or has_any.mean() < SMALLEST_DROP:
+        return plain
+
+    among_test = dict(enumerate(lesson.material.look_alikes(test.rows, test.rows)))
+    test = replace(test, groups=clustered(test.groups, among_test))
+    fold_of = np.where(has_any, np.unique(test.groups, return_inverse=True)[1] % FOLDS, -1)
+    seen = [trial.answers[index] for index in sample.tolist()]
+    unseen = list(seen)
+    fitted = _fitted_sample(train, look_alikes)
+    for fold in range(FOLDS):
+        own, previous = (np.flatnonzero(fold_of == n) for n in (fold, (fold - 1) % FOLDS))
+        removed = np.unique(np.concatenate([own[:0], *(look_alikes[index] for index in own)]))
+        smaller = _without(lesson, fitted, _sparing_each_class(removed, train))
+        if task.lacking(smaller.train, lesson.params):
+            return plain
+        predictor = task.fit(smaller, Effort.QUICK).predictor
+        for answers, indices in ((unseen, own), (seen, previous)):
+            _put(answers, indices, stored_answers(predictor, lesson.store, test.rows[indices]))
+
+    with_repeats, without = (task.judge(Trial(trial.predictor, a, test)) for a in (seen, unseen))
+    if not _is_flattered(task, with_repeats, without):
+        return plain
+    before, after = with_repeats.errors(), without.errors()
+    hurt = {  # one image of each group
+        after[row][1]: (row, train.rows[found[0]])
+        for row, found in zip(test.rows.tolist(), look_alikes, strict=True)
+        if row in after and after[row][0] > before[row][0]
+    }
+    return Evaluation(
+        plain.judgement, with_repeats, without, np.array([*hurt.values()][:MOST_PAIRS])
+    )
+
+
+def _put(answers: list[Answer], indices: Integers, new: Sequence[Answer]) -> None:
+    for index, answer in zip(indices.tolist(), new, strict=True):
+        answers[index] = answer
+
+
+def _sparing_each_class(removed: Integers, train: LabeledSet) -> Integers:
+    """These training images, but for any that are most of a class: those are how it looks."""
+    has_class = train.presence == 1
+    is_drained = has_class[removed].sum(axis=0) > MOST_OF_A_CLASS * has_class.sum(axis=0)
+    return np.compress(~has_class[removed][:, is_drained].any(axis=1), removed)
+
+
+def _fitted_sample(train: LabeledSet, look_alikes: Sequence[Integers]) -> Integers:
+    """The training images that the folds' models learn from: all, or a sample with every class."""
+    sample = Rows(np.arange(len(train))).sample(MOST_FITTED, 0).read()
+    first_of_each_class = (train.presence == 1).argmax(axis=0)
+    return np.unique(np.concatenate([sample, first_of_each_class, *(f[:3] for f in look_alikes)]))
+
+
+def _without(lesson: Lesson, fitted: Integers, removed: Integers) -> Lesson:
+    """The removed images leave the unlabeled pool too, from which they would be learned again."""
+    pool = lesson.material.pool
+    side = np.setdiff1d(pool.training_side, lesson.train.rows[removed])
+    material = replace(lesson.material, pool=replace(pool, training_side=side))
+    return Lesson(material, lesson.train.part(np.setdiff1d(fitted, removed)), lesson.store)
+
+
+def _is_flattered(task: Task, with_repeats: Judgement, without: Judgement) -> bool:
+    """Whether look-alikes help by more than chance, and by enough to matter."""
+    contest = Contest.of(with_repeats.errors(), without.errors())
+    if contest.lost <= contest.gained or contest.chance / 2 >= CHANCE:  # a one-sided test
+        return False
+    verdict = task.verdict(with_repeats.figures)
+    gaps = (with_repeats.figures[n] - without.figures[n] for n in (verdict.name, *verdict.leading))
+    return max(map(abs, gaps)) >= SMALLEST_DROP
+
+
+def _estimates(
+    own: Mapping[str, float], seen: Mapping[str, float], unseen: Mapping[str, float]
+) -> dict[str, float]:
+    """Each of the model's `own` figures that has an interval, less what the look-alikes give."""
+    found = {}
+    for name in (name for name in own if f"{name}_low" in unseen and name in seen):
+        ceiling = max(1, own[name], unseen[f"{name}_high"])  # only an error can pass 1
+        for end in ("", "_low", "_high"):
+            found[name + end] = float(
+                np.clip(unseen[name + end] + own[name] - seen[name], 0, ceiling)
+            )
+    return found
+
+
+def _numbers(row: Mapping[str, object]) -> dict[str, float]:
+    return {name: value for name, value in row.items() if isinstance(value, float)}
