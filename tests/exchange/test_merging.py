@@ -108,7 +108,7 @@ def test_photographs_are_never_taken_for_masks(start, tmp_path):
 def test_overwriting_keeps_the_marks_that_agree_and_takes_none_outside(start, capsys):
     boxes = "0.png,cat,1,1,2,2\n0.png,dog,5,5,2,2\n1.png,dog,90,90,2,2"
     start({"a.csv": f"file,label,x,y,width,height\n{boxes}"})
-    assert "outside images/1.png" in capsys.readouterr().err
+    assert "outside 1.png" in capsys.readouterr().err
     imported("file,label\n0.png,cat\n0.png,owl", "--overwrite")
     assert stored() == ["0 cat", "0 owl", "1 dog"]
     assert stored(paths.MARKS, ["label"]) == ["0 cat"]

@@ -101,7 +101,7 @@ def test_an_old_file_is_saved_with_named_parts_and_an_unknown_part_is_refused(
 ):
     save_model(path := tmp_path / "model.npz", model)
     images, arrays = tinted(mnist[0][:5]), dict(np.load(path))
-    assert (arrays["format_version"], arrays["part_source"]) == (4, "patches")
+    assert (arrays["format_version"], arrays["part_source"]) == (5, "patches")
     assert np.allclose(
         selftaught.load_model(path).predict_proba(images), model.predict_proba(images)
     )

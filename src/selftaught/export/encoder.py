@@ -34,11 +34,15 @@ def named_features(
     return found
 
 
-def is_unfamiliar(familiarity: Familiarity, X: Tensor) -> Tensor:
+def is_unfamiliar(familiarity: Familiarity, X: Tensor, pixels: Tensor) -> Tensor:
     origin, references = familiarity.origin, familiarity.references.astype(np.float32)
     point, count = (X.part(0, len(origin)) - origin).unit_length(), min(NEIGHBOUR, len(references))
     nearness, _ = (2 * point @ references.T - np.vecdot(references, references)).highest(count)
     is_far: Tensor = 1 - nearness.part(count - 1) > familiarity.limit
+    if familiarity.ordinary:
+        values, (darkest, brightest) = pixels.reshape(1, -1), familiarity.ordinary.light_range
+        light = (values * values).reduce("Sum") / values.reduce("Sum").maximum(1e-6)
+        is_far = is_far("Or", light < darkest)("Or", light > brightest)
     return is_far.reshape(1)
 
 

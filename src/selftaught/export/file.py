@@ -43,7 +43,8 @@ def onnx_file(model: Model, size: tuple[int, ...]) -> bytes:
     features = joined(list(parts.values()))
     found = model.predictor.twin(SeenTwin(features, parts, places, picture.pixels))
     if model.familiarity and model.flags_unfamiliar:
-        found["unfamiliar"] = Output(is_unfamiliar(model.familiarity, features), (1,), np.bool_)
+        flag = is_unfamiliar(model.familiarity, features, picture.pixels)
+        found["unfamiliar"] = Output(flag, (1,), np.bool_)
     for name, output in found.items():
         graph.name(output.tensor.name, name)
     # Preparing a photograph of a digit cannot be expressed, so no other size is taken.

@@ -15,6 +15,7 @@ from selftaught.pixels.packing import unpack
 
 # Of the two logarithms: less than this is too little to matter, however steady the line is.
 HARMLESS_DISTANCE, HARMLESS_LIGHT = 0.1, 0.15
+FAR_LIGHT = 1.5  # the factor beyond the darkest or brightest training image that is unfamiliar
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,12 @@ class Ordinary:
         )
         return np.asarray(np.column_stack(counts) / len(lights))
 
+    @property
+    def light_range(self) -> tuple[float, float]:
+        """The lowest and highest `light_of` of a familiar image. Features hardly show the light."""
+        lights = np.exp(self.levels[:, 1])  # each is 1 too high, as `levels_of` has it
+        return float(lights.min() / FAR_LIGHT - 1), float(lights.max() * FAR_LIGHT - 1)
+
     def arrays(self) -> dict[str, Array]:
         own = {f"ordinary_{name}": np.asarray(value) for name, value in vars(self).items()}
         return own | named(ordinary="ranks")
@@ -59,6 +66,8 @@ def light_of(images: Array) -> Floats:
     if images.ndim == 3:
         return np.concatenate([light_of(unpack(image)[None]) for image in images])
     values = images.reshape(len(images), -1).astype(np.float32)
+    if images.dtype != np.uint8:  # an estimator's run from 0 to 1, and its saved model gets bytes
+        values *= 255
     return np.asarray(np.vecdot(values, values) / np.abs(values).sum(axis=1).clip(min=1e-6))
 
 

@@ -102,11 +102,14 @@ class Model:
         if not (familiarity := self.familiarity):
             return Examined(answers, signs)
         distances, neighbours = familiarity.neighbours(seen.features)
+        is_unfamiliar = distances > familiarity.limit
         if ordinary := familiarity.ordinary:
-            signs[:, :3] = ordinary.ranks(levels_of(distances, light_of(images)), neighbours)
+            light, (darkest, brightest) = light_of(images), ordinary.light_range
+            is_unfamiliar |= (light < darkest) | (light > brightest)
+            signs[:, :3] = ordinary.ranks(levels_of(distances, light), neighbours)
             signs[:, 3] = list(map(predictor.rejects, answers)) if self.promised < 1 else 0
         if self.flags_unfamiliar:
-            flags = (distances > familiarity.limit).tolist()
+            flags = is_unfamiliar.tolist()
             answers = [a._replace(unfamiliar=flag) for a, flag in zip(answers, flags, strict=True)]
         return Examined(answers, signs)
 
