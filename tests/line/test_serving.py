@@ -20,6 +20,7 @@ from PIL import Image
 from benchmarks.project import Project
 from selftaught import load_model
 from selftaught.cli.models import on_duty
+from selftaught.config import paths
 from selftaught.core.limits import MAX_UPLOAD_BYTES
 from selftaught.line import duty
 from selftaught.line.connections import MOST_CONNECTIONS
@@ -72,6 +73,17 @@ def test_each_answer_names_its_model_and_has_its_row(client, models, frames, dig
     Path("record.csv").unlink()
     Path("record.csv").mkdir()
     assert client().post("/predict", data=frames[0]).status_code == 503
+
+
+@pytest.mark.parametrize("given", [None, "data/models/model.npz", "link.npz"])
+def test_an_experiment_does_not_put_its_model_into_service(models, given):
+    Path("dvc.yaml").touch()
+    paths.MODEL.parent.mkdir(parents=True)
+    shutil.copy(models[0], paths.MODEL)
+    Path("link.npz").symlink_to(paths.MODEL)
+    runner = on_duty(given and Path(given), pages=None, provider=None)
+    shutil.copy(models[1], paths.MODEL)
+    assert runner.current().id == load_model(models[0]).id
 
 
 def test_health_and_the_record_tell_of_change_until_it_ends(client, frames):

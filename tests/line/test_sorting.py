@@ -47,22 +47,22 @@ def sort(models):
     return run
 
 
-def test_each_picture_gets_one_row_and_so_does_a_broken_file(models, frames, digits, sort):
+def test_each_judgement_gets_a_row_and_so_does_a_broken_file(models, frames, digits, sort):
     for name, content in (("=a.png", frames[0]), ("b|c.png", frames[1]), ("cut.png", b"no")):
         Path("in", name).write_bytes(content)
     for _ in range(2):
         with pytest.raises(SystemExit, match="1 of the files could not be read"):
             run_command("sort", "in", "--into", "out", "--model", models[0])
     found = rows()
-    assert (
-        ",".join(found[0]) == "time,file,sha256,label,confidence,oddness,model,changed,destination"
-    )
-    assert [row["label"] for row in found] == [*digits[1][400:402], ""]
+    header = "time,file,sha256,label,confidence,oddness,model,changed,destination,decision"
+    assert ",".join(found[0]) == header
+    assert [row["label"] for row in found] == [*digits[1][400:402], ""] * 2
+    assert [row["decision"] == "unreadable" for row in found] == [False, False, True] * 2
     for row in found:
         assert row["model"] == sha256(models[0].read_bytes()).hexdigest()[:12]
         assert row["sha256"] == sha256(Path(row["file"]).read_bytes()).hexdigest()
         assert datetime.fromisoformat(row["time"]).tzinfo
-    assert sorted(row["destination"] for row in found) == ["", *filed()]
+    assert sorted(row["destination"] for row in found) == sorted(["", *filed()] * 2)
 
 
 def test_a_corrected_label_moves_the_copy_unless_the_user_has(sort, frames):
@@ -78,7 +78,7 @@ def test_a_corrected_label_moves_the_copy_unless_the_user_has(sort, frames):
     assert "Would move 2" in sort("dog", is_trial=True) and (filed(), rows()) == before
     assert "Moved 2" in sort("dog")
     expected = ["cat/edited.png", "dog/a.png", "dog/edited.png", "dog/twin.png", "mine/moved.png"]
-    assert filed() == expected and len(rows()) == 7
+    assert filed() == expected and len(rows()) == 8
 
     os.rename("out/dog/a.png", "out/cat/a.png")  # back to where `sort` once had it
     os.rename("in/edited.png", "in/renamed.png")

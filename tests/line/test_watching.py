@@ -20,14 +20,13 @@ from benchmarks.project import Project
 from selftaught import load_model
 from selftaught.cli.models import on_duty
 from selftaught.formats.folders import SORTED
-from selftaught.line import arrivals
 from selftaught.line.record import Record
 from selftaught.line.shelves import Shelves
 from selftaught.line.sorting import Sorter
-from selftaught.line.watching import Watcher
+from selftaught.line.watching import HOLD_SECONDS, Watcher
 from tests.helpers import run_command
 
-on_linux = pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells of closed files")
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="only Linux shows open files")
 
 
 @pytest.fixture(autouse=True)
@@ -71,7 +70,6 @@ def watching(model, into="out"):
             thread.join()
 
 
-@on_linux
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(2))
 def test_arrivals_overwrites_removals_and_kills_lose_and_double_nothing(models, frames, seed):
@@ -115,16 +113,17 @@ def test_arrivals_overwrites_removals_and_kills_lose_and_double_nothing(models, 
     assert load_model(models[0]).predict(filed).tolist() == [row.label for row in rows()]
 
 
+@on_linux
 def test_a_file_is_sorted_once_and_only_when_it_is_whole(models, frames):
     with watching(models[0]):
         with open("in/slow.png", "wb", buffering=0) as file:
             file.write(frames[0][:-40])
-            time.sleep(1.6)
+            time.sleep(HOLD_SECONDS + 0.6)
             assert not rows()
             file.write(frames[0][-40:])
         until(copies)
         os.rename("in/slow.png", "in/renamed.png")
-        Path("in/renamed.png").touch()
+        Path("in/renamed.png").chmod(0o600)
         Image.new("L", (9, 9)).save("in/renamed_mask.png")
         Path("in/a.skip.png").write_bytes(frames[1])
         Path("in/pieces.png").write_bytes(frames[2][:50])
@@ -146,14 +145,16 @@ def test_it_outlives_bad_files_and_a_folder_that_vanishes(models, frames, capsys
         os.symlink("loop.png", "in/loop.png")
         os.mkfifo("in/pipe.png")
         Path("in/broken.png").write_bytes(b"no")
-        until(rows)
+        until(copies)
         shutil.rmtree("in")
         until(lambda: "in: is gone" in capsys.readouterr().err)
         Path("in").mkdir()
-        arrive("a.png", frames[0], 1)
+        arrive("a.png", frames[0], 2)
         os.remove("in/a.png")
-        arrive("b.png", frames[0], 2)
+        arrive("b.png", frames[0], 3)
     assert [bool(row.label) for row in rows()] == [False, True, True]
+    assert rows()[0][-2:] == ("_unreadable/broken.png", "unreadable")
+    assert Path("out/_unreadable/broken.png").read_bytes() == b"no"
 
 
 def test_a_target_that_is_moved_away_comes_back_marked_and_empty(models, frames):
@@ -182,20 +183,6 @@ def test_frames_wait_out_a_full_disk_also_across_a_restart(models, frames, faili
     with watching(models[0]):
         until(lambda: copies().total() == 2)
     assert copies() == Counter(frames[:2]) and len(rows()) == 2
-
-
-def test_without_events_the_folder_is_scanned_and_read_errors_pass(models, frames, monkeypatch):
-    def failing_once(path):
-        monkeypatch.setattr(arrivals, "_steady", steady)
-        raise OSError(errno.EIO, "Input/output error", path)
-
-    steady = arrivals._steady
-    monkeypatch.setattr(arrivals.Arrivals, "on_any_event", lambda *_: None)
-    monkeypatch.setattr(arrivals, "_steady", failing_once)
-    with watching(models[0]):
-        arrive("latest.png", frames[0], 1)
-        arrive("latest.png", frames[1], 2)
-    assert copies() == Counter(frames[:2])
 
 
 @pytest.mark.parametrize("has_record", [True, False])

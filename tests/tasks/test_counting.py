@@ -191,7 +191,7 @@ def test_the_commands_and_the_server(model, tmp_path, monkeypatch, capsys):
     assert not (tmp_path / "sorted").exists()
 
     record = Record(tmp_path / "record.csv")
-    client = application(Duty(path, lambda: model, lambda: model), record).test_client()
+    client = application(Duty(path, lambda: model), record).test_client()
     full, empty = (
         client.post("/predict", data=(folder / f"{n}.png").read_bytes()).json for n in "ab"
     )

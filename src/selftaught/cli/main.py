@@ -131,14 +131,8 @@ def parser() -> ArgumentParser:
     add("--model", **MODEL)
     add("--check-on", metavar="DIR", type=_path, help="default: the project's images")
     add = command("report", "cli.report.report", "write the results as one page").add_argument
-    add(
-        "file",
-        metavar="FILE",
-        type=_path,
-        nargs="?",
-        default=Path("report.html"),
-        help="default: %(default)s",
-    )
+    default = "default: report.html, or record.html with --record"
+    add("file", metavar="FILE", type=_path, nargs="?", help=default)
     add("--record", metavar="FILE", type=_path, help="sum up this record of sort or serve instead")
 
     add = command(

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,16 @@ def chosen_model(model: Path | None, pages: int | str | None, provider: str | No
 
 
 def on_duty(model: Path | None, choose: Callable[..., Model] = chosen_model, **rest: Any) -> Duty:
-    """Whatever replaces the file later is taken by name."""
-    path = model or paths.MODEL
-    return Duty(path, lambda: choose(model=path, **rest), lambda: choose(model=model, **rest))
+    """Return a model runner that takes up whatever the user puts in the model file's place.
+
+    A project's own model file is read only once, since every experiment rewrites it."""
+    followed = None if not model or _is_pipeline_output(model) else model
+    return Duty(followed, partial(choose, model=model, **rest))
+
+
+def _is_pipeline_output(model: Path) -> bool:
+    """Return whether this is the file that some project's pipeline writes, or a link to it."""
+    return any(
+        (folder / "dvc.yaml").exists() and (folder / paths.MODEL).resolve() == model.resolve()
+        for folder in {*model.absolute().parents, *model.resolve().parents}
+    )

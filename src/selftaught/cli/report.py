@@ -35,7 +35,8 @@ EARLIER = (
 )
 
 
-def report(file: Path, record: Path | None) -> None:
+def report(file: Path | None, record: Path | None) -> None:
+    file = file or Path("record.html" if record else "report.html")
     if file.suffix.lower() not in (".html", ".htm"):
         raise UserError(f"{file}: is the file to write, so end its name with .html.")
     if record:
@@ -80,6 +81,7 @@ def report(file: Path, record: Path | None) -> None:
 
 
 def _of_record(file: Path, record: Record) -> None:
+    record.path.stat()  # a missing file is not an empty record
     if not (summary := summary_of(record)).total.parts:
         raise UserError(f"{record.path}: has no rows yet. `sort` and `serve --record` add them.")
     save_sheet(

@@ -1,267 +1,169 @@
-"""Reading each frame that arrives in a folder, once, as soon as it is whole.
+"""Reading the frames that arrive in a folder into the spool.
 
-Linux says when a file is closed or moved in, and then it is read at once. Any other file, such as
-one on a share that gives no events, is read when it has been quiet for a while.
+The rule is the same on every system: a file is read when it has not changed for two polls. The
+spool tells a new frame from one that was moved, and the watcher a whole one from a part.
 """
 
 import os
-import sys
 import threading
-import time
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from hashlib import sha256
+from functools import cache
+from heapq import nlargest
 from pathlib import Path
-
-from watchdog import events
-from watchdog.observers import Observer
-from watchdog.observers.api import BaseObserver
 
 from selftaught.core.errors import UserError
 from selftaught.core.writers import being_written
-from selftaught.formats.folders import CLUTTER, SORTED, Parts, walk, without
+from selftaught.formats.folders import Parts
 from selftaught.formats.masks import find_masks, stem_of, without_mask_word
-from selftaught.formats.source import PICTURES, raw_twins
+from selftaught.formats.source import PICTURES, _is_picture, raw_twins
 from selftaught.line.faults import Faults
 from selftaught.line.record import now
-from selftaught.line.spool import Frame, Seen, Spool
-from selftaught.line.stamps import stamp_of
+from selftaught.line.scanning import Scanner
+from selftaught.line.spool import Frame, Spool
+from selftaught.line.stamps import modified, stamp_of
 
-TICK_SECONDS, QUIET_SECONDS = 0.25, 1.0
-BUSY_SHARE, IDLE_SHARE = 0.2, 0.01  # of a core, for scans that find something and nothing
+POLL_SECONDS, STILL_POLLS = 0.05, 2
+RETRY_POLLS = 3  # more, after a file could not be read
+MOST_READ = 200  # files a poll, so that a large batch does not hide a frame that stays briefly
 MOST_OLD = 64  # frames that wait, beyond which those from before the watch stay where they are
-EVENTS: list[type[events.FileSystemEvent]] = [
-    *(events.FileCreatedEvent, events.FileModifiedEvent, events.FileClosedEvent),
-    *(events.FileMovedEvent, events.FileDeletedEvent),
-]
+UNFILLED = bytes(64)  # how a file ends whose writer has reserved room and not yet filled it
 
 
-class Arrivals(events.FileSystemEventHandler):
-    """Of one folder."""
+class Arrivals:
+    """Reads the frames of one watched folder, on a thread of its own."""
 
     def __init__(self, folder: Path, leave_out: Path, exclude: Sequence[str], spool: Spool) -> None:
         self._folder, self._top = folder, os.path.join(os.path.abspath(folder), "")
-        self._leave_out, self._exclude, self._spool = leave_out, exclude, spool
-        self._lock, self._faults = threading.RLock(), Faults()
-        self._written = set[str]()  # since they were last read, so even equal bytes are a new frame
-        self._unsettled: dict[str, tuple[str, float]] = {}  # each one's stamp, and since when
-        self._old: dict[str, None] = {}  # settled, but not read yet
+        self._scanner = Scanner(os.path.abspath(folder), str(leave_out), exclude)
+        self._spool, self._lock, self._faults = spool, threading.Lock(), Faults()
+        self._unread: dict[str, tuple[str, int]] = {}  # each one's stamp, and since which poll
+        self._old: dict[str, str] = {}  # the stamps of the unread files from before the watch
+        self._backlog = deque[str]()  # those of them that wait for room in the spool
         self._by_stem: dict[str, set[str]] = defaultdict(set)
-        self._observer: BaseObserver | None = None
-        self._watched: tuple[int, int] | None = None  # the folder's device and inode
-        self._next_scan, self._has_scanned = 0.0, False
+        self._polls = 0
 
     @contextmanager
     def reading(self, stop: threading.Event) -> Iterator[None]:
-        """Sets `stop` when it ends, for whatever reason."""
+        """Poll while the block runs. Set `stop` when the polling ends, for whatever reason."""
 
         def run() -> None:
             try:
-                while not stop.wait(TICK_SECONDS):
-                    self._look()
+                while not stop.wait(POLL_SECONDS):
+                    self.poll()
             except BaseException as error:
                 failures.append(error)
                 stop.set()
 
         failures: list[BaseException] = []
-        self._look()
+        self.poll()
         (thread := threading.Thread(target=run)).start()
         try:
             yield
         finally:
             stop.set()
             thread.join()
-            self._stop_observing()
         if failures:
             raise failures[0]
 
+    def poll(self) -> None:
+        """Look for changes once, and read the files that have stopped changing."""
+        with self._faults.outlived("folder", "Its pictures are sorted when it is back."):
+            if not self._folder.is_dir():
+                raise UserError(f"{self._folder}: is gone.")
+        if "folder" not in self._faults:
+            with self._faults.outlived("reading", "It is tried again."):
+                self._note(self._scanner.poll())
+                self._read_still_files()
+
     @property
     def files(self) -> list[Path]:
+        """The pictures that are in the folder."""
         with self._lock:
             return [Path(path) for paths in self._by_stem.values() for path in paths]
 
     def is_companion(self, path: str, classes: Sequence[str]) -> bool:
-        """A mask, or a raw file beside its JPEG."""
+        """Return whether a file is another picture's mask, or a raw file beside its JPEG."""
         if not (parts := self._parts(path)):
             return False
         stems = stem_of(parts[-1]), without_mask_word(stem_of(parts[-1]))[0]
         with self._lock:
             akin = {other for stem in stems for other in self._by_stem.get(stem, ())}
-        files = sorted({parts, *filter(None, map(self._parts, akin))})
+        files = sorted({parts, *map(self._parts, akin)})
         masks = find_masks(self._folder, files, classes) if files[1:] else []
         return parts in raw_twins(files) or any(mask.path == parts for mask in masks)
 
-    def on_any_event(self, event: events.FileSystemEvent) -> None:
-        if event.is_directory:
-            return
-        path, target = os.fsdecode(event.src_path), os.fsdecode(event.dest_path)
-        with (
-            self._lock,
-            self._faults.outlived("events", "The folder is scanned for what that hid."),
-        ):
-            if event.event_type == events.EVENT_TYPE_MOVED and self._is_wanted(target):
-                if path in self._written or path not in self._spool.seen:
-                    self._written.add(target)
-                else:  # only its name is new
-                    self._spool.note(target, self._spool.seen[path])
-                self._read(target)
-            if event.event_type in (events.EVENT_TYPE_MOVED, events.EVENT_TYPE_DELETED):
-                self._forget([path] * (not stamp_of(path)))
-            elif self._is_wanted(path) and event.event_type == events.EVENT_TYPE_CLOSED:
-                self._read(path)
-            elif self._is_wanted(path):
-                self._written.add(path)
-                self._unsettled.setdefault(path, ("", 0))
+    def _note(self, changes: dict[str, str]) -> None:
+        """Queue the changed files for reading, and tell the spool which are gone."""
+        self._polls += 1
+        seen, gone = self._spool.seen, []
+        for path, stamp in changes.items():
+            self._index(path, is_present=bool(stamp))
+            self._unread.pop(path, None)
+            self._old.pop(path, None)
+            known = seen.get(path)
+            if not stamp:
+                gone.append(path)
+            elif self._polls == 1 and not known:
+                self._old[path] = stamp
+            elif not known or known.stamp != stamp:
+                self._unread[path] = stamp, self._polls
+        if self._polls == 1:
+            self._backlog.extend(sorted(self._old, key=lambda path: modified(self._old[path])))
+            gone = [p for p in list(seen) if p.startswith(self._top) and p not in changes]
+        self._spool.note_gone(gone)
 
-    def _look(self) -> None:
-        with self._faults.outlived("folder", "Its pictures are sorted when it is back."):
-            self._observe()
-            if time.monotonic() >= self._next_scan or "folder" in self._faults:
-                start = time.thread_time()
-                share = BUSY_SHARE if self._scan() and self._has_scanned else IDLE_SHARE
-                self._next_scan = time.monotonic() + (time.thread_time() - start) / share
-                self._has_scanned = True
-        with self._faults.outlived("reading", "It is tried again."):
-            self._read_settled()
-
-    def _observe(self) -> None:
-        """Anew, if the folder is another than before."""
-        if not self._folder.is_dir():
-            self._watched = None
-            raise UserError(f"{self._folder}: is gone.")
-        status, observer = self._folder.stat(), self._observer
-        is_alive = not observer or all(emitter.is_alive() for emitter in observer.emitters)
-        if self._watched != (status.st_dev, status.st_ino) or not is_alive:
-            self._stop_observing()
-            self._watched, self._next_scan = (status.st_dev, status.st_ino), 0
-            with self._faults.outlived("observer", "The folder is scanned instead."):
-                self._observer = observer = _observer()
-                observer.schedule(self, self._top, recursive=True, event_filter=EVENTS)
-                observer.start()
-            if "observer" in self._faults:
-                self._stop_observing()
-
-    def _stop_observing(self) -> None:
-        if observer := self._observer:
-            observer.stop()
-            with suppress(RuntimeError):  # it never started
-                observer.join()
-        self._observer = None
-
-    def _scan(self) -> bool:
-        """Whether it finds anything that no event has told of."""
-        seen, found = self._spool.seen, False
-        files = without(walk(self._folder, self._leave_out), self._exclude)
-        paths = {self._top + os.sep.join(parts): None for parts in files if _is_picture(parts[-1])}
+    def _read_still_files(self) -> None:
+        if self._backlog and self._polls > STILL_POLLS:
+            room = MOST_OLD - len(self._spool.numbers())
+            for _ in range(min(room, len(self._backlog))):
+                if (path := self._backlog.popleft()) in self._old:
+                    self._unread[path] = self._old[path], 1
+        still = [
+            (modified(stamp), path)
+            for path, (stamp, since) in self._unread.items()
+            if self._polls - since >= STILL_POLLS
+        ]
+        paths = [path for _, path in reversed(nlargest(MOST_READ, still))]
+        open_for_writing = cache(lambda: being_written(paths))  # slow, and seldom needed
         for path in paths:
-            known, stamp = seen.get(path), stamp_of(path)
-            with self._lock:
-                if not (known and self._has_scanned):
-                    self._by_stem[stem_of(os.path.basename(path))].add(path)
-                is_news = stamp and (not known or known.stamp != stamp)
-                if is_news and path not in self._unsettled and path not in self._old:
-                    since = time.monotonic() if self._has_scanned else -QUIET_SECONDS
-                    self._unsettled[path], found = (stamp, since), True
-                    if not (known or self._has_scanned):
-                        self._old[path] = None
-        if paths:  # a share that is cut off may look empty
-            with self._lock:
-                own = (path for path in list(seen) if path.startswith(self._top))
-                self._forget([path for path in own if path not in paths and not stamp_of(path)])
-        return found
-
-    def _read_settled(self) -> None:
-        quiet, clock = {}, time.monotonic()
-        room = max(0, MOST_OLD - len(self._spool.numbers())) if self._old else 0
-        with self._lock:
-            unsettled = list(self._unsettled.items())
-        for path, (then, since) in unsettled:
-            if path in self._old and (room := room - 1) < 0:
-                continue
-            with self._lock:
-                if path not in self._unsettled:
-                    continue
-                if not (stamp := stamp_of(path)):
-                    self._forget([path] * (path not in self._spool.seen))
-                    self._unsettled.pop(path, None)
-                elif stamp != then:
-                    self._unsettled[path] = stamp, clock
-                elif clock - since >= QUIET_SECONDS:
-                    quiet[path] = stamp
-        unfinished = being_written(quiet)
-        for path, stamp in quiet.items():
-            with self._lock:
-                if path not in unfinished and stamp_of(path) == stamp:
-                    self._read(path)
-
-    def _read(self, path: str) -> None:
-        stamp, known = stamp_of(path), self._spool.seen.get(path)
-        if stamp and (not known or known.stamp != stamp):
-            content = None
             with self._faults.outlived(path, "It is tried again."), suppress(FileNotFoundError):
-                stamp, content = _steady(path)
-            if content is None:
-                self._unsettled[path] = "", 0
-                return
-            seen, is_written = Seen(stamp, sha256(content).hexdigest()), path in self._written
-            is_new = is_written or not known or known.sha256 != seen.sha256
-            frame = Frame(path, now(), path in self._old and not is_written, content)
-            self._spool.note(path, seen, frame if is_new else None)
-            self._by_stem[stem_of(os.path.basename(path))].add(path)
-        self._settle(path)
+                self._read(path, open_for_writing)
+            if path in self._faults:
+                self._unread[path] = self._unread[path][0], self._polls + RETRY_POLLS
+        if 0 < len(paths) < MOST_READ and not self._backlog:  # so no moved file is still unread
+            self._spool.prune()
 
-    def _settle(self, path: str) -> None:
-        self._written.discard(path)
-        self._unsettled.pop(path, None)
+    def _read(self, path: str, open_for_writing: Callable[[], set[str]]) -> None:
+        """Put a file into the spool, unless it is no picture or turns out to have changed."""
+        stamp, frame = self._unread[path][0], None
+        if stamp_of(path) == stamp and _is_picture(path):
+            content = Path(path).read_bytes()
+            is_unfilled = content.endswith(UNFILLED) and path in open_for_writing()
+            frame = Frame(path, now(), path in self._old, content, is_unfilled)
+        if (latest := stamp_of(path)) not in (stamp, ""):
+            self._unread[path] = latest, self._polls
+            return
+        if frame:
+            self._spool.add(frame, stamp)
+        elif not latest:
+            os.stat(path)  # raises why, so that it is tried until the scanner finds it gone
+        del self._unread[path]
         self._old.pop(path, None)
 
-    def _forget(self, paths: Sequence[str]) -> None:
-        for path in paths:
-            self._settle(path)
-            akin = self._by_stem[stem := stem_of(os.path.basename(path))]
-            akin.discard(path)
-            if not akin:
-                del self._by_stem[stem]
-        self._spool.forget(paths)
+    def _index(self, path: str, *, is_present: bool) -> None:
+        """Keep the pictures by their stems, by which a companion is matched to its picture."""
+        if os.path.splitext(path)[1].lower() not in PICTURES:
+            return
+        stem = stem_of(os.path.basename(path))
+        with self._lock:
+            if is_present:
+                self._by_stem[stem].add(path)
+            else:
+                self._by_stem[stem].discard(path)
+                if not self._by_stem[stem]:
+                    del self._by_stem[stem]
 
     def _parts(self, path: str) -> Parts:
         return tuple(path[len(self._top) :].split(os.sep)) if path.startswith(self._top) else ()
-
-    def _is_wanted(self, path: str) -> bool:
-        """Whether a scan would list it."""
-        parts = self._parts(path)
-        folders = [Path(self._top, *parts[:depth]) for depth in range(1, len(parts))]
-        return bool(
-            parts
-            and _is_picture(path)
-            and not any(name.startswith(".") or name.lower() in CLUTTER for name in parts)
-            and not any(os.path.exists(folder / SORTED) for folder in folders)
-            and os.path.realpath(self._leave_out) not in map(os.path.realpath, folders)
-            and without([parts], self._exclude)
-        )
-
-
-def _steady(path: str) -> tuple[str, bytes | None]:
-    """Its stamp and bytes, unless it keeps changing. A copy's times are set after it is closed."""
-    for _ in range(3):
-        stamp, content = stamp_of(path), Path(path).read_bytes()
-        if stamp == stamp_of(path):
-            return stamp, content
-    return "", None
-
-
-def _is_picture(name: str) -> bool:
-    return os.path.splitext(name)[1].lower() in PICTURES
-
-
-def _observer() -> BaseObserver:
-    if sys.platform != "linux":
-        return Observer()
-    from watchdog.observers.inotify import InotifyObserver
-    from watchdog.observers.inotify_move_event_grouper import InotifyMoveEventGrouper
-
-    InotifyMoveEventGrouper.delay = (
-        0.05  # for so long, a file that is moved out holds up all events
-    )
-    return InotifyObserver(generate_full_events=True)  # which tell a file moved in from a new one

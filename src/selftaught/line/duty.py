@@ -1,4 +1,4 @@
-"""A model that stays at work: it follows its file, and watches for change."""
+"""The model runner of `serve` and `sort --watch`: it reloads its model, and detects drift."""
 
 import ctypes
 import sys
@@ -16,7 +16,7 @@ from selftaught.core.errors import UserError, explained, warn
 from selftaught.formats.decoding import refused_if_unlike
 from selftaught.formats.picture_cache import Decoded, decode_content
 from selftaught.inference.model import Model
-from selftaught.line.record import Row
+from selftaught.line.record import Decision, Row, decide
 from selftaught.line.stamps import stamp_of
 from selftaught.tasks.answer import Answer
 
@@ -31,19 +31,19 @@ class Judged(NamedTuple):
 
 
 class Duty:
-    """Any thread may use it."""
+    """Judges pictures one at a time with the model in service. Any thread may use it."""
 
-    def __init__(self, path: Path, load: Callable[[], Model], first: Callable[[], Model]) -> None:
-        """The `first` model may have more checks to pass than its successors."""
-        self._path, self._load, self._stamp = path, load, stamp_of(path)
+    def __init__(self, path: Path | None, load: Callable[[], Model]) -> None:
+        """Call `load` now, and again whenever the file at `path` changes, if one is given."""
+        self._path, self._load, self._stamp = path, load, stamp_of(path) if path else ""
         self._lock = threading.Lock()
         # One picture at a time, so that no set of them takes more memory than the largest.
         self._decoder = ThreadPoolExecutor(1)
-        self._take_up(first())
+        self._take_up(load())
 
     def current(self) -> Model:
         with self._lock:
-            if (stamp := stamp_of(self._path)) != self._stamp:
+            if self._path and (stamp := stamp_of(self._path)) != self._stamp:
                 self._stamp = stamp
                 try:
                     if (model := self._load()).id != self._model.id:
@@ -58,19 +58,24 @@ class Duty:
         with self._lock:
             return self._change.word, self._change.sentences
 
-    def judge(self, time: str, file: str, stream: IO[bytes]) -> Judged:
+    def judge(self, time: str, file: str, stream: IO[bytes], min_confidence: float = 0) -> Judged:
+        """Answer the picture in `stream`, and return the answer with its row for the record."""
         model = self.current()
         digest, picture = self._decoder.submit(_decoded, file, stream, model).result()
         row = Row(time, file, digest, model=model.id)
         if picture.error:
-            return Judged(row, model, None, picture.error)
+            return Judged(row._replace(decision=Decision.UNREADABLE), model, None, picture.error)
         with single_threaded_blas:
             (answer,), signs = model.examined((Rows(picture.images), [picture.size]))
         with self._lock:
             moment = time[:19].replace("T", " ")
             (changed,) = self._change.see(signs, [moment]) if model is self._model else [""]
         answer = answer._replace(id=picture.id)
-        return Judged(row.saying(answer, changed), model, answer)
+        return Judged(
+            row.saying(answer, changed, decide(answer, model.predictor, min_confidence)),
+            model,
+            answer,
+        )
 
     def _take_up(self, model: Model) -> None:
         self._model, self._change = model, model.change(warn)

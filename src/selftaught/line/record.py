@@ -1,44 +1,80 @@
-"""The record: a row for each picture that a model has judged. It is only ever added to."""
+"""The record: a row for each time that a model has judged a picture. It is only ever added to."""
 
 import csv
 import mmap
 import os
+import shutil
 from collections.abc import Iterator, Sequence
 from datetime import datetime
+from enum import StrEnum
 from io import StringIO
 from pathlib import Path
 from typing import NamedTuple, Self
 
 from selftaught.core.errors import UserError
-from selftaught.core.storage import FORMULA, write_csv
+from selftaught.core.storage import FORMULA, atomic_path, write_csv
 from selftaught.tasks.answer import Answer
+from selftaught.tasks.predictor import Predictor
 
 NAME = "record.csv"
 BETWEEN = "|"  # a picture's labels, and its destinations
 
 
+class Decision(StrEnum):
+    """The values of the column `decision`."""
+
+    PASS = "pass"
+    REJECT = "reject"
+    UNSURE = "unsure"
+    UNFAMILIAR = "unfamiliar"
+    UNREADABLE = "unreadable"
+    NONE = ""  # a class or a count, with nothing more to say
+    NOT_RECORDED = "not recorded"  # never written: a row of release 0.4.0 lacks the cell
+
+
+def decide(answer: Answer, predictor: Predictor, min_confidence: float) -> Decision:
+    """Return what an answer means for its part. A reject stays one, however unsure its name."""
+    if predictor.rejects(answer):
+        return Decision.REJECT
+    if answer.unfamiliar:
+        return Decision.UNFAMILIAR
+    if "normal_class" in predictor.about():
+        return Decision.PASS
+    is_sure = all(predictor.is_sure(found, min_confidence) for found in answer.found)
+    return Decision.NONE if is_sure else Decision.UNSURE
+
+
 class Row(NamedTuple):
+    """One judgement, as text."""
+
     time: str
     file: str
     sha256: str
     label: str = ""  # the model's. Empty for a file that cannot be read
-    confidence: str = ""  # of its first label
+    confidence: str = ""  # of its first label. Counts have none, which tells them from "2 euro"
     oddness: str = ""
     model: str = ""
     changed: str = ""
     destination: str = ""  # within the record's folder, so that the two can move together
+    decision: str = ""
 
-    def saying(self, answer: Answer, changed: str) -> Self:
+    def saying(self, answer: Answer, changed: str, decision: Decision) -> Self:
+        """Return this row with an answer, the word for any drift, and the decision filled in."""
         return self._replace(
             label=BETWEEN.join(answer.words),
-            confidence=f"{answer.confidence:.4f}" if answer.found else "",
+            confidence=f"{answer.confidence:.4f}" if answer.counts is None else "",
             oddness="" if answer.oddness is None else f"{answer.oddness:.4f}",
             changed=changed,
+            decision=decision,
         )
 
     @property
     def destinations(self) -> list[str]:
         return unguarded(self.destination).split(BETWEEN) if self.destination else []
+
+
+COLUMNS = list(Row._fields)
+OLD_COLUMNS = COLUMNS[: COLUMNS.index("decision")]  # of release 0.4.0
 
 
 def now() -> str:
@@ -57,16 +93,16 @@ class Record:
         self.path, self.broken = path, 0
 
     def append(self, rows: Sequence[Row] = (), *, is_urgent: bool = True) -> None:
-        """Whole or not at all. If it `is_urgent`, the file is on the disk when this returns."""
+        """Add all the rows or none. If it `is_urgent`, they are on the disk when this returns."""
+        if self._header() == OLD_COLUMNS:
+            self._extend_header()
         with self.path.open("a+b", buffering=0) as file:
             content = _encoded(rows)
             if size := file.seek(0, os.SEEK_END):
-                file.seek(0)
-                self._check(file.read(200).decode("utf-8-sig", "replace").splitlines()[:1])
                 file.seek(size - 1)
                 content = b"\n" * (file.read(1) != b"\n") + content  # after a power cut
             else:
-                content = _encoded([Row._fields]) + content
+                content = _encoded([COLUMNS]) + content
             try:
                 while content:
                     content = content[file.write(content) :]
@@ -77,28 +113,22 @@ class Record:
                 error.filename = str(self.path)
                 raise
 
-    def cells(self) -> Iterator[list[str]]:
-        """Of each whole row. `self.broken` then counts the others."""
+    def rows(self) -> Iterator[Row]:
+        """Yield each whole row. Afterwards `self.broken` counts the other lines."""
         self.broken = 0
+        if not self._header():
+            return
         with self.path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
-            self._check(file.readline(200).splitlines())
+            file.readline()
             # Line by line: the open quote of a row that broke off must not swallow the rest.
             for line in file:
-                try:
-                    cells = next(csv.reader([line])) if '"' in line else line.split(",")
-                except csv.Error:
-                    cells = []
-                if len(cells) == len(Row._fields) and cells[0]:
-                    cells[-1] = cells[-1].rstrip("\r\n")
-                    yield cells
+                if row := _parsed(line):
+                    yield row
                 else:
                     self.broken += bool(line.strip(", \t\r\n"))
 
-    def rows(self) -> Iterator[Row]:
-        return map(Row._make, self.cells() if self.path.exists() else ())
-
     def latest(self, time: str, file: str, sha256: str) -> Row | None:
-        """The row that starts so, if there is one."""
+        """Return the last row that starts with these cells, if there is one."""
         with (
             self.path.open("rb") as opened,
             mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ) as content,
@@ -106,15 +136,46 @@ class Record:
             if (start := content.rfind(_encoded([(time, file, sha256, "")])[:-1])) < 0:
                 return None
             content.seek(start)
-            cells = next(csv.reader([content.readline().decode(errors="replace")]))
-        return Row._make(cells) if len(cells) == len(Row._fields) else None
+            return _parsed(content.readline().decode(errors="replace"))
 
-    def _check(self, header: Sequence[str]) -> None:
-        if header and next(csv.reader(header)) != list(Row._fields):
+    def _header(self) -> list[str]:
+        """Return the columns, or none for a missing or empty file. Refuse any other table."""
+        try:
+            with self.path.open(encoding="utf-8-sig", errors="replace") as file:
+                line = file.readline(200)
+        except FileNotFoundError:
+            return []
+        columns = next(csv.reader([line]))
+        if line and columns not in (COLUMNS, OLD_COLUMNS):
             raise UserError(
-                f"{self.path}: is no record, since it does not start with {','.join(Row._fields)}. "
+                f"{self.path}: is no record, since it does not start with {','.join(COLUMNS)}. "
                 "If a spreadsheet has saved it, or it is a file of your own, move it away."
             )
+        return columns
+
+    def _extend_header(self) -> None:
+        """Give an older record today's header. Its rows keep their bytes, and so lack a cell."""
+        with (
+            atomic_path(self.path.resolve(), shared=True) as partial,
+            self.path.open("rb") as old,
+            partial.open("wb") as new,
+        ):
+            old.readline()
+            new.write(_encoded([COLUMNS]))
+            shutil.copyfileobj(old, new)
+            new.flush()
+            os.fsync(new.fileno())
+
+
+def _parsed(line: str) -> Row | None:
+    """Return the row on a line, or None if it is not whole."""
+    try:
+        cells = next(csv.reader([line])) if '"' in line else line.rstrip("\r\n").split(",")
+    except csv.Error:
+        return None
+    if len(cells) == len(OLD_COLUMNS):
+        cells.append(Decision.NOT_RECORDED)
+    return Row._make(cells) if len(cells) == len(COLUMNS) and cells[0] else None
 
 
 def as_recorded(text: str) -> str:

@@ -19,10 +19,10 @@ from selftaught.line import record
 from selftaught.tasks.answer import Answer
 from selftaught.tasks.predictor import UNSURE, Predictor
 
-UNFAMILIAR = "_unfamiliar"
+UNFAMILIAR, UNREADABLE = "_unfamiliar", "_unreadable"
 FORBIDDEN = re.compile(r'[\x00-\x1f/\\:*?"<>|]|^[. ]|[. ]$')  # on some system, or hidden
 RESERVED = re.compile(
-    rf"(?i)(con|prn|aux|nul|com\d|lpt\d)(\..*)?|{UNSURE}|{UNFAMILIAR}|record\.csv"
+    rf"(?i)(con|prn|aux|nul|com\d|lpt\d)(\..*)?|{UNSURE}|{UNFAMILIAR}|{UNREADABLE}|record\.csv"
 )
 LONGEST = 180  # bytes of a name
 PARTIAL = ".selftaught-partial"

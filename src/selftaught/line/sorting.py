@@ -17,7 +17,7 @@ from selftaught.formats.stack import Picture
 from selftaught.inference.answers import Answers
 from selftaught.inference.model import Model
 from selftaught.labels.assignment import Tags
-from selftaught.line.record import Row, as_recorded, now
+from selftaught.line.record import Decision, Row, as_recorded, decide, now
 from selftaught.line.shelves import Shelves, shelves_for
 from selftaught.line.stamps import stamp_of
 from selftaught.line.stock import Copies, Stock
@@ -41,7 +41,7 @@ class Sorter:
     unreadable: int = 0
 
     def sort(self, model: Model, pictures: Sequence[Picture]) -> Generator[Move, None, None]:
-        """Each file that is added or moved."""
+        """Judge and record every picture, and yield each copy that is added or moved."""
         shelves, stamps = self.shelves, {each.path: stamp_of(each.path) for each in pictures}
         files = {path: as_recorded(os.path.abspath(path)) for path in stamps}
         with nullcontext() if self.is_trial else shelves.in_turn():
@@ -61,14 +61,16 @@ class Sorter:
                     row = Row(now(), file, sha256(content).hexdigest(), model=model.id)
                     folders = self.folders(model, answer)
                     copies = stock.claim((file, row.sha256), len(content), folders, every)
-                    is_new = (copies.file, row.sha256) not in stock.recorded
-                    row = row.saying(answer, changed)._replace(file=copies.file)
-                    places = self.shelve(row, original, content, folders, copies, is_new=is_new)
+                    decision = decide(answer, model.predictor, self.min_confidence)
+                    row = row.saying(answer, changed, decision)._replace(file=copies.file)
+                    places = self.shelve(row, original, content, folders, copies)
                     yield from ((answer.name, str(place)) for place in places)
             self.unreadable += answers.unreadable
-            rows = (Row(now(), file, _hash(path), model=model.id) for path, file in files.items())
             if not self.is_trial:
-                shelves.record.append([row for row in rows if row[1:3] not in stock.recorded])
+                rows = (
+                    Row(now(), file, _hash(path), model=model.id) for path, file in files.items()
+                )
+                shelves.record.append([row._replace(decision=Decision.UNREADABLE) for row in rows])
 
     def folders(self, model: Model, answer: Answer) -> list[str]:
         return shelves_for(self.labels.get(answer.id), answer, self.min_confidence, model.predictor)
@@ -94,10 +96,9 @@ class Sorter:
         folders: Sequence[str],
         copies: Copies,
         *,
-        is_new: bool = True,
         is_urgent: bool = False,
     ) -> list[Path]:
-        """The picture's new places. `is_new` says that the record has no row for it."""
+        """Record a judgement, bring the picture's copies into `folders`, and return new ones."""
         shelves, wanted = self.shelves, list(folders)
         right, wrong = list[Path](), list[Path]()
         for copy in copies.own:
@@ -111,7 +112,7 @@ class Sorter:
             self.misplaced += [f"{copy} would go to {name}"] * (copy.parent != shelves.root / name)
         places = [shelves.free_place(name, original.name) for name in wanted]
 
-        if not self.is_trial and (places or wrong or (right and is_new)):
+        if not self.is_trial:
             row = row._replace(destination=shelves.spelled([*right, *places]))
             self._write(row, original, content, places, wrong, is_urgent)
         self.kept += len(folders) - len(places)

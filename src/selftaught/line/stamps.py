@@ -6,10 +6,22 @@ from stat import S_ISREG
 
 
 def stamp_of(path: str | Path) -> str:
-    """Empty if there is no such file to be had."""
+    """Return the stamp of a regular file, or "" if there is no such file to be had."""
     try:
         status = os.stat(path)
     except OSError:
         return ""
-    times = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
-    return times if S_ISREG(status.st_mode) else ""
+    return stamp_from(status) if S_ISREG(status.st_mode) else ""
+
+
+def stamp_from(status: os.stat_result) -> str:
+    """Return a stamp: the size, the modification time and `st_ctime`, as text.
+
+    Windows gives the creation time for `st_ctime`, so it is only one more reason to read a file
+    again. Nothing may rely on its changing."""
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+
+def modified(stamp: str) -> int:
+    """Return the modification time in a stamp, in nanoseconds, or 0 for the empty stamp."""
+    return int(stamp.split()[1]) if stamp else 0

@@ -1,81 +1,138 @@
-"""What a record says, in one pass over it."""
+"""The totals of a record, by part, hour, class and model.
+
+A judgement is one row. A part is one file name with one content, however often it was judged: it
+counts in the hour of its first judgement, with the answer of its last. A frame that a watch filed
+beside an equal one is a part of its own.
+"""
 
 import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime
-from itertools import groupby
-from operator import itemgetter
+from functools import cache
+from typing import NamedTuple
 
 from selftaught.core.errors import UserError
-from selftaught.line.record import BETWEEN, Record, unguarded
+from selftaught.line.record import BETWEEN, Decision, Record, Row, unguarded
+
+COUNT = re.compile(r"(\d+) (.+)")
+
+
+class Outcome(NamedTuple):
+    """What the totals need of one judgement."""
+
+    label: str
+    decision: str
+    is_count: bool
+    is_inspected: bool
+    has_drifted: bool
+
+
+class Part(NamedTuple):
+    """What is kept of a part while the record is read. Hashes stand for texts, to save memory."""
+
+    hour: datetime
+    outcome: Outcome
+    model_and_folder: int
+    destination: int
 
 
 @dataclass
 class Tally:
+    """The totals of some parts."""
+
     parts: int = 0
-    rejects: int = 0
-    unreadable: int = 0
-    changed: int = 0
+    decisions: Counter[str] = field(default_factory=Counter)
+    classes: Counter[str] = field(default_factory=Counter)  # without the unsure and unfamiliar
+    objects: Counter[str] = field(default_factory=Counter)  # the sum of the counts, by class
+    inspected: int = 0
+    drifted: int = 0
+
+    @property
+    def decided(self) -> int:
+        """The number of parts that are recorded as passed or rejected."""
+        return self.decisions[Decision.PASS] + self.decisions[Decision.REJECT]
+
+    def add(self, outcome: Outcome, parts: int) -> None:
+        """Add so many parts with the same outcome."""
+        self.parts += parts
+        self.decisions[outcome.decision] += parts
+        self.inspected += parts * outcome.is_inspected
+        self.drifted += parts * outcome.has_drifted
+        for label in unguarded(outcome.label).split(BETWEEN) if outcome.label else ():
+            if outcome.is_count and (match := COUNT.fullmatch(label)):
+                self.objects[match[2]] += parts * int(match[1])
+            elif outcome.decision not in (Decision.UNSURE, Decision.UNFAMILIAR):
+                self.classes[label] += parts
 
 
 @dataclass
 class Spell:
-    """Rows in a row that agree on something."""
+    """Consecutive judgements with the same model, or the same kind of drift."""
 
     name: str
     first: str
     last: str
-    parts: int
+    judgements: int = 1
 
 
 @dataclass
 class Summary:
+    """All that the report of a record shows."""
+
+    judgements: int = 0
     total: Tally = field(default_factory=Tally)
     hours: dict[datetime, Tally] = field(default_factory=lambda: defaultdict(Tally))
-    classes: dict[str, Tally] = field(default_factory=lambda: defaultdict(Tally))
     models: list[Spell] = field(default_factory=list)
     changes: list[Spell] = field(default_factory=list)
-    passing: set[str] = field(default_factory=set)  # the normal classes, if it is of inspection
 
 
 def summary_of(record: Record) -> Summary:
-    summary, counts = Summary(), Counter[tuple[str, ...]]()
-    calmest: dict[tuple[str, str], float] = {}  # the least oddness of each model's each label
-    try:
-        for (model, changed), rows in groupby(record.cells(), itemgetter(6, 7)):
-            first, parts = "", 0
-            for time, _, _, label, _, oddness, *_ in rows:
-                first, parts = first or time, parts + 1
-                counts[time[:13], time[-6:], label, model, changed] += 1
-                if oddness and (level := float(oddness)) < calmest.get((model, label), 1e30):
-                    calmest[model, label] = level
-            _extend(summary.models, Spell(model, first, time, parts))
-            if changed or label or parts > 1:  # an unreadable file does not end a change
-                _extend(summary.changes, Spell(changed, first, time, parts))
-        hours = {key: _hour(*key) for key in {key[:2] for key in counts}}
-    except UserError:
-        raise
-    except ValueError as error:
-        raise UserError(
-            f"{record.path}: has a time or a number that selftaught did not write ({error}). If a "
-            "spreadsheet has saved it, give the original."
-        ) from None
+    """Sum up a record in one pass over its rows."""
+    summary = Summary()
+    # A record may have millions of parts, so they share their hours and outcomes.
+    hour_of, shared = cache(_hour), dict[Outcome, Outcome]()
+    parts, counts = dict[int, Part](), Counter[tuple[datetime, Outcome]]()
+    for row in record.rows():
+        summary.judgements += 1
+        _extend(summary.models, row.model, row.time)
+        if row.label:  # an unreadable file does not end a drift
+            _extend(summary.changes, row.changed, row.time)
+        try:
+            hour = hour_of(row.time[:13], row.time[-6:])
+        except ValueError:
+            raise UserError(
+                f"{record.path}: has a time that selftaught did not write ({row.time[:40]}). If a "
+                "spreadsheet has saved it, give the original."
+            ) from None
+        key, outcome = hash((row.file, row.sha256)), _outcome(row)
+        place = hash((row.model, row.destination.rpartition("/")[0])), hash(row.destination)
+        part = Part(hour, shared.setdefault(outcome, outcome), *place)
+        if (earlier := parts.get(key)) and not _lies_beside(part, earlier):
+            counts[earlier.hour, earlier.outcome] -= 1
+            part = part._replace(hour=earlier.hour)
+        parts[key] = part
+        counts[part.hour, part.outcome] += 1
 
-    normal = _normal_classes(calmest, counts)
-    for (hour, offset, cell, model, changed), count in counts.items():
-        labels = unguarded(cell).split(BETWEEN) if cell else []
-        by_class = (summary.classes[label] for label in labels)
-        for tally in (summary.total, summary.hours[hours[hour, offset]], *by_class):
-            tally.parts += count
-            tally.rejects += count * bool(cell and normal.get(model, cell) != cell)
-            tally.unreadable += count * (not cell)
-            tally.changed += count * bool(changed)
-    summary.hours = dict(sorted(summary.hours.items()))
-    summary.classes = dict(sorted(summary.classes.items(), key=lambda pair: -pair[1].parts))
+    for (hour, outcome), count in sorted((+counts).items()):
+        summary.total.add(outcome, count)
+        summary.hours[hour].add(outcome, count)
     summary.changes = [spell for spell in summary.changes if spell.name]
-    summary.passing = {unguarded(label) for label in normal.values() if label}
     return summary
+
+
+def _lies_beside(part: Part, earlier: Part) -> bool:
+    """Return whether one model put both into one folder. Sorting again never does that."""
+    is_same_folder = part.model_and_folder == earlier.model_and_folder
+    return is_same_folder and part.destination != earlier.destination
+
+
+def _outcome(row: Row) -> Outcome:
+    is_count = not row.confidence
+    if row.decision == Decision.NOT_RECORDED:  # then counts had a confidence, but were never filed
+        is_count = not (row.destination or row.oddness)
+    decision = row.decision if row.label else Decision.UNREADABLE
+    return Outcome(row.label, decision, is_count, bool(row.oddness), bool(row.changed))
 
 
 def _hour(start: str, ending: str) -> datetime:
@@ -83,24 +140,9 @@ def _hour(start: str, ending: str) -> datetime:
     return datetime.fromisoformat(f"{start}:00{offset[0] if offset else 'Z'}")
 
 
-def _extend(spells: list[Spell], spell: Spell) -> None:
-    if spells and spells[-1].name == spell.name:
-        spells[-1].last, spells[-1].parts = spell.last, spells[-1].parts + spell.parts
+def _extend(spells: list[Spell], name: str, time: str) -> None:
+    if spells and spells[-1].name == name:
+        spells[-1].last = time
+        spells[-1].judgements += 1
     else:
-        spells.append(spell)
-
-
-def _normal_classes(
-    calmest: dict[tuple[str, str], float], counts: Counter[tuple[str, ...]]
-) -> dict[str, str]:
-    """For each model that inspects, the label of its least odd part. One that ran briefly may
-    have passed none, so what a model that ran longer rejects is not taken."""
-    parts, normal, rejected = Counter[str](), dict[str, str](), set[str]()
-    for key, count in counts.items():
-        parts[key[3]] += count
-    for model, _ in parts.most_common():
-        if own := {label: level for (id, label), level in calmest.items() if id == model}:
-            likely = [name for name in own if not name.startswith("_") and name not in rejected]
-            normal[model] = min(likely, key=own.__getitem__, default="")
-            rejected |= set(own) - set(normal.values())
-    return normal
+        spells.append(Spell(name, time, time))

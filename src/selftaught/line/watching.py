@@ -4,40 +4,48 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
-from datetime import datetime
 from functools import cached_property
 from hashlib import sha256
 from io import BytesIO
 from pathlib import Path
 
 from selftaught.core.errors import warn
+from selftaught.core.writers import being_written
 from selftaught.formats.masks import stem_of, without_mask_word
 from selftaught.formats.pictures import RAW_SUFFIXES
-from selftaught.line.arrivals import QUIET_SECONDS, TICK_SECONDS, Arrivals
+from selftaught.line.arrivals import Arrivals
 from selftaught.line.duty import Duty, Judged
 from selftaught.line.faults import Faults
 from selftaught.line.record import as_recorded
+from selftaught.line.shelves import UNREADABLE
 from selftaught.line.sorting import Move, Sorter
 from selftaught.line.spool import Frame, Spool
+from selftaught.line.stamps import stamp_of
 from selftaught.line.stock import Copies, Stock
 
-RETRY_SECONDS = 1.0
+WAKE_SECONDS, RETRY_SECONDS = 0.25, 1.0
+HOLD_SECONDS = 3.0  # for the rest of a frame that may be incomplete, or for a mask's picture
+MOST_COMPARED = 100  # held frames that each later frame is compared with
+PNG_START, PNG_END = b"\x89PNG", b"IEND\xaeB`\x82"
 
 
 class Watcher:
+    """Takes frames from the spool, judges them and files them in the output folder.
+
+    A frame that may be only part of a file is held back. It is dropped if the rest arrives."""
+
     def __init__(self, duty: Duty, sorter: Sorter, stop: threading.Event) -> None:
         self._duty, self._sorter, self._stop = duty, sorter, stop
         self._shelves, self._faults = sorter.shelves, Faults()
         self._judged: dict[int, Judged] = {}  # the frames that could not be filed yet
-        self._due: dict[int, float] = {}  # when those that were put off get their next turn
+        self._retry_at: dict[int, float] = {}  # when each of those gets its next turn
+        self._held: dict[int, tuple[str, float]] = {}  # each one's path, and until when
 
     def start(self, folders: Sequence[Path], exclude: Sequence[str], stack: ExitStack) -> None:
-        """From now on frames are read, until the `stack` is closed."""
+        """Read frames from now on, until the `stack` is closed."""
         shelves = self._shelves
         self._spool = spool = stack.enter_context(Spool.opened(folders, shelves.root))
         self._inherited = set(spool.numbers())  # a run may have been killed while it filed one
-        if not shelves.record.path.exists():
-            spool.forget(list(spool.seen))
         self._arrivals = [Arrivals(folder, shelves.root, exclude, spool) for folder in folders]
         for arrivals in self._arrivals:
             stack.enter_context(arrivals.reading(self._stop))
@@ -46,35 +54,59 @@ class Watcher:
             shelves.record.append()
 
     def moves(self) -> Iterator[Move]:
+        """Yield each frame's path and its new place, until the watch is stopped."""
         spool = self._spool
         while not self._stop.is_set():
             spool.has_more.clear()
-            numbers = []
-            with self._faults.outlived("target", "That is tried again."):
-                numbers = spool.numbers()
-                if not self._shelves.record.path.exists():
-                    with self._shelves.in_turn():
-                        self._prepare()
-            for number in numbers:
-                if not self._stop.is_set() and self._due.get(number, 0) <= time.monotonic():
-                    yield from self._turn(number)
-            spool.has_more.wait(TICK_SECONDS)
+            yield from self.file_waiting(time.monotonic())
+            spool.has_more.wait(WAKE_SECONDS)
         if count := len(spool.numbers()):
             warn(f"{count:,} frames still wait. The same command goes on with them.")
 
-    def _turn(self, number: int) -> list[Move]:
-        self._due[number], moves = time.monotonic() + RETRY_SECONDS, []
+    def file_waiting(self, clock: float) -> Iterator[Move]:
+        """Give a turn to each frame that is due at this time, in seconds, and yield the moves."""
+        numbers = []
+        with self._faults.outlived("target", "That is tried again."):
+            numbers = self._spool.numbers()
+            if not self._shelves.record.path.exists():
+                with self._shelves.in_turn():
+                    self._prepare()
+        fresh = [number for number in numbers if number not in self._held]
+        expired = [number for number, (_, until) in self._held.items() if until <= clock]
+        for number in fresh:  # first, since one of them may complete a frame that is held
+            yield from self._turn(number, clock)
+        for number in expired:
+            if number in self._held:
+                yield from self._turn(number, clock)
+
+    def _turn(self, number: int, clock: float) -> list[Move]:
+        if self._stop.is_set() or self._retry_at.get(number, clock) > clock:
+            return []
+        self._retry_at[number], moves = clock + RETRY_SECONDS, []
         with self._faults.outlived("filing", "Frames wait until they can be filed."):
             frame = self._spool.frame(number)
-            if (places := self._settled(number, frame)) is not None:
+            self._drop_parts_of(number, frame)
+            if (places := self._file(number, frame)) is None:
+                self._held.setdefault(number, (frame.path, clock + HOLD_SECONDS))
+            else:
                 moves = [(frame.path, str(place)) for place in places]
-                self._spool.done(number)
-                self._judged.pop(number, None)
-                del self._due[number]
+                self._finish(number)
         return moves
 
-    def _settled(self, number: int, frame: Frame) -> list[Path] | None:
-        """Its new places, or None if it is too early to tell."""
+    def _drop_parts_of(self, number: int, frame: Frame) -> None:
+        """Drop the held frames that this one completes, under the same name or after a rename."""
+        for earlier, (path, _) in list(self._held.items())[-MOST_COMPARED:]:
+            may_be_same_file = earlier < number and (path == frame.path or not stamp_of(path))
+            if may_be_same_file and _completes(frame.content, self._spool.frame(earlier)):
+                self._finish(earlier)
+
+    def _finish(self, number: int) -> None:
+        self._spool.done(number)
+        for by_number in (self._judged, self._retry_at, self._held):
+            by_number.pop(number, None)
+
+    def _file(self, number: int, frame: Frame) -> list[Path] | None:
+        """File a frame and return its new places, or return None if it must be held."""
         shelves, original = self._shelves, Path(frame.path)
         key = as_recorded(frame.path), sha256(frame.content).hexdigest()
         if number in self._inherited or number in self._judged:
@@ -85,39 +117,43 @@ class Watcher:
         if frame.is_old and key in self._stock.recorded:
             self._sorter.kept += 1
             return []
-
-        age = time.time() - datetime.fromisoformat(frame.time).timestamp()
-        is_young = 0 <= age < QUIET_SECONDS
-        if is_young and _may_accompany(original):
-            return None
         classes = self._duty.current().classes.tolist()
         if any(arrivals.is_companion(frame.path, classes) for arrivals in self._arrivals):
             return []
-        judged = self._judged.get(number) or self._duty.judge(
-            frame.time, frame.path, BytesIO(frame.content)
-        )
-        row, model, answer, error = self._judged[number] = judged
-        if not answer and is_young:
-            return None
-        if not answer and _has_grown(frame):
-            return []
 
+        is_held = number in self._held
+        if is_held:
+            with suppress(OSError):
+                content = original.read_bytes()
+                if _completes(content, frame):
+                    return []
+                if content == frame.content and being_written([frame.path]):
+                    return None
+        elif _may_be_incomplete(frame) or (_may_accompany(original) and not frame.is_old):
+            return None
+        judged = self._judged.get(number) or self._duty.judge(
+            frame.time, frame.path, BytesIO(frame.content), self._sorter.min_confidence
+        )
+        row, model, answer, error = judged
+        if not (answer or is_held):
+            return None
+
+        self._judged[number] = judged._replace(answer=answer and answer._replace(maps=None))
         with shelves.in_turn():
             self._prepare()
-            if not answer:
-                shelves.record.append([row])
-                warn(error)
-                return []
-            self._judged[number] = judged._replace(answer=answer._replace(maps=None))
-            folders, copies = self._sorter.folders(model, answer), Copies(key[0], [], [])
+            folders = self._sorter.folders(model, answer) if answer else [UNREADABLE]
+            copies = Copies(key[0], [], [])
             if frame.is_old:
                 copies = self._stock.claim(key, len(frame.content), folders)
-            return self._sorter.shelve(
+            places = self._sorter.shelve(
                 row, original, frame.content, folders, copies, is_urgent=True
             )
+        if error:
+            warn(error)
+        return places
 
     def _completed(self, frame: Frame, places: Sequence[Path]) -> list[Path]:
-        """Of a frame that has its row."""
+        """Make the copies that a frame's row names and that are missing, and return them."""
         lacking = [place for place in places if not place.exists()]
         for place in lacking:
             with self._shelves.putting(frame.content, place, is_urgent=True):
@@ -137,12 +173,17 @@ class Watcher:
 
 
 def _may_accompany(path: Path) -> bool:
-    """Its picture may come a moment later."""
+    """Return whether a file is named like a mask or a raw file, whose picture may yet come."""
     return path.suffix.lower() in RAW_SUFFIXES or bool(without_mask_word(stem_of(path.name))[1])
 
 
-def _has_grown(frame: Frame) -> bool:
-    """Then it was only the start of a frame."""
-    with suppress(OSError), open(frame.path, "rb") as file:
-        return file.read(len(frame.content)) == frame.content and bool(file.read(1))
-    return False
+def _may_be_incomplete(frame: Frame) -> bool:
+    """Return whether a frame shows a sign of being unfinished that decoding would not notice."""
+    lacks_end = frame.content.startswith(PNG_START) and frame.content.rfind(PNG_END) < 0
+    return frame.is_unfilled or lacks_end
+
+
+def _completes(content: bytes, part: Frame) -> bool:
+    """Return whether `content` is what `part` became as its writer went on."""
+    written = part.content.rstrip(b"\0")  # the zeros may be room that was reserved
+    return content != part.content and content.startswith(written)
