@@ -9,7 +9,7 @@ from benchmarks.drawn import save_shifted, unlabeled_digits
 from benchmarks.loopback import loopback_cluster
 from benchmarks.measure import best_times, stage_usage, table
 from benchmarks.project import Project
-from selftaught.autoencoder.blocked import BlockedObjective
+from selftaught.autoencoder.blocked import BlockedRows
 from selftaught.autoencoder.objective import Objective
 from selftaught.autoencoder.weights import Weights
 from selftaught.compute.blocks import Rows
@@ -28,10 +28,10 @@ def measure(whole, patches, images, address):
     encoder = Encoder.from_arrays(patches.arrays(paths.LEARNED.encoder), source)
     objective, rows = Objective(0.1, 3, 3e-3, linear_decoder=False), images.through(pixel_rows)
     with patch.dict(os.environ, {ADDRESS: address}), available_workers() as workers:
-        full, empty = (BlockedObjective(objective, r, HIDDEN, workers) for r in (rows, rows[:2]))
+        full, empty = (BlockedRows(objective, r, HIDDEN, workers) for r in (rows, rows[:2]))
         work = {
-            "One evaluation": lambda: full(weights),
-            "One evaluation of two images: the traffic": lambda: empty(weights),
+            "One evaluation": lambda: objective.cost(weights, full),
+            "One evaluation of two images: the traffic": lambda: objective.cost(weights, empty),
             "Patch features of 15,000 images": lambda: encoder.features(images[:15_000], workers),
         }
         times = dict(zip(work, best_times(*work.values(), repeats=2), strict=True))

@@ -13,6 +13,7 @@ from selftaught.compute.statistics import wilson_interval
 from selftaught.config.paths import VIEW
 from selftaught.heads.doubts import doubts
 from selftaught.inference.given import viewed_blocks
+from selftaught.inference.training import fit_familiarity
 from selftaught.labels.rows import Row
 from selftaught.pipeline.split import Given, split_images
 from selftaught.pixels.view import View
@@ -74,7 +75,7 @@ def calibration_and_coverage(run, count, seed):
 def unfamiliar_shares(runs):
     """Of each set's own test images, and of 40 from each of the others."""
     own, others = [], {run.name: [] for run in runs}
-    judges = {run.name: run.lesson(run.train).familiarity() for run in runs}
+    judges = {run.name: fit_familiarity(run.lesson(run.train)) for run in runs}
     for run in runs:
         own.append(judges[run.name].is_unfamiliar(run.store.of(run.test.rows)).mean())
     for run, other in permutations(runs, 2):

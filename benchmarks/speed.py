@@ -1,6 +1,7 @@
 """The exercise, trained by the textbook's code, by plain PyTorch and by this library."""
 
 from dataclasses import replace
+from functools import partial
 from itertools import count
 
 import torch
@@ -10,7 +11,7 @@ from benchmarks.measure import best_times, stage_usage, table, timed, usage
 from benchmarks.project import Project, stage_command
 from benchmarks.robustness import EVALUATIONS
 from examples import exercise as textbook
-from selftaught.autoencoder.blocked import BlockedObjective, equal_blocks
+from selftaught.autoencoder.blocked import BlockedRows, equal_blocks
 from selftaught.autoencoder.training import train
 from selftaught.autoencoder.weights import Weights
 from selftaught.compute.blocks import LOCAL, Rows, single_threaded_blas
@@ -64,7 +65,8 @@ def products(X, weights):
 
 def one_evaluation(X):
     weights = Weights.random(X.shape[1], P.hidden_size, P.seed)
-    ours, blocks = BlockedObjective(OBJECTIVE, Rows(X), P.hidden_size), equal_blocks(Rows(X))
+    ours = partial(OBJECTIVE.cost, X=BlockedRows(OBJECTIVE, Rows(X), P.hidden_size))
+    blocks = equal_blocks(Rows(X))
 
     def blocked_products():
         for _ in LOCAL.map(lambda block: products(block.read(), weights), blocks):

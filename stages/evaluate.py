@@ -1,4 +1,4 @@
-"""Classify the test images, and count how many are right. evaluation/scores.py has the formula."""
+"""Classify the test images, and count how many are right. evaluation/metrics.py has the formula."""
 
 from selftaught.config.params import Params
 from selftaught.pipeline.examining import Examination

@@ -1,4 +1,4 @@
-"""Encode the images: an image's features are its hidden activations. See autoencoder/hidden.py."""
+"""Encode the images: their features are `hidden_layer` of method/autoencoder.py."""
 
 from selftaught.autoencoder.weights import Weights
 from selftaught.compute.dask_cluster import available_workers

@@ -19,7 +19,7 @@ def main(params: Params) -> None:
         save_blocks(paths.IMAGES, collector.blocks())  # MNIST's are 28 × 28 bytes each
     save_arrays(paths.CATALOG, vars(collector.catalog()))  # each one's name and label
 
-    record_fetch(collector, sources, params)
+    record_fetch(collector, sources)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Draw the autoencoder's inputs from the unlabeled images, and fit their preprocessing.
 
-features/preprocessing.py has PCA and whitening. The exercise uses neither.
+method/preprocessing.py has PCA and whitening. The exercise uses neither.
 """
 
 from selftaught.config import paths
@@ -13,7 +13,7 @@ from selftaught.pipeline.tracking import keep_watching
 
 
 def main(params: Params) -> None:
-    keep_watching(params)
+    keep_watching()
     pool = load_pool()
     images, tiles = stored_images(pool.rows), stored_images(pool.patch_rows)
     # X is the pixels / 255. With `preprocessing`, it becomes (X − mean) M, where M is made of the

@@ -1,5 +1,6 @@
-"""Train the sparse autoencoder on the unlabeled images. autoencoder/objective.py has J."""
+"""Train the sparse autoencoder on the unlabeled images."""
 
+from selftaught.autoencoder.objective import Objective
 from selftaught.autoencoder.training import train
 from selftaught.config import paths
 from selftaught.config.params import Params
@@ -13,8 +14,9 @@ from selftaught.pipeline.supervising import report_training, supervised
 def main(params: Params) -> None:
     inputs = load_inputs(load_source(), load_pool())
     X = inputs.rows  # a row for each unlabeled image
+    # Objective.cost returns J and its gradient:
     # J = ‖X̂ − X‖² / 2m  +  λ/2 (‖W1‖² + ‖W2‖²)  +  β Σⱼ KL(ρ ‖ ρ̂ⱼ)
-    settings = training_settings(params, inputs.need_linear_decoder)
+    settings = training_settings(params, inputs.need_linear_decoder, Objective)
     with supervised(settings, __file__) as options:
         result = train(X, settings, **options)  # checks J's gradient, then minimises J
         save_arrays(paths.AUTOENCODER, result.weights.arrays())  # W1, b1, W2 and b2

@@ -1,9 +1,10 @@
-"""Train the classifier on the features of the labeled images. heads/softmax.py has its J."""
+"""Train the classifier on the features of the labeled images."""
 
 import numpy as np
 
 from selftaught.config import paths
 from selftaught.config.params import Params
+from selftaught.heads.softmax import softmax_cost
 from selftaught.inference.model import save_model
 from selftaught.inference.training import trained_model
 from selftaught.pipeline.classifier import load_training_set, model_view, report_fit
@@ -15,8 +16,10 @@ from selftaught.tasks import task_for
 def main(params: Params) -> None:
     task = task_for(params)  # in the exercise, one label an image
     train = load_training_set(task, params)
-    lesson = task.lesson(load_material(params), train)  # the features A, and the labels T
-    # P = softmax(A Wᵀ + b), at the W and b that minimise J = −Σ T ∘ log P / m + λ/2 ‖W‖²
+
+    # softmax_cost returns J = −Σ T ∘ log P / m + λ/2 ‖W‖² and its gradient, where
+    # P = softmax(A Wᵀ + b), A are the features and T the labels. L-BFGS minimises it.
+    lesson = task.lesson(load_material(params, softmax_cost), train)
     model, fitted = trained_model(
         task, lesson, model_view(train, params), np.load(paths.TRAINING_KEYS)
     )

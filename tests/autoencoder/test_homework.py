@@ -11,7 +11,7 @@ from PIL import Image
 from examples import exercise
 from selftaught import check_gradient
 from selftaught.autoencoder import hidden, objective
-from selftaught.autoencoder.blocked import BlockedObjective, require_right_gradient
+from selftaught.autoencoder.blocked import BlockedRows, require_right_gradient
 from selftaught.autoencoder.objective import Objective
 from selftaught.autoencoder.training import train
 from selftaught.autoencoder.weights import Weights
@@ -69,7 +69,7 @@ def test_noise_reaches_the_inputs_and_not_the_targets():
     require_right_gradient(denoising)
     A = exercise.sigmoid(denoising.inputs(T) @ weights.W1.T)
     expected = np.sum((exercise.sigmoid(A @ weights.W2.T) - T) ** 2) / 2
-    found = BlockedObjective(denoising, Rows(T), 3)(weights)
+    found = denoising.cost(weights, BlockedRows(denoising, Rows(T), 3))
     assert found.reconstruction == pytest.approx(expected)
 
 

@@ -7,7 +7,7 @@ from scipy.special import expit
 from examples import exercise as textbook
 from selftaught import check_gradient
 from selftaught.autoencoder import blocked
-from selftaught.autoencoder.blocked import BlockedObjective
+from selftaught.autoencoder.blocked import BlockedRows
 from selftaught.autoencoder.objective import Objective
 from selftaught.autoencoder.weights import Centring, Weights
 from selftaught.compute.blocks import Rows
@@ -23,8 +23,8 @@ seeds = st.integers(0, 10**6)
 
 
 def cost_of(X, theta, hidden, rho=0.1, beta=3.0, linear=False):
-    objective = BlockedObjective(Objective(rho, beta, 3e-3, linear), Rows(X), hidden)
-    return objective(Weights(theta, hidden))
+    objective = Objective(rho, beta, 3e-3, linear)
+    return objective.cost(Weights(theta, hidden), BlockedRows(objective, Rows(X), hidden))
 
 
 @pytest.mark.parametrize("linear", [False, True])

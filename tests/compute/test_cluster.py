@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from benchmarks.loopback import loopback_cluster
-from selftaught.autoencoder.blocked import BlockedObjective
+from selftaught.autoencoder.blocked import BlockedRows
 from selftaught.autoencoder.training import train
 from selftaught.autoencoder.weights import Weights
 from selftaught.compute.blocks import LOCAL, Rows
@@ -49,7 +49,7 @@ def assert_close(actual, expected):
 def test_the_objective_and_the_features_match_the_local_ones(workers, images):
     objective, weights = training_settings().objective, Weights.random(784, 25, seed=0)
     there, here = (
-        BlockedObjective(objective, images.through(pixel_rows), 25, place)(weights)
+        objective.cost(weights, BlockedRows(objective, images.through(pixel_rows), 25, place))
         for place in (workers, LOCAL)
     )
     assert_close(there.J, here.J)

@@ -6,7 +6,7 @@ from selftaught.evaluation.baselines import _remembered
 from selftaught.evaluation.efficiency import Sides
 from selftaught.evaluation.scores import balanced_accuracy
 from selftaught.heads.softmax import SoftmaxTrainer
-from selftaught.heads.svm import SvmTrainer
+from selftaught.heads.svm import svm_cost
 from tests.helpers import clusters
 
 
@@ -22,7 +22,10 @@ def test_a_baseline_is_fitted_again_just_when_something_has_changed(tmp_path, mo
     changes = {"train": -sides.train, "test": -sides.test, "measure": balanced_accuracy}
     changes |= {"train_labels": 1 - sides.train_labels, "test_labels": 1 - sides.test_labels}
     others = [(replace(sides, **{name: new}), trainer, 0) for name, new in changes.items()]
-    others += [(sides, SvmTrainer(2, 1e-4, 20), 0), (sides, replace(trainer, max_iter=9), 0)]
+    others += [
+        (sides, replace(trainer, cost=svm_cost), 0),
+        (sides, replace(trainer, max_iter=9), 0),
+    ]
     for arguments in [*others, (sides, trainer, 1)]:
         with pytest.raises(ZeroDivisionError):
             _remembered(*arguments)

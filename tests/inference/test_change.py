@@ -98,7 +98,7 @@ def test_a_map_points_at_a_date_stamp_that_gives_a_class_away(real_weights, tmp_
     model = model_from(pictures[:24], labels, tmp_path, **settings)
     block = Rows(model.view(np.array(pictures[25::2]))), [(224, 224)] * 4
     for answer in model.examined(block, maps=True).answers:
-        heat, _ = model.predictor.heat(answer)
+        heat, _ = answer.heat_map()
         row, column = np.unravel_index(heat.argmax(), heat.shape)
         assert answer.label == "stamped" and row >= 13 and column >= 10
 

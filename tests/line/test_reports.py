@@ -19,6 +19,7 @@ from selftaught.line.record import Record, Row
 from selftaught.line.serving import application
 from selftaught.line.summary import Spell, summary_of
 from selftaught.tasks.answer import Answer, Found
+from selftaught.tasks.counting.predictor import CountAnswer
 from tests.helpers import csv_rows, run_command
 
 DATA = ROOT / "tests/data"  # release 0.4.0 wrote its records. Their folder names are shortened
@@ -147,7 +148,8 @@ def test_a_second_model_is_reported_and_no_part_counts_twice(models, frames):
 
 def test_counts_are_added_up_and_a_class_with_a_number_stays_a_class():
     def row(name, counts):
-        answer = Answer([Found(name, 0.9)], "", 0, np.ones(1), counts=counts)
+        fields = [Found(name, 0.9)], "", 0, np.ones(1)
+        answer = CountAnswer(*fields, totals=counts) if counts else Answer(*fields)
         return Row("2027-01-04T09:00", name, "s").saying(answer, "", "")
 
     counted = [row("a", {"pear": 6, "red apple": 0}), row("b", {"pear": 8, "red apple": 3})]

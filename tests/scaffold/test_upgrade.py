@@ -119,7 +119,7 @@ def test_edited_code_is_never_lost(project, name):
     (project / name).parent.mkdir(parents=True, exist_ok=True)
     with (project / name).open("a") as file:
         file.write("# mine\n")
-    project.run("git", "add", ".")
+    project.run("git", "add", "--force", name)
     project.run("git", "commit", "-m", "Edit")
     assert_refused(project.run("selftaught", "upgrade", check=False), name)
     assert project.run("git", "status", "--porcelain").stdout == ""

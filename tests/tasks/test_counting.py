@@ -149,7 +149,7 @@ def test_the_figures_on_a_known_case(taught, model):
     wanted = {"count_error": 2 / 4, "f1": 2 * 2 / (4 + 4), "mean_count_error": 2 / 4}
     assert {name: judged.figures[name] for name in wanted} == wanted
     assert judged.worst(1)[0][2:4] == ("3 amber", "4 amber")
-    fewer = [answers[0]._replace(found=answers[0].found[:3]), *answers[1:]]
+    fewer = [replace(answers[0], found=answers[0].found[:3]), *answers[1:]]
     contest = Contest.of(judged.errors(), taught[0].judge(Trial(predictor, fewer, truth)).errors())
     assert contest[:2] == (1, 0)
     header, rows = judged.by_image()
@@ -222,8 +222,8 @@ def test_several_labels_are_scored_on_their_places_too(tiny_backbone):
 def test_an_onnx_file_that_miscounts_is_told_from_a_close_call(model):
     (answer,) = model.details(trays([(14, 2)], 51)[0])
     for off, is_close in ((1, True), (4, False)):
-        other = answer._replace(counts=answer.counts | {"amber": answer.counts["amber"] - off})
-        assert (model.predictor.difference(answer, other) <= TOSS_UP) == is_close
+        other = replace(answer, totals=answer.counts | {"amber": answer.counts["amber"] - off})
+        assert (answer.difference(other) <= TOSS_UP) == is_close
 
 
 @pytest.mark.slow

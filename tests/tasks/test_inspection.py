@@ -13,13 +13,13 @@ from selftaught.backbone.tokens import LARGEST_TILE, tiles
 from selftaught.compute.blocks import Rows
 from selftaught.compute.statistics import auroc
 from selftaught.dataset.sets import Pool
-from selftaught.features.bank import Bank
 from selftaught.features.embedding import unit_length
 from selftaught.features.local import Local
 from selftaught.features.look_alikes import LookAlikes
 from selftaught.features.things import huddles, things_among
 from selftaught.heads.ridge import RidgeTrainer
 from selftaught.pixels.packing import CELL, pack, unpack
+from selftaught.tasks.inspection.bank import Bank
 from selftaught.tasks.inspection.defect_names import fit_names
 from selftaught.tasks.inspection.limits import limit_for, things_needed
 from selftaught.tasks.inspection.predictor import Inspector, leads

@@ -10,8 +10,8 @@ from selftaught.core.arrays import Floats, Integers
 from selftaught.core.progress import reported
 from selftaught.dataset.sets import Pool
 from selftaught.features.local import centres, highest
-from selftaught.features.spots import Spotter, fit_spotter
 from selftaught.features.store import FeatureStore
+from selftaught.tasks.inspection.spots import Spotter, fit_spotter
 
 CLICKED = 2  # places that stand for a click
 UNUSUAL = 1.5  # deviations above the pile's usual oddness, where a map draws its line
@@ -25,9 +25,9 @@ class Oddness:
     @cached_property
     def spotter(self) -> Spotter:
         rows, ignored, seed = self.pool.training_side, self.params.ignore_regions, self.params.seed
-        return self.store.encoder.spotter or fit_spotter(
-            self.local, self.images[rows], self.pool.groups_of(rows), ignored, seed
-        )
+        if isinstance(stored := self.store.encoder.spotter, Spotter):
+            return stored
+        return fit_spotter(self.local, self.images[rows], self.pool.groups_of(rows), ignored, seed)
 
     def features(self, rows: Integers) -> Floats:
         """With the spot and its oddness. An inspection project has them stored."""

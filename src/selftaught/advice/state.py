@@ -14,12 +14,12 @@ from selftaught.dataset.catalog import under_two_classes
 from selftaught.dataset.sides import lottery
 from selftaught.dataset.split import Split
 from selftaught.formats.listing import NO_LABEL
+from selftaught.inference.training import fit_familiarity
 from selftaught.labels.assignment import TRAIN
 from selftaught.labels.rows import NONE
 from selftaught.tasks.answer import Answer, Found
 from selftaught.tasks.lesson import Effort, Lesson
 from selftaught.tasks.predictor import Predictor, stored_answers
-from selftaught.tasks.tally import fully_marked
 from selftaught.tasks.task import Doubt
 
 
@@ -67,9 +67,7 @@ class State:
             if (self.classes if unknown is None else unknown & self.classes) - present
         ]
         for side, own in (self.train, self.split.train), (self.test, self.split.test):
-            found += (
-                own[~fully_marked(side).all(axis=1)].tolist() if self.task.needs_every_mark else []
-            )
+            found += own[self.task.is_unfinished(side)].tolist()
         entries = np.union1d(found, self.labels.unfinished()).astype(int)
         return entries[np.unique(self.pile.catalog.rows[entries], return_index=True)[1]]
 
@@ -128,8 +126,8 @@ class State:
             return list(map(Item, entries.tolist()))
 
         def item(entry: int, answer: Answer) -> Item:
-            ringed = predictor.ringed(answer)
-            found = [each if each in ringed else Found(*each[:2]) for each in answer.found]
+            rings = set(answer.rings)
+            found = [each if each in rings else Found(*each[:2]) for each in answer.found]
             guess = ", ".join(dict.fromkeys(each.label for each in found))
             return Item(entry, guess, found=found, cause=answer.reason or "")
 
@@ -218,7 +216,7 @@ class State:
     def strangest(self) -> Integers:
         """The places of the unlabeled images that are unlike the rest, the strangest first."""
         pile = self.pile
-        familiarity = Lesson(pile.material, self.train, pile.store).familiarity()
+        familiarity = fit_familiarity(Lesson(pile.material, self.train, pile.store))
         blocks = Rows(pile.features).blocks(4096)
         distances = gather((familiarity.distances(b.read()) for b in blocks), len(pile.rows))
         order = np.argsort(-distances, kind="stable")

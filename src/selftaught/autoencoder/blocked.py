@@ -1,11 +1,9 @@
-"""J and its gradient over any number of rows, a block at a time.
+"""The sums that the autoencoder's J needs, over any number of rows, a block at a time.
 
 Every row's error depends on ρ̂, a mean over all rows. So one evaluation makes two passes:
 the first finds ρ̂, and the second backpropagates.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from math import ceil
 
@@ -23,21 +21,6 @@ FLOAT_BUDGET = 2**26  # inputs and activations kept in memory: 256 MB of float32
 LARGEST_ERROR = 1e-6  # of a gradient that passes for right
 
 
-@dataclass(frozen=True)
-class Cost:
-    """J's three terms at some weights, with the gradient and each unit's mean activation."""
-
-    reconstruction: float
-    decay: float
-    sparsity: float
-    gradient: Weights
-    rho_hat: Floats
-
-    @property
-    def J(self) -> float:
-        return self.reconstruction + self.decay + self.sparsity
-
-
 def fits_in_memory(inputs: Rows, hidden: int) -> bool:
     return len(inputs) * (inputs[:1].read().size + hidden) <= FLOAT_BUDGET
 
@@ -48,48 +31,46 @@ def equal_blocks(inputs: Rows) -> list[Rows]:
     return inputs.blocks(ceil(len(inputs) / count))
 
 
-class BlockedObjective:
-    """Call it with weights to get their `Cost` on `inputs`."""
+class BlockedRows:
+    """The rows of X, kept in blocks that threads or a cluster's workers share out."""
 
     def __init__(
         self, objective: Objective, inputs: Rows, hidden: int, workers: Workers = LOCAL
     ) -> None:
-        self.objective, self.m = objective, len(inputs)
+        self.m = len(inputs)
         remember = fits_in_memory(inputs, hidden)
         blocks = [_Block(objective, rows, remember) for rows in equal_blocks(inputs)]
         self.sum_over_blocks = workers.hold(blocks)
 
-    def __call__(self, weights: Weights, steady: Callable[[Floats], Floats] | None = None) -> Cost:
-        """For a minibatch, `steady` makes a less noisy ρ̂ for the gradient to use."""
-        dtype = weights.theta.dtype
-        (activation_sums,) = self.sum_over_blocks(partial(_Block.forward, weights=weights))
-        rho_hat = activation_sums / self.m
-        sparsity, slope = self.objective.sparsity(rho_hat)
-        if steady:
-            _, slope = self.objective.sparsity(steady(rho_hat))
+    def sum_activations(self, weights: Weights) -> Floats:
+        """The sum of A over all rows: (hidden,)."""
+        (sums,) = self.sum_over_blocks(partial(_Block.forward, weights=weights))
+        return np.asarray(sums)
 
-        backward = partial(_Block.backward, weights=weights, slope=slope.astype(dtype))
-        error, gradient_sum = self.sum_over_blocks(backward)
-        gradient = Weights(np.multiply(gradient_sum, 1 / self.m, dtype=dtype), weights.hidden)
-        decay = self.objective.decay(weights, gradient)
-        return Cost(float(error) / self.m, decay, sparsity, gradient, rho_hat)
+    def sum_reconstruction(self, weights: Weights, sparsity_slope: Floats) -> tuple[float, Floats]:
+        """The sum of `Objective.reconstruction` over all rows."""
+        slope = sparsity_slope.astype(weights.theta.dtype)
+        error, gradient = self.sum_over_blocks(
+            partial(_Block.backward, weights=weights, slope=slope)
+        )
+        return float(error), gradient
 
 
 def require_right_gradient(objective: Objective) -> None:
     """On a tiny network, by the very code that trains. A wrong one would train without a sign."""
     rng, inputs, hidden = np.random.default_rng(0), 4, 2
-    blocked = BlockedObjective(objective, Rows(rng.random((12, inputs))), hidden)
+    X = BlockedRows(objective, Rows(rng.random((12, inputs))), hidden)
 
     def cost(theta: Floats) -> tuple[float, Floats]:
-        found = blocked(Weights(theta, hidden))
+        found = objective.cost(Weights(theta, hidden), X)
         return found.J, found.gradient.theta
 
     error = check_gradient(cost, rng.normal(0, 0.5, 2 * inputs * hidden + inputs + hidden))
     if not error < LARGEST_ERROR:
         raise UserError(
             f"The autoencoder's gradient is wrong: it differs from the numerical one by {error:.1e}"
-            ", where a right one gives about 1e-9. In autoencoder/objective.py and hidden.py, "
-            "change J and its gradient together, and give any noise a fixed seed."
+            ", where a right one gives about 1e-9. In method/autoencoder.py, change "
+            "J and its gradient together, and give any noise a fixed seed."
         )
 
 

@@ -1,15 +1,17 @@
 """The sparse autoencoder's objective and its gradient. Rows are samples.
 
-    A = f(X W1ᵀ + b1)               f is the sigmoid, in `hidden`
+    A = f(X W1ᵀ + b1)               f is `activate`, the sigmoid
     X̂ = sigmoid(A W2ᵀ + b2)         or without the sigmoid: the linear decoder
     ρ̂ = the mean of A over the m rows
     J = ‖X̂ − T‖² / 2m  +  λ/2 (‖W1‖² + ‖W2‖²)  +  β Σⱼ KL(ρ ‖ ρ̂ⱼ)
 
-The inputs X are the targets T, unless you change `inputs`. docs/method.md derives the gradient.
-`blocked` feeds these functions a block of rows at a time.
+`Objective.cost` returns J and its gradient, which docs/method.md derives. The inputs X are the
+targets T, unless you change `Objective.inputs`.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
@@ -21,6 +23,30 @@ STRIP_VALUES = 2**17  # few enough to stay in a core's cache from one elementwis
 
 
 @dataclass(frozen=True)
+class Cost:
+    """J and its gradient at some weights, with J's three terms and each unit's mean activation."""
+
+    J: float
+    gradient: Weights
+    reconstruction: float
+    decay: float
+    sparsity: float
+    rho_hat: Floats  # (hidden,)
+
+
+class TrainingRows(Protocol):
+    """The m rows of X. They may be too many for memory, so J asks only for sums over them."""
+
+    m: int
+
+    def sum_activations(self, weights: Weights) -> Floats:
+        """The sum of A over all rows: (hidden,)."""
+
+    def sum_reconstruction(self, weights: Weights, sparsity_slope: Floats) -> tuple[float, Floats]:
+        """The sum of `Objective.reconstruction` over all rows."""
+
+
+@dataclass(frozen=True)
 class Objective:
     """The constants of J, named as in params.yaml, with a method for each of its terms."""
 
@@ -28,6 +54,27 @@ class Objective:
     beta: float
     weight_decay: float
     linear_decoder: bool
+
+    def cost(
+        self, weights: Weights, X: TrainingRows, steady: Callable[[Floats], Floats] | None = None
+    ) -> Cost:
+        """J and its gradient at these weights.
+
+        On a minibatch, `steady` turns its ρ̂ into a less noisy one for the gradient to use.
+        """
+        rho_hat = X.sum_activations(weights) / X.m
+        sparsity, sparsity_slope = self.sparsity(rho_hat)
+        if steady:
+            _, sparsity_slope = self.sparsity(steady(rho_hat))
+
+        error, gradient_sum = X.sum_reconstruction(weights, sparsity_slope)
+        reconstruction = error / X.m
+        mean_gradient = np.multiply(gradient_sum, 1 / X.m, dtype=weights.theta.dtype)
+        gradient = Weights(mean_gradient, weights.hidden)
+
+        decay = self.decay(weights, gradient)
+        J = reconstruction + decay + sparsity
+        return Cost(J, gradient, reconstruction, decay, sparsity, rho_hat)
 
     def inputs(self, T: Floats) -> Floats:
         """X, from which T is to be rebuilt. The same T must give the same X, and stay as it is."""

@@ -9,12 +9,11 @@ import numpy as np
 
 from selftaught.autoencoder import warmup
 from selftaught.autoencoder.blocked import (
-    BlockedObjective,
-    Cost,
+    BlockedRows,
     fits_in_memory,
     require_right_gradient,
 )
-from selftaught.autoencoder.objective import Objective
+from selftaught.autoencoder.objective import Cost, Objective
 from selftaught.autoencoder.weights import Centring, Weights
 from selftaught.compute.blocks import LOCAL, Rows, Workers, gather, single_threaded_blas
 from selftaught.compute.lbfgs import descend
@@ -77,7 +76,8 @@ def train(
         require_right_gradient(settings.objective)
         run = _Run(inputs, settings, resume, on_step)
         run.warm_up()
-        return run.descend(BlockedObjective(settings.objective, inputs, hidden, workers))
+        X = BlockedRows(settings.objective, inputs, hidden, workers)
+        return run.descend(partial(settings.objective.cost, X=X))
 
 
 def patience(rows: int) -> int:
@@ -122,8 +122,10 @@ class _Run:
         steady = partial(warmup.steadied, trend=state.trend, rho=rho, beta=beta)
         used = None if self.objective.linear_decoder else steady
         for batch in islice(batches, len(state.curve), None):
-            objective = BlockedObjective(self.objective, self.inputs[batch], self.hidden)
-            cost, gradient = self.evaluate(partial(objective, steady=used), state.theta)
+            X = BlockedRows(self.objective, self.inputs[batch], self.hidden)
+            cost, gradient = self.evaluate(
+                partial(self.objective.cost, X=X, steady=used), state.theta
+            )
             state.curve.append(cost.J)
             warmup.adam_step(state.theta, state.moments, gradient, rates, len(state.curve), steps)
             self.on_step(state)
@@ -147,7 +149,7 @@ class _Run:
                 return "tolerance"
         return None
 
-    def descend(self, objective: BlockedObjective) -> Result:
+    def descend(self, objective: Callable[[Weights], Cost]) -> Result:
         state = self.state
         latest: Cost | None = None  # at the last point tried
         accepted: Cost | None = None  # at state.theta

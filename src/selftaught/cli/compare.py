@@ -135,7 +135,7 @@ def _answers(model: Model, entries: Sequence[Entry], test: LabeledSet) -> list[A
     needed = [e for e in entries if not isinstance(e, Picture) or key(e.path) in wanted]
     quiet = replace(model, familiarity=None)  # test images are no stream, in which to find change
     said = {
-        key(answer.name): answer._replace(maps=None)
+        key(answer.name): replace(answer, maps=None)
         for answer in chain.from_iterable(Answers(quiet, needed))
     }
     if missing := wanted - set(said):

@@ -37,7 +37,6 @@ from selftaught.pipeline.sources import open_sources
 from selftaught.pipeline.split import load_collection, split_images
 from selftaught.pipeline.stage import stored_images
 from selftaught.pipeline.tables import Tables
-from selftaught.tasks import task_for
 
 WRITERS: dict[str, Callable[[Sequence[Image], bool, bool], str]] = {
     "csv": tables_out.csv,
@@ -64,10 +63,13 @@ def import_labels(files: Sequence[Path], overwrite: bool, **answers: Any) -> Non
             "several_labels to true in params.yaml, and import it again."
         )
     print(add_to_tables(imported, sources, params, overwrite))
-    if task_for(params).needs_every_mark:
+
+    def current_split() -> Split:
         _read_images()
-        if change := suit_detail(_current_split(params)[1], params):
-            print(change)
+        return _current_split(params)[1]
+
+    if change := suit_detail(current_split, params):
+        print(change)
 
 
 def export_labels(format: str, guesses: bool) -> None:

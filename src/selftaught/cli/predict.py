@@ -31,7 +31,7 @@ def predict(
         for p in images
     )
     entries = [entry for source in sources for entry in source.entries]
-    if not (scores or model.familiarity or model.predictor.tells_strangers):
+    if not (scores or model.familiarity):
         warn("The model is too old to tell unfamiliar images. Train it again for that column.")
     if maps and not model.predictor.has_maps(model.encoder):
         raise UserError("--maps: this model has none. It needs a backbone, normal_class, or marks.")
@@ -40,8 +40,12 @@ def predict(
     columns = model.predictor.columns(details)
 
     def rows(answer: Answer) -> Iterator[Sequence[object]]:
-        own = [answer.probabilities.tolist()] if scores else model.predictor.rows(answer, details)
-        return ((answer.name, *map(_cell, row)) for row in own)
+        if scores:
+            yield answer.name, *map(_cell, answer.probabilities.tolist())
+        else:
+            yield from (
+                [answer.name, *(_cell(r[c]) for c in columns)] for r in answer.rows(details)
+            )
 
     write_csv(sys.stdout, [("file", *(model.classes.tolist() if scores else columns))])
     taken = Counter[str]()
@@ -71,5 +75,5 @@ def _map_name(file: str, taken: Counter[str]) -> str:
 def _save_map(model: Model, answer: Answer, path: Path) -> None:
     picture = read_picture(answer.name, LARGEST_SIDE, model.view.page)
     with atomic_path(path) as partial:
-        sheet = drawn(model, answer, picture.bytes(model.view.pixel_range), picture.size)
+        sheet = drawn(answer, picture.bytes(model.view.pixel_range), picture.size)
         sheet.save(partial, "png", compress_level=1)

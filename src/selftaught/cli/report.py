@@ -139,7 +139,7 @@ def _picture(model: Model, row: int) -> str:
     picture = as_picture(pixels := unpack(image.read()[0]))
     if model.predictor.says_where:
         (answer,) = model.answers((image, [pixels.shape[:2]]))
-        picture = drawn(model, answer, pixels, pixels.shape[:2])
+        picture = drawn(answer, pixels, pixels.shape[:2])
     kind = "jpeg" if picture.width > 128 else "png"
     picture.convert("RGB").save(content := BytesIO(), kind, quality=85)
     return _inline(content.getvalue(), kind)

@@ -59,10 +59,7 @@ def sort(
 def _model(**choice: Any) -> Model:
     if (model := chosen_model(**choice)).view.page == EVERY_PAGE:
         raise UserError("pages: is all, but a file can only be sorted whole. Give --pages a page.")
-    if not model.predictor.sorts:
-        raise UserError(
-            "This model counts, so it has nothing to sort by. Use `selftaught predict`."
-        )
+    model.predictor.check_sortable()
     return model
 
 

@@ -78,8 +78,8 @@ def test(images: Path, labels: Path | None, json: bool, **choice: Any) -> None:
 
 
 def _imported(path: Path, found: Listing, options: Options, model: Model) -> Imported:
-    if options.several_labels is None or not model.predictor.finds_several:
-        options = replace(options, several_labels=model.predictor.finds_several)
+    if options.several_labels is None or not model.predictor.is_multilabel:
+        options = replace(options, several_labels=model.predictor.is_multilabel)
     with redirect_stdout(sys.stderr):
         document = read_document(path, found, options)
         return matched([(path, document)], found, options, model.classes.tolist())
@@ -120,7 +120,7 @@ def _answers(model: Model, source: Source, found: Listing, entries: Integers) ->
     files, entry_of = _files(source, found, entries)
     answers = Answers(replace(model, familiarity=None), files)  # they are no stream that can drift
     blocks = reported("answers", answers, len(entry_of))
-    by_entry = {entry_of[Path(a.name)]: a._replace(maps=None) for a in chain.from_iterable(blocks)}
+    by_entry = {entry_of[Path(a.name)]: replace(a, maps=None) for a in chain.from_iterable(blocks)}
     answers.require_all("have changed meanwhile")
     return [by_entry[entry] for entry in entries.tolist()]
 
@@ -130,7 +130,7 @@ def _test_set(model: Model, catalog: Catalog, ids: Array, imported: Imported) ->
     readable = {entry: said for entry, said in imported.by_entry.items() if ids[entry]}
     sizes = catalog.sizes[catalog.files_of(catalog.rows)]
     rows, marks, grouped = _rows(replace(imported, by_entry=readable).in_pixels(catalog, sizes))
-    labels = assigned(catalog, ids, rows, marks, model.predictor.finds_several)
+    labels = assigned(catalog, ids, rows, marks, model.predictor.is_multilabel)
     pattern = _usable_pattern(model, catalog)
     named = named_groups(catalog, grouped, pattern)
     groups = np.where(named == NO_GROUP, ids, named)
@@ -149,9 +149,8 @@ def _test_set(model: Model, catalog: Catalog, ids: Array, imported: Imported) ->
         raise UserError("No labeled picture is left to test on. Give some that are new to it.")
 
     classes = sorted({name for entry in entries.tolist() for name in labels.tags_of(entry).present})
-    unknown_classes = set(classes) - set(model.classes.tolist())
-    if unknown_classes and not model.predictor.tells_strangers:
-        warn(f"The model has no class {listing(sorted(unknown_classes))}, so it gets those wrong.")
+    if unknown := model.predictor.unknown_classes(classes):
+        warn(f"The model has no class {listing(unknown)}, so it gets those wrong.")
     index_of = {name: index for index, name in enumerate(classes)}
     return LabeledSet(
         entries,

@@ -8,7 +8,6 @@ import numpy as np
 
 from selftaught.backbone.onnx_graph import session_for
 from selftaught.compute.blocks import LOCAL
-from selftaught.compute.statistics import auroc
 from selftaught.core.arrays import Bytes
 from selftaught.core.errors import UserError, warn
 from selftaught.core.progress import reported
@@ -95,14 +94,12 @@ def compared(content: bytes, model: Model, given: Sequence[Sample]) -> Agreement
         outputs = session.run(None, {"image": as_given(sample, model)})
         (ours,) = model.details([sample])
         theirs = predictor.from_twin(dict(zip(names, outputs, strict=True)), ours.size)
-        return ours._replace(maps=None), theirs._replace(maps=None)
+        return replace(ours, maps=None), replace(theirs, maps=None)
 
     pairs = list(reported("checking", LOCAL.map(both, given), len(given), each=1))
     is_same = np.array([sorted(ours.words) == sorted(theirs.words) for ours, theirs in pairs])
-    changes = np.array([predictor.difference(*pair) for pair in pairs])
-    is_past = np.array([(ours.oddness or 0) > predictor.limit for ours, _ in pairs])
-    exported = np.array([theirs.oddness for _, theirs in pairs])
-    ranking = auroc(exported, is_past) if len(set(is_past)) > 1 else None
+    changes = np.array([ours.difference(theirs) for ours, theirs in pairs])
+    ranking = predictor.ranking_agreement(*zip(*pairs, strict=True))
     tossed = int(np.sum(~is_same & (changes <= TOSS_UP)))
     return Agreement(len(given), int(is_same.sum()), tossed, float(changes.max()), ranking)
 
@@ -112,5 +109,5 @@ def as_to_new_images(model: Model) -> Model:
     cannot."""
     encoder = model.encoder
     if spotter := encoder.spotter:
-        encoder = replace(encoder, spotter=replace(spotter, bank=spotter.bank.forgetting()))
+        encoder = replace(encoder, spotter=spotter.forgetting())
     return replace(model, encoder=encoder, predictor=model.predictor.forgetting())

@@ -6,14 +6,13 @@ import numpy as np
 
 from selftaught.backbone.tensors import Tensor, joined
 from selftaught.export.sources import inexpressible
-from selftaught.features import spots
 from selftaught.features.brightness import Brightness
 from selftaught.features.embedding import Embedding
 from selftaught.features.encoder import Encoder
 from selftaught.features.patches import pooling_windows
 from selftaught.features.preprocessing import Preprocessing
 from selftaught.features.tokens import SHARES, Balance
-from selftaught.features.twins import Places, bank_oddness, image_oddness
+from selftaught.features.twins import Places
 from selftaught.heads.familiarity import NEIGHBOUR, Familiarity
 from selftaught.pixels.view import View
 
@@ -28,7 +27,7 @@ def named_features(
         whole = joined([whole, seen.reshape(1, -1) * float(scale)])
     found = {"whole": whole}
     if encoder.spotter:
-        found = {"whole": spots.WHOLE * whole} | _spot(encoder.spotter, places)
+        found = {"whole": encoder.spotter.weight * whole} | encoder.spotter.twin(places)
     if encoder.brightness:
         found["brightness"] = _brightness(encoder.brightness, plain, view.shape[:2])
     return found
@@ -73,12 +72,3 @@ def _brightness(brightness: Brightness, values: Tensor, shape: tuple[int, ...]) 
     return (
         joined([grey @ pooling_windows(shape, 2), deviation]) - brightness.mean
     ) * brightness.scale
-
-
-def _spot(spotter: spots.Spotter, places: Places) -> dict[str, Tensor]:
-    oddness, _ = bank_oddness(spotter.bank, places)
-    top, where = oddness.highest(min(spots.SPOT_PLACES, places.fewest))
-    vectors = places.vectors("Gather", where.reshape(-1)) - spotter.centre
-    spot = ((top / top.reduce("Max")) ** spots.FOCUS @ vectors).unit_length()
-    level = (image_oddness(oddness, places)("Log") - spotter.usual) / spotter.spread
-    return {"spot": spot, "pile_oddness": spots.ODDNESS * level}

@@ -1,6 +1,7 @@
 """The whole graph, with its metadata. docs/deployment.md describes the file."""
 
 import json
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from selftaught.export.sources import deskewed, from_pixels, from_tokens
 from selftaught.features.tokens import Tokens
 from selftaught.inference.model import Model
 from selftaught.pixels.packing import grid_for
-from selftaught.tasks.predictor import Output, SeenTwin
+from selftaught.tasks.predictor import SeenTwin
 
 FEWEST_CELLS = 96  # with fewer, some shapes of picture would have too few places for a spot
 
@@ -42,9 +43,9 @@ def onnx_file(model: Model, size: tuple[int, ...]) -> bytes:
     parts = named_features(encoder, view, pooled, places, plain, seen)
     features = joined(list(parts.values()))
     found = model.predictor.twin(SeenTwin(features, parts, places, picture.pixels))
-    if model.familiarity and model.flags_unfamiliar:
-        flag = is_unfamiliar(model.familiarity, features, picture.pixels)
-        found["unfamiliar"] = Output(flag, (1,), np.bool_)
+    if model.familiarity:
+        flag = partial(is_unfamiliar, model.familiarity, features, picture.pixels)
+        found |= model.predictor.flag_twin(flag)
     for name, output in found.items():
         graph.name(output.tensor.name, name)
     # Preparing a photograph of a digit cannot be expressed, so no other size is taken.

@@ -1,12 +1,14 @@
 """The one path from images to features, for training, prediction and labelling alike."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import Protocol
 
 import numpy as np
 
 from selftaught.backbone.network import BLOCK
+from selftaught.backbone.tensors import Tensor
 from selftaught.compute.blocks import LOCAL, Rows, Workers, gather, rows_per_block
 from selftaught.core.arrays import Array, Floats, pixel_rows, pixel_values, split_by_name
 from selftaught.core.progress import reported
@@ -14,11 +16,34 @@ from selftaught.features.brightness import Brightness
 from selftaught.features.deskew import deskew
 from selftaught.features.embedding import Embedder
 from selftaught.features.interface import FeatureSource
-from selftaught.features.kinds import saved_brightness, saved_embedder, saved_spotter
+from selftaught.features.kinds import saved_brightness, saved_embedder
 from selftaught.features.local import Local
-from selftaught.features.spots import Spotter
+from selftaught.features.twins import Places
 
 SETTINGS = ("W", "b", "pool_grid", "deskew", "with_pixels")
+
+
+class TaskFeatures(Protocol):
+    """Features that one task adds to every image's, without any label."""
+
+    @property
+    def weight(self) -> float:
+        """The factor by which it scales the other features."""
+
+    def __call__(self, whole: Floats, locals: Iterable[Local], images: Array) -> Floats:
+        """The other features (images, features), scaled, and then its own."""
+
+    def named(self, features: Floats) -> dict[str, Floats]:
+        """The columns of what calling it gives, by name. The other features are `whole`."""
+
+    def twin(self, places: Places) -> dict[str, Tensor]:
+        """Its own features of one image in an ONNX graph, by the same names."""
+
+    def forgetting(self) -> "TaskFeatures":
+        """A copy to which its own training images are new."""
+
+    def arrays(self) -> dict[str, Array]:
+        """Its arrays for the model file."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +57,7 @@ class Encoder:
     deskew: bool = False
     with_pixels: bool = False
     embedding: Embedder | None = None
-    spotter: Spotter | None = None
+    spotter: TaskFeatures | None = None
     brightness: Brightness | None = None
 
     def __call__(self, images: Array) -> Floats:
@@ -94,7 +119,7 @@ class Encoder:
     @classmethod
     def from_arrays(cls, arrays: dict[str, Array], source: FeatureSource) -> "Encoder":
         W, b, grid, deskew, with_pixels = (arrays[name] for name in SETTINGS)
-        parts = saved_embedder(arrays), saved_spotter(arrays), saved_brightness(arrays)
+        parts = saved_embedder(arrays), None, saved_brightness(arrays)
         return cls(source, W, b, int(grid), bool(deskew), bool(with_pixels), *parts)
 
 

@@ -9,7 +9,6 @@ from selftaught.features.brightness import Brightness
 from selftaught.features.embedding import Embedder, Embedding
 from selftaught.features.interface import FeatureSource
 from selftaught.features.pixel_sources import Patches, WholeImages
-from selftaught.features.spots import Spotter
 from selftaught.features.tokens import Balance, Tokens
 
 
@@ -36,9 +35,3 @@ def saved_brightness(arrays: dict[str, Array]) -> Brightness | None:
     if "brightness" not in roles(arrays):
         return None
     return kind_of(arrays, "brightness", {"levels": Brightness.from_arrays})(arrays)
-
-
-def saved_spotter(arrays: dict[str, Array]) -> Spotter | None:
-    if "spotter" not in roles(arrays):
-        return None
-    return kind_of(arrays, "spotter", {"pile": Spotter.from_arrays})(arrays)

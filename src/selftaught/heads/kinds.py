@@ -2,13 +2,15 @@
 
 from selftaught.config.params import Params
 from selftaught.heads.ridge import RidgeTrainer
-from selftaught.heads.softmax import SoftmaxTrainer
-from selftaught.heads.svm import SvmTrainer
+from selftaught.heads.softmax import CostFunction, SoftmaxTrainer, softmax_cost
+from selftaught.heads.svm import svm_cost
 
 
-def trainer_for(params: Params, classes: int) -> SoftmaxTrainer | RidgeTrainer:
-    """The classifier, as it learns from labels alone."""
+def trainer_for(
+    params: Params, classes: int, cost: CostFunction = softmax_cost
+) -> SoftmaxTrainer | RidgeTrainer:
+    """The classifier that `classifier` names, for labels alone. `cost` is the softmax's J."""
     if params.classifier == "ridge":
         return RidgeTrainer(classes, params.softmax_weight_decay)
-    kind = SvmTrainer if params.classifier == "svm" else SoftmaxTrainer
-    return kind(classes, params.softmax_weight_decay, params.softmax_max_iter)
+    cost = svm_cost if params.classifier == "svm" else cost
+    return SoftmaxTrainer(classes, params.softmax_weight_decay, params.softmax_max_iter, cost)

@@ -4,6 +4,7 @@ P = softmax(X Wᵀ + b)
 J = −Σ T ∘ log P / m  +  λ/2 ‖W‖²
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import islice
 
@@ -15,6 +16,8 @@ from selftaught.core.arrays import Array, Floats, Integers
 
 TOLERANCE = 2e-5  # training stops when an iteration improves J by less than this share
 STRIP_ROWS = 32
+# From theta, X, T and λ to J and its gradient
+CostFunction = Callable[[Floats, Floats, Floats, float], tuple[float, Floats]]
 
 
 @dataclass(frozen=True)
@@ -94,9 +97,11 @@ class SoftmaxTrainer:
     classes: int
     weight_decay: float
     max_iter: int
+    cost: CostFunction = softmax_cost
 
-    def cost(self, theta: Floats, X: Floats, T: Floats) -> tuple[float, Floats]:
-        return softmax_cost(theta, X, T, self.weight_decay)
+    def __repr__(self) -> str:
+        """The same in every process, since it is part of a cache's key."""
+        return f"SoftmaxTrainer{self.classes, self.weight_decay, self.max_iter, self.cost.__name__}"
 
     def fit(self, X: Floats, labels: Integers) -> Softmax:
         return self.fit_targets(X, one_hot(labels, self.classes))
@@ -118,7 +123,7 @@ class SoftmaxTrainer:
                 return uncentred
 
             def cost(centred: Floats) -> tuple[float, Floats]:
-                J, flat = self.cost(weights(centred).ravel(), X, T)
+                J, flat = self.cost(weights(centred).ravel(), X, T, self.weight_decay)
                 gradient = flat.reshape(self.classes, -1)
                 gradient[:, :-1] -= gradient[:, -1:] * mean
                 return J, flat

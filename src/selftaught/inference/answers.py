@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import zip_longest
 
@@ -36,9 +37,10 @@ class Answers:
 
         change, examined = model.change(warn), partial(model.examined, maps=self.maps)
         for block, signs in model.encoder.share_out(self.workers).map(examined, blocks()):
-            named = [Answer._make(answer[:-3] + waiting.popleft()) for answer in block]
-            self.changed = change.see(signs, [answer.name for answer in named])
-            yield named
+            for answer in block:
+                answer.size, answer.name, answer.id = waiting.popleft()
+            self.changed = change.see(signs, [answer.name for answer in block])
+            yield block
 
     def require_all(self, consequence: str) -> None:
         if self.unreadable:
@@ -51,7 +53,7 @@ def answers_of(model: Model, viewed: Rows, sizes: Sequence[Size] = ()) -> Iterat
     """The same without names or ids, for images that are as the model sees them. Places need the
     `sizes` of their pictures."""
     for block in LOCAL.map(model.answers, _cut(model, viewed, sizes or [(0, 0)] * len(viewed))):
-        yield [answer._replace(maps=None) for answer in block]
+        yield [replace(answer, maps=None) for answer in block]
 
 
 def _cut(

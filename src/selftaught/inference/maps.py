@@ -4,7 +4,6 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from selftaught.core.arrays import Bytes, Floats
-from selftaught.inference.model import Model
 from selftaught.tasks.answer import Answer
 
 # Heat runs from 0 to 1, and is a half at the limit.
@@ -32,9 +31,9 @@ def overlay(heat: Floats, size: tuple[int, int]) -> Image.Image:
     return Image.fromarray(colours)
 
 
-def drawn(model: Model, answer: Answer, pixels: Bytes, size: tuple[int, ...]) -> Image.Image:
+def drawn(answer: Answer, pixels: Bytes, size: tuple[int, ...]) -> Image.Image:
     """The picture under its map, with the answer and the scale. `size` is what x and y refer to."""
-    heat, limit = model.predictor.heat(answer)
+    heat, limit = answer.heat_map()
     scale = np.clip(max(size), NARROWEST, LARGEST_SIDE) / max(size)
     height, width = (max(1, round(scale * side)) for side in size)
     picture = as_picture(pixels).convert("RGBA").resize((width, height))
@@ -43,7 +42,7 @@ def drawn(model: Model, answer: Answer, pixels: Bytes, size: tuple[int, ...]) ->
 
     pen = ImageDraw.Draw(sheet)
     pen.font = ImageFont.load_default(12)
-    ringed, colours = model.predictor.ringed(answer), dict[str, str]()
+    ringed, colours = answer.rings, dict[str, str]()
     radius = np.clip(0.25 * (width * height / max(1, len(ringed))) ** 0.5, 3, 14)
     for label, _, x, y in ringed:
         if x is not None and y is not None:
@@ -62,8 +61,7 @@ def drawn(model: Model, answer: Answer, pixels: Bytes, size: tuple[int, ...]) ->
         pen.rectangle((8, height + 4, 168, height + 16), outline="grey")
         pen.line((88, height + 2, 88, height + 18), "black", 2)
         pen.text((88, height + 20), limit, "black", anchor="mt")
-    oddness = "" if answer.oddness is None else f"oddness {answer.oddness:.3f}\n"
-    pen.text((180 if limit else 8, height + 4), oddness + ", ".join(answer.words), "black")
+    pen.text((180 if limit else 8, height + 4), answer.caption, "black")
     return sheet
 
 

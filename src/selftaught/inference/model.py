@@ -26,8 +26,8 @@ from selftaught.inference.change import Change
 from selftaught.inference.given import Images, viewed_blocks
 from selftaught.inference.old_formats import migrated
 from selftaught.pixels.view import View
-from selftaught.tasks import saved_predictor
-from selftaught.tasks.answer import Answer, Size
+from selftaught.tasks import saved_encoder, saved_predictor
+from selftaught.tasks.answer import Answer, Decision, Size
 from selftaught.tasks.predictor import Predictor, Seen
 
 FORMAT_VERSION = 5
@@ -56,10 +56,6 @@ class Model:
     group_by: str = ""  # the pattern that finds a picture's group in its path
     id: str = ""  # the start of its file's SHA-256
     format_version: int = FORMAT_VERSION  # of that file
-
-    @property
-    def flags_unfamiliar(self) -> bool:
-        return bool(self.familiarity and not self.predictor.tells_strangers)
 
     @property
     def tells_change(self) -> bool:
@@ -107,11 +103,10 @@ class Model:
             light, (darkest, brightest) = light_of(images), ordinary.light_range
             is_unfamiliar |= (light < darkest) | (light > brightest)
             signs[:, :3] = ordinary.ranks(levels_of(distances, light), neighbours)
-            signs[:, 3] = list(map(predictor.rejects, answers)) if self.promised < 1 else 0
-        if self.flags_unfamiliar:
-            flags = is_unfamiliar.tolist()
-            answers = [a._replace(unfamiliar=flag) for a, flag in zip(answers, flags, strict=True)]
-        return Examined(answers, signs)
+            signs[:, 3] = (
+                [a.decision(0) == Decision.REJECT for a in answers] if self.promised < 1 else 0
+            )
+        return Examined(predictor.flagged(answers, is_unfamiliar), signs)
 
     def change(self, tell: Callable[[str], None]) -> Change:
         """For a new stream of pictures."""
@@ -126,7 +121,7 @@ class Model:
             yield from answers
 
     def _plain_answers(self, images: Images) -> Iterator[Answer]:
-        return (answer._replace(maps=None) for answer in self._watched_answers(images))
+        return (replace(answer, maps=None) for answer in self._watched_answers(images))
 
     def _blocks(self, images: Images) -> Iterator[tuple[Rows, list[Size]]]:
         for block, size in viewed_blocks(images, self.view):
@@ -192,7 +187,7 @@ def _checked(arrays: dict[str, Array], cache: Path | None) -> Model:
     if unknown := roles(arrays) - ROLES:
         raise UnknownPart(f"a part called {min(unknown)[:40]!r}")
     view = View.from_arrays(arrays)
-    encoder = Encoder.from_arrays(arrays, saved_source(arrays, cache, adds_to_cache=False))
+    encoder = saved_encoder(arrays, saved_source(arrays, cache, adds_to_cache=False))
     parts = saved_predictor(arrays), Familiarity.saved(arrays)
     labels_digest = str(arrays.get("labels_digest", ""))
     past = (

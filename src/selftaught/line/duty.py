@@ -16,9 +16,9 @@ from selftaught.core.errors import UserError, explained, warn
 from selftaught.formats.decoding import refused_if_unlike
 from selftaught.formats.picture_cache import Decoded, decode_content
 from selftaught.inference.model import Model
-from selftaught.line.record import Decision, Row, decide
+from selftaught.line.record import Row
 from selftaught.line.stamps import stamp_of
-from selftaught.tasks.answer import Answer
+from selftaught.tasks.answer import Answer, Decision
 
 LARGE = 2**22  # pixels or bytes, after which memory is given back
 
@@ -70,9 +70,9 @@ class Duty:
         with self._lock:
             moment = time[:19].replace("T", " ")
             (changed,) = self._change.see(signs, [moment]) if model is self._model else [""]
-        answer = answer._replace(id=picture.id)
+        answer.id = picture.id
         return Judged(
-            row.saying(answer, changed, decide(answer, model.predictor, min_confidence)),
+            row.saying(answer, changed, answer.decision(min_confidence)),
             model,
             answer,
         )

@@ -6,42 +6,16 @@ import os
 import shutil
 from collections.abc import Iterator, Sequence
 from datetime import datetime
-from enum import StrEnum
 from io import StringIO
 from pathlib import Path
 from typing import NamedTuple, Self
 
 from selftaught.core.errors import UserError
 from selftaught.core.storage import FORMULA, atomic_path, write_csv
-from selftaught.tasks.answer import Answer
-from selftaught.tasks.predictor import Predictor
+from selftaught.tasks.answer import Answer, Decision
 
 NAME = "record.csv"
 BETWEEN = "|"  # a picture's labels, and its destinations
-
-
-class Decision(StrEnum):
-    """The values of the column `decision`."""
-
-    PASS = "pass"
-    REJECT = "reject"
-    UNSURE = "unsure"
-    UNFAMILIAR = "unfamiliar"
-    UNREADABLE = "unreadable"
-    NONE = ""  # a class or a count, with nothing more to say
-    NOT_RECORDED = "not recorded"  # never written: a row of release 0.4.0 lacks the cell
-
-
-def decide(answer: Answer, predictor: Predictor, min_confidence: float) -> Decision:
-    """Return what an answer means for its part. A reject stays one, however unsure its name."""
-    if predictor.rejects(answer):
-        return Decision.REJECT
-    if answer.unfamiliar:
-        return Decision.UNFAMILIAR
-    if "normal_class" in predictor.about():
-        return Decision.PASS
-    is_sure = all(predictor.is_sure(found, min_confidence) for found in answer.found)
-    return Decision.NONE if is_sure else Decision.UNSURE
 
 
 class Row(NamedTuple):
@@ -51,7 +25,7 @@ class Row(NamedTuple):
     file: str
     sha256: str
     label: str = ""  # the model's. Empty for a file that cannot be read
-    confidence: str = ""  # of its first label. Counts have none, which tells them from "2 euro"
+    confidence: str = ""  # of its first label. Counts have none
     oddness: str = ""
     model: str = ""
     changed: str = ""
@@ -60,13 +34,8 @@ class Row(NamedTuple):
 
     def saying(self, answer: Answer, changed: str, decision: Decision) -> Self:
         """Return this row with an answer, the word for any drift, and the decision filled in."""
-        return self._replace(
-            label=BETWEEN.join(answer.words),
-            confidence=f"{answer.confidence:.4f}" if answer.counts is None else "",
-            oddness="" if answer.oddness is None else f"{answer.oddness:.4f}",
-            changed=changed,
-            decision=decision,
-        )
+        cells = {"label": BETWEEN.join(answer.words), "changed": changed, "decision": decision}
+        return self._replace(**cells, **answer.record_cells())
 
     @property
     def destinations(self) -> list[str]:

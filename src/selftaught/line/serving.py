@@ -36,13 +36,12 @@ def application(duty: Duty, record: Record | None = None) -> Flask:
         if not answer:
             return jsonify(error=error, model=model.id), 400
         shares = zip(model.classes.tolist(), answer.probabilities.tolist(), strict=True)
-        said = next(iter(answer.rows()), {}) | {
-            "found": [each._asdict() for each in answer.found],
+        said = answer.as_json() | {
             "probabilities": dict(shares),
             "model": model.id,
             "changed": row.changed if model.tells_change else None,
         }
-        return jsonify(said | ({"counts": answer.counts} if answer.counts else {})), 200
+        return jsonify(said), 200
 
     @app.errorhandler(UserError)
     def bad_form(error: UserError) -> tuple[Response, int]:

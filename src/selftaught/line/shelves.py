@@ -16,10 +16,9 @@ from selftaught.formats.folders import MIXED, SORTED
 from selftaught.labels.assignment import Tags
 from selftaught.labels.rows import NONE
 from selftaught.line import record
-from selftaught.tasks.answer import Answer
-from selftaught.tasks.predictor import UNSURE, Predictor
+from selftaught.tasks.answer import UNFAMILIAR, UNSURE, Answer
 
-UNFAMILIAR, UNREADABLE = "_unfamiliar", "_unreadable"
+UNREADABLE = "_unreadable"
 FORBIDDEN = re.compile(r'[\x00-\x1f/\\:*?"<>|]|^[. ]|[. ]$')  # on some system, or hidden
 RESERVED = re.compile(
     rf"(?i)(con|prn|aux|nul|com\d|lpt\d)(\..*)?|{UNSURE}|{UNFAMILIAR}|{UNREADABLE}|record\.csv"
@@ -36,21 +35,14 @@ def folder_name(label: str) -> str:
     return f"{name}-{sha256(label.encode(errors='replace')).hexdigest()[:6]}"
 
 
-def shelves_for(
-    tags: Tags | None, answer: Answer, min_confidence: float, predictor: Predictor
-) -> list[str]:
+def shelves_for(tags: Tags | None, answer: Answer, min_confidence: float) -> list[str]:
     """The folders of an image, of which the user may have said something."""
     if tags:  # the model fills in only the classes that nobody has looked for
         sure = {found.label for found in answer.found if found.confidence >= min_confidence}
         guessed = sure - {NONE} if tags.unknown is None else sure & tags.unknown
         return sorted(map(folder_name, tags.present | guessed or {NONE}))
-    if answer.unfamiliar:
-        return [UNFAMILIAR]
-    names = (
-        folder_name(found.label) if predictor.is_sure(found, min_confidence) else predictor.doubtful
-        for found in answer.found
-    )
-    return list(dict.fromkeys(names))
+    classes, spare = answer.sorting(min_confidence)
+    return [*map(folder_name, classes), *([spare] if spare else [])]
 
 
 class Shelves:

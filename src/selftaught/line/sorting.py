@@ -17,11 +17,11 @@ from selftaught.formats.stack import Picture
 from selftaught.inference.answers import Answers
 from selftaught.inference.model import Model
 from selftaught.labels.assignment import Tags
-from selftaught.line.record import Decision, Row, as_recorded, decide, now
+from selftaught.line.record import Row, as_recorded, now
 from selftaught.line.shelves import Shelves, shelves_for
 from selftaught.line.stamps import stamp_of
 from selftaught.line.stock import Copies, Stock
-from selftaught.tasks.answer import Answer
+from selftaught.tasks.answer import Answer, Decision
 
 Move = tuple[str, str]  # a file, and its new place
 
@@ -61,7 +61,7 @@ class Sorter:
                     row = Row(now(), file, sha256(content).hexdigest(), model=model.id)
                     folders = self.folders(model, answer)
                     copies = stock.claim((file, row.sha256), len(content), folders, every)
-                    decision = decide(answer, model.predictor, self.min_confidence)
+                    decision = answer.decision(self.min_confidence)
                     row = row.saying(answer, changed, decision)._replace(file=copies.file)
                     places = self.shelve(row, original, content, folders, copies)
                     yield from ((answer.name, str(place)) for place in places)
@@ -73,7 +73,7 @@ class Sorter:
                 shelves.record.append([row._replace(decision=Decision.UNREADABLE) for row in rows])
 
     def folders(self, model: Model, answer: Answer) -> list[str]:
-        return shelves_for(self.labels.get(answer.id), answer, self.min_confidence, model.predictor)
+        return shelves_for(self.labels.get(answer.id), answer, self.min_confidence)
 
     def mark(self, originals: Sequence[Path] = (), stock: Stock | None = None) -> None:
         """So that its guesses are never read as labels. That would hide the user's own pictures."""

@@ -13,7 +13,8 @@ from functools import cache
 from typing import NamedTuple
 
 from selftaught.core.errors import UserError
-from selftaught.line.record import BETWEEN, Decision, Record, Row, unguarded
+from selftaught.line.record import BETWEEN, Record, Row, unguarded
+from selftaught.tasks.answer import Decision
 
 COUNT = re.compile(r"(\d+) (.+)")
 

@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from functools import cached_property
 from hashlib import sha256
 from io import BytesIO
@@ -138,7 +139,7 @@ class Watcher:
         if not (answer or is_held):
             return None
 
-        self._judged[number] = judged._replace(answer=answer and answer._replace(maps=None))
+        self._judged[number] = judged._replace(answer=answer and replace(answer, maps=None))
         with shelves.in_turn():
             self._prepare()
             folders = self._sorter.folders(model, answer) if answer else [UNREADABLE]

@@ -91,9 +91,9 @@ class Desk:
     def follow_marks(self) -> None:
         """Small things need more `detail`. The page then follows that like any other change."""
         state = self.opened.session.state()
-        if state.task.needs_every_mark and self.is_current() and not self.is_busy:
+        if self.is_current() and not self.is_busy:
             try:
-                self.notice = suit_detail(state.split, state.pile.params) or self.notice
+                self.notice = suit_detail(lambda: state.split, state.pile.params) or self.notice
             except UserError as error:
                 self.notice = str(error)
 

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from math import isfinite
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,11 +15,11 @@ from selftaught.core.storage import load_arrays
 from selftaught.dataset.sets import LabeledSet
 from selftaught.inference.answers import answers_of
 from selftaught.inference.model import Model, open_model
-from selftaught.line.shelves import UNFAMILIAR, shelves_for
+from selftaught.line.shelves import shelves_for
 from selftaught.page.desk import Desk
 from selftaught.page.jobs import Job
 from selftaught.page.version import is_trained, stamps
-from selftaught.tasks.answer import Answer
+from selftaught.tasks.answer import Answer, Decision
 
 REPORT = Path("report.html")
 
@@ -60,21 +60,20 @@ class Finish:
         predictor, figures = model.predictor, json.loads(paths.FIGURES.read_bytes())
         found["standing"] = shown(state.task.verdict(figures))
         found["hasReport"] = self._reported == stamps(paths.FIGURES, REPORT)
-        if not predictor.sorts:
+        if not predictor.spare_folders:
             return found
         shelves = (
             name
             for answer in answers
-            for name in shelves_for(labels.get(answer.id), answer, float(min_confidence), predictor)
+            for name in shelves_for(labels.get(answer.id), answer, float(min_confidence))
         )
-        usual = [predictor.doubtful, *[UNFAMILIAR] * model.flags_unfamiliar]
-        counts = dict.fromkeys(usual, 0) | Counter(shelves)
-        if isfinite(predictor.limit):
+        counts = dict.fromkeys(predictor.spare_folders, 0) | Counter(shelves)
+        if "false_alarms_promised" in figures:
             guessed = [answer for answer in answers if answer.id not in labels]
             found["limit"] = {
                 "asked": state.pile.params.false_alarms,
                 "promised": figures["false_alarms_promised"],
-                "rejected": sum(bool(answer.reason) for answer in guessed),
+                "rejected": sum(answer.decision(0) == Decision.REJECT for answer in guessed),
                 "unlabeled": len(guessed),
             }
         return found | {
@@ -128,7 +127,7 @@ class Finish:
     def _count(self, job: Job) -> str:
         version, pile = self._version(), self.desk.opened.session.pile
         model = open_model(paths.MODEL, paths.cache())
-        if not model.predictor.sorts:
+        if not model.predictor.spare_folders:
             self._counted = Counted(version, model, [])
             return ""
         job.step, rows = "Counting the images for each folder", list[Answer]()
@@ -136,7 +135,7 @@ class Finish:
         for block in answers_of(model, images):
             rows += block
             job.count = len(rows), len(ids)
-        answers = [rows[row]._replace(id=int(ids[row])) for row in pile.catalog.rows.tolist()]
+        answers = [replace(rows[row], id=int(ids[row])) for row in pile.catalog.rows.tolist()]
         self._counted = Counted(version, model, answers)
         return ""
 

@@ -40,7 +40,7 @@ class Saving:
             "isSample": session.is_sample,
             "isCurrent": self.desk.is_current(),
             "several": params.several_labels,
-            "isCounting": state.task.needs_every_mark,
+            "task": state.task.name,
             "start": state.task.first_view(state.train),
             "hasSpots": session.pile.has_spots,
             "job": job and job.shown(),

@@ -24,7 +24,7 @@ from selftaught.tasks.answer import Size, peak
 Chosen = TypeVar("Chosen")
 
 BATCH, PAGE, SPOTS, GROUPS, GROUP_SIZE = 12, 48, 24, 8, 6
-FEW, REMEMBERED = 4, 100
+REMEMBERED = 100
 
 
 class Visit(NamedTuple):
@@ -51,15 +51,13 @@ class Views:
 
     def label(self, at: str, skipped: Sequence[str] = ()) -> Json:
         state, ids = self._state(), _ids(skipped)
-        count = max(BATCH, min(len(state.train.classes), PAGE))
-        is_slow = state.task.needs_every_mark  # so one image is done, and the next chosen anew
-        count = FEW if is_slow else count
+        count = state.task.batch_size(len(state.train.classes))
 
         def batch() -> list[list[Item]]:
             begun = [entry for entry in state.to_finish if int(state.split.ids[entry]) not in ids]
             new = state.batch(count - min(len(begun), count // 2), ids)
             again = state.guessed(np.array(begun[: count - len(new)], int))
-            return [again + (new if is_slow else sorted(new, key=lambda item: item.guess))]
+            return [again + [new[n] for n in state.task.arranged([item.guess for item in new])]]
 
         return self._answer(state, self._kept(state, ("label", at), batch, state.guessed))
 

@@ -7,11 +7,13 @@ from selftaught.autoencoder.training import Settings
 from selftaught.config.params import Params
 
 
-def training_settings(params: Params, linear_decoder: bool) -> Settings:
-    """Each constant of the objective is the parameter of its name."""
+def training_settings(
+    params: Params, linear_decoder: bool, objective: type[Objective] = Objective
+) -> Settings:
+    """How to train the autoencoder. Each constant of the objective is the parameter of its name."""
     values = dict(params, linear_decoder=linear_decoder)
     return Settings(
-        Objective(**{field.name: values[field.name] for field in fields(Objective)}),
+        objective(**{field.name: values[field.name] for field in fields(objective)}),
         hidden_size=params.hidden_size,
         warmup_steps=params.warmup_steps,
         max_iter=params.max_iter,

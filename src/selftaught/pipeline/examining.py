@@ -14,6 +14,7 @@ from selftaught.evaluation.judgement import COLUMNS, Judgement
 from selftaught.features.kinds import saved_brightness
 from selftaught.features.store import FeatureStore
 from selftaught.heads.learner import folds
+from selftaught.heads.softmax import CostFunction, softmax_cost
 from selftaught.pipeline.outputs import load_look_alikes, load_pool, load_source, load_store
 from selftaught.tasks import saved_predictor, task_of
 from selftaught.tasks.answer import Answer
@@ -28,9 +29,9 @@ CURVE_COLUMNS = (
 )
 
 
-def load_material(params: Params) -> Material:
+def load_material(params: Params, cost: CostFunction = softmax_cost) -> Material:
     store, pool = load_store(load_source(), paths.LEARNED), load_pool()
-    return Material(store, pool, load_look_alikes(store, pool), params)
+    return Material(store, pool, load_look_alikes(store, pool), params, cost)
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from selftaught.config import paths
-from selftaught.config.params import Params
 from selftaught.core.errors import itemised, warn
 from selftaught.core.storage import save_arrays, save_blocks, save_text
 from selftaught.dataset.collect import Collector
@@ -11,7 +10,7 @@ from selftaught.formats.source import Source
 from selftaught.pipeline.tracking import keep_watching
 
 
-def record_fetch(collector: Collector, sources: Sequence[Source], params: Params) -> None:
+def record_fetch(collector: Collector, sources: Sequence[Source]) -> None:
     save_blocks(paths.IDS, [collector.ids])
     save_arrays(paths.VIEW, collector.view.arrays())
     skipped = collector.skipped
@@ -20,4 +19,4 @@ def record_fetch(collector: Collector, sources: Sequence[Source], params: Params
     save_text(paths.SKIPPED, "\n".join([heading, *skipped, *others, ""]))
     if skipped:
         warn(itemised(f"{heading}, listed in {paths.SKIPPED}:", skipped))
-    keep_watching(params)
+    keep_watching()

@@ -9,13 +9,13 @@ from selftaught.config import paths
 from selftaught.core.arrays import Integers
 from selftaught.core.storage import load_arrays, save_arrays, save_blocks
 from selftaught.dataset.sets import Pool
-from selftaught.features.encoder import Encoder
 from selftaught.features.inputs import Inputs
 from selftaught.features.interface import FeatureSource
 from selftaught.features.kinds import saved_source
 from selftaught.features.look_alikes import LookAlikes, sketches_of
 from selftaught.features.store import FeatureStore, Images
 from selftaught.pipeline.stage import stored_images
+from selftaught.tasks import saved_encoder
 
 
 def load_images() -> Images:
@@ -36,7 +36,7 @@ def load_inputs(source: FeatureSource, pool: Pool) -> Inputs:
 
 def load_store(source: FeatureSource, files: paths.StoreFiles) -> FeatureStore:
     arrays = load_arrays(files.encoder)
-    encoder, features = Encoder.from_arrays(arrays, source), np.load(files.features, mmap_mode="r")
+    encoder, features = saved_encoder(arrays, source), np.load(files.features, mmap_mode="r")
     return FeatureStore(encoder, load_images(), arrays["ids"], features)
 
 

@@ -60,7 +60,7 @@ def project_params() -> Params:
                 else f"If they have moved, set {key} to their new place. No label is lost"
             )
             raise UserError(f"{paths.PARAMS}: the images of {key} are not at {path}. {remedy}.")
-    keep_watching(params)
+    keep_watching()
     return params
 
 

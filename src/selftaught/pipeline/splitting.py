@@ -25,7 +25,7 @@ from selftaught.pipeline.watch import unchanged
 @contextmanager
 def splitting(params: Params) -> Iterator[Split]:
     """The split of today's labels. It fails if a table changes before the block ends."""
-    require_watched(params)
+    require_watched()
     collection = load_collection()
     (tables := Tables(collection.resolver, params.several_labels, in_stage=True)).mend()
     with unchanged(paths.LABELS, paths.MARKS, paths.GROUPS):

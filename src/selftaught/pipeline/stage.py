@@ -25,7 +25,7 @@ def run_stage(main: Callable[[Params], None]) -> None:
         listed, written = _listed_keys(stage), read_yaml(paths.PARAMS)
         if stage in ("train_softmax", "evaluate"):
             require_all_labels()
-        main(params)
+        _run_with_only(main, params, stage, listed)
         _check_unchanged(written, stage, listed)
 
 
@@ -39,6 +39,23 @@ def checkpoint_path() -> Path:
     if folder.parents[1].resolve() == Path.cwd().resolve():
         return folder / "workspace.npz"
     return folder / f"{files_digest([paths.PARAMS])[:16]}.npz"
+
+
+def _run_with_only(
+    main: Callable[[Params], None], params: Params, stage: str, listed: list[str]
+) -> None:
+    """Hide the parameters that a stage does not list: DVC would not rerun it when they change."""
+    hidden = Params.model_fields.keys() - set(listed)
+    for key in hidden:
+        del params.__dict__[key]
+    try:
+        main(params)
+    except AttributeError as error:
+        if error.name not in hidden:
+            raise
+        raise UserError(
+            f"{paths.PIPELINE}: {stage} uses {error.name}. Add it to that stage's `params`."
+        ) from None
 
 
 def _listed_keys(stage: str) -> list[str]:

@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from selftaught.config import paths
-from selftaught.config.params import Params
+from selftaught.config.params import Params, load_params
 from selftaught.core.errors import UserError
 from selftaught.core.storage import save_text
 from selftaught.formats.arrays import holds_arrays, partners
@@ -66,18 +66,18 @@ def watching(pipeline: str, params: Params, project: Path = Path()) -> str:
     return pipeline
 
 
-def keep_watching(params: Params) -> bool:
+def keep_watching() -> bool:
     """Bring dvc.yaml in step with the inputs. Says whether changes may have gone unnoticed."""
     is_workspace = paths.cache().parents[1].resolve() == Path.cwd().resolve()
     if not (is_workspace and paths.PIPELINE.is_file()):
         return False
     old = paths.PIPELINE.read_text("utf-8")
-    if (new := watching(old, params)) != old:
+    if (new := watching(old, load_params())) != old:
         save_text(paths.PIPELINE, new)
     return ALWAYS in new and ALWAYS not in old
 
 
-def require_watched(params: Params) -> None:
+def require_watched() -> None:
     """For a stage after `fetch_mnist`, which DVC may have skipped for want of seeing a link."""
-    if keep_watching(params):
+    if keep_watching():
         raise UserError("The source has a new link, which DVC watches from now on. Run again.")

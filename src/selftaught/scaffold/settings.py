@@ -1,15 +1,14 @@
 """Choosing the settings that suit a user's images."""
 
+from functools import partial
 from math import log2
 from pathlib import Path
 
-import numpy as np
-
 from selftaught.backbone.dinov2 import SIDE
 from selftaught.backbone.weights import DEFAULT, load_weights
+from selftaught.config.params import Params
 from selftaught.core.errors import UserError
 from selftaught.dataset.sample import sample_of
-from selftaught.evaluation.places import size_of
 from selftaught.formats.folder_names import is_good
 from selftaught.pixels.packing import CELL
 from selftaught.pixels.view import page_number
@@ -17,7 +16,7 @@ from selftaught.scaffold.naming import proven_group_by
 from selftaught.scaffold.params_file import Values
 from selftaught.scaffold.presets import PATCH_FEATURES, RIDGE, TOKEN_FEATURES
 from selftaught.scaffold.survey import Survey
-from selftaught.tasks.counting.sizing import DETAILS, detail_for_things
+from selftaught.tasks import task_for
 
 LARGEST_SIZE = 64  # for features from pixels
 TEST_FRACTION = 0.25
@@ -66,21 +65,16 @@ def suited(
         looks_closely = (
             values["normal_class"] or values["several_labels"] or survey.has_training_marks
         )
-        if name and looks_closely and side > SIDE // 2:
-            values |= {"detail": detail_for(side), "image_size": None}
-        if name and values["count"]:
-            values |= {"detail": _detail_to_count(survey, values, side), "image_size": None}
+        if name and (values["count"] or (looks_closely and side > SIDE // 2)):
+            values |= {"detail": _detail(survey, values, side), "image_size": None}
     return values
 
 
-def _detail_to_count(survey: Survey, values: Values, side: int) -> int:
-    """Enough for the smallest class, as far as the training images' marks tell."""
+def _detail(survey: Survey, values: Values, side: int) -> int:
+    """The `detail` for pictures of this side, and for the task's needs."""
     fraction = 0 if survey.has_test_set else values["test_fraction"]
-    by_class = survey.training_marks(values["seed"], fraction, values["group_by"])
-    sizes = [size_of(marks)[0] for marks in by_class.values()]
-    if np.isinf(smallest := min(sizes, default=np.inf)):
-        return max(DETAILS[0], detail_for(side))
-    return detail_for_things(smallest)
+    marks = partial(survey.training_marks, values["seed"], fraction, values["group_by"])
+    return task_for(Params.model_construct(**values)).initial_detail(marks, detail_for(side))
 
 
 def detail_for(side: int) -> int:

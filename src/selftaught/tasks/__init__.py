@@ -6,11 +6,14 @@
 A folder is imported only when it is chosen, and `predict` never imports a task.py.
 """
 
+from dataclasses import replace
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 from selftaught.core.arrays import Array
-from selftaught.core.parts import kind_of
+from selftaught.core.parts import kind_of, roles
+from selftaught.features.encoder import Encoder
+from selftaught.features.interface import FeatureSource
 from selftaught.tasks.predictor import Predictor
 
 if TYPE_CHECKING:
@@ -20,6 +23,7 @@ if TYPE_CHECKING:
 # By the kind of head that a model file names.
 FOLDERS = {"linear": "one_label", "each_class": "several_labels", "inspection": "inspection"}
 FOLDERS |= {"counter": "counting"}
+TASK_FEATURES = {"pile": "inspection.spots"}
 
 
 def task_for(params: "Params") -> "Task":
@@ -38,6 +42,15 @@ def saved_predictor(arrays: dict[str, Array]) -> Predictor:
     folder = kind_of(arrays, "head", FOLDERS)
     predictor: Predictor = import_module(f"{__name__}.{folder}.predictor").saved(arrays)
     return predictor
+
+
+def saved_encoder(arrays: dict[str, Array], source: FeatureSource) -> Encoder:
+    """The encoder in a model file, with any features that a task has added to it."""
+    encoder = Encoder.from_arrays(arrays, source)
+    if "spotter" not in roles(arrays):
+        return encoder
+    module = kind_of(arrays, "spotter", TASK_FEATURES)
+    return replace(encoder, spotter=import_module(f"{__name__}.{module}").saved(arrays))
 
 
 def _task(folder: str) -> "Task":

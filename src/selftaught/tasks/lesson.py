@@ -12,13 +12,12 @@ from selftaught.config.params import Params
 from selftaught.core.arrays import Array, Floats, Integers
 from selftaught.dataset.sets import LabeledSet, Pool
 from selftaught.features.look_alikes import LookAlikes
-from selftaught.features.spots import WHOLE
 from selftaught.features.store import FeatureStore
 from selftaught.features.things import things_among
-from selftaught.heads.familiarity import REFERENCES, Familiarity
+from selftaught.heads import softmax
 from selftaught.heads.finder import Usual
-from selftaught.heads.ordinary import light_of
 from selftaught.heads.repeats import RepeatFinder
+from selftaught.heads.softmax import CostFunction
 from selftaught.tasks.predictor import Predictor
 
 USUAL_IMAGES, USUAL_PLACES = 100, 6000
@@ -39,6 +38,7 @@ class Material:
     pool: Pool
     look_alikes: LookAlikes
     params: Params
+    softmax_cost: CostFunction = softmax.softmax_cost  # the J that `classifier: softmax` minimises
     kept: dict[object, Any] = field(default_factory=dict, init=False)  # a task's, between lessons
 
     @cached_property
@@ -51,15 +51,6 @@ class Material:
             return Rows(vectors).sample(USUAL_PLACES // len(images), seed).read()
 
         return Usual.of(np.vstack(list(LOCAL.map(some, images))))
-
-    @cached_property
-    def references(self) -> tuple[Integers, Array, Floats]:
-        """The rows that new images are compared with, their things, and their light."""
-        pool, seed = self.pool, self.params.seed
-        likely = pool.likely(seed)
-        rows = Rows(likely if len(likely) else pool.rows).sample(REFERENCES, seed).read()
-        light = [light_of(block.read()) for block in self.store.images.pixels[rows].blocks()]
-        return rows, self.things(rows), np.concatenate(light)
 
     def things(self, rows: Integers, most: int | None = None) -> Array:
         """A number that the shots of one thing share."""
@@ -86,17 +77,6 @@ class Lesson:
 
     def part(self, places: Integers) -> "Lesson":
         return replace(self, train=self.train.part(places))
-
-    def familiarity(self) -> Familiarity:
-        store, (rows, things, light) = self.store, self.material.references
-        encoder, weight = store.encoder, 1.0
-        if encoder.spotter:  # its features come last, so they do not count, and they are slow
-            store, weight = FeatureStore(replace(encoder, spotter=None), store.images), WHOLE
-        origin = encoder.embedding.origin if encoder.embedding else np.zeros_like(encoder.b)
-        known = Rows(self.train.rows).sample(REFERENCES, self.params.seed).read()
-        sample = weight * store.of(rows)
-        labeled = weight * store.of(known) if len(known) else sample[:0]
-        return Familiarity.fit(sample, labeled, weight * origin, things, light)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """A predictor whose scores are a weighted sum of the features, and of what a finder found."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,6 +18,21 @@ from selftaught.tasks.answer import Answer, Found, Size, peak
 from selftaught.tasks.predictor import Output, Predictor, Seen, SeenTwin
 
 BLUR = 0.6  # a single token is mostly noise
+
+
+@dataclass
+class LinearAnswer(Answer):
+    """Its maps are each class's log-odds if the model has learned from marks, and otherwise one
+    map of the evidence for the answer."""
+
+    shown_maps: Array | None = None  # (classes,): whether each is found, and was ever marked
+
+    def heat_map(self) -> tuple[Floats, str]:
+        assert self.maps is not None
+        if self.shown_maps is None:
+            excess = blurred(self.maps[0] - np.median(self.maps), BLUR).clip(min=0)
+            return excess / (excess.max() or 1), "half the strongest"
+        return sigmoid(self.maps[self.shown_maps].max(axis=0, initial=-np.inf)), "as likely as not"
 
 
 @dataclass(frozen=True)
@@ -57,21 +72,13 @@ class Linear(Predictor):
         def evidence(answer: Answer, image: Array) -> Answer:
             is_found = np.isin(self.classes, [found.label for found in answer.found])
             scores = scores_by_place(seen.encoder, self.speaking_for(is_found), image)
-            return answer._replace(maps=scores[None])
+            return replace(answer, maps=scores[None])
 
         return list(map(evidence, answers, seen.images.read()))
 
     def speaking_for(self, is_found: Array) -> Floats:
         """The features' weights in an answer's lead over the other classes."""
         return np.asarray(self.head.W[is_found].sum(axis=0) - self.head.W[~is_found].mean(axis=0))
-
-    def heat(self, answer: Answer) -> tuple[Floats, str]:
-        assert answer.maps is not None
-        if not self.says_where:
-            beyond = blurred(answer.maps[0] - np.median(answer.maps), BLUR).clip(min=0)
-            return beyond / (beyond.max() or 1), "half the strongest"
-        shown = answer.maps[self._is_marked([found.label for found in answer.found])]
-        return sigmoid(shown.max(axis=0, initial=-np.inf)), "as likely as not"
 
     def arrays(self) -> dict[str, Array]:
         finder = self.finder.arrays() if self.finder else {}
@@ -98,4 +105,7 @@ class Linear(Predictor):
             own = maps[self._is_marked([found.label])]
             return Found(found.label, found.confidence, *(peak(own[0], size) if len(own) else ()))
 
-        return answer._replace(found=list(map(placed, answer.found)), maps=maps, size=size)
+        assert isinstance(answer, LinearAnswer)
+        shown = self._is_marked(answer.words) if self.says_where else None
+        found = list(map(placed, answer.found))
+        return replace(answer, found=found, maps=maps, size=size, shown_maps=shown)

@@ -63,7 +63,8 @@ def accuracy_to_go_by(figures: Figures) -> str:
 def learner_for(lesson: Lesson, effort: Effort) -> Learner:
     store, train, params, pool = lesson.store, lesson.train, lesson.params, lesson.material.pool
     rows, labels = train.rows, train.labels
-    trainer, graph = trainer_for(params, int(labels.max()) + 1), pool.graph(params.seed)
+    trainer = trainer_for(params, int(labels.max()) + 1, lesson.material.softmax_cost)
+    graph = pool.graph(params.seed)
     # Spreading over a graph takes too long to wait for. Self-training does not.
     is_affordable = effort is Effort.THOROUGH or isinstance(trainer, RidgeTrainer)
     if not (params.spread_labels and is_affordable) or np.isin(graph, rows).all():

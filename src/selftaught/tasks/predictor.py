@@ -1,8 +1,8 @@
 """The part of a model that turns what was seen of an image into an answer."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -17,9 +17,8 @@ from selftaught.features.local import Local
 from selftaught.features.store import BLOCK_ROWS, FeatureStore
 from selftaught.features.twins import Places
 from selftaught.pixels.packing import unpack
-from selftaught.tasks.answer import Answer, Found, Size
+from selftaught.tasks.answer import UNFAMILIAR, UNSURE, Answer, Size
 
-UNSURE = "_unsure"
 DETAILS = "label", "confidence", "runner_up", "runner_up_confidence", "unfamiliar"
 
 
@@ -57,10 +56,9 @@ class Output(NamedTuple):
 
 class Predictor(ABC):
     kind: ClassVar[str]  # of its head, in a model file
-    doubtful: ClassVar[str] = UNSURE  # the folder for an answer that is not sure enough
-    tells_strangers: ClassVar[bool] = False  # by its own answers, so none is flagged unfamiliar
-    finds_several: ClassVar[bool] = False  # classes on one image, so labels may name several
-    sorts: ClassVar[bool] = True  # whether its answers name a folder
+    is_multilabel: ClassVar[bool] = False  # whether one image may have several classes
+    # The folders that `sort` may fill beside those of the classes
+    spare_folders: ClassVar[tuple[str, ...]] = UNSURE, UNFAMILIAR
     classes: Array  # their names, as text
 
     @property
@@ -72,24 +70,11 @@ class Predictor(ABC):
     def says_where(self) -> bool:
         return self.reads_places
 
-    @property
-    def limit(self) -> float:
-        """The oddness above which it rejects an image."""
-        return np.inf
-
-    @property
-    def details(self) -> tuple[str, ...]:
-        """The columns that it adds to `predict --details`."""
-        return ("oddness", "x", "y") if self.says_where else ()
-
     def columns(self, details: bool) -> tuple[str, ...]:
-        """Of `predict`, after the file's."""
-        return DETAILS + self.details if details else ("label", "confidence", "unfamiliar")
-
-    def rows(self, answer: Answer, details: bool) -> Iterator[Sequence[object]]:
-        if not details:  # millions of rows may come this way
-            return ((each.label, each.confidence, answer.unfamiliar) for each in answer.found)
-        return ([row[name] for name in self.columns(details)] for row in answer.rows())
+        """The columns of `predict`, after the file's."""
+        if not details:
+            return "label", "confidence", "unfamiliar"
+        return (*DETAILS, "oddness", "x", "y") if self.says_where else DETAILS
 
     @abstractmethod
     def answers(self, seen: Seen) -> list[Answer]: ...
@@ -102,12 +87,22 @@ class Predictor(ABC):
         """What `Model.predict` gives."""
         return np.array([answer.label for answer in answers], self.classes.dtype)
 
-    def is_sure(self, found: Found, min_confidence: float) -> bool:
-        return found.confidence >= min_confidence
+    def check_sortable(self) -> None:  # noqa: B027
+        """Raise a `UserError` if its answers name no folder."""
 
-    def rejects(self, answer: Answer) -> bool:
-        """Only a predictor with a normal class ever does."""
-        return bool(answer.label != self.about().get("normal_class", answer.label))
+    def unknown_classes(self, names: Collection[str]) -> list[str]:
+        """Those of these classes for which it can give no right answer."""
+        return sorted(set(names) - set(self.classes.tolist()))
+
+    def flagged(self, answers: list[Answer], is_unfamiliar: Array) -> list[Answer]:
+        """The answers, saying whether each image is out of distribution."""
+        for answer, flag in zip(answers, is_unfamiliar.tolist(), strict=True):
+            answer.unfamiliar = flag
+        return answers
+
+    def flag_twin(self, is_unfamiliar: Callable[[], Tensor]) -> dict[str, Output]:
+        """The ONNX output that does as `flagged`."""
+        return {"unfamiliar": Output(is_unfamiliar(), (1,), np.bool_)}
 
     def has_maps(self, encoder: Encoder) -> bool:
         return self.says_where
@@ -115,14 +110,6 @@ class Predictor(ABC):
     def mapped(self, answers: list[Answer], seen: Seen) -> list[Answer]:
         """With maps, where those are worked out only on request."""
         return answers
-
-    def ringed(self, answer: Answer) -> list[Found]:
-        """What its map points at."""
-        return [found for found in answer.found if found.x is not None]
-
-    @abstractmethod
-    def heat(self, answer: Answer) -> tuple[Floats, str]:
-        """Its map, from 0 to 1, and what a half stands for, if it has a scale."""
 
     @abstractmethod
     def arrays(self) -> dict[str, Array]:
@@ -136,9 +123,9 @@ class Predictor(ABC):
         """The answer that an ONNX file's outputs amount to."""
         return self.worded(outputs["probabilities"])[0]
 
-    def difference(self, one: Answer, other: Answer) -> float:
-        """From 0 to 1."""
-        return float(np.abs(one.probabilities - other.probabilities).max())
+    def ranking_agreement(self, own: Sequence[Answer], exported: Sequence[Answer]) -> float | None:
+        """If it ranks images by a score, the AUROC of an exported file's against its own limit."""
+        return None
 
     def about(self) -> dict[str, Any]:
         """For an ONNX file's metadata."""
@@ -162,7 +149,7 @@ def stored_answers(
             return predictor.answers(Seen(store.encoder, features[places], own, known))
         known = known or [unpack(image).shape[:2] for image in own.read()]
         found = predictor.answers(Seen(store.encoder, features[places], own, known))
-        return [answer._replace(maps=None) for answer in found]
+        return [replace(answer, maps=None) for answer in found]
 
     blocks = Rows(np.arange(len(rows))).blocks(1 if predictor.reads_places else BLOCK_ROWS)
     return list(chain.from_iterable(reported("answers", LOCAL.map(answers, blocks), len(rows))))

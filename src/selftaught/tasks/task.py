@@ -1,7 +1,7 @@
 """What every task offers to the stages, the page, the commands and the estimators."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -17,6 +17,8 @@ from selftaught.features.store import FeatureStore
 from selftaught.tasks.answer import Answer
 from selftaught.tasks.lesson import Effort, Fitted, Lesson, Material
 from selftaught.tasks.predictor import Predictor
+
+BATCH_SIZES = 12, 48  # the fewest and the most images that the page offers at once
 
 
 class Trial(NamedTuple):
@@ -40,7 +42,7 @@ def worst_first(amounts: Floats, guesses: Sequence[Sequence[str]]) -> list[Doubt
 
 class Task(ABC):
     validated: ClassVar[tuple[str, ...]]  # the figures that are also given as cv_NAME
-    needs_every_mark: ClassVar[bool] = False  # so an image with a label alone is not finished
+    name: ClassVar[str]  # of its folder, which also holds its module for the page
 
     # Learning
 
@@ -91,9 +93,28 @@ class Task(ABC):
     def doubts(self, lesson: Lesson, test: LabeledSet) -> list[Doubt]:
         """The labels that the others contradict, the worst first."""
 
-    def detail(self, train: LabeledSet, shapes: Array, present: int) -> int:
-        """The `detail` that the labels call for. `shapes` are their images' heights and widths."""
+    def is_unfinished(self, labeled: LabeledSet) -> Array:
+        """(images,): which of them lack something that it needs beyond their labels."""
+        return np.zeros(len(labeled), bool)
+
+    def initial_detail(self, marks: Callable[[], Mapping[str, list[Floats]]], usual: int) -> int:
+        """The `detail` for a new project. `marks` reads each class's boxes on some images."""
+        return usual
+
+    def detail(self, training: Callable[[], tuple[LabeledSet, Array]], present: int) -> int:
+        """The `detail` that the labels call for.
+
+        `training` reads the training set and its images' heights and widths, which takes a while.
+        """
         return present
+
+    def batch_size(self, classes: int) -> int:
+        """How many images the page offers at once: enough to show each class."""
+        return int(np.clip(classes, *BATCH_SIZES))
+
+    def arranged(self, guesses: Sequence[str]) -> list[int]:
+        """The order in which the page shows a batch of images with these guesses."""
+        return sorted(range(len(guesses)), key=guesses.__getitem__)
 
     def first_view(self, train: LabeledSet) -> str:
         """Of the page."""

@@ -17,7 +17,7 @@ export async function refresh() {
   clearTimeout(timer);
   try {
     summary = await ask("summary", { images: allCards().map(({ data }) => data.id), attended: document.hasFocus() });
-    Object.assign(project, { several: summary.several, counts: summary.isCounting, hasSpots: summary.hasSpots });
+    Object.assign(project, { several: summary.several, counts: summary.task === "counting", hasSpots: summary.hasSpots });
     believe(summary);
     draw();
     tell("summary", "");

@@ -1,12 +1,14 @@
 """The answer is every peak of a class's map that is more likely a thing than not."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from selftaught.backbone.tensors import joined
 from selftaught.core.arrays import Array, Floats, sigmoid
+from selftaught.core.errors import UserError
 from selftaught.core.parts import named
 from selftaught.features.local import Local
 from selftaught.tasks.answer import Answer, Found, Size
@@ -17,6 +19,39 @@ WIDEST_HILL = 3.0  # its σ, in patches
 FEW = 10  # things, among which one more or less is a toss-up
 
 
+@dataclass
+class CountAnswer(Answer):
+    """It finds each object. Its picture has only rings, since colour would hide them."""
+
+    totals: dict[str, int] = field(default_factory=dict)  # by class, also where there are none
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return self.totals
+
+    @property
+    def words(self) -> list[str]:
+        return [f"{count} {name}" for name, count in self.totals.items()]
+
+    def rows(self, details: bool) -> list[dict[str, Any]]:
+        if details:
+            return [found._asdict() for found in self.found]
+        return [{"label": name, "count": count} for name, count in self.totals.items()]
+
+    def as_json(self) -> dict[str, Any]:
+        return super().as_json() | {"counts": self.totals}
+
+    def record_cells(self) -> dict[str, str]:
+        """Having no confidence tells a count of 2 euros from a class called "2 euro"."""
+        return {}
+
+    def difference(self, other: Answer) -> float:
+        assert isinstance(other, CountAnswer)
+        pairs = zip(self.totals.values(), other.totals.values(), strict=True)
+        of_counts = (abs(one - two) / max(one, two, FEW) for one, two in pairs)
+        return max(super().difference(other), *of_counts)
+
+
 @dataclass(frozen=True)
 class Counter(Predictor):
     classes: Array
@@ -24,7 +59,7 @@ class Counter(Predictor):
     W: Floats  # (classes, inputs, FINE²): from a patch to its piece of a map of log-odds
     widths: Floats  # of each class's hills
     means: Floats  # of the training images' counts: what it must beat
-    kind, finds_several, sorts = "counter", True, False
+    kind, is_multilabel, spare_folders = "counter", True, ()
 
     @property
     def reads_places(self) -> bool:
@@ -33,8 +68,10 @@ class Counter(Predictor):
     def columns(self, details: bool) -> tuple[str, ...]:
         return Found._fields if details else ("label", "count")
 
-    def rows(self, answer: Answer, details: bool) -> Iterator[Sequence[object]]:
-        return iter(answer.found if details else (answer.counts or {}).items())
+    def check_sortable(self) -> None:
+        raise UserError(
+            "This model counts, so it has nothing to sort by. Use `selftaught predict`."
+        )
 
     def answers(self, seen: Seen) -> list[Answer]:
         images = zip(seen.places(), seen.sizes, strict=True)
@@ -45,7 +82,7 @@ class Counter(Predictor):
         maps = np.array([map_of(p, local.shape, w) for p, w in zip(pieces, widths, strict=True)])
         found = [peaks(heights, width, 0) for heights, width in zip(maps, widths, strict=True)]
         things, probabilities = things_among(found, local.shape), sigmoid(maps.max(axis=(1, 2)))
-        return self._of_things(things, size)._replace(probabilities=probabilities, maps=maps)
+        return replace(self._of_things(things, size), probabilities=probabilities, maps=maps)
 
     def worded(self, probabilities: Floats) -> list[Answer]:
         """From what `packed` gives."""
@@ -61,15 +98,11 @@ class Counter(Predictor):
             for label, confidence, x, y in things.tolist()
         ]
         counts = dict(zip(names, np.bincount(labels, minlength=len(names)).tolist(), strict=True))
-        return Answer(found, "", 0.0, surest, counts=counts, size=(height, width))
+        return CountAnswer(found, "", 0.0, surest, size=(height, width), totals=counts)
 
     def predictions(self, answers: Sequence[Answer]) -> Array:
         counts = [list((answer.counts or {}).values()) for answer in answers]
         return np.array(counts, int).reshape(len(answers), len(self.classes))
-
-    def heat(self, answer: Answer) -> tuple[Floats, str]:
-        """Colour would hide the things, and the rings say all."""
-        return np.zeros((1, 1), np.float32), ""
 
     def arrays(self) -> dict[str, Array]:
         own = self.inputs._asdict() | {"W": self.W, "widths": self.widths, "means": self.means}
@@ -97,12 +130,7 @@ class Counter(Predictor):
 
     def from_twin(self, outputs: Mapping[str, Array], size: Size) -> Answer:
         answer = self._of_things(outputs["things"], size)
-        return answer._replace(probabilities=outputs["probabilities"][0])
-
-    def difference(self, one: Answer, other: Answer) -> float:
-        counts = self.predictions([one, other])
-        of_counts = np.abs(counts[0] - counts[1]) / counts.max(axis=0).clip(min=FEW)
-        return max(super().difference(one, other), float(of_counts.max()))
+        return replace(answer, probabilities=outputs["probabilities"][0])
 
 
 def things_among(found: Sequence[Floats], shape: tuple[int, int]) -> Floats:

@@ -1,5 +1,7 @@
 """Counting."""
 
+from collections.abc import Callable, Mapping, Sequence
+
 import numpy as np
 
 from selftaught.config.params import Params
@@ -7,17 +9,19 @@ from selftaught.core.arrays import Array, Floats
 from selftaught.core.errors import listing
 from selftaught.dataset.sets import LabeledSet
 from selftaught.evaluation.baselines import Comparison
+from selftaught.evaluation.places import size_of
 from selftaught.evaluation.verdict import Figures, Verdict, figure, percent, tested, why_unknown
 from selftaught.features.store import FeatureStore
 from selftaught.tasks.counting.fitting import contradictions, fit_counter
 from selftaught.tasks.counting.judging import BASELINE, HEADLINE, Counted
 from selftaught.tasks.counting.predictor import Counter
-from selftaught.tasks.counting.sizing import crowded, detail_for_things
+from selftaught.tasks.counting.sizing import DETAILS, crowded, detail_for_things
 from selftaught.tasks.lesson import Effort, Fitted, Lesson
 from selftaught.tasks.predictor import Predictor
 from selftaught.tasks.tally import Tally, fully_marked, mark_counts
 from selftaught.tasks.task import Doubt, Task, Trial
 
+FEW_IMAGES = 4
 MEANINGS = {
     HEADLINE: "is how far its counts are out (count error)",
     "f1": "is how well its places match the marked ones (F1)",
@@ -26,7 +30,7 @@ MEANINGS = {
 
 class Counting(Task):
     validated = HEADLINE, "f1"
-    needs_every_mark = True
+    name = "counting"
 
     def lacking(self, train: LabeledSet, params: Params) -> str:
         if (mark_counts(train) * fully_marked(train)).any():
@@ -92,9 +96,25 @@ class Counting(Task):
                 doubts.append(Doubt(int(fitted.held_out[place]), [], reason))
         return doubts
 
-    def detail(self, train: LabeledSet, shapes: Array, present: int) -> int:
-        sizes = crowded(train, shapes, present)
+    def is_unfinished(self, labeled: LabeledSet) -> Array:
+        return np.asarray(~fully_marked(labeled).all(axis=1))
+
+    def initial_detail(self, marks: Callable[[], Mapping[str, list[Floats]]], usual: int) -> int:
+        """Enough for the smallest class, as far as the training images' marks tell."""
+        smallest = min((size_of(boxes)[0] for boxes in marks().values()), default=np.inf)
+        return max(DETAILS[0], usual) if np.isinf(smallest) else detail_for_things(smallest)
+
+    def detail(self, training: Callable[[], tuple[LabeledSet, Array]], present: int) -> int:
+        sizes = crowded(*training(), present)
         return detail_for_things(min(sizes.values())) if sizes else present
+
+    def batch_size(self, classes: int) -> int:
+        """Few, so that the next ones are chosen by what these have taught."""
+        return FEW_IMAGES
+
+    def arranged(self, guesses: Sequence[str]) -> list[int]:
+        """As they were chosen, the most useful first."""
+        return list(range(len(guesses)))
 
     def advice(self, train: LabeledSet) -> tuple[str, str]:
         return "Finish more images, until you seldom have to mend their rings.", "label"

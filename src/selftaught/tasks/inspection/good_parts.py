@@ -8,9 +8,8 @@ import numpy as np
 from selftaught.compute.blocks import LOCAL, Rows
 from selftaught.core.arrays import Array, Integers
 from selftaught.core.progress import reported
-from selftaught.features import spots
-from selftaught.features.bank import Bank, image_oddness
-from selftaught.tasks.inspection import turning
+from selftaught.tasks.inspection import spots, turning
+from selftaught.tasks.inspection.bank import Bank, image_oddness
 from selftaught.tasks.inspection.parts import Parts
 from selftaught.tasks.inspection.predictor import Look
 from selftaught.tasks.lesson import Material

@@ -1,19 +1,21 @@
 """A part passes unless it is odd, or plainly has a known defect."""
 
 from collections import ChainMap
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from selftaught.backbone.tensors import Tensor
+from selftaught.compute.statistics import auroc
 from selftaught.core.arrays import Array, Floats, Integers, sigmoid
 from selftaught.core.parts import named
-from selftaught.features.bank import Bank, image_oddness
 from selftaught.features.local import Local, highest, pooled
 from selftaught.heads.softmax import Softmax, normalised
 from selftaught.pixels.packing import unpack
-from selftaught.tasks.answer import Answer, Found, Size, likeliest, peak
+from selftaught.tasks.answer import Answer, Decision, Found, Size, peak, top_two
+from selftaught.tasks.inspection.bank import Bank, image_oddness
 from selftaught.tasks.inspection.whole import SIDE, Whole, layout_of, whole_score
 from selftaught.tasks.predictor import Output, Predictor, Seen, SeenTwin
 
@@ -91,6 +93,49 @@ class Look(NamedTuple):
         return np.array([image_oddness(self.spots), image_oddness(self.tints), whole_score(cells)])
 
 
+@dataclass
+class AnomalyAnswer(Answer):
+    """It passes or rejects the part, and finds the most anomalous position either way."""
+
+    anomaly_score: float | None = None  # None for an answer that is known only by probabilities
+    threshold: float = 1  # the score above which a part is rejected
+    is_rejected: bool = False
+    cause: str = ""  # one of REASONS: the score that is highest
+
+    @property
+    def oddness(self) -> float | None:
+        return self.anomaly_score
+
+    @property
+    def reason(self) -> str:
+        return self.cause if self.is_rejected else ""
+
+    def record_cells(self) -> dict[str, str]:
+        return super().record_cells() | {"oddness": f"{self.anomaly_score:.4f}"}
+
+    def decision(self, min_confidence: float) -> Decision:
+        """A reject stays one, however unsure its name."""
+        return Decision.REJECT if self.is_rejected else Decision.PASS
+
+    def sorting(self, min_confidence: float) -> tuple[list[str], str | None]:
+        """The threshold has decided whether a part passes. Only a defect's name is in doubt."""
+        if self.is_rejected and self.confidence < min_confidence:
+            return [], ODD
+        return [self.label], None
+
+    @property
+    def rings(self) -> list[Found]:
+        return self.found if self.is_rejected else []
+
+    def heat_map(self) -> tuple[Floats, str]:
+        assert self.maps is not None
+        return self.maps[0] / (2 * self.threshold), f"limit {self.threshold:.3g}"
+
+    @property
+    def caption(self) -> str:
+        return f"oddness {self.anomaly_score:.3f}\n{super().caption}"
+
+
 @dataclass(frozen=True)
 class Inspector(Predictor):
     classes: Array
@@ -105,7 +150,7 @@ class Inspector(Predictor):
     things: int  # the different good parts that set the limit, of the product with the fewest
     promised: float  # the share of good parts that it rejects, at most
     place_names: Softmax | None = None  # format 3 names single places, in the cast's stead
-    kind, doubtful, tells_strangers = "inspection", ODD, True
+    kind, spare_folders = "inspection", (ODD,)
 
     @property
     def reads_places(self) -> bool:
@@ -115,9 +160,8 @@ class Inspector(Predictor):
     def limit(self) -> float:
         return self.oddness_limit
 
-    @property
-    def details(self) -> tuple[str, ...]:
-        return *super().details, "reason"
+    def columns(self, details: bool) -> tuple[str, ...]:
+        return (*super().columns(details), "reason") if details else super().columns(details)
 
     def answers(self, seen: Seen) -> list[Answer]:
         looks = (Look.at(self.banks, local, image) for local, image in seen.places())
@@ -139,17 +183,24 @@ class Inspector(Predictor):
             self.names.scores(np.append(features, more)[None]),
             oddness.max(keepdims=True),
         )
-        (answer,) = self.worded(self.decided(scores, highest, product.lead, is_known))
-        return answer._replace(
+        (answer,) = self._answers_from(self.decided(scores, highest, product.lead, is_known))
+        return replace(
+            answer,
             found=[Found(answer.label, answer.confidence, *peak(heights, size))],
-            oddness=highest.item(),
-            reason="" if answer.label == self.classes[self.normal] else REASONS[oddness.argmax()],
+            anomaly_score=highest.item(),
+            cause=REASONS[oddness.argmax()],
             maps=heights[None],
             size=size,
         )
 
     def worded(self, probabilities: Floats) -> list[Answer]:
-        return likeliest(probabilities, self.classes)
+        return [*self._answers_from(probabilities)]
+
+    def _answers_from(self, probabilities: Floats) -> Iterator[AnomalyAnswer]:
+        for fields_ in top_two(probabilities, self.classes):
+            answer = AnomalyAnswer(*fields_, threshold=self.limit)
+            answer.is_rejected = bool(answer.label != self.classes[self.normal])
+            yield answer
 
     def decided(
         self, scores: Floats, oddness: Floats, lead: Floats | float, is_known: Array
@@ -170,16 +221,16 @@ class Inspector(Predictor):
         probabilities[:, self.normal] = np.minimum(1 - chance + 1e-6, most)
         return np.asarray(probabilities / probabilities.sum(axis=1, keepdims=True), np.float32)
 
-    def is_sure(self, found: Found, min_confidence: float) -> bool:
-        """The limit has decided whether a part passes. Only a defect's name is in doubt."""
-        return found.label == self.classes[self.normal] or found.confidence >= min_confidence
+    def unknown_classes(self, names: Collection[str]) -> list[str]:
+        """None: for a defect that it has no name for, `_odd` is the right answer."""
+        return []
 
-    def ringed(self, answer: Answer) -> list[Found]:
-        return [found for found in answer.found if found.label != self.classes[self.normal]]
+    def flagged(self, answers: list[Answer], is_unfamiliar: Array) -> list[Answer]:
+        """As they are: an image that is out of distribution is an anomaly, and is rejected."""
+        return answers
 
-    def heat(self, answer: Answer) -> tuple[Floats, str]:
-        assert answer.maps is not None
-        return answer.maps[0] / (2 * self.limit), f"limit {self.limit:.3g}"
+    def flag_twin(self, is_unfamiliar: Callable[[], Tensor]) -> dict[str, Output]:
+        return {}
 
     def arrays(self) -> dict[str, Array]:
         banks = (bank.arrays(f"good_{number}_") for number, bank in enumerate(self.banks))
@@ -196,7 +247,13 @@ class Inspector(Predictor):
         return outputs(self, seen)
 
     def from_twin(self, outputs: Mapping[str, Array], size: Size) -> Answer:
-        return super().from_twin(outputs, size)._replace(oddness=outputs["oddness"].item())
+        (answer,) = self._answers_from(outputs["probabilities"])
+        return replace(answer, anomaly_score=outputs["oddness"].item())
+
+    def ranking_agreement(self, own: Sequence[Answer], exported: Sequence[Answer]) -> float | None:
+        is_past = np.array([(answer.oddness or 0) > self.limit for answer in own])
+        scores = np.array([answer.oddness for answer in exported])
+        return auroc(scores, is_past) if len(set(is_past)) > 1 else None
 
     def about(self) -> dict[str, Any]:
         return {

@@ -7,13 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from selftaught.core.arrays import Array, Floats, Integers
-from selftaught.features.bank import Bank
 from selftaught.features.local import highest
 from selftaught.heads.learner import ranks_in_class
+from selftaught.tasks.inspection.bank import Bank
 from selftaught.tasks.inspection.good_parts import Workshop
 from selftaught.tasks.inspection.limits import limit_for, scale_of
 from selftaught.tasks.inspection.parts import Parts, parts_of
 from selftaught.tasks.inspection.predictor import NEVER, Look, Product, likest_product
+from selftaught.tasks.inspection.spots import Spotter
 from selftaught.tasks.inspection.whole import SIDE, Whole, unexplained
 
 MOST_GOOD = 400  # images
@@ -110,7 +111,7 @@ class Standard:
         """Like defects vouch for each other in the bank. So the parts that are oddest, in the pile
         or here, are rated again without one another."""
         store, levels = shop.material.store, np.array([each.level for each in self.rated])
-        assert store.encoder.spotter
+        assert isinstance(store.encoder.spotter, Spotter)
         in_pile, rated = store.encoder.spotter.oddness_in(store.of(self.good.rows)), [*self.rated]
         for own, scale in zip(self.members, self.scales, strict=True):
             count = min(MOST_SUSPECTS, round(SUSPECTS * len(own)))

@@ -9,13 +9,13 @@ from selftaught.config.params import Params
 from selftaught.core.errors import listing
 from selftaught.dataset.sets import LabeledSet, Pool
 from selftaught.evaluation.verdict import FEWEST_THINGS, Figures, Verdict, figure
-from selftaught.features.spots import fit_spotter
 from selftaught.features.store import FeatureStore
 from selftaught.tasks.inspection import turning
 from selftaught.tasks.inspection.fitting import fit, standard_of
 from selftaught.tasks.inspection.judging import Inspected
 from selftaught.tasks.inspection.limits import things_needed
 from selftaught.tasks.inspection.predictor import Inspector
+from selftaught.tasks.inspection.spots import fit_spotter
 from selftaught.tasks.lesson import Effort, Fitted, Lesson
 from selftaught.tasks.naming import Naming, accuracy_to_go_by
 from selftaught.tasks.predictor import Predictor
@@ -28,6 +28,8 @@ SIDES = {  # each figure's test parts, and its meaning
 
 
 class Inspection(Naming):
+    name = "anomaly"
+
     def prepared(self, store: FeatureStore, pool: Pool, params: Params) -> FeatureStore:
         """Which class is the normal one makes no difference here."""
         encoder, rows = store.encoder, pool.training_side

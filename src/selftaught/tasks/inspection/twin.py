@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from selftaught.backbone.tensors import Tensor, joined
-from selftaught.features.twins import bank_oddness, image_oddness, pooled, tint_gaps
+from selftaught.features.twins import pooled
+from selftaught.tasks.inspection.bank_twin import bank_oddness, image_oddness, tint_gaps
 from selftaught.tasks.inspection.predictor import (
     LIKEST,
     NAMED,

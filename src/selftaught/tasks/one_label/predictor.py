@@ -4,8 +4,12 @@ from selftaught.backbone.tensors import Tensor
 from selftaught.core.arrays import Array, Floats
 from selftaught.heads.finder import Finder
 from selftaught.heads.softmax import Softmax
-from selftaught.tasks.answer import Answer, likeliest
-from selftaught.tasks.linear import Linear
+from selftaught.tasks.answer import Answer, top_two
+from selftaught.tasks.linear import Linear, LinearAnswer
+
+
+class MulticlassAnswer(LinearAnswer):
+    """It finds exactly one class."""
 
 
 class Likeliest(Linear):
@@ -18,7 +22,7 @@ class Likeliest(Linear):
         return scores("Softmax", axis=-1)
 
     def worded(self, probabilities: Floats) -> list[Answer]:
-        return likeliest(probabilities, self.classes)
+        return [MulticlassAnswer(*fields) for fields in top_two(probabilities, self.classes)]
 
 
 def saved(arrays: dict[str, Array]) -> Likeliest:

@@ -28,6 +28,8 @@ MEANINGS = {
 
 
 class OneLabel(Naming):
+    name = "multiclass"
+
     def lesson(self, material: Material, train: LabeledSet) -> Lesson:
         return Lesson(material, train, features_for(material.store, train))
 

@@ -12,7 +12,11 @@ from selftaught.heads.finder import Finder
 from selftaught.heads.softmax import Softmax
 from selftaught.labels.rows import NONE
 from selftaught.tasks.answer import Answer, Found
-from selftaught.tasks.linear import Linear
+from selftaught.tasks.linear import Linear, LinearAnswer
+
+
+class MultilabelAnswer(LinearAnswer):
+    """It finds every class that reaches its threshold, or else `_none`."""
 
 
 @dataclass(frozen=True)
@@ -20,7 +24,7 @@ class EachClass(Linear):
     """Its head's scores are log-odds."""
 
     thresholds: Floats
-    kind, finds_several = "each_class", True
+    kind, is_multilabel = "each_class", True
 
     def probabilities(self, X: Floats) -> Floats:
         return sigmoid(self.head.scores(X))
@@ -43,7 +47,7 @@ class EachClass(Linear):
             )
             runner_up, confidence, *_ = others[0] if others else Found("", 0.0)
             found = found or [Found(NONE, float(np.prod(1 - shares)))]
-            return Answer(found, runner_up, confidence, shares)
+            return MultilabelAnswer(found, runner_up, confidence, shares)
 
         return list(map(answer, probabilities))
 

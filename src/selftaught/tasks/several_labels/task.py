@@ -47,6 +47,7 @@ MEANINGS = {
 
 
 class SeveralLabels(Task):
+    name = "multilabel"
     validated = (HEADLINE,)
 
     def lacking(self, train: LabeledSet, params: Params) -> str:

@@ -1,18 +1,21 @@
 """An image's oddest spot in a pile, found without labels, as features that can name a defect."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
+from selftaught.backbone.tensors import Tensor
 from selftaught.compute.blocks import LOCAL, Rows
 from selftaught.core.arrays import Array, Floats, split_by_name
 from selftaught.core.parts import named
-from selftaught.features.bank import Bank, Describe, image_oddness
 from selftaught.features.embedding import unit_length
 from selftaught.features.local import Local, highest
+from selftaught.features.twins import Places
+from selftaught.tasks.inspection import bank_twin
+from selftaught.tasks.inspection.bank import Bank, Describe, image_oddness
 
 PLACES, IMAGES = 3600, 300  # that the bank is drawn from
 CALM = 0.85  # the share of those places that it keeps
@@ -41,6 +44,8 @@ class Spotter:
     bank: Bank
     usual: float  # the median logarithm of the pile's oddness
     spread: float
+
+    weight = WHOLE
 
     @classmethod
     def fit(cls, bank: Bank, describe: Describe, images: Rows) -> Self:
@@ -78,6 +83,17 @@ class Spotter:
         level = self.named(features)["pile_oddness"].ravel() / ODDNESS
         return np.asarray(np.exp(self.usual + self.spread * level))
 
+    def twin(self, places: Places) -> dict[str, Tensor]:
+        oddness, _ = bank_twin.bank_oddness(self.bank, places)
+        top, where = oddness.highest(min(SPOT_PLACES, places.fewest))
+        vectors = places.vectors("Gather", where.reshape(-1)) - self.centre
+        spot = ((top / top.reduce("Max")) ** FOCUS @ vectors).unit_length()
+        level = (bank_twin.image_oddness(oddness, places)("Log") - self.usual) / self.spread
+        return {"spot": spot, "pile_oddness": ODDNESS * level}
+
+    def forgetting(self) -> Self:
+        return replace(self, bank=self.bank.forgetting())
+
     def arrays(self) -> dict[str, Array]:
         own = {"pile_usual": np.array(self.usual), "pile_spread": np.array(self.spread)}
         return own | self.bank.arrays("pile_") | named(spotter="pile")
@@ -89,3 +105,7 @@ class Spotter:
             float(arrays["pile_usual"]),
             float(arrays["pile_spread"]),
         )
+
+
+def saved(arrays: dict[str, Array]) -> Spotter:
+    return Spotter.from_arrays(arrays)
