@@ -93,7 +93,7 @@ def test_brightness_is_kept_where_it_tells_and_a_new_folder_is_no_class(tmp_path
     assert project.metrics()["accuracy"] > 0.95
 
 
-def evaluation_with(leaked, **settings):
+def estimate_with(leaked, **settings):
     """Four shots an object, of which `leaked` are in both sets. Only memory tells their class."""
     objects = np.repeat([*range(60), *range(leaked), *range(100 + leaked, 130)], 4)
     noise = np.random.default_rng(0).integers(0, 8, (len(objects), 32, 32), np.uint8)
@@ -110,16 +110,16 @@ def evaluation_with(leaked, **settings):
 @pytest.mark.parametrize("settings", [{}, {"several_labels": True}])
 @pytest.mark.parametrize(("leaked", "is_claimed"), [(2, False), (12, True), (30, True)])
 def test_a_few_objects_that_resemble_training_ones_prove_no_repeats(leaked, is_claimed, settings):
-    figures = evaluation_with(leaked, **settings)[1].figures
+    figures = estimate_with(leaked, **settings)[1].figures
     assert (figures["accuracy"] < figures["accuracy_by_file"]) == is_claimed
 
 
 def test_mistakes_are_the_models_own_and_the_estimate_is_called_one():
-    task, evaluation = evaluation_with(30)
-    figures = evaluation.figures
-    assert figures["accuracy_by_file"] == 1 and evaluation.judgement.worst(12) == []
+    task, estimate = estimate_with(30)
+    figures = estimate.figures
+    assert figures["accuracy_by_file"] == 1 and estimate.judgement.worst(12) == []
     assert figures["accuracy_low"] < 1 / 7 < figures["accuracy_high"] < 0.5
-    assert np.mean([row["recall"] for row in evaluation.by_class()]) < 0.5
+    assert np.mean([row["recall"] for row in estimate.by_class()]) < 0.5
     assert "estimated accuracy" in task.verdict(figures).summary()
 
 

@@ -18,7 +18,7 @@ def svm(weight_decay):
 def test_its_gradient_passes_the_numerical_check(seed):
     rng = np.random.default_rng(seed)
     X, T = rng.normal(size=(9, 4)), rng.dirichlet(np.ones(3), 9)
-    assert check_gradient(lambda t: svm(0.1).cost(t, X, T), rng.normal(size=15), 1e-6) < 1e-6
+    assert check_gradient(lambda t: svm(0.1).cost(t, X, T, 0.1), rng.normal(size=15), 1e-6) < 1e-6
 
 
 def test_it_finds_the_weights_that_liblinear_finds():

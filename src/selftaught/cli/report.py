@@ -49,9 +49,9 @@ def report(file: Path | None, record: Path | None) -> None:
         json.loads(paths.FIGURES.read_bytes()),
     )
     examination = Examination.load(params)
-    task, evaluation, train = examination.task, examination.tested, examination.lesson.train
-    verdict, judgement = task.verdict(figures), evaluation and evaluation.judgement
-    classes = evaluation.by_class() if evaluation else []
+    task, estimate, train = examination.task, examination.tested, examination.lesson.train
+    verdict, judgement = task.verdict(figures), estimate and estimate.judgement
+    classes = estimate.by_class() if estimate else []
     # Confidences are the model's own, and on repeated shots they say nothing of new things.
     tells_confidence = not (verdict.unknown or has_repeats(figures))
 
