@@ -8,7 +8,7 @@ PYTEST := OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 "$(BIN)/pytest" -n 2 --dist l
 .PHONY: all experiments lint quick test benchmarks
 
 all: .venv/installed
-	@"$(BIN)/python" -m selftaught.scaffold.exercise
+	@"$(BIN)/python" -m selftaught.project.setup.exercise
 
 experiments: .venv/installed
 	@"$(BIN)/dvc" exp show --no-pager --precision 4 --drop ".*" --keep "$(COLUMNS_SHOWN)"

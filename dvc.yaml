@@ -1,6 +1,6 @@
 # Labels reach only split_labeled_unlabeled and the last two stages, so a new one retrains no feature.
-# In this repository only: DVC does not follow imports, so each stage lists the modules that it
-# runs, and a test checks the lists. End of what is in this repository only.
+# In this repository only: DVC does not follow imports, so each stage lists the folders that it
+# imports, and a test checks the lists. End of what is in this repository only.
 stages:
   fetch_mnist:
     cmd: python -m stages.fetch_mnist
@@ -11,22 +11,10 @@ stages:
       - ${source}
       - ${unlabeled_source}
       - stages/fetch_mnist.py
-      - src/selftaught/compute/blocks.py
-      - src/selftaught/compute/machine.py
-      - src/selftaught/config/params.py
-      - src/selftaught/config/paths.py
       - src/selftaught/core
       - src/selftaught/dataset
-      - src/selftaught/formats
-      - src/selftaught/labels
-      - src/selftaught/pipeline/applied.py
-      - src/selftaught/pipeline/fetching.py
-      - src/selftaught/pipeline/lock.py
-      - src/selftaught/pipeline/sources.py
-      - src/selftaught/pipeline/stage.py
-      - src/selftaught/pipeline/tracking.py
-      - src/selftaught/pipeline/watch.py
-      - src/selftaught/pixels
+      - src/selftaught/io
+      - src/selftaught/project
     outs:
       - data/images/images.npy
       - data/images/ids.npy
@@ -47,25 +35,11 @@ stages:
       - data/images/ids.npy
       - data/images/catalog.npz
       - stages/split_labeled_unlabeled.py
-      - src/selftaught/compute/blocks.py
-      - src/selftaught/compute/machine.py
-      - src/selftaught/config/params.py
-      - src/selftaught/config/paths.py
       - src/selftaught/core
       - src/selftaught/dataset
-      - src/selftaught/evaluation/plots/figures.py
-      - src/selftaught/evaluation/plots/samples.py
-      - src/selftaught/formats
-      - src/selftaught/labels
-      - src/selftaught/pipeline/applied.py
-      - src/selftaught/pipeline/lock.py
-      - src/selftaught/pipeline/split.py
-      - src/selftaught/pipeline/splitting.py
-      - src/selftaught/pipeline/stage.py
-      - src/selftaught/pipeline/tables.py
-      - src/selftaught/pipeline/tracking.py
-      - src/selftaught/pipeline/watch.py
-      - src/selftaught/pixels
+      - src/selftaught/evaluation
+      - src/selftaught/io
+      - src/selftaught/project
     outs:
       - data/split/train.npz
       - data/split/test.npz
@@ -83,26 +57,14 @@ stages:
       - data/images/images.npy
       - data/split/unlabeled.npz
       - stages/fit_preprocessing.py
-      - src/selftaught/autoencoder/hidden.py
-      - src/selftaught/backbone
-      - src/selftaught/compute/blocks.py
-      - src/selftaught/compute/machine.py
-      - src/selftaught/compute/neighbours.py
-      - src/selftaught/config/params.py
-      - src/selftaught/config/paths.py
       - src/selftaught/core
-      - src/selftaught/dataset/sets.py
+      - src/selftaught/dataset
+      - src/selftaught/evaluation
       - src/selftaught/features
-      - src/selftaught/formats
-      - src/selftaught/pipeline/applied.py
-      - src/selftaught/pipeline/inputs.py
-      - src/selftaught/pipeline/lock.py
-      - src/selftaught/pipeline/outputs.py
-      - src/selftaught/pipeline/stage.py
-      - src/selftaught/pipeline/tracking.py
-      - src/selftaught/pipeline/watch.py
-      - src/selftaught/pixels/packing.py
-      - src/selftaught/pixels/values.py
+      - src/selftaught/io
+      - src/selftaught/method
+      - src/selftaught/project
+      - src/selftaught/tasks
     outs:
       - data/models/source.npz
       - data/models/preprocessing.npz
@@ -116,23 +78,14 @@ stages:
       - data/models/source.npz
       - data/models/preprocessing.npz
       - stages/train_autoencoder.py
-      - src/selftaught/autoencoder
-      - src/selftaught/backbone
-      - src/selftaught/compute
-      - src/selftaught/config/params.py
-      - src/selftaught/config/paths.py
       - src/selftaught/core
-      - src/selftaught/dataset/sets.py
+      - src/selftaught/dataset
+      - src/selftaught/evaluation
       - src/selftaught/features
-      - src/selftaught/pipeline/applied.py
-      - src/selftaught/pipeline/autoencoder.py
-      - src/selftaught/pipeline/lock.py
-      - src/selftaught/pipeline/outputs.py
-      - src/selftaught/pipeline/stage.py
-      - src/selftaught/pipeline/supervising.py
-      - src/selftaught/pipeline/watch.py
-      - src/selftaught/pixels/packing.py
-      - src/selftaught/pixels/values.py
+      - src/selftaught/io
+      - src/selftaught/method
+      - src/selftaught/project
+      - src/selftaught/tasks
     outs:
       - data/models/autoencoder.npz
       - data/models/training.json
@@ -155,28 +108,13 @@ stages:
       - data/models/preprocessing.npz
       - data/models/autoencoder.npz
       - stages/extract_features.py
-      - src/selftaught/autoencoder/hidden.py
-      - src/selftaught/autoencoder/weights.py
-      - src/selftaught/backbone
-      - src/selftaught/compute
-      - src/selftaught/config/params.py
-      - src/selftaught/config/paths.py
       - src/selftaught/core
-      - src/selftaught/dataset/sets.py
+      - src/selftaught/dataset
       - src/selftaught/evaluation
       - src/selftaught/features
-      - src/selftaught/formats
-      - src/selftaught/heads
-      - src/selftaught/labels/rows.py
-      - src/selftaught/labels/table.py
-      - src/selftaught/pipeline/applied.py
-      - src/selftaught/pipeline/features.py
-      - src/selftaught/pipeline/lock.py
-      - src/selftaught/pipeline/outputs.py
-      - src/selftaught/pipeline/stage.py
-      - src/selftaught/pipeline/watch.py
-      - src/selftaught/pixels/packing.py
-      - src/selftaught/pixels/values.py
+      - src/selftaught/io
+      - src/selftaught/method
+      - src/selftaught/project
       - src/selftaught/tasks
     outs:
       - data/models/encoder.npz
@@ -204,28 +142,14 @@ stages:
       - data/features/sketches.npy
       - data/features/sketched.npy
       - stages/train_softmax.py
-      - src/selftaught/autoencoder/hidden.py
-      - src/selftaught/backbone
-      - src/selftaught/compute
-      - src/selftaught/config/params.py
-      - src/selftaught/config/paths.py
       - src/selftaught/core
-      - src/selftaught/dataset/sets.py
+      - src/selftaught/dataset
       - src/selftaught/evaluation
       - src/selftaught/features
-      - src/selftaught/formats
-      - src/selftaught/heads
       - src/selftaught/inference
-      - src/selftaught/labels/rows.py
-      - src/selftaught/labels/table.py
-      - src/selftaught/pipeline/applied.py
-      - src/selftaught/pipeline/classifier.py
-      - src/selftaught/pipeline/examining.py
-      - src/selftaught/pipeline/lock.py
-      - src/selftaught/pipeline/outputs.py
-      - src/selftaught/pipeline/stage.py
-      - src/selftaught/pipeline/watch.py
-      - src/selftaught/pixels
+      - src/selftaught/io
+      - src/selftaught/method
+      - src/selftaught/project
       - src/selftaught/tasks
     outs:
       - data/models/model.npz
@@ -254,32 +178,13 @@ stages:
       - data/features/sketched.npy
       - data/evaluation/cross_validation.npz
       - stages/evaluate.py
-      - src/selftaught/autoencoder/hidden.py
-      - src/selftaught/autoencoder/objective.py
-      - src/selftaught/autoencoder/weights.py
-      - src/selftaught/backbone
-      - src/selftaught/compute
-      - src/selftaught/config/params.py
-      - src/selftaught/config/paths.py
       - src/selftaught/core
-      - src/selftaught/dataset/sets.py
+      - src/selftaught/dataset
       - src/selftaught/evaluation
       - src/selftaught/features
-      - src/selftaught/formats
-      - src/selftaught/heads
-      - src/selftaught/inference
-      - src/selftaught/labels/rows.py
-      - src/selftaught/labels/table.py
-      - src/selftaught/pipeline/applied.py
-      - src/selftaught/pipeline/drawing.py
-      - src/selftaught/pipeline/examining.py
-      - src/selftaught/pipeline/history.py
-      - src/selftaught/pipeline/lock.py
-      - src/selftaught/pipeline/outputs.py
-      - src/selftaught/pipeline/reporting.py
-      - src/selftaught/pipeline/stage.py
-      - src/selftaught/pipeline/watch.py
-      - src/selftaught/pixels
+      - src/selftaught/io
+      - src/selftaught/method
+      - src/selftaught/project
       - src/selftaught/tasks
     outs:
       - data/evaluation/predictions.csv

@@ -10,7 +10,7 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 class CommitHook(BuildHookInterface):
     def initialize(self, version, build_data):
         root, self.scratch = Path(self.root), TemporaryDirectory()
-        commit_of = run_path(root / "src/selftaught/scaffold/origin.py")["commit_of"]
+        commit_of = run_path(root / "src/selftaught/project/setup/origin.py")["commit_of"]
         (note := Path(self.scratch.name, "commit")).write_text(commit_of(root))
         build_data["force_include"][str(note)] = "selftaught/_template/commit"
 

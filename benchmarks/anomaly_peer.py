@@ -8,11 +8,11 @@ from benchmarks import peer
 from benchmarks.inspection import from_good_parts, is_bad, oddness, some_tested
 from benchmarks.measure import table, timed
 from benchmarks.tabled_sets import tabled_sets
-from selftaught.compute.statistics import auroc
-from selftaught.config import paths
-from selftaught.features.embedding import unit_length
+from selftaught.core import paths
+from selftaught.core.arrays import unit_length
+from selftaught.evaluation.statistics import auroc
 from selftaught.inference.model import Model, load_model, save_model
-from selftaught.pixels.view import View
+from selftaught.io.images.view import View
 
 SIDE, GOOD, TIMED = 448, 200, 8
 QUICK_GOOD, QUICK_TESTED = 25, 50  # the second for good and for bad test images

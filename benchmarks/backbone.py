@@ -7,8 +7,8 @@ import numpy as np
 from benchmarks.measure import table
 from benchmarks.real_sets import real_sets
 from selftaught.evaluation.baselines import baselines
-from selftaught.evaluation.efficiency import Sides
-from selftaught.features.tokens import SHARES
+from selftaught.evaluation.label_efficiency import TrainTestFeatures
+from selftaught.features.token_source import SHARES
 
 COUNTS, DRAWS = (1, 5, 20, None), 5
 PEER, OURS = "The peer", "Ours, with self-training"
@@ -19,7 +19,9 @@ def methods(run, quick):
     class tokens, which spares PyTorch and moves its scores by half a point at most."""
 
     def on_labels_alone(features):
-        task = Sides(features(run.train.rows), run.train.labels, features(run.test.rows), None)
+        task = TrainTestFeatures(
+            features(run.train.rows), run.train.labels, features(run.test.rows), None
+        )
         return lambda places: run.score(task.predictions(run.trainer, places))
 
     def class_tokens(side):

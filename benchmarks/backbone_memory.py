@@ -14,8 +14,8 @@ from PIL import Image
 from benchmarks.drawn import SOURCES
 from benchmarks.measure import stage_usage, table
 from benchmarks.project import Project
-from selftaught.backbone.weights import CONFIG, DEFAULT, TENSORS, load_weights
-from selftaught.config import paths
+from selftaught.core import paths
+from selftaught.features.backbone.weights import CONFIG, DEFAULT, TENSORS, load_weights
 
 IMAGES, LABELS = 20_000, 500
 

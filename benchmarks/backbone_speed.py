@@ -5,12 +5,12 @@ import numpy as np
 from benchmarks import peer
 from benchmarks.measure import best_times, table, usage
 from benchmarks.project import Project
-from selftaught.backbone.dinov2 import quantized
-from selftaught.backbone.network import Backbone
-from selftaught.backbone.weights import DEFAULT, load_weights
-from selftaught.compute.blocks import LOCAL
-from selftaught.config import paths
-from selftaught.features.embedding import unit_length
+from selftaught.core import paths
+from selftaught.core.arrays import unit_length
+from selftaught.core.blocks import LOCAL
+from selftaught.features.backbone.dinov2 import quantized
+from selftaught.features.backbone.network import Backbone
+from selftaught.features.backbone.weights import DEFAULT, load_weights
 
 SAMPLE = 96
 

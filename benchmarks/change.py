@@ -11,12 +11,12 @@ import numpy as np
 from benchmarks.measure import table
 from benchmarks.real_sets import RealSet
 from benchmarks.tabled_sets import TabledSet
-from selftaught.compute.blocks import LOCAL, Rows
-from selftaught.config import paths
-from selftaught.formats.decoding import decode
-from selftaught.formats.stack import Picture
+from selftaught.core import paths
+from selftaught.core.blocks import LOCAL, Rows
 from selftaught.inference.model import open_model
-from selftaught.pixels.packing import repacked, unpack
+from selftaught.io.images.decoding import decode
+from selftaught.io.images.packing import repacked, unpack
+from selftaught.io.images.stack import Picture
 
 STREAMS, LENGTH, BEFORE, RUN = 100, 1000, 50, 50
 MOST_IMAGES = 100  # of each other camera
@@ -60,7 +60,7 @@ def _dimmed(images, share):
 def _rows(name, model, images, labels, changes):
     def signs_of(viewed):
         blocks = ((part, [(1, 1)] * len(part)) for part in model.encoder.cut(Rows(viewed)))
-        return np.vstack([each.signs for each in LOCAL.map(model.examined, blocks)])
+        return np.vstack([each.signs for each in LOCAL.map(model.answer_batch, blocks)])
 
     def told_after(signs, start=0):
         words = model.change(lambda _: None).see(signs, [""] * len(signs))[start:]

@@ -9,15 +9,15 @@ from benchmarks.drawn import save_shifted, unlabeled_digits
 from benchmarks.loopback import loopback_cluster
 from benchmarks.measure import best_times, stage_usage, table
 from benchmarks.project import Project
-from selftaught.autoencoder.blocked import BlockedRows
-from selftaught.autoencoder.objective import Objective
-from selftaught.autoencoder.weights import Weights
-from selftaught.compute.blocks import Rows
-from selftaught.compute.dask_cluster import ADDRESS, available_workers
-from selftaught.config import paths
+from selftaught.core import paths
 from selftaught.core.arrays import pixel_rows
+from selftaught.core.blocks import Rows
+from selftaught.core.dask_cluster import ADDRESS, available_workers
 from selftaught.features.encoder import Encoder
-from selftaught.features.kinds import saved_source
+from selftaught.features.sources import saved_source
+from selftaught.method.autoencoder import Objective
+from selftaught.method.autoencoder_blocks import BlockedRows
+from selftaught.method.autoencoder_weights import Weights
 
 HIDDEN = 200
 

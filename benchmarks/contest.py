@@ -10,20 +10,21 @@ from functools import cached_property
 
 import numpy as np
 
-from selftaught.config import paths
-from selftaught.config.params import load_params
+from selftaught.core import paths
 from selftaught.core.arrays import pixel_rows
+from selftaught.core.params import load_params
 from selftaught.dataset.sets import LabeledSet
+from selftaught.dataset.splitting import UserRows, split_images
 from selftaught.evaluation.baselines import pixel_trainer
-from selftaught.evaluation.efficiency import Sides
-from selftaught.evaluation.scores import accuracy
-from selftaught.heads.head import Trainer, answers
-from selftaught.heads.kinds import trainer_for
-from selftaught.heads.spreading import Spreader
-from selftaught.pipeline import outputs
-from selftaught.pipeline.split import Given, load_collection, split_images
-from selftaught.tasks.lesson import Effort, Lesson, Material
-from selftaught.tasks.naming import learner_for
+from selftaught.evaluation.label_efficiency import TrainTestFeatures
+from selftaught.evaluation.metrics import accuracy
+from selftaught.method.softmax import Trainer, predict_labels
+from selftaught.project.stages import outputs
+from selftaught.project.stages.running import load_collection
+from selftaught.tasks.classification.cross_validation import trainer_for
+from selftaught.tasks.classification.label_spreading import LabelSpreader
+from selftaught.tasks.classification.single_label import classifier_fitter
+from selftaught.tasks.training_data import Effort, FeatureData, TrainingData
 
 SEEDS, DRAWS = 5, 20
 HEADER = "Preset", "Labels a class", "Seeds 0–4", f"{DRAWS} draws"
@@ -39,7 +40,7 @@ class Run:
             source, self.pool = outputs.load_source(), outputs.load_pool()
             self.collection = load_collection()
             self.store = outputs.load_store(source, paths.LEARNED)
-            self.look_alikes = outputs.load_look_alikes(self.store, self.pool)
+            self.near_duplicates = outputs.load_look_alikes(self.store, self.pool)
             self.untrained_store = outputs.load_store(source, paths.UNTRAINED)
         self.train, self.test = (LabeledSet(**project.arrays(p)) for p in (paths.TRAIN, paths.TEST))
         self.trainer = trainer_for(self.params, len(self.train.classes))
@@ -59,25 +60,29 @@ class Run:
         """The learner that `train_softmax` makes of the labels at these places."""
         labels, params = self.train.part(places), self.params.model_copy(update=changes)
         renumbered = np.unique(labels.labels, return_inverse=True)[1]
-        return learner_for(
-            self.lesson(replace(labels, labels=renumbered), params=params), Effort.THOROUGH
+        return classifier_fitter(
+            self.data(replace(labels, labels=renumbered), params=params), Effort.THOROUGH
         )
 
-    def material(self, **changes):
-        return replace(Material(self.store, self.pool, self.look_alikes, self.params), **changes)
+    def feature_data(self, **changes):
+        return replace(
+            FeatureData(self.store, self.pool, self.near_duplicates, self.params), **changes
+        )
 
-    def lesson(self, train, **changes):
-        return Lesson(self.material(**changes), train, self.store)
+    def data(self, train, **changes):
+        return TrainingData(self.feature_data(**changes), train, self.store)
 
     def draw(self, count, seed):
         """The places among the training images of the labels that the split stage keeps."""
         params = self.params.model_copy(update={"labels_per_class": count, "seed": seed})
-        kept = split_images(self.collection, Given(), params).labeled_sets()[0]
+        kept = split_images(self.collection, UserRows(), params).labeled_sets()[0]
         return np.searchsorted(self.train.rows, kept.rows)
 
     def _contest(self, features, trainer):
         train, test = self.train, self.test
-        task = Sides(features(train.rows), train.labels, features(test.rows), test.labels)
+        task = TrainTestFeatures(
+            features(train.rows), train.labels, features(test.rows), test.labels
+        )
         return Contest(task, trainer, self.params.seed)
 
 
@@ -85,20 +90,20 @@ class Run:
 class Contest:
     """Test accuracy from some of a task's labels, with and without spreading to the rest."""
 
-    task: Sides
+    task: TrainTestFeatures
     trainer: Trainer
     seed: int
 
     @cached_property
     def spreader(self):
-        return Spreader(self.task.train, self.trainer, self.seed)
+        return LabelSpreader(self.task.train, self.trainer, self.seed)
 
     def plain(self, places=slice(None)):
         return self.task.score(self.trainer, places)
 
     def spread(self, places):
         softmax = self.spreader.fit(places, self.task.train_labels[places])
-        return accuracy(answers(softmax, self.task.test), self.task.test_labels)
+        return accuracy(predict_labels(softmax, self.task.test), self.task.test_labels)
 
 
 def spread_of(scores):

@@ -11,15 +11,15 @@ from benchmarks.contest import Run
 from benchmarks.measure import table
 from benchmarks.real_sets import kept_project
 from benchmarks.tabled_sets import TabledSet
+from selftaught.core.arrays import unit_length
 from selftaught.core.storage import save_csv
-from selftaught.evaluation.places import matches, middles, reach_of
-from selftaught.features.embedding import unit_length
-from selftaught.features.local import Local
-from selftaught.features.tokens import Tokens
+from selftaught.evaluation.detection import matches, middles, reach_of
+from selftaught.features.patch_grid import PatchGrid
+from selftaught.features.token_source import TokenSource
 from selftaught.tasks import task_for
-from selftaught.tasks.lesson import Effort, Lesson
+from selftaught.tasks.detection_tally import marks_by_image
 from selftaught.tasks.predictor import stored_answers
-from selftaught.tasks.tally import marks_by_image
+from selftaught.tasks.training_data import Effort, TrainingData
 
 CLICKED, DRAWS, OVERLOOKED = (5, 20), 3, 0.1
 BOX = "x", "y", "width", "height"
@@ -27,13 +27,13 @@ HEADER = "", "Clicked images", "Always the mean", "Ours", "Ours, a tenth overloo
 HEADER += ("Ours, with the units", "Random forest", "Blobs")
 
 
-class WithUnits(Tokens):
+class WithUnits(TokenSource):
     """The autoencoder's activations beside each token, at half its length."""
 
     def local(self, image, W, b):
         vectors, shape = super().local(image, W, b)
         units = unit_length(self.activations(self.backbone.tokens(image), W, b))
-        return Local(np.hstack([vectors, units / 2]), shape)
+        return PatchGrid(np.hstack([vectors, units / 2]), shape)
 
 
 class ClickedSet(TabledSet):
@@ -57,8 +57,8 @@ class ClickedSet(TabledSet):
         encoder = self.store.encoder
         encoder = replace(encoder, source=WithUnits(**vars(encoder.source)))
         self.plain, self.with_units = (
-            self.material(),
-            self.material(store=replace(self.store, encoder=encoder)),
+            self.feature_data(),
+            self.feature_data(store=replace(self.store, encoder=encoder)),
         )
 
     def marks(self, side, label):
@@ -66,15 +66,15 @@ class ClickedSet(TabledSet):
         sizes = (Image.open(file).size * 2 for file in self.files(side))
         return [own * size for own, size in zip(marks_by_image(side, label), sizes, strict=True)]
 
-    def found(self, train, material):
+    def found(self, train, feature_data):
         """For each class, each test image's points."""
         predictor = (
             task_for(self.params)
-            .fit(Lesson(material, train, material.store), Effort.THOROUGH)
+            .fit(TrainingData(feature_data, train, feature_data.store), Effort.THOROUGH)
             .predictor
         )
         sizes = [Image.open(file).size[::-1] for file in self.files(self.test)]
-        answers = stored_answers(predictor, material.store, self.test.rows, sizes)
+        answers = stored_answers(predictor, feature_data.store, self.test.rows, sizes)
         return [
             [
                 np.reshape([f[2:] for f in a.found if f.label == name], (-1, 2)) + 0.5

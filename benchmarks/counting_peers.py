@@ -8,7 +8,7 @@ from PIL import Image
 from skimage import feature, filters
 from sklearn.ensemble import RandomForestRegressor
 
-from selftaught.evaluation.places import matches, reach_of
+from selftaught.evaluation.detection import matches, reach_of
 
 SIDE = 160
 SAMPLED, TREES = 20_000, 10  # pixels. ilastik's counting has as many trees

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageFilter
 
-from selftaught.formats.download import locate
+from selftaught.io.images.download import locate
 
 SOURCES = Path(__file__).parents[1] / "data/sources"
 MNIST = SOURCES / "mnist"

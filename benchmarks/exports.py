@@ -7,13 +7,13 @@ import numpy as np
 from benchmarks.measure import table
 from benchmarks.real_sets import kept_project
 from benchmarks.tabled_sets import TabledSet
-from selftaught.backbone.onnx_graph import session_for
-from selftaught.compute.blocks import LOCAL
-from selftaught.compute.statistics import auroc
-from selftaught.config import paths
-from selftaught.export.check import as_given
-from selftaught.export.file import onnx_file
+from selftaught.core import paths
+from selftaught.core.blocks import LOCAL
+from selftaught.core.onnx_graph import session_for
+from selftaught.evaluation.statistics import auroc
 from selftaught.inference.model import open_model
+from selftaught.inference.onnx.check import as_given
+from selftaught.inference.onnx.export import onnx_file
 
 MOST = 120
 

@@ -14,9 +14,9 @@ from benchmarks.contest import DRAWS, HEADER, SEEDS, Run, preset_row, spread_of
 from benchmarks.drawn import MNIST, fashion_folder, idx_arrays
 from benchmarks.measure import table
 from benchmarks.project import Project
-from selftaught.compute.blocks import Rows
-from selftaught.evaluation.efficiency import Sides
-from selftaught.evaluation.scores import accuracy
+from selftaught.core.blocks import Rows
+from selftaught.evaluation.label_efficiency import TrainTestFeatures
+from selftaught.evaluation.metrics import accuracy
 
 CONDITIONS = ("as they are", "class sizes 10:1", "a fifth strays")
 
@@ -26,7 +26,7 @@ def skewed(task, labeled, rng):
     shares = rng.permutation(np.geomspace(1, 0.1, 10))
     train, test = (rng.random(len(y)) < shares[y] for y in (task.train_labels, task.test_labels))
     train[labeled] = True
-    task = Sides(
+    task = TrainTestFeatures(
         task.train[train], task.train_labels[train], task.test[test], task.test_labels[test]
     )
     return task, np.cumsum(train) - 1

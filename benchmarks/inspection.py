@@ -8,11 +8,11 @@ from scipy.ndimage import binary_dilation
 
 from benchmarks.measure import table
 from benchmarks.tabled_sets import tabled_sets
-from selftaught.compute.blocks import Rows
-from selftaught.compute.statistics import auroc
-from selftaught.pixels.packing import CELL
-from selftaught.tasks.inspection.task import TASK
-from selftaught.tasks.task import Trial
+from selftaught.core.blocks import Rows
+from selftaught.evaluation.statistics import auroc
+from selftaught.io.images.packing import CELL
+from selftaught.tasks.anomaly.task import TASK
+from selftaught.tasks.task import Predictions
 
 FEW_GOOD, COUNTS, DRAWS = 25, (1, 5, 20), 3
 TESTED = 50  # good and bad test images, in the runs from few labels
@@ -58,8 +58,8 @@ def named(run, count, draw):
     """Balanced accuracy of the whole model, with the rest of the training side as its pile."""
     labels = run.train.labels
     places = [run.drawn(np.flatnonzero(labels == label), count, draw) for label in set(labels)]
-    trial = Trial(*run.trained(run.train.part(np.sort(np.concatenate(places)))), run.test)
-    return TASK.judge(trial).figures["balanced_accuracy"]
+    trial = Predictions(*run.trained(run.train.part(np.sort(np.concatenate(places)))), run.test)
+    return TASK.evaluate(trial).figures["balanced_accuracy"]
 
 
 def percent(shares):

@@ -8,8 +8,8 @@ from benchmarks.labelling_speed import labelling_times
 from benchmarks.measure import stage_usage, table
 from benchmarks.project import STAGES, Project
 from benchmarks.washers import washer
-from selftaught.config import paths
-from selftaught.config.params import load_params
+from selftaught.core import paths
+from selftaught.core.params import load_params
 
 MANY, LABELED = 10_000, 500
 HUGE, HUGE_SIZE = 24, (4000, 3000)

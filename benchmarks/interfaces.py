@@ -12,7 +12,7 @@ from benchmarks.measure import table, timed
 from benchmarks.project import Project, ask_page, labelling_page
 from benchmarks.washers import washer
 from selftaught import load_model
-from selftaught.config import paths
+from selftaught.core import paths
 from selftaught.core.storage import save_csv
 
 SIZES, SIDE, CLIENTS = (20, 200), 448, 4

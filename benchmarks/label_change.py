@@ -3,7 +3,7 @@
 from benchmarks.drawn import idx_arrays, save_folders
 from benchmarks.measure import table, usage
 from benchmarks.project import Project
-from selftaught.config import paths
+from selftaught.core import paths
 
 IMAGES, LABELS = 10_000, 200
 

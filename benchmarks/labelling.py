@@ -6,17 +6,17 @@ import numpy as np
 
 from benchmarks.measure import table
 from benchmarks.real_sets import real_sets
-from selftaught.advice.pile import Pile
-from selftaught.advice.state import State
-from selftaught.compute.blocks import Rows
-from selftaught.compute.statistics import wilson_interval
-from selftaught.config.paths import VIEW
-from selftaught.heads.doubts import doubts
-from selftaught.inference.given import viewed_blocks
-from selftaught.inference.training import fit_familiarity
-from selftaught.labels.rows import Row
-from selftaught.pipeline.split import Given, split_images
-from selftaught.pixels.view import View
+from selftaught.active_learning.pile import Pile
+from selftaught.active_learning.state import LabellingState
+from selftaught.core.blocks import Rows
+from selftaught.core.paths import VIEW
+from selftaught.dataset.splitting import UserRows, split_images
+from selftaught.evaluation.statistics import wilson_interval
+from selftaught.inference.python_inputs import viewed_blocks
+from selftaught.inference.training import fit_ood_detector
+from selftaught.io.annotations.label_rows import LabelRow
+from selftaught.io.images.view import View
+from selftaught.tasks.classification.label_issues import label_issue_scores
 
 BATCHES, SEEDS = (2, 5, 7, 10, 20), 3
 CHOSEN, RANDOM, PEER = "Ours, chosen labels", "Ours, random labels", "The peer, random labels"
@@ -25,14 +25,16 @@ CHOSEN, RANDOM, PEER = "Ours, chosen labels", "Ours, random labels", "The peer, 
 def chosen_order(run, size, seed):
     """Places among the training images, as `suggest` asks for them from no labels on."""
     params = run.params.model_copy(update={"seed": seed})
-    pile, asked = Pile(run.material(params=params), run.collection), []
-    entries = split_images(run.collection, Given(), params).train
+    pile, asked = Pile(run.feature_data(params=params), run.collection), []
+    entries = split_images(run.collection, UserRows(), params).train
     names, truth = run.collection.catalog.names(entries), run.train.classes[run.train.labels]
-    rows = [Row(0, name, "") for name in names]  # every folder's label is withdrawn
+    rows = [LabelRow(0, name, "") for name in names]  # every folder's label is withdrawn
     for _ in range(max(BATCHES)):
-        for item in State(pile, split_images(run.collection, Given(rows), params)).batch(size):
+        for item in LabellingState(
+            pile, split_images(run.collection, UserRows(rows), params)
+        ).batch(size):
             asked.append(place := int(np.flatnonzero(entries == item.entry)[0]))
-            rows[place] = Row(0, names[place], str(truth[place]))
+            rows[place] = LabelRow(0, names[place], str(truth[place]))
     return np.array(asked)
 
 
@@ -52,7 +54,7 @@ def wrong_labels_found(run, seed):
     rng, classes = np.random.default_rng(seed), len(run.train.classes)
     some, wrong = run.train.part(rng.choice(len(run.train), 500, False)), rng.choice(500, 25, False)
     some.labels[wrong] = (some.labels[wrong] + rng.integers(1, classes, 25)) % classes
-    doubt, _ = doubts(*np.split(run.store.of(some.rows), [375]), some.labels)
+    doubt, _ = label_issue_scores(*np.split(run.store.of(some.rows), [375]), some.labels)
     return np.isin(np.argsort(-doubt)[:25], wrong).mean()
 
 
@@ -75,7 +77,7 @@ def calibration_and_coverage(run, count, seed):
 def unfamiliar_shares(runs):
     """Of each set's own test images, and of 40 from each of the others."""
     own, others = [], {run.name: [] for run in runs}
-    judges = {run.name: fit_familiarity(run.lesson(run.train)) for run in runs}
+    judges = {run.name: fit_ood_detector(run.data(run.train)) for run in runs}
     for run in runs:
         own.append(judges[run.name].is_unfamiliar(run.store.of(run.test.rows)).mean())
     for run, other in permutations(runs, 2):

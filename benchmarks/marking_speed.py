@@ -9,7 +9,7 @@ from benchmarks.backbone_memory import save_first_block
 from benchmarks.measure import table, timed
 from benchmarks.project import Project, ask_page, labelling_page
 from benchmarks.washers import save_washers
-from selftaught.config import paths
+from selftaught.core import paths
 
 IMAGES, MARKED, ROUNDS = 10_000, 200, 8
 DEFECTS = "hole", "scratch", "stain"

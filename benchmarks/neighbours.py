@@ -8,9 +8,9 @@ from sklearn.neighbors import NearestNeighbors
 
 from benchmarks.drawn import idx_arrays
 from benchmarks.measure import best_times, table
-from selftaught.compute.neighbours import k_means, nearest, neighbours
-from selftaught.core.arrays import pixel_rows
-from selftaught.features.embedding import partly_whiten, unit_length
+from selftaught.core.arrays import pixel_rows, unit_length
+from selftaught.features.embedding import partly_whiten
+from selftaught.method.neighbours import k_means, nearest, neighbours
 
 
 def main(scratch):

@@ -10,9 +10,9 @@ from urllib.request import Request, urlopen
 
 import numpy as np
 
-from selftaught.config import paths
-from selftaught.config.params import read_yaml
-from selftaught.scaffold.params_file import rewritten
+from selftaught.core import paths
+from selftaught.core.params import read_yaml
+from selftaught.project.setup.params_file import rewritten
 
 ROOT = Path(__file__).parents[1]
 STAGES = tuple(read_yaml(ROOT / "dvc.yaml")["stages"])

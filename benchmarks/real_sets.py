@@ -10,9 +10,9 @@ import numpy as np
 from benchmarks import peer
 from benchmarks.contest import Run
 from benchmarks.project import ROOT, Project
-from selftaught.evaluation.scores import balanced_accuracy
-from selftaught.heads.head import answers
-from selftaught.heads.learner import ranks_in_class
+from selftaught.core.arrays import ranks_in_class
+from selftaught.evaluation.metrics import balanced_accuracy
+from selftaught.method.softmax import predict_labels
 
 
 def kept_project(kept, name, *init_arguments):
@@ -61,7 +61,7 @@ class RealSet(Run):
         if len(seen := np.unique(self.train.labels[places])) < 2:
             return self.score(np.full(len(self.test), seen[0]))
         softmax = self.shipped(places, **changes).fit()
-        return self.score(seen[answers(softmax, self.store.of(self.test.rows))])
+        return self.score(seen[predict_labels(softmax, self.store.of(self.test.rows))])
 
 
 def real_sets(sets, kept, *init_arguments):

@@ -7,14 +7,14 @@ import numpy as np
 from benchmarks.contest import Run
 from benchmarks.measure import table
 from benchmarks.real_sets import kept_project, real_sets
-from selftaught.compute.blocks import Rows
+from selftaught.core.blocks import Rows
 from selftaught.dataset.sets import LabeledSet
-from selftaught.evaluation.scores import accuracies
-from selftaught.tasks.leakage import evaluated
-from selftaught.tasks.lesson import Effort
-from selftaught.tasks.one_label.task import TASK
+from selftaught.evaluation.metrics import accuracies
+from selftaught.tasks.leakage import estimate_leakage
+from selftaught.tasks.multiclass.task import TASK
 from selftaught.tasks.predictor import stored_answers
-from selftaught.tasks.task import Trial
+from selftaught.tasks.task import Predictions
+from selftaught.tasks.training_data import Effort
 
 SEEDS, FEW, SPOT_CHECK = 5, 200, 30
 
@@ -22,11 +22,14 @@ SEEDS, FEW, SPOT_CHECK = 5, 200, 30
 def outlook(run, train, test):
     """The test images are no part of the pile."""
     side = np.setdiff1d(np.append(run.pool.training_side, run.pool.test_side), test.rows)
-    pool, look_alikes = replace(run.pool, training_side=side), replace(run.look_alikes, pile=side)
-    lesson = run.lesson(train, pool=pool, look_alikes=look_alikes)
-    predictor = TASK.fit(lesson, Effort.THOROUGH).predictor
-    trial = Trial(predictor, stored_answers(predictor, run.store, test.rows), test)
-    return evaluated(TASK, trial, lesson)
+    pool, near_duplicates = (
+        replace(run.pool, training_side=side),
+        replace(run.near_duplicates, pile=side),
+    )
+    data = run.data(train, pool=pool, near_duplicates=near_duplicates)
+    predictor = TASK.fit(data, Effort.THOROUGH).predictor
+    trial = Predictions(predictor, stored_answers(predictor, run.store, test.rows), test)
+    return estimate_leakage(TASK, trial, data)
 
 
 def divided(whole, seed):
@@ -38,7 +41,7 @@ def divided(whole, seed):
 
 def covered(found, seed):
     """Of 20 spot checks, one shot of each group first, how many intervals hold the accuracy."""
-    rng, count, judged = np.random.default_rng(seed), 0, found.judgement
+    rng, count, judged = np.random.default_rng(seed), 0, found.evaluation
     for _ in range(20):
         truth, order = judged.truth, rng.permutation(len(judged.truth))
         some = order[np.sort(np.unique(truth.groups[order], return_index=True)[1])][:SPOT_CHECK]

@@ -16,11 +16,11 @@ from benchmarks.drawn import fashion_folder, unlabeled_digits
 from benchmarks.measure import stage_usage, table, timed
 from benchmarks.project import Project
 from examples import exercise as textbook
-from selftaught.compute.blocks import single_threaded_blas
-from selftaught.compute.machine import CORES
-from selftaught.config import paths
-from selftaught.config.params import load_params
-from selftaught.pipeline.outputs import load_inputs, load_pool, load_source
+from selftaught.core import paths
+from selftaught.core.blocks import single_threaded_blas
+from selftaught.core.cpu import CORES
+from selftaught.core.params import load_params
+from selftaught.project.stages.outputs import load_inputs, load_pool, load_source
 
 IMAGES = 10_000
 CHANGES = (

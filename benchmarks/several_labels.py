@@ -7,7 +7,7 @@ from PIL import Image
 
 from benchmarks.measure import table
 from benchmarks.tabled_sets import tabled_sets
-from selftaught.tasks.several_labels.judging import mean_average_precision
+from selftaught.tasks.multilabel.evaluation import mean_average_precision
 
 LABELED, CLICKED, DRAWS = (30, 100, None), (10, 30), 3
 

@@ -8,7 +8,7 @@ from PIL import Image, ImageEnhance
 
 from benchmarks.measure import table
 from benchmarks.real_sets import kept_project
-from selftaught.config import paths
+from selftaught.core import paths
 from selftaught.inference.model import open_model
 
 SMALL = {"detail": 256, "hidden_size": 64, "warmup_steps": 60, "patch_count": 5000}

@@ -11,13 +11,13 @@ from benchmarks.measure import best_times, stage_usage, table, timed, usage
 from benchmarks.project import Project, stage_command
 from benchmarks.robustness import EVALUATIONS
 from examples import exercise as textbook
-from selftaught.autoencoder.blocked import BlockedRows, equal_blocks
-from selftaught.autoencoder.training import train
-from selftaught.autoencoder.weights import Weights
-from selftaught.compute.blocks import LOCAL, Rows, single_threaded_blas
-from selftaught.config.params import Params
 from selftaught.core.arrays import pixel_rows
-from selftaught.pipeline.autoencoder import training_settings
+from selftaught.core.blocks import LOCAL, Rows, single_threaded_blas
+from selftaught.core.params import Params
+from selftaught.features.autoencoder_inputs import training_settings
+from selftaught.method.autoencoder_blocks import BlockedRows, equal_blocks
+from selftaught.method.autoencoder_training import train
+from selftaught.method.autoencoder_weights import Weights
 
 TEXTBOOK_J = 11.650  # as a full run found it, for a quick one
 EXPERIMENTS = ("beta=5", "beta=1", "beta=10", "rho=0.05", "rho=0.2")

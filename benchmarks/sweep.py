@@ -4,8 +4,8 @@ from matplotlib.figure import Figure
 
 from benchmarks.measure import table
 from benchmarks.project import ROOT, Project
-from selftaught.config import paths
-from selftaught.config.params import Params
+from selftaught.core import paths
+from selftaught.core.params import Params
 from selftaught.evaluation.plots.autoencoder import as_greys
 from selftaught.evaluation.plots.figures import show_mosaic
 

@@ -9,8 +9,8 @@ import numpy as np
 from benchmarks.contest import Run
 from benchmarks.real_sets import kept_project
 from selftaught.tasks import task_for
-from selftaught.tasks.lesson import Effort
 from selftaught.tasks.predictor import stored_answers
+from selftaught.tasks.training_data import Effort
 
 
 class TabledSet(Run):
@@ -30,7 +30,7 @@ class TabledSet(Run):
     def trained(self, train, pile=None):
         """What `train_softmax` makes of these labels, and its answers for the test images."""
         pool = self.pool if pile is None else replace(self.pool, rows=pile, training_side=pile)
-        fitted = task_for(self.params).fit(self.lesson(train, pool=pool), Effort.THOROUGH)
+        fitted = task_for(self.params).fit(self.data(train, pool=pool), Effort.THOROUGH)
         return fitted.predictor, stored_answers(fitted.predictor, self.store, self.test.rows)
 
     def drawn(self, places, count, draw):

@@ -1,12 +1,12 @@
 """Encode the images: their features are `hidden_layer` of method/autoencoder.py."""
 
-from selftaught.autoencoder.weights import Weights
-from selftaught.compute.dask_cluster import available_workers
-from selftaught.config import paths
-from selftaught.config.params import Params
+from selftaught.core import paths
+from selftaught.core.dask_cluster import available_workers
+from selftaught.core.params import Params
 from selftaught.core.storage import load_arrays
-from selftaught.pipeline.features import fit_features, rows_to_store, untrained_weights
-from selftaught.pipeline.outputs import (
+from selftaught.features.fitting import fit_features, rows_to_store, untrained_weights
+from selftaught.method.autoencoder_weights import Weights
+from selftaught.project.stages.outputs import (
     load_images,
     load_inputs,
     load_pool,
@@ -14,7 +14,7 @@ from selftaught.pipeline.outputs import (
     save_sketches,
     save_store,
 )
-from selftaught.pipeline.stage import run_stage
+from selftaught.project.stages.running import run_stage
 from selftaught.tasks import task_for
 
 

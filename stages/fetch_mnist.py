@@ -2,14 +2,13 @@
 
 from pathlib import Path
 
-from selftaught.config import paths
-from selftaught.config.params import Params
+from selftaught.core import paths
+from selftaught.core.params import Params
 from selftaught.core.storage import save_arrays, save_blocks
-from selftaught.dataset.collect import Collector
-from selftaught.pipeline.fetching import record_fetch
-from selftaught.pipeline.sources import open_sources, view_for
-from selftaught.pipeline.stage import run_stage
-from selftaught.pipeline.watch import unchanged
+from selftaught.dataset.collector import Collector
+from selftaught.dataset.sources import open_sources, view_for
+from selftaught.project.stages.fetching import record_fetch
+from selftaught.project.stages.running import run_stage, unchanged
 
 
 def main(params: Params) -> None:

@@ -3,13 +3,13 @@
 method/preprocessing.py has PCA and whitening. The exercise uses neither.
 """
 
-from selftaught.config import paths
-from selftaught.config.params import Params
+from selftaught.core import paths
+from selftaught.core.params import Params
 from selftaught.core.storage import save_arrays
-from selftaught.pipeline.inputs import fit_inputs
-from selftaught.pipeline.outputs import load_pool
-from selftaught.pipeline.stage import run_stage, stored_images
-from selftaught.pipeline.tracking import keep_watching
+from selftaught.features.autoencoder_inputs import fit_inputs
+from selftaught.project.dvc_inputs import keep_watching
+from selftaught.project.stages.outputs import load_pool
+from selftaught.project.stages.running import run_stage, stored_images
 
 
 def main(params: Params) -> None:

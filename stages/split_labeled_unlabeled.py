@@ -1,10 +1,10 @@
 """Choose the unlabeled, the training and the test images. dataset/split.py has the rules."""
 
-from selftaught.config import paths
-from selftaught.config.params import Params
+from selftaught.core import paths
+from selftaught.core.params import Params
 from selftaught.core.storage import save_arrays, save_blocks
-from selftaught.pipeline.splitting import report_split, splitting, training_keys
-from selftaught.pipeline.stage import run_stage
+from selftaught.project.stages.running import run_stage
+from selftaught.project.stages.splitting import report_split, splitting, training_keys
 
 
 def main(params: Params) -> None:

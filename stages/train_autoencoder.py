@@ -1,14 +1,14 @@
 """Train the sparse autoencoder on the unlabeled images."""
 
-from selftaught.autoencoder.objective import Objective
-from selftaught.autoencoder.training import train
-from selftaught.config import paths
-from selftaught.config.params import Params
+from selftaught.core import paths
+from selftaught.core.params import Params
 from selftaught.core.storage import save_arrays
-from selftaught.pipeline.autoencoder import training_settings
-from selftaught.pipeline.outputs import load_inputs, load_pool, load_source
-from selftaught.pipeline.stage import run_stage
-from selftaught.pipeline.supervising import report_training, supervised
+from selftaught.features.autoencoder_inputs import training_settings
+from selftaught.method.autoencoder import Objective
+from selftaught.method.autoencoder_training import train
+from selftaught.project.stages.autoencoder import report_training, supervised
+from selftaught.project.stages.outputs import load_inputs, load_pool, load_source
+from selftaught.project.stages.running import run_stage
 
 
 def main(params: Params) -> None:

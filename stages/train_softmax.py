@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from selftaught.config import paths
-from selftaught.config.params import Params
-from selftaught.heads.softmax import softmax_cost
+from selftaught.core import paths
+from selftaught.core.params import Params
 from selftaught.inference.model import save_model
 from selftaught.inference.training import trained_model
-from selftaught.pipeline.classifier import load_training_set, model_view, report_fit
-from selftaught.pipeline.examining import load_material
-from selftaught.pipeline.stage import run_stage
+from selftaught.method.softmax import softmax_cost
+from selftaught.project.stages.classifier import load_training_set, model_view, report_fit
+from selftaught.project.stages.evaluating import load_feature_data
+from selftaught.project.stages.running import run_stage
 from selftaught.tasks import task_for
 
 
@@ -19,9 +19,9 @@ def main(params: Params) -> None:
 
     # softmax_cost returns J = −Σ T ∘ log P / m + λ/2 ‖W‖² and its gradient, where
     # P = softmax(A Wᵀ + b), A are the features and T the labels. L-BFGS minimises it.
-    lesson = task.lesson(load_material(params, softmax_cost), train)
+    data = task.data(load_feature_data(params, softmax_cost), train)
     model, fitted = trained_model(
-        task, lesson, model_view(train, params), np.load(paths.TRAINING_KEYS)
+        task, data, model_view(train, params), np.load(paths.TRAINING_KEYS)
     )
     save_model(paths.MODEL, model)
 

@@ -10,8 +10,8 @@ from playwright.sync_api import sync_playwright
 from benchmarks.drawn import idx_arrays
 from benchmarks.project import Project
 from benchmarks.washers import save_washers
-from selftaught.backbone.weights import DEFAULT, load_weights
 from selftaught.core.errors import UserError
+from selftaught.features.backbone.weights import DEFAULT, load_weights
 from tests.helpers import QUICK, missing, save_idx
 from tests.tiny_backbone import save_tiny_backbone
 

@@ -13,17 +13,17 @@ import numpy as np
 import pytest
 
 from benchmarks.project import ROOT, Project
-from selftaught.autoencoder.objective import Objective
-from selftaught.autoencoder.training import Settings
 from selftaught.cli.main import main
-from selftaught.config.params import Params
-from selftaught.dataset.collect import Collector
-from selftaught.dataset.collection import Collection
-from selftaught.features.embedding import unit_length
-from selftaught.labels.groups import group_rows
-from selftaught.labels.rows import label_rows, label_table
-from selftaught.pipeline.sources import open_sources, view_for
-from selftaught.pipeline.split import Given, split_images
+from selftaught.core.arrays import unit_length
+from selftaught.core.params import Params
+from selftaught.dataset.catalog import Collection
+from selftaught.dataset.collector import Collector
+from selftaught.dataset.groups import group_rows
+from selftaught.dataset.sources import open_sources, view_for
+from selftaught.dataset.splitting import UserRows, split_images
+from selftaught.io.annotations.label_rows import label_rows, label_table
+from selftaught.method.autoencoder import Objective
+from selftaught.method.autoencoder_training import TrainingSettings
 
 QUICK = {"hidden_size": 25, "warmup_steps": 60, "max_iter": 10}
 PILE = {"labeled_classes": None, "unlabeled_classes": None, "split_method": "by_content"}
@@ -60,7 +60,7 @@ def split(collector, table="", groups="", **params):
     """What the second stage makes of them, with `table` as the text of data/labels.csv."""
     collection = Collection(collector.catalog(), collector.ids)
     rows = label_rows(label_table(Path("labels.csv"), table), collection.catalog.classes.tolist())
-    return split_images(collection, Given(rows, group_rows(Path(), groups)), Params(**params))
+    return split_images(collection, UserRows(rows, group_rows(Path(), groups)), Params(**params))
 
 
 def stages_run(project, *command, **options):
@@ -70,7 +70,7 @@ def stages_run(project, *command, **options):
 
 def training_settings(rho=0.1, beta=3.0, linear=False, **changes):
     defaults = QUICK | {"tolerance": 1e-3, "seed": 0}
-    return Settings(Objective(rho, beta, 3e-3, linear), **defaults | changes)
+    return TrainingSettings(Objective(rho, beta, 3e-3, linear), **defaults | changes)
 
 
 def missing(what):

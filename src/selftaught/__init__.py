@@ -6,16 +6,16 @@ Public: `load_model`, `check_gradient` and the module `estimators`. The rest may
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-import selftaught.compute.machine  # noqa: F401  # before NumPy, whose threads it limits
+import selftaught.core.cpu  # noqa: F401  # before NumPy, whose threads it limits
 
 if TYPE_CHECKING:
-    from selftaught.compute.gradient_check import check_gradient
     from selftaught.inference.model import load_model
+    from selftaught.method.gradient_check import check_gradient
 
 __version__ = "0.5.0"
 __all__ = ["check_gradient", "load_model"]
 _HOMES = {
-    "check_gradient": "selftaught.compute.gradient_check",
+    "check_gradient": "selftaught.method.gradient_check",
     "load_model": "selftaught.inference.model",
 }
 

@@ -27,24 +27,23 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from selftaught.autoencoder.training import train
-from selftaught.compute.blocks import LOCAL, Rows
-from selftaught.config.params import CLASSIFIER_KEYS, FEATURE_KEYS, Params, checked
 from selftaught.core.arrays import Array, Floats
+from selftaught.core.blocks import LOCAL, Rows
+from selftaught.core.params import CLASSIFIER_KEYS, FEATURE_KEYS, Params, checked_params
 from selftaught.dataset.sets import LabeledSet, Pool
-from selftaught.features.look_alikes import LookAlikes
-from selftaught.features.store import FeatureStore, Images
+from selftaught.features.autoencoder_inputs import fit_inputs, training_settings
+from selftaught.features.fitting import fit_features
+from selftaught.features.near_duplicates import NearDuplicates
+from selftaught.features.store import FeatureStore, StoredImages
 from selftaught.inference.model import save_model
 from selftaught.inference.training import trained_model
-from selftaught.pipeline.autoencoder import training_settings
-from selftaught.pipeline.features import fit_features
-from selftaught.pipeline.inputs import fit_inputs
-from selftaught.pixels.values import BYTES, UNIT, PixelRange, extremes, fitting_range
-from selftaught.pixels.view import View
+from selftaught.io.images.pixel_values import BYTES, UNIT, PixelRange, extremes, fitting_range
+from selftaught.io.images.view import View
+from selftaught.method.autoencoder_training import train
 from selftaught.tasks import task_for
 from selftaught.tasks.answer import Answer
-from selftaught.tasks.lesson import Material
-from selftaught.tasks.predictor import Seen
+from selftaught.tasks.predictor import EncodedImages
+from selftaught.tasks.training_data import FeatureData
 
 __all__ = ["SelfTaughtClassifier", "SparseAutoencoder"]
 
@@ -68,7 +67,7 @@ class _Learner(BaseEstimator):
         del values["image_shape"]
         seed = values.pop("random_state")
         seed = seed if isinstance(seed, int) else int(check_random_state(seed).randint(2**31 - 1))
-        return checked(
+        return checked_params(
             values | given | {"seed": seed, "labeled_classes": None, "unlabeled_classes": None},
             type(self).__name__,
         )
@@ -82,7 +81,7 @@ class _Learner(BaseEstimator):
         result = train(inputs.rows, training_settings(params, bool(linear)))
 
         pool = Pool(rows, rows, rows, foreign=rows[:0], test_side=rows[:0])
-        images = Images(pixels, rows.astype(np.uint64))
+        images = StoredImages(pixels, rows.astype(np.uint64))
         store = fit_features(images, pool, inputs, result.weights, params)
         self._encoder, self.components_ = store.encoder, store.encoder.W
         self.objective_, self.n_iter_ = result.cost.J, len(result.curve)
@@ -167,12 +166,12 @@ class SelfTaughtClassifier(ClassifierMixin, _Learner, _Classifier):
         train = _tagged(targets) if has_several else _labeled(targets)
         store, pool = self._learn_features(rows, params)
         task, self.classes_ = task_for(params), train.classes
-        alikes = LookAlikes(
+        alikes = NearDuplicates(
             store.encoder.source, store.images.pixels, pool.rows, pool.rows[:0], np.empty(0)
         )
         train = replace(train, classes=train.classes.astype(str))
-        lesson = task.lesson(Material(store, pool, alikes, params), train)
-        self._model, _ = trained_model(task, lesson, View(0, 0, 0))
+        data = task.data(FeatureData(store, pool, alikes, params), train)
+        self._model, _ = trained_model(task, data, View(0, 0, 0))
         self._encoder, self._has_several = self._model.encoder, has_several
         return self
 
@@ -188,11 +187,12 @@ class SelfTaughtClassifier(ClassifierMixin, _Learner, _Classifier):
         images, features = self._seen(X)
         predictor, step = (
             self._model.predictor,
-            1 if self._model.predictor.reads_places else len(images),
+            1 if self._model.predictor.needs_patches else len(images),
         )
         parts = (slice(start, start + step) for start in range(0, len(images), step))
         blocks = (
-            Seen(self._encoder, features[part], images[part], [(1, 1)] * step) for part in parts
+            EncodedImages(self._encoder, features[part], images[part], [(1, 1)] * step)
+            for part in parts
         )
         return [answer for block in LOCAL.map(predictor.answers, blocks) for answer in block]
 

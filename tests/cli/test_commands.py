@@ -10,9 +10,9 @@ import pytest
 from PIL import Image
 
 from benchmarks.project import ROOT, Project
-from selftaught.advice import workspace
-from selftaught.config import paths
-from selftaught.formats.folders import walk
+from selftaught.core import paths
+from selftaught.io.images.folders import walk
+from selftaught.project.labels import session as workspace
 from tests.helpers import assert_refused
 
 pytestmark = pytest.mark.slow

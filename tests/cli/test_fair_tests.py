@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from benchmarks.project import Project
-from selftaught.config import paths
+from selftaught.core import paths
 from tests.helpers import QUICK, assert_refused, csv_rows, with_comment
 
 pytestmark = pytest.mark.slow

@@ -9,12 +9,12 @@ from PIL import Image
 
 from benchmarks.drawn import save_folders
 from benchmarks.project import ROOT, Project
-from selftaught.config import paths
-from selftaught.config.params import load_params
+from selftaught.core import paths
 from selftaught.core.errors import UserError
-from selftaught.formats.folders import MIXED, SORTED
-from selftaught.formats.source import open_source
-from selftaught.pipeline.sources import open_sources
+from selftaught.core.params import load_params
+from selftaught.dataset.sources import open_sources
+from selftaught.io.images.folders import MIXED, SORTED
+from selftaught.io.images.source import open_source
 from tests.helpers import QUICK, assert_refused, csv_rows, run_command
 
 OLD_MODEL = ROOT / "tests/data/model_v2.npz"

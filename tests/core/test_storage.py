@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from selftaught.core.cache import Cache
-from selftaught.core.identity import code_digest
+from selftaught.core.code_version import code_digest
 from selftaught.core.storage import save_blocks, save_text, write_csv
 
 

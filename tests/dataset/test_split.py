@@ -3,7 +3,7 @@ import pytest
 
 from benchmarks.drawn import save_folders
 from selftaught.core.errors import UserError
-from selftaught.dataset.sides import lottery
+from selftaught.dataset.test_assignment import hash_uniform
 from tests import helpers
 from tests.helpers import PILE, collect
 
@@ -82,7 +82,7 @@ def test_from_2_to_200_labels_a_class_no_image_changes_sides(pile, mnist):
 
 
 def test_the_lottery_never_changes():
-    assert lottery(np.array([0, 1, 2**64 - 1], np.uint64), seed=0).round(4).tolist() == [
+    assert hash_uniform(np.array([0, 1, 2**64 - 1], np.uint64), seed=0).round(4).tolist() == [
         0.4339,
         0.1181,
         0.4131,
@@ -91,7 +91,7 @@ def test_the_lottery_never_changes():
 
 def test_both_sources_are_divided_by_content(split):
     sides = split(unlabeled=slice(500, 700), **PILE)
-    assert set(sides.pool().rows) == set(np.flatnonzero(lottery(sides.ids, 0) >= 0.5))
+    assert set(sides.pool().rows) == set(np.flatnonzero(hash_uniform(sides.ids, 0) >= 0.5))
     assert min(sides.pool().rows) < 500 and max(sides.pool().rows) > 600
 
 

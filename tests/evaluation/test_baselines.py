@@ -3,21 +3,21 @@ from dataclasses import replace
 import pytest
 
 from selftaught.evaluation.baselines import _remembered
-from selftaught.evaluation.efficiency import Sides
-from selftaught.evaluation.scores import balanced_accuracy
-from selftaught.heads.softmax import SoftmaxTrainer
-from selftaught.heads.svm import svm_cost
+from selftaught.evaluation.label_efficiency import TrainTestFeatures
+from selftaught.evaluation.metrics import balanced_accuracy
+from selftaught.method.softmax import SoftmaxTrainer
+from selftaught.method.svm import svm_cost
 from tests.helpers import clusters
 
 
 def test_a_baseline_is_fitted_again_just_when_something_has_changed(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (X, y), trainer = clusters([20, 10], apart=1), SoftmaxTrainer(2, 1e-4, 20)
-    sides = Sides(X[::2], y[::2], X[1::2], y[1::2])
+    sides = TrainTestFeatures(X[::2], y[::2], X[1::2], y[1::2])
     first = _remembered(sides, trainer, 0)
     assert first[1] == sides.curve(trainer, 0)
 
-    monkeypatch.setattr(Sides, "predictions", lambda *_: 1 / 0)
+    monkeypatch.setattr(TrainTestFeatures, "predictions", lambda *_: 1 / 0)
     assert _remembered(sides, trainer, 0) == first
     changes = {"train": -sides.train, "test": -sides.test, "measure": balanced_accuracy}
     changes |= {"train_labels": 1 - sides.train_labels, "test_labels": 1 - sides.test_labels}

@@ -6,21 +6,21 @@ import subprocess
 import numpy as np
 import pytest
 
-from selftaught.config import paths
+from selftaught.core import paths
 from selftaught.core.storage import csv_lines
-from selftaught.evaluation.naming import Named
-from selftaught.evaluation.scores import unseen_share
-from selftaught.evaluation.verdict import Verdict
-from selftaught.pipeline import history
+from selftaught.evaluation.metrics import coverage_at_precision
+from selftaught.evaluation.single_label import SingleLabelEvaluation
+from selftaught.evaluation.summary import Summary
+from selftaught.project import history
 from selftaught.tasks.answer import Answer, Found
-from selftaught.tasks.counting.judging import Counted
+from selftaught.tasks.counting.evaluation import CountEvaluation
 from selftaught.tasks.counting.task import TASK as COUNTING
-from selftaught.tasks.leakage import Evaluation
-from selftaught.tasks.one_label.task import TASK as ONE_LABEL
-from selftaught.tasks.several_labels.judging import Tagged
-from selftaught.tasks.several_labels.task import TASK as SEVERAL_LABELS
-from selftaught.tasks.tally import Tally
-from tests.lessons import labeled
+from selftaught.tasks.detection_tally import DetectionTally
+from selftaught.tasks.leakage import LeakageEstimate
+from selftaught.tasks.multiclass.task import TASK as ONE_LABEL
+from selftaught.tasks.multilabel.evaluation import MultilabelEvaluation
+from selftaught.tasks.multilabel.task import TASK as SEVERAL_LABELS
+from tests.training import labeled
 
 
 @pytest.mark.parametrize(
@@ -29,13 +29,15 @@ from tests.lessons import labeled
 def test_a_promise_needs_the_lower_end_of_its_interval(count, shots, share):
     """Of 73 right answers, Wilson's interval starts at 73 / (73 + 1.96²) = 95%."""
     groups, confidence = np.arange(count) // shots, np.linspace(0.9, 1, count)
-    assert unseen_share(confidence, np.ones(count, bool), groups, 0.95)[0] == share
+    assert coverage_at_precision(confidence, np.ones(count, bool), groups, 0.95)[0] == share
 
 
 def test_the_trivial_baseline_is_given_once_in_the_measure_that_leads():
     truth = labeled([["a"]] * 35 + [[name] for name in "bcdefghi" * 8])
-    verdict = ONE_LABEL.verdict(Evaluation(Named(truth, np.eye(9)[truth.labels])).figures)
-    assert "11% balanced accuracy" in verdict.trivial and "35%" not in " ".join(verdict.cautions)
+    summary = ONE_LABEL.summary(
+        LeakageEstimate(SingleLabelEvaluation(truth, np.eye(9)[truth.labels])).figures
+    )
+    assert "11% balanced accuracy" in summary.trivial and "35%" not in " ".join(summary.cautions)
 
 
 @pytest.mark.parametrize(
@@ -43,21 +45,23 @@ def test_the_trivial_baseline_is_given_once_in_the_measure_that_leads():
 )
 def test_a_baseline_does_better_only_beyond_a_known_interval(pixels, unknown, is_told):
     figures = {"accuracy": 0.8, "accuracy_by_file": 0.8, "accuracy_high": 0.92}
-    verdict = Verdict(figures | {"raw_pixel_accuracy": pixels}, "accuracy", unknown)
-    assert any("raw pixels" in caution for caution in verdict.cautions) == is_told
+    summary = Summary(figures | {"raw_pixel_accuracy": pixels}, "accuracy", unknown)
+    assert any("raw pixels" in caution for caution in summary.cautions) == is_told
 
 
 def counted(extra):
     truth = labeled([["a"]] * 20, [[("a", 0.5, 0.5)] * 3] * 20, several=True)
     answer = Answer([Found("a", 0.9, 50, 50)] * (3 + extra), "", 0, np.ones(1), size=(100, 100))
-    return COUNTING, Counted(Tally(truth, [answer] * 20), np.ones(1))
+    return COUNTING, CountEvaluation(DetectionTally(truth, [answer] * 20), np.ones(1))
 
 
 def tagged(extra):
     """Its first class is always wrong, so no image is ever exactly right."""
     truth = labeled([["a", "b"], ["c"]] * 10, several=True)
     is_wrong = np.array([True, extra > 1, False])
-    return SEVERAL_LABELS, Tagged.of(truth, 0.9 * (truth.states != is_wrong), np.full(3, 0.5))
+    return SEVERAL_LABELS, MultilabelEvaluation.of(
+        truth, 0.9 * (truth.states != is_wrong), np.full(3, 0.5)
+    )
 
 
 @pytest.mark.parametrize("judged", [counted, tagged])
@@ -66,12 +70,12 @@ def test_a_worse_model_is_told_in_every_task(judged, then, now, tmp_path, monkey
     monkeypatch.chdir(tmp_path)
     (task, earlier), (_, later) = judged(then), judged(now)
     paths.METRICS.mkdir()
-    paths.EVALUATION.write_text(json.dumps(task.verdict(earlier.figures).headline))
+    paths.EVALUATION.write_text(json.dumps(task.summary(earlier.figures).headline))
     header, rows = earlier.by_image()
     paths.PREDICTIONS.parent.mkdir(parents=True)
     paths.PREDICTIONS.write_text("".join(csv_lines([header, *rows])))
     commit = "-c user.name=a -c user.email=a@localhost commit -m Run"
     for command in "init", "add .", commit:
         subprocess.run(["git", *command.split()], check=True, capture_output=True)
-    history.warn_if_worse(later, task.verdict(later.figures))
+    history.warn_if_worse(later, task.summary(later.figures))
     assert ("worse than the last" in capsys.readouterr().err) == (now > then)

@@ -6,22 +6,22 @@ from PIL import Image
 
 from benchmarks.drawn import save_folders
 from benchmarks.project import Project
-from selftaught.compute.blocks import Rows
-from selftaught.config import paths
-from selftaught.config.params import load_params
+from selftaught.core import paths
 from selftaught.core.arrays import pixel_rows
+from selftaught.core.blocks import Rows
 from selftaught.core.errors import UserError
+from selftaught.core.params import load_params
 from selftaught.dataset.sets import LabeledSet
-from selftaught.features.look_alikes import LookAlikes
-from selftaught.features.pixel_sources import WholeImages
-from selftaught.heads.repeats import RepeatFinder, are_repeats
-from selftaught.scaffold.naming import proven_group_by
-from selftaught.tasks.leakage import evaluated
-from selftaught.tasks.lesson import Effort
+from selftaught.features.near_duplicates import NearDuplicates
+from selftaught.features.pixel_sources import WholeImageSource
+from selftaught.project.setup.name_patterns import proven_group_by
+from selftaught.tasks.classification.repeated_shots import RepeatDetector, are_repeats
+from selftaught.tasks.leakage import estimate_leakage
 from selftaught.tasks.predictor import stored_answers
-from selftaught.tasks.task import Trial
+from selftaught.tasks.task import Predictions
+from selftaught.tasks.training_data import Effort
 from tests.helpers import PILE, QUICK, collect, split
-from tests.lessons import labeled, lesson_from
+from tests.training import labeled, lesson_from
 
 SMALL = QUICK | {"patch_count": 3000, "landmarks": 0}
 
@@ -101,10 +101,10 @@ def estimate_with(leaked, **settings):
     whole = labeled([[str(n % 7)] for n in objects], several=bool(settings))
     train, test = whole.part(rows[:240]), whole.part(rows[240:])
     settings |= {"image_size": 32, "color": False, "hidden_size": 100, "softmax_weight_decay": 1e-5}
-    task, lesson, _ = lesson_from(images, train, **settings)
-    predictor = task.fit(lesson, Effort.THOROUGH).predictor
-    trial = Trial(predictor, stored_answers(predictor, lesson.store, test.rows), test)
-    return task, evaluated(task, trial, lesson)
+    task, data, _ = lesson_from(images, train, **settings)
+    predictor = task.fit(data, Effort.THOROUGH).predictor
+    trial = Predictions(predictor, stored_answers(predictor, data.store, test.rows), test)
+    return task, estimate_leakage(task, trial, data)
 
 
 @pytest.mark.parametrize("settings", [{}, {"several_labels": True}])
@@ -117,15 +117,15 @@ def test_a_few_objects_that_resemble_training_ones_prove_no_repeats(leaked, is_c
 def test_mistakes_are_the_models_own_and_the_estimate_is_called_one():
     task, estimate = estimate_with(30)
     figures = estimate.figures
-    assert figures["accuracy_by_file"] == 1 and estimate.judgement.worst(12) == []
+    assert figures["accuracy_by_file"] == 1 and estimate.evaluation.worst(12) == []
     assert figures["accuracy_low"] < 1 / 7 < figures["accuracy_high"] < 0.5
     assert np.mean([row["recall"] for row in estimate.by_class()]) < 0.5
-    assert "estimated accuracy" in task.verdict(figures).summary()
+    assert "estimated accuracy" in task.summary(figures).text()
 
 
 def test_digits_that_are_merely_alike_are_no_repeats(mnist):
     rows, images = np.arange(400), Rows(mnist[0][:400, ..., None])
-    alikes = LookAlikes(WholeImages(), images, rows, rows[:0], np.empty(0))
+    alikes = NearDuplicates(WholeImageSource(), images, rows, rows[:0], np.empty(0))
     train = LabeledSet(rows, mnist[1][:400].astype(int), np.arange(10), rows, rows)
-    finder = RepeatFinder(lambda some: pixel_rows(images[some].read()), alikes, train)
-    assert not are_repeats(finder.in_training)
+    localiser = RepeatDetector(lambda some: pixel_rows(images[some].read()), alikes, train)
+    assert not are_repeats(localiser.in_training)

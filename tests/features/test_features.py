@@ -4,26 +4,26 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import expit
 
-from selftaught.autoencoder.weights import Weights
-from selftaught.compute.blocks import Rows
-from selftaught.config.params import Params
+from selftaught.core.blocks import Rows
 from selftaught.core.errors import UserError
+from selftaught.core.params import Params
 from selftaught.dataset.sets import SAMPLE_ROWS, Pool
+from selftaught.features.autoencoder_inputs import fit_inputs
 from selftaught.features.deskew import deskew
 from selftaught.features.encoder import Encoder
-from selftaught.features.invariance import moved, muting
-from selftaught.features.kinds import saved_source
+from selftaught.features.fitting import fit_features
+from selftaught.features.invariance import augmented, nuisance_projection
 from selftaught.features.patches import (
     patch_rows,
     pooled_activations,
     pooling_windows,
     sample_patches,
 )
-from selftaught.features.pixel_sources import Patches
-from selftaught.features.preprocessing import fit_preprocessing, principal_axes
-from selftaught.features.store import FeatureStore, Images
-from selftaught.pipeline.features import fit_features
-from selftaught.pipeline.inputs import fit_inputs
+from selftaught.features.pixel_sources import PatchSource
+from selftaught.features.sources import saved_source
+from selftaught.features.store import FeatureStore, StoredImages
+from selftaught.method.autoencoder_weights import Weights
+from selftaught.method.preprocessing import fit_preprocessing, principal_axes
 
 METHODS = ("none", "center", "pca", "pca_whiten", "zca")
 seeds = st.integers(0, 10**6)
@@ -80,7 +80,7 @@ def test_sliding_equals_encoding_each_patch(seed, size, grid, channels):
 
 
 def test_patch_features_tell_flat_colours_apart():
-    encoder = Encoder(Patches(2), np.ones((2, 12), np.float32), np.zeros(2, np.float32))
+    encoder = Encoder(PatchSource(2), np.ones((2, 12), np.float32), np.zeros(2, np.float32))
     red, blue = encoder(np.array([[[[200, 0, 0]] * 4] * 4, [[[0, 0, 200]] * 4] * 4], np.uint8))
     assert np.linalg.norm(red - blue) > 0.1
 
@@ -125,7 +125,10 @@ def store(mnist):
     pixels, rows = Rows(mnist[0][:60, ..., None]), np.arange(40)
     settings = {"pool_grid": 2, "deskew": True, "landmarks": 20, "representation": "concatenate"}
     params = Params(patch_size=3, patch_count=100, **settings)
-    inputs, images = fit_inputs(pixels, pixels, params), Images(pixels, np.arange(60, 0, -1, "u8"))
+    inputs, images = (
+        fit_inputs(pixels, pixels, params),
+        StoredImages(pixels, np.arange(60, 0, -1, "u8")),
+    )
     pool = Pool(rows, rows, rows, rows[:0], rows[:0])
     return fit_features(images, pool, inputs, Weights.random(9, 6, 0), params)
 
@@ -133,14 +136,16 @@ def store(mnist):
 @given(seeds)
 def test_muting_shrinks_the_direction_that_changes_most(seed):
     changes = correlated(seed) - 5
-    before, after = (np.linalg.svdvals(part) for part in (changes, changes @ muting(changes)))
+    before, after = (
+        np.linalg.svdvals(part) for part in (changes, changes @ nuisance_projection(changes))
+    )
     assert before[0] / before[1] > 2.5 and after[0] / after[1] < 1.2
 
 
 def test_an_image_moves_alike_in_any_block_and_in_every_channel(mnist):
     images = np.repeat(mnist[0][:20, ..., None], 3, axis=3)
-    copies = moved(images, seed=0)
-    assert np.array_equal(copies[7:], moved(images[7:], seed=0))
+    copies = augmented(images, seed=0)
+    assert np.array_equal(copies[7:], augmented(images[7:], seed=0))
     assert np.array_equal(copies[..., 0], copies[..., 2])
     assert 0.001 < np.abs(copies - images / 255).mean() < 0.05
 
@@ -151,7 +156,7 @@ def test_invariance_draws_a_shifted_digit_closer_to_its_original(mnist):
     for invariance in (False, True):
         params = Params(landmarks=10, invariance=invariance)
         inputs, pool = fit_inputs(pixels, pixels, params), Pool(rows, rows, rows, rows, rows)
-        images = Images(pixels, np.arange(600, dtype="u8"))
+        images = StoredImages(pixels, np.arange(600, dtype="u8"))
         encoder = fit_features(images, pool, inputs, Weights.random(784, 80, 0), params).encoder
         own, shifted = (encoder(x)[:, :80] for x in (unseen, np.roll(unseen, 1, axis=2)))
         distances.append(np.linalg.norm(own - shifted) / np.linalg.norm(own))

@@ -8,17 +8,17 @@ import pytest
 from PIL import Image, ImageDraw
 
 from benchmarks.drawn import save_folders
-from selftaught.compute.blocks import Rows
-from selftaught.heads.familiarity import Familiarity
-from selftaught.inference.change import Change
+from selftaught.core.blocks import Rows
+from selftaught.inference.drift import DriftDetector
 from selftaught.inference.model import load_model, save_model
+from selftaught.inference.out_of_distribution import OodDetector
 from tests.helpers import clusters, run_command
-from tests.lessons import labeled, model_from, washers
+from tests.training import labeled, model_from, washers
 
 
 def stream(signs, promised=0.05, step=7):
     told, words = [], []
-    change = Change(200, promised, told.append)
+    change = DriftDetector(200, promised, told.append)
     for start in range(0, len(signs), step):
         block = signs[start : start + step]
         words += change.see(block, [f"#{start + place}" for place in range(len(block))])
@@ -82,8 +82,8 @@ def test_other_shots_of_a_thing_do_not_make_new_things_unfamiliar():
     X, _ = clusters([200] * 3)
     shots = X[::2].repeat(6, axis=0) + np.random.default_rng(0).normal(0, 0.01, (1800, 40))
     given = shots.astype("f"), X[:0], np.zeros(40, "f")
-    assert Familiarity.fit(*given).is_unfamiliar(X[1::2]).mean() > 0.5
-    assert Familiarity.fit(*given, np.arange(1800) // 6).is_unfamiliar(X[1::2]).mean() < 0.2
+    assert OodDetector.fit(*given).is_unfamiliar(X[1::2]).mean() > 0.5
+    assert OodDetector.fit(*given, np.arange(1800) // 6).is_unfamiliar(X[1::2]).mean() < 0.2
 
 
 def test_a_map_points_at_a_date_stamp_that_gives_a_class_away(real_weights, tmp_path):
@@ -97,7 +97,7 @@ def test_a_map_points_at_a_date_stamp_that_gives_a_class_away(real_weights, tmp_
     settings = {"backbone": "facebook/dinov2-small", "image_size": 224, "hidden_size": 64}
     model = model_from(pictures[:24], labels, tmp_path, **settings)
     block = Rows(model.view(np.array(pictures[25::2]))), [(224, 224)] * 4
-    for answer in model.examined(block, maps=True).answers:
+    for answer in model.answer_batch(block, maps=True).answers:
         heat, _ = answer.heat_map()
         row, column = np.unravel_index(heat.argmax(), heat.shape)
         assert answer.label == "stamped" and row >= 13 and column >= 10

@@ -6,15 +6,15 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from selftaught.backbone.onnx_graph import session_for
-from selftaught.backbone.weights import DEFAULT
-from selftaught.export.file import onnx_file
-from selftaught.formats.source import open_source
+from selftaught.core.onnx_graph import session_for
+from selftaught.features.backbone.weights import DEFAULT
 from selftaught.inference.answers import Answers
 from selftaught.inference.model import load_model, save_model
-from selftaught.pixels.frames import fits_aspect_ratios, regular_aspect_ratios
+from selftaught.inference.onnx.export import onnx_file
+from selftaught.io.images.source import open_source
+from selftaught.io.images.view import fits_aspect_ratios, regular_aspect_ratios
 from tests.helpers import collect
-from tests.lessons import labeled, model_from, washers
+from tests.training import labeled, model_from, washers
 
 
 @pytest.fixture(scope="module")

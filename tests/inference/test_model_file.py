@@ -20,7 +20,7 @@ from benchmarks.drawn import save_folders
 from benchmarks.project import Project
 from selftaught.inference.model import save_model
 from tests.helpers import assert_refused
-from tests.lessons import washers
+from tests.training import washers
 
 MODEL = Path(__file__).parents[1] / "data/model_v1.npz"
 

@@ -13,25 +13,25 @@ from benchmarks.beads import tray
 from benchmarks.project import Project
 from selftaught.cli.predict import predict
 from selftaught.cli.sort import sort
-from selftaught.config.params import Params, checked, load_params
 from selftaught.core.errors import UserError
+from selftaught.core.params import Params, checked_params, load_params
 from selftaught.dataset.sets import LabeledSet
-from selftaught.evaluation.contest import Contest
-from selftaught.evaluation.places import matches, ratio_with_interval, size_of
-from selftaught.export.check import TOSS_UP
+from selftaught.evaluation.detection import matches, ratio_with_interval, size_of
+from selftaught.evaluation.mcnemar import McNemarTest
 from selftaught.inference.model import save_model
+from selftaught.inference.onnx.check import TOSS_UP
 from selftaught.inference.training import trained_model
-from selftaught.line.duty import Duty
-from selftaught.line.record import Record
-from selftaught.line.serving import application
-from selftaught.pipeline.examining import Examination
+from selftaught.project.stages.evaluating import TrainedRun
+from selftaught.serving.http_app import application
+from selftaught.serving.model_runner import ModelRunner
+from selftaught.serving.record import Record
 from selftaught.tasks import task_for
 from selftaught.tasks.answer import Answer, Found
-from selftaught.tasks.counting.maps import hills, map_of, peaks
-from selftaught.tasks.lesson import Effort
-from selftaught.tasks.task import Trial
+from selftaught.tasks.counting.heat_maps import assemble_heat_map, peaks, target_heat_map
+from selftaught.tasks.task import Predictions
+from selftaught.tasks.training_data import Effort
 from tests.helpers import PILE
-from tests.lessons import lesson_from
+from tests.training import lesson_from
 
 CLASSES = ["amber", "blue"]
 COUNTS = [(9, 3), (4, 6), (12, 0), (0, 0), (6, 5), (8, 8)]
@@ -71,14 +71,14 @@ def test_it_counts_new_pictures_and_says_where(taught, model):
         "_none",
         ["0 amber", "0 blue"],
     )
-    figures = taught[0].judge(Trial(model.predictor, answers, truth)).figures
+    figures = taught[0].evaluate(Predictions(model.predictor, answers, truth)).figures
     assert figures["f1"] > 0.9
     assert figures["count_error"] < figures["mean_count_error"] / 4
 
 
 def test_one_image_is_enough_but_tells_no_figure(taught):
-    task, lesson, _ = taught
-    fitted = task.fit(lesson.part(np.array([5])), Effort.QUICK)
+    task, data, _ = taught
+    fitted = task.fit(data.part(np.array([5])), Effort.QUICK)
     assert not len(fitted.held_out)
     model = replace(trained_model(*taught)[0], predictor=fitted.predictor)
     assert np.abs(model.predict(trays([(7, 7)], 60)[0]) - 7).max() <= 2
@@ -86,48 +86,48 @@ def test_one_image_is_enough_but_tells_no_figure(taught):
 
 def test_only_finished_images_say_where_there_is_nothing(taught):
     """The first has one of its twelve marks, and the second a label alone."""
-    task, lesson, _ = taught
-    marks = lesson.train.marks
+    task, data, _ = taught
+    marks = data.train.marks
     some = np.vstack([marks[:1], marks[marks[:, 0] > 1]])
-    begun = replace(lesson, train=replace(lesson.train, marks=some, unfinished=np.array([0])))
+    begun = replace(data, train=replace(data.train, marks=some, unfinished=np.array([0])))
     fitted = task.fit(begun, Effort.THOROUGH)
     assert sorted(fitted.held_out) == [2, 3, 4, 5]
     assert "2 labeled images teach nothing" in fitted.notes[0]
     assert fitted.predictor.means.tolist() == [6.5, 3.25]
-    assert "finished" in task.lacking(begun.train.part(np.array([0, 1, 3])), lesson.params)
+    assert "finished" in task.missing_labels(begun.train.part(np.array([0, 1, 3])), data.params)
 
 
 def test_an_image_teaches_the_classes_that_were_looked_for(taught):
-    task, lesson, view = taught
-    train, states = lesson.train, lesson.train.states.copy()
+    task, data, view = taught
+    train, states = data.train, data.train.states.copy()
     states[:2, 1] = -1
     marks = train.marks[(train.marks[:, 0] > 1) | (train.marks[:, 1] == 0)]
     model, _ = trained_model(
-        task, replace(lesson, train=replace(train, states=states, marks=marks)), view
+        task, replace(data, train=replace(train, states=states, marks=marks)), view
     )
     assert model.predictor.means.tolist() == [6.5, 3.25]
     assert np.abs(model.predict(trays([(7, 7)], 60)[0]) - 7).max() <= 1
 
 
 def test_an_image_that_lacks_most_marks_is_doubted(taught):
-    task, lesson, _ = taught
-    assert task.doubts(lesson, lesson.train.part(np.arange(0))) == []
-    marks = np.delete(lesson.train.marks, np.flatnonzero(lesson.train.marks[:, 0] == 2)[1:], 0)
-    (doubt,) = task.doubts(replace(lesson, train=replace(lesson.train, marks=marks)), None)
+    task, data, _ = taught
+    assert task.label_issues(data, data.train.part(np.arange(0))) == []
+    marks = np.delete(data.train.marks, np.flatnonzero(data.train.marks[:, 0] == 2)[1:], 0)
+    (doubt,) = task.label_issues(replace(data, train=replace(data.train, marks=marks)), None)
     assert doubt.place == 2
 
 
 def test_a_thing_on_a_seam_counts_once(tiny_backbone):
     """Four tiles, whose seams run through the middle."""
     pictures, labels = trays([(60, 40)] * 3, size=(560, 560))
-    task, lesson, view = lesson_from(
+    task, data, view = lesson_from(
         pictures[:2],
         labels.part(np.arange(2)),
         backbone=str(tiny_backbone),
         detail=2500,
         count=True,
     )
-    (answer,) = trained_model(task, lesson, view)[0].details(pictures[2:])
+    (answer,) = trained_model(task, data, view)[0].details(pictures[2:])
     true = 560 * labels.marks[labels.marks[:, 0] == 2, 2:4]
     on_seams = true[(np.abs(true - 280) < 13).any(axis=1)]
     found = np.array([(each.x, each.y) for each in answer.found])
@@ -145,28 +145,30 @@ def test_the_figures_on_a_known_case(taught, model):
         for own in places
     ]
     predictor = replace(model.predictor, means=np.array([2.0, 0]))
-    judged = taught[0].judge(Trial(predictor, answers, truth))
+    judged = taught[0].evaluate(Predictions(predictor, answers, truth))
     wanted = {"count_error": 2 / 4, "f1": 2 * 2 / (4 + 4), "mean_count_error": 2 / 4}
     assert {name: judged.figures[name] for name in wanted} == wanted
     assert judged.worst(1)[0][2:4] == ("3 amber", "4 amber")
     fewer = [replace(answers[0], found=answers[0].found[:3]), *answers[1:]]
-    contest = Contest.of(judged.errors(), taught[0].judge(Trial(predictor, fewer, truth)).errors())
+    contest = McNemarTest.of(
+        judged.errors(), taught[0].evaluate(Predictions(predictor, fewer, truth)).errors()
+    )
     assert contest[:2] == (1, 0)
     header, rows = judged.by_image()
     recorded = [dict(zip(header, map(str, row), strict=True)) for row in rows]
     assert judged.recorded_errors(recorded) == {0: (1, 0), 1: (1, 1), 2: (0, 2)}
-    verdict = taught[0].verdict(judged.figures | {"cv_count_error": 0.05})
-    assert "%" not in verdict.summary() and not any(map(verdict.shows, judged.by_class()))
+    summary = taught[0].summary(judged.figures | {"cv_count_error": 0.05})
+    assert "%" not in summary.text() and not any(map(summary.shows, judged.by_class()))
 
 
 def test_test_images_without_marks_tell_nothing(taught, model):
-    task, lesson, _ = taught
-    unmarked = replace(lesson.train.part(np.arange(2)), marks=np.empty((0, 6)))
-    examination = Examination(model.predictor, lesson, unmarked)
-    assert examination.tested is None
-    judged = task.judge(Trial(model.predictor, examination.answers, unmarked))
+    task, data, _ = taught
+    unmarked = replace(data.train.part(np.arange(2)), marks=np.empty((0, 6)))
+    run = TrainedRun(model.predictor, data, unmarked)
+    assert run.tested is None
+    judged = task.evaluate(Predictions(model.predictor, run.answers, unmarked))
     assert judged.by_class() == []
-    assert "not known" in task.verdict(judged.figures).unknown
+    assert "not known" in task.summary(judged.figures).unknown
 
 
 def test_the_commands_and_the_server(model, tmp_path, monkeypatch, capsys):
@@ -197,7 +199,7 @@ def test_the_commands_and_the_server(model, tmp_path, monkeypatch, capsys):
     assert not (tmp_path / "sorted").exists()
 
     record = Record(tmp_path / "record.csv")
-    client = application(Duty(path, lambda: model), record).test_client()
+    client = application(ModelRunner(path, lambda: model), record).test_client()
     full, empty = (
         client.post("/predict", data=(folder / f"{n}.png").read_bytes()).json for n in "ab"
     )
@@ -214,7 +216,9 @@ def test_several_labels_are_scored_on_their_places_too(tiny_backbone):
     moved = replace(
         truth, marks=(truth.marks + np.array([0, 0, 0.5, 0, 0, 0])) % (99, 99, 1, 1, 1, 1)
     )
-    right, wrong = (task.judge(Trial(model.predictor, answers, t)).figures for t in (truth, moved))
+    right, wrong = (
+        task.evaluate(Predictions(model.predictor, answers, t)).figures for t in (truth, moved)
+    )
     assert (right["f1"] > 0.7, wrong["f1"]) == (True, 0)
     assert right["mean_average_precision"] == wrong["mean_average_precision"]
 
@@ -281,13 +285,15 @@ def test_count_alone_turns_it_on():
     assert params.several_labels
     assert type(task_for(params)).__name__ == "Counting"
     with pytest.raises(UserError, match="count needs a backbone"):
-        checked(PILE | {"count": True}, "here")
+        checked_params(PILE | {"count": True}, "here")
 
 
 @given(st.sets(st.tuples(st.integers(0, 5), st.integers(0, 3)), max_size=12), st.floats(0.3, 0.5))
 def test_the_peaks_of_hills_are_their_points(cells, width):
     points = 0.625 + 2 * np.array(sorted(cells), float).reshape(-1, 2)
-    found = peaks(map_of(hills(points, (8, 12), width), (8, 12), width), width, 0.3)
+    found = peaks(
+        assemble_heat_map(target_heat_map(points, (8, 12), width), (8, 12), width), width, 0.3
+    )
     assert sorted(found[:, :2].tolist()) == points.tolist()
 
 

@@ -9,21 +9,20 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
-from selftaught.backbone.tokens import LARGEST_TILE, tiles
-from selftaught.compute.blocks import Rows
-from selftaught.compute.statistics import auroc
+from selftaught.core.arrays import unit_length
+from selftaught.core.blocks import Rows
 from selftaught.dataset.sets import Pool
-from selftaught.features.embedding import unit_length
-from selftaught.features.local import Local
-from selftaught.features.look_alikes import LookAlikes
-from selftaught.features.things import huddles, things_among
-from selftaught.heads.ridge import RidgeTrainer
-from selftaught.pixels.packing import CELL, pack, unpack
-from selftaught.tasks.inspection.bank import Bank
-from selftaught.tasks.inspection.defect_names import fit_names
-from selftaught.tasks.inspection.limits import limit_for, things_needed
-from selftaught.tasks.inspection.predictor import Inspector, leads
-from selftaught.tasks.inspection.whole import Whole
+from selftaught.evaluation.statistics import auroc
+from selftaught.features.backbone.token_grid import LARGEST_TILE, tiles
+from selftaught.features.near_duplicates import NearDuplicates, inferred_groups, tight_clusters
+from selftaught.features.patch_grid import PatchGrid
+from selftaught.io.images.packing import CELL, pack, unpack
+from selftaught.method.ridge import RidgeTrainer
+from selftaught.tasks.anomaly.defect_classifier import fit_defect_classifier
+from selftaught.tasks.anomaly.global_layout import LayoutModel
+from selftaught.tasks.anomaly.memory_bank import MemoryBank
+from selftaught.tasks.anomaly.predictor import AnomalyDetector, defect_margins
+from selftaught.tasks.anomaly.thresholds import groups_needed, threshold_for
 from tests.helpers import clusters
 
 
@@ -32,19 +31,19 @@ def test_new_good_parts_are_rejected_about_as_often_as_asked(shots):
     rng, things, rates = np.random.default_rng(0), np.repeat(range(len(shots)), shots), []
     for _ in range(600):
         levels = (rng.normal(size=len(shots))[things] + rng.normal(size=len(things))) / 2**0.5
-        rates.append(1 - NormalDist().cdf(limit_for(levels, things, 0.05)))
+        rates.append(1 - NormalDist().cdf(threshold_for(levels, things, 0.05)))
     assert 0.035 < np.mean(rates) < 0.056
 
 
 def test_too_few_good_parts_do_not_set_the_limit_low():
-    assert things_needed(0.05) == 19
-    assert limit_for(np.array([-1.0, 0, 0.5]), np.arange(3), 0.05) > 2
+    assert groups_needed(0.05) == 19
+    assert threshold_for(np.array([-1.0, 0, 0.5]), np.arange(3), 0.05) > 2
 
 
 def test_shots_of_one_thing_huddle_and_things_that_are_merely_alike_do_not():
     def things(points, most=30):
         gaps = np.square(points[:, None] - points).sum(axis=2)
-        return len(set(huddles(gaps, most)))
+        return len(set(tight_clusters(gaps, most)))
 
     rng = np.random.default_rng(0)
     assert things(rng.normal(size=(3, 30)).repeat(20, 0) + rng.normal(0, 0.3, (60, 30))) == 3
@@ -59,7 +58,7 @@ def test_naming_one_pair_leaves_the_other_look_alikes_joined():
     rng, rows = np.random.default_rng(0), np.arange(20)
     sketches = rng.normal(size=(10, 4, 4, 3)).repeat(2, 0) + rng.normal(0, 0.1, (20, 4, 4, 3))
     pool = Pool(*[rows] * 5, groups=np.r_[99, 1:19, 99], grouped=rows % 19 == 0)
-    things = things_among(LookAlikes(None, None, rows, rows, sketches), rows, pool, 0)
+    things = inferred_groups(NearDuplicates(None, None, rows, rows, sketches), rows, pool, 0)
     assert things[0] == things[19] and np.array_equal(things[2:18:2], things[3:18:2])
     assert len(set(things)) == 11
 
@@ -69,7 +68,7 @@ def test_the_wholes_left_out_cells_are_those_of_a_new_part(seed):
     rng = np.random.default_rng(seed)
     layouts = (rng.normal(size=(40, 3)) @ rng.normal(size=(3, 64 * 8))).reshape(40, 64, 8)
     layouts = (layouts + rng.normal(0, 0.3, layouts.shape)).astype("f")
-    whole, left_out = Whole.fit(layouts[:30], np.arange(30) // 2)
+    whole, left_out = LayoutModel.fit(layouts[:30], np.arange(30) // 2)
     new = np.array(list(map(whole.cells, layouts[30:])))
     assert np.mean(new) == pytest.approx(np.mean(left_out), rel=0.15)
     layouts[39, 5] = layouts[39, 50]  # a piece that is fine in itself, in the wrong place
@@ -79,7 +78,7 @@ def test_the_wholes_left_out_cells_are_those_of_a_new_part(seed):
 @given(st.integers(0, 999))
 def test_a_part_past_the_limit_is_never_called_good(seed):
     rng = np.random.default_rng(seed)
-    head = Inspector(
+    head = AnomalyDetector(
         *[None] * 4,
         1,
         5,
@@ -96,14 +95,19 @@ def test_a_part_past_the_limit_is_never_called_good(seed):
     np.testing.assert_allclose(probabilities.sum(axis=1), 1, atol=1e-5)
     assert 1 not in said[oddness > 0.3]
     assert set(said[~is_known]) <= {1, 5}
-    assert set(said[(oddness < 0.3) & (leads(scores, 1) < 2)]) <= {1}
+    assert set(said[(oddness < 0.3) & (defect_margins(scores, 1) < 2)]) <= {1}
 
 
 def test_an_image_never_meets_its_own_group_and_ignored_regions_are_never_odd():
     things = np.random.default_rng(0).normal(size=(4, 1, 16, 30))
     images = (things + np.random.default_rng(1).normal(0, 0.01, (4, 6, 16, 30))).reshape(24, 16, 30)
-    groups, local = np.arange(24) // 6, lambda image: Local(unit_length(image).astype("f"), (4, 4))
-    bank = Bank.empty(0, [[0, 0, 1, 0.25]]).filled(local, Rows(images).blocks(1), groups, 999, 0)
+    groups, local = (
+        np.arange(24) // 6,
+        lambda image: PatchGrid(unit_length(image).astype("f"), (4, 4)),
+    )
+    bank = MemoryBank.empty(0, [[0, 0, 1, 0.25]]).filled(
+        local, Rows(images).blocks(1), groups, 999, 0
+    )
     assert bank.oddness(local(images[0]), images[0]).max() < 0.01
     oddness = bank.knowing(Rows(images), groups).oddness(local(images[0]), images[0])
     assert not oddness[0].any()
@@ -113,18 +117,24 @@ def test_an_image_never_meets_its_own_group_and_ignored_regions_are_never_odd():
 def test_a_blend_of_usual_places_is_usual_and_a_new_one_is_not():
     axes = np.eye(100, dtype=np.float32)
     plain = replace(
-        Bank.empty(0, None), vectors=(127 * axes[:80]).astype("i1"), owners=np.zeros(80)
+        MemoryBank.empty(0, None), vectors=(127 * axes[:80]).astype("i1"), owners=np.zeros(80)
     )
-    local = Local(unit_length(np.array([axes[3] + axes[7], axes[3] + axes[90]])), (1, 2))
+    local = PatchGrid(unit_length(np.array([axes[3] + axes[7], axes[3] + axes[90]])), (1, 2))
     assert np.ptp(plain.oddness(local, axes)) < 0.2
     np.testing.assert_allclose(plain.blended().oddness(local, axes), [[0.09, 0.55]], atol=0.01)
 
 
 def test_left_out_names_are_right_only_where_the_labels_are():
     (X, labels), trainer = clusters([20] * 3), RidgeTrainer(4, 3e-3)
-    assert np.mean(fit_names(X, labels, np.arange(60), trainer)[1].argmax(1) == labels) > 0.9
+    assert (
+        np.mean(fit_defect_classifier(X, labels, np.arange(60), trainer)[1].argmax(1) == labels)
+        > 0.9
+    )
     shuffled = np.random.default_rng(0).permutation(labels)
-    assert np.mean(fit_names(X, shuffled, np.arange(60), trainer)[1].argmax(1) == shuffled) < 0.5
+    assert (
+        np.mean(fit_defect_classifier(X, shuffled, np.arange(60), trainer)[1].argmax(1) == shuffled)
+        < 0.5
+    )
 
 
 @given(st.integers(0, 99))

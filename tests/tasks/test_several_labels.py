@@ -9,16 +9,20 @@ from hypothesis import strategies as st
 from sklearn.metrics import average_precision_score
 
 from selftaught.dataset.sets import LabeledSet
-from selftaught.features.local import Local, centres
-from selftaught.heads.finder import Example, Finder, Usual, fit_finder
-from selftaught.heads.head import answers
-from selftaught.heads.learner import Learner
-from selftaught.heads.ridge import RidgeTrainer
-from selftaught.tasks.marks import Marked, Room
-from selftaught.tasks.one_label.fitting import with_marks
-from selftaught.tasks.several_labels.fitting import train_each_class
-from selftaught.tasks.several_labels.judging import Tagged, mean_average_precision
-from selftaught.tasks.several_labels.ridges import Ridges
+from selftaught.features.patch_grid import PatchGrid, centres
+from selftaught.method.ridge import RidgeTrainer
+from selftaught.method.softmax import predict_labels
+from selftaught.tasks.classification.cross_validation import ClassifierFitter
+from selftaught.tasks.classification.localiser import (
+    Localiser,
+    MarkedImage,
+    PatchStatistics,
+    fit_localiser,
+)
+from selftaught.tasks.classification.localiser_fitting import LocaliserFitter, PatchBudget
+from selftaught.tasks.multiclass.fitting import with_marks
+from selftaught.tasks.multilabel.evaluation import MultilabelEvaluation, mean_average_precision
+from selftaught.tasks.multilabel.fitting import OneVsRestRidge, fit_multilabel
 from tests.helpers import clusters
 
 SHAPE = 6, 9
@@ -42,7 +46,7 @@ def test_mean_average_precision_is_scikit_learns_over_the_known_states(seed):
 def test_probabilities_mean_what_they_say_and_an_unknown_is_not_absent():
     (X, states), (new, truth) = tagged(600), tagged(4000, seed=1)
     states[:300, 1] = -1
-    head = train_each_class(None, Ridges(X, states, 3e-3), np.arange(600), None).predictor
+    head = fit_multilabel(None, OneVsRestRidge(X, states, 3e-3), np.arange(600), None).predictor
     shares = head.probabilities(new)
     np.testing.assert_allclose(shares.mean(axis=0), truth.mean(axis=0), atol=0.04)
     assert truth[(shares > 0.6) & (shares < 0.8)].mean() == pytest.approx(0.7, abs=0.08)
@@ -51,7 +55,9 @@ def test_probabilities_mean_what_they_say_and_an_unknown_is_not_absent():
 def test_a_class_that_the_model_lacks_counts_as_never_found():
     rows, states = np.arange(3), np.array([[1, 0], [0, 1], [-1, 1]], np.int8)
     truth = LabeledSet(rows, rows, np.array(["a", "b"]), rows, rows, states)
-    metrics = Tagged.of(truth, np.array([[0.9], [0.1], [0.9]]), np.array([0.5])).figures
+    metrics = MultilabelEvaluation.of(
+        truth, np.array([[0.9], [0.1], [0.9]]), np.array([0.5])
+    ).figures
     assert (metrics["recall"], metrics["precision"]) == (0.5, 1)
 
 
@@ -62,10 +68,12 @@ def test_look_alikes_that_carry_the_labels_are_found_out():
         rng.integers(2, size=(60, 3), dtype=np.int8),
     )
     ridges, truth = (
-        Ridges(things, states, 1e-3),
+        OneVsRestRidge(things, states, 1e-3),
         LabeledSet(rows, rows, np.array([*"abc"]), rows, rows, states),
     )
-    flattered = Tagged.of(truth, 1 / (1 + np.exp(-ridges.head.scores(things))), np.full(3, 0.5))
+    flattered = MultilabelEvaluation.of(
+        truth, 1 / (1 + np.exp(-ridges.head.scores(things))), np.full(3, 0.5)
+    )
     honest = flattered.for_new_things(ridges, things, rows[:, None])
     assert honest.figures["accuracy"] < 0.4 < 0.9 < flattered.figures["accuracy"]
 
@@ -80,18 +88,18 @@ def example(seed, has_marks):
         vectors[places[label], label] += 7
         click = centres(SHAPE)[places[label]] + rng.uniform(-0.7, 0.7, 2) / SHAPE[::-1]
         marks += [(label, *click, 0, 0)] * has_marks
-    return Example(Local(vectors / 16, SHAPE), states, np.reshape(marks, (-1, 5))), places
+    return MarkedImage(PatchGrid(vectors / 16, SHAPE), states, np.reshape(marks, (-1, 5))), places
 
 
 @pytest.mark.parametrize(("has_marks", "count"), [(True, 20), (False, 150)])
 def test_the_finder_learns_places_from_inexact_clicks_or_from_many_labels(has_marks, count):
     examples = [example(seed, has_marks)[0] for seed in range(count)]
-    usual = Usual.of(np.vstack([each.local.vectors for each in examples]))
-    finder, hits = fit_finder(examples, usual, needs_marks=False, seed=0), []
+    usual = PatchStatistics.of(np.vstack([each.local.vectors for each in examples]))
+    localiser, hits = fit_localiser(examples, usual, needs_marks=False, seed=0), []
     for (local, states, *_), places in (example(seed, False) for seed in range(500, 550)):
-        hits += list((finder.maps(local).reshape(2, -1).argmax(axis=1) == places)[states == 1])
+        hits += list((localiser.maps(local).reshape(2, -1).argmax(axis=1) == places)[states == 1])
     assert np.mean(hits) > 0.8
-    assert finder.is_marked.tolist() == [has_marks] * 2
+    assert localiser.is_marked.tolist() == [has_marks] * 2
 
 
 def test_every_mark_is_learned_from_however_little_room_there_is():
@@ -103,27 +111,27 @@ def test_every_mark_is_learned_from_however_little_room_there_is():
         encoder=SimpleNamespace(local=lambda row: examples[row].local),
         images=SimpleNamespace(pixels=SimpleNamespace(array=rows)),
     )
-    usual = Usual.of(np.vstack([each.local.vectors for each in examples]))
-    marked = Marked(store, train, usual, 0, Room(places=4 * 54, others=0))
+    usual = PatchStatistics.of(np.vstack([each.local.vectors for each in examples]))
+    marked = LocaliserFitter(store, train, usual, 0, PatchBudget(places=4 * 54, others=0))
     assert sum(len(each.marks) for each in marked.examples.values()) == len(marks)
     assert sum(len(each.local.vectors) for each in marked.examples.values()) < 5 * 54 + 4 * len(
         marks
     )
-    finder, hits = marked.fit(rows)[0], []
+    localiser, hits = marked.fit(rows)[0], []
     for (local, states, *_), places in (example(seed, False) for seed in range(500, 550)):
-        hits += list((finder.maps(local).reshape(2, -1).argmax(1) == places)[states == 1])
+        hits += list((localiser.maps(local).reshape(2, -1).argmax(1) == places)[states == 1])
     assert np.mean(hits) > 0.9
 
 
 @pytest.mark.parametrize("is_useful", [False, True])
 def test_with_one_label_marks_get_a_say_only_if_they_help(is_useful):
     X, y = clusters([40, 40], apart=1.5)
-    trained = Learner(X, np.arange(80), y, RidgeTrainer(2, 1e-3), np.arange(80)).train(0)
+    trained = ClassifierFitter(X, np.arange(80), y, RidgeTrainer(2, 1e-3), np.arange(80)).train(0)
     levels = (np.random.default_rng(1).normal(size=(80, 2)) + 5 * is_useful * np.eye(2)[y]).astype(
         "f"
     )
     head = with_marks(
-        trained, y, Finder(np.ones((2, 3)), np.zeros(2), np.ones(2, bool)), levels
+        trained, y, Localiser(np.ones((2, 3)), np.zeros(2), np.ones(2, bool)), levels
     ).head
-    said = answers(head, np.hstack([X, levels]))
-    assert np.array_equal(said, y if is_useful else answers(trained.head, X))
+    said = predict_labels(head, np.hstack([X, levels]))
+    assert np.array_equal(said, y if is_useful else predict_labels(trained.head, X))

@@ -6,15 +6,15 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw
 
-from selftaught.backbone.dinov2 import quantized
-from selftaught.backbone.network import Backbone
-from selftaught.backbone.tokens import MARGIN, restored
-from selftaught.backbone.weights import DEFAULT
+from selftaught.features.backbone.dinov2 import quantized
+from selftaught.features.backbone.network import Backbone
+from selftaught.features.backbone.token_grid import MARGIN, restored
+from selftaught.features.backbone.weights import DEFAULT
 from selftaught.inference.training import trained_model
-from selftaught.pixels.packing import pack
+from selftaught.io.images.packing import pack
 from selftaught.tasks.predictor import stored_answers
-from selftaught.tasks.task import Trial
-from tests.lessons import labeled, lesson_from, washers
+from selftaught.tasks.task import Predictions
+from tests.training import labeled, lesson_from, washers
 
 pytestmark = pytest.mark.slow
 
@@ -49,17 +49,17 @@ def passed(model, pictures):
 
 
 def test_overlooked_defects_are_set_aside_until_the_user_stands_by_them(teach):
-    task, lesson, view = teach(good(24) + holed(2), labeled([["good"]] * 26))
-    (model, fitted), none = trained_model(task, lesson, view), lesson.train.part(slice(0))
+    task, data, view = teach(good(24) + holed(2), labeled([["good"]] * 26))
+    (model, fitted), none = trained_model(task, data, view), data.train.part(slice(0))
     assert passed(model, holed(6, 110)) == 0 and passed(model, good(8, 50)) >= 7
     assert {"24", "25"} == set(fitted.notes[0].split()[-2:])
-    doubts = task.doubts(lesson, none)
-    assert sorted(doubt.place for doubt in doubts) == [24, 25]
-    assert all(doubt.heat.max() > 0.5 for doubt in doubts)
+    label_issues = task.label_issues(data, none)
+    assert sorted(doubt.place for doubt in label_issues) == [24, 25]
+    assert all(doubt.heat.max() > 0.5 for doubt in label_issues)
 
-    lesson = replace(lesson, train=replace(lesson.train, checked=np.array([24, 25])))
-    assert not task.doubts(lesson, none)
-    assert passed(trained_model(task, lesson, view)[0], holed(6, 110)) >= 3
+    data = replace(data, train=replace(data.train, checked=np.array([24, 25])))
+    assert not task.label_issues(data, none)
+    assert passed(trained_model(task, data, view)[0], holed(6, 110)) >= 3
 
 
 def test_a_pile_full_of_defects_lets_none_pass(teach):
@@ -68,8 +68,8 @@ def test_a_pile_full_of_defects_lets_none_pass(teach):
 
 
 def test_two_products_and_three_reasons(teach):
-    task, lesson, view = teach(good(20) + list(map(board, range(12))), labeled([["good"]] * 32))
-    model, fitted = trained_model(task, lesson, view)
+    task, data, view = teach(good(20) + list(map(board, range(12))), labeled([["good"]] * 32))
+    model, fitted = trained_model(task, data, view)
     assert "2 products" in fitted.notes[0]
     assert passed(model, good(6, 50) + list(map(board, range(50, 56)))) >= 11
     blue = (good(1, 60)[0] * [0.6, 0.7, 1]).astype(np.uint8)
@@ -78,11 +78,13 @@ def test_two_products_and_three_reasons(teach):
     (found,) = answers[-1].found
     assert 140 < found.x < 205 and 120 < found.y < 190
 
-    test = lesson.train
-    trial = Trial(model.predictor, stored_answers(model.predictor, lesson.store, test.rows), test)
-    verdict = task.verdict(task.judge(trial).figures)
-    assert verdict.unknown.startswith("Misses are not known")
-    assert "accuracy" not in verdict.summary()
+    test = data.train
+    trial = Predictions(
+        model.predictor, stored_answers(model.predictor, data.store, test.rows), test
+    )
+    summary = task.summary(task.evaluate(trial).figures)
+    assert summary.unknown.startswith("Misses are not known")
+    assert "accuracy" not in summary.text()
 
 
 def test_a_returned_part_teaches_its_kind(teach):

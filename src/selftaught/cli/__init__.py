@@ -1,1 +1,1 @@
-"""The `selftaught` command: its arguments, and the commands that print tables."""
+"""The `selftaught` command."""

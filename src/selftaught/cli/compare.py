@@ -8,38 +8,38 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from selftaught.config import paths
+from selftaught.core import paths
 from selftaught.core.arrays import Array
 from selftaught.core.errors import UserError, warn
 from selftaught.core.storage import load_arrays
 from selftaught.dataset.sets import LabeledSet, Pool
-from selftaught.evaluation.contest import Contest
-from selftaught.evaluation.scores import ENOUGH_TEST_IMAGES
-from selftaught.evaluation.verdict import Verdict, figure, has_repeats, tested
-from selftaught.formats.stack import Entry, Picture
+from selftaught.dataset.sources import open_sources
+from selftaught.evaluation.mcnemar import McNemarTest
+from selftaught.evaluation.metrics import ENOUGH_TEST_IMAGES
+from selftaught.evaluation.summary import Summary, figure, has_repeats, tested
 from selftaught.inference.answers import Answers
 from selftaught.inference.model import Model, open_model
-from selftaught.pipeline.examining import Examination
-from selftaught.pipeline.freshness import require_learned
-from selftaught.pipeline.history import fetched
-from selftaught.pipeline.project import project_params
-from selftaught.pipeline.sources import open_sources
+from selftaught.io.images.stack import Entry, Picture
+from selftaught.project.freshness import require_learned
+from selftaught.project.history import fetched
+from selftaught.project.stages.evaluating import TrainedRun
+from selftaught.project.workspace import project_params
 from selftaught.tasks import task_of
 from selftaught.tasks.answer import Answer
-from selftaught.tasks.leakage import Evaluation, evaluated
-from selftaught.tasks.task import Trial
+from selftaught.tasks.leakage import LeakageEstimate, estimate_leakage
+from selftaught.tasks.task import Predictions
 
 
 def compare(revision: str) -> None:
     params, cache = project_params(), paths.existing_cache()
     today = open_model(paths.MODEL, cache)
     require_learned(today.labels_digest, with_test=True)
-    examination = Examination.load(params)
-    lesson, test, pool = examination.lesson, examination.test, examination.lesson.material.pool
+    run = TrainedRun.load(params)
+    data, test, pool = run.data, run.test, run.data.feature_data.pool
     with TemporaryDirectory() as scratch:
         earlier = open_model(_saved(revision, paths.MODEL, scratch), cache)
-        trained = _training_set(revision, scratch, lesson.store.images.ids, pool)
-    if (task := task_of(earlier.predictor)) is not examination.task:
+        trained = _training_set(revision, scratch, data.store.images.ids, pool)
+    if (task := task_of(earlier.predictor)) is not run.task:
         raise UserError(
             f"{revision}: its model does another job than today's, so they cannot be compared. "
             "`selftaught test` scores each by itself."
@@ -54,30 +54,32 @@ def compare(revision: str) -> None:
 
     entries = list(chain(*(s.entries for s in open_sources(params))))
 
-    def judged(model: Model, train: LabeledSet) -> Evaluation:
+    def judged(model: Model, train: LabeledSet) -> LeakageEstimate:
         answers, truth = _answers(model, entries, test), test.in_terms_of(train.classes)
-        return evaluated(task, Trial(model.predictor, answers, truth), replace(lesson, train=train))
+        return estimate_leakage(
+            task, Predictions(model.predictor, answers, truth), replace(data, train=train)
+        )
 
-    then, now = judged(earlier, trained), judged(today, lesson.train)
+    then, now = judged(earlier, trained), judged(today, data.train)
     verdicts = {
-        f"{revision} (model {earlier.id})": task.verdict(then.figures),
-        f"today (model {today.id})": task.verdict(now.figures),
+        f"{revision} (model {earlier.id})": task.summary(then.figures),
+        f"today (model {today.id})": task.summary(now.figures),
     }
     print(f"On the same {tested(now.figures)}:")
-    for title, verdict in verdicts.items():
-        print(f"  {title:<{max(map(len, verdicts))}}  {_figures(verdict)}")
-    _verdict(Contest.of(then.errors(), now.errors()), now.figures["n_test_groups"])
+    for title, summary in verdicts.items():
+        print(f"  {title:<{max(map(len, verdicts))}}  {_figures(summary)}")
+    _verdict(McNemarTest.of(then.errors(), now.errors()), now.figures["n_test_groups"])
 
 
-def _figures(verdict: Verdict) -> str:
-    figures, name = verdict.figures, verdict.name
-    told = ", ".join(figure(figures, each) for each in verdict.leading)
-    if verdict.leading and has_repeats(figures):
+def _figures(summary: Summary) -> str:
+    figures, name = summary.figures, summary.name
+    told = ", ".join(figure(figures, each) for each in summary.leading)
+    if summary.leading and has_repeats(figures):
         told += f", or {figures[f'{name}_by_file']:.0%} on other shots of known things"
-    return f"{verdict.unknown} {told}".strip()
+    return f"{summary.unknown} {told}".strip()
 
 
-def _verdict(contest: Contest, things: float) -> None:
+def _verdict(contest: McNemarTest, things: float) -> None:
     print(
         f"Today's model mends {contest.gained:,} of the mistakes and makes {contest.lost:,} new "
         "ones."
@@ -133,7 +135,7 @@ def _answers(model: Model, entries: Sequence[Entry], test: LabeledSet) -> list[A
     names = [key(name.decode()) for name in test.names.tolist()]
     wanted = set(names)
     needed = [e for e in entries if not isinstance(e, Picture) or key(e.path) in wanted]
-    quiet = replace(model, familiarity=None)  # test images are no stream, in which to find change
+    quiet = replace(model, ood_detector=None)  # test images are no stream, in which to find change
     said = {
         key(answer.name): replace(answer, maps=None)
         for answer in chain.from_iterable(Answers(quiet, needed))

@@ -3,16 +3,16 @@
 from pathlib import Path
 
 from selftaught.cli.models import chosen_model
-from selftaught.config import paths
+from selftaught.core import paths
 from selftaught.core.errors import UserError
 from selftaught.core.storage import atomic_path, load_arrays
-from selftaught.export.check import as_given, compared, samples
-from selftaught.export.file import onnx_file
-from selftaught.formats.source import open_source
-from selftaught.formats.stack import Entry, Picture
-from selftaught.pipeline.project import is_project, project_params
-from selftaught.pipeline.sources import open_sources
-from selftaught.pixels.view import EVERY_PAGE
+from selftaught.dataset.sources import open_sources
+from selftaught.inference.onnx.check import as_given, compared, samples
+from selftaught.inference.onnx.export import onnx_file
+from selftaught.io.images.source import open_source
+from selftaught.io.images.stack import Entry, Picture
+from selftaught.io.images.view import EVERY_PAGE
+from selftaught.project.workspace import is_project, project_params
 
 
 def export(file: Path, model: Path | None, check_on: Path | None) -> None:

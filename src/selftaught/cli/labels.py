@@ -11,34 +11,35 @@ from typing import Any
 
 import numpy as np
 
-from selftaught.config import paths
-from selftaught.config.params import Params
-from selftaught.core.errors import UserError, listing
+from selftaught.core import paths
+from selftaught.core.errors import UserError, short_list
+from selftaught.core.params import Params
 from selftaught.core.progress import reported
-from selftaught.dataset.collection import Collection
+from selftaught.dataset.catalog import Collection
+from selftaught.dataset.groups import group_names
+from selftaught.dataset.label_id_updates import as_told
+from selftaught.dataset.label_ids import save_label_ids
+from selftaught.dataset.sources import open_sources
 from selftaught.dataset.split import Split
-from selftaught.exchange import coco, label_studio, tables_out
-from selftaught.exchange.matching import matched
-from selftaught.exchange.reading import read_document
-from selftaught.exchange.statements import Image, Options
-from selftaught.formats.listing import NO_LABEL, listing_of
+from selftaught.dataset.splitting import split_images
 from selftaught.inference.answers import answers_of
 from selftaught.inference.model import open_model
-from selftaught.labels.groups import group_names
-from selftaught.labels.memory import save_memory
-from selftaught.labels.remembering import as_told
-from selftaught.labels.rows import NONE, Box, label_rows, label_table
-from selftaught.labels.table import read_text
-from selftaught.pipeline.closeness import suit_detail
-from selftaught.pipeline.freshness import require_learned
-from selftaught.pipeline.importing import add_to_tables
-from selftaught.pipeline.project import project_params, start
-from selftaught.pipeline.sources import open_sources
-from selftaught.pipeline.split import load_collection, split_images
-from selftaught.pipeline.stage import stored_images
-from selftaught.pipeline.tables import Tables
+from selftaught.io.annotations import coco, label_studio
+from selftaught.io.annotations import table_writers as tables_out
+from selftaught.io.annotations.label_rows import NONE, Box, label_rows, label_table
+from selftaught.io.annotations.matching import match_documents
+from selftaught.io.annotations.reading import read_document
+from selftaught.io.annotations.statements import ExportedImage, ImportOptions
+from selftaught.io.csv_table import read_text
+from selftaught.io.images.listing import NO_LABEL, listing_of
+from selftaught.project.freshness import require_learned
+from selftaught.project.labels.detail import raise_detail
+from selftaught.project.labels.importing import add_to_tables
+from selftaught.project.labels.tables import Tables
+from selftaught.project.stages.running import load_collection, stored_images
+from selftaught.project.workspace import project_params, start
 
-WRITERS: dict[str, Callable[[Sequence[Image], bool, bool], str]] = {
+WRITERS: dict[str, Callable[[Sequence[ExportedImage], bool, bool], str]] = {
     "csv": tables_out.csv,
     "metadata.csv": tables_out.metadata_csv,
     "metadata.jsonl": tables_out.metadata_jsonl,
@@ -49,14 +50,14 @@ SIDES = ("", "train", "test")
 
 
 def import_labels(files: Sequence[Path], overwrite: bool, **answers: Any) -> None:
-    params, options = project_params(), Options(**answers)
+    params, options = project_params(), ImportOptions(**answers)
     if params.several_labels and options.several_labels is None:
         options = replace(options, several_labels=True)
     sources = open_sources(params)
     images = listing_of(sources)
     classes = {row.label for row in label_rows(label_table(paths.LABELS, read_text(paths.LABELS)))}
     documents = [(path, read_document(path, images, options)) for path in files]
-    imported = matched(documents, images, options, classes)
+    imported = match_documents(documents, images, options, classes)
     if imported.has_several and not params.several_labels:
         raise UserError(
             f"{files[0]}: gives images several classes, and this project has one an image. Set "
@@ -68,7 +69,7 @@ def import_labels(files: Sequence[Path], overwrite: bool, **answers: Any) -> Non
         _read_images()
         return _current_split(params)[1]
 
-    if change := suit_detail(current_split, params):
+    if change := raise_detail(current_split, params):
         print(change)
 
 
@@ -98,7 +99,7 @@ def _read_images() -> None:
         raise UserError("The images could not be read. The cause is above.")
 
 
-def _labeled(collection: Collection, split: Split, group_by: str | None) -> Iterator[Image]:
+def _labeled(collection: Collection, split: Split, group_by: str | None) -> Iterator[ExportedImage]:
     labels, marks = split.labels, defaultdict[int, list[tuple[str, Box]]](list)
     rows = {entry: row for row, entry in labels.matched}
     groups = group_names(collection.catalog, split.grouped, group_by)
@@ -119,7 +120,7 @@ def _labeled(collection: Collection, split: Split, group_by: str | None) -> Iter
         )
 
 
-def _guessed(collection: Collection, split: Split, normal: str | None) -> Iterator[Image]:
+def _guessed(collection: Collection, split: Split, normal: str | None) -> Iterator[ExportedImage]:
     """For the unlabeled training images. Seen with a guess, a test image would be labeled like
     it."""
     model = open_model(paths.MODEL, paths.cache())
@@ -139,7 +140,7 @@ def _guessed(collection: Collection, split: Split, normal: str | None) -> Iterat
         yield image._replace(labels=labels, marks=marks, set="train")
 
 
-def _unlabeled(collection: Collection, entries: list[int]) -> Iterator[Image]:
+def _unlabeled(collection: Collection, entries: list[int]) -> Iterator[ExportedImage]:
     catalog = collection.catalog
     files = catalog.files_of(entries)
     # Label Studio serves only the folders below its root, and no file in the root itself.
@@ -148,7 +149,7 @@ def _unlabeled(collection: Collection, entries: list[int]) -> Iterator[Image]:
     columns = collection.resolver.names.shortest(entries), catalog.names(entries)
     for file, path, (height, width) in zip(*columns, catalog.sizes[files].tolist(), strict=True):
         served_as = Path(os.path.relpath(path, above)).as_posix()
-        yield Image(file, (height, width), [], [], served_as=served_as)
+        yield ExportedImage(file, (height, width), [], [], served_as=served_as)
 
 
 def edited(files: Sequence[str]) -> None:
@@ -168,12 +169,12 @@ def _tell(files: Sequence[str], is_edit: bool) -> int:
     named = {name: changed.intersection(resolver.names.entries(name)) for name in files}
     if others := [name for name, entries in named.items() if len(entries) != 1]:
         raise UserError(
-            f"{listing(others, 5)}: is no file that has changed under its row. Give the names "
+            f"{short_list(others, 5)}: is no file that has changed under its row. Give the names "
             "that `dvc repro` lists."
         )
     entries = set(chain(*named.values()))
     memory, count = as_told(given.memory, resolver, given.rows(), entries, is_edit)
-    save_memory(paths.LABEL_IDS, memory)
+    save_label_ids(paths.LABEL_IDS, memory)
     return count
 
 

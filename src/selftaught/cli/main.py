@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from selftaught import __version__
-from selftaught.config import paths
+from selftaught.core import paths
 from selftaught.core.errors import UserError, short_errors, shorten_early_errors
 
 
@@ -40,7 +40,7 @@ def parser() -> ArgumentParser:
         added.set_defaults(home=home)
         return added
 
-    add = command("init", "scaffold.init.create_project", "create a project").add_argument
+    add = command("init", "project.setup.init.create_project", "create a project").add_argument
     add("folder", metavar="DIR", type=_path)
     add("--source", metavar="PATH", type=_path, help="images, labeled or not (default: MNIST)")
     add("--unlabeled", metavar="PATH", type=_path, help="more images to learn features from")
@@ -56,15 +56,21 @@ def parser() -> ArgumentParser:
     add("--pages", **PAGES)
     _import_options(add)
 
-    add = command("label", "page.command.label", "label images in the browser").add_argument
+    add = command("label", "web.command.label", "label images in the browser").add_argument
     add("--port", metavar="N", type=int, help="default: a free one")
     add("--no-browser", action="store_true", help="only print the page's address")
 
-    add = command("suggest", "cli.advice.suggest", "write what to label next, as CSV").add_argument
+    add = command(
+        "suggest", "cli.active_learning.suggest", "write what to label next, as CSV"
+    ).add_argument
     add("-n", dest="count", metavar="N", type=int, default=20, help="default: %(default)s")
-    add = command("oddest", "cli.advice.oddest", "write the oddest images as CSV").add_argument
+    add = command(
+        "oddest", "cli.active_learning.oddest", "write the oddest images as CSV"
+    ).add_argument
     add("-n", dest="count", metavar="N", type=int, default=20, help="default: %(default)s")
-    suspects = command("suspects", "cli.advice.suspects", "write the doubted labels as CSV")
+    suspects = command(
+        "suspects", "cli.active_learning.suspects", "write the doubted labels as CSV"
+    )
     suspects.add_argument("--maps", metavar="DIR", type=_path, help="draw the odd good parts")
 
     actions = command("labels", "", "import, export or repair labels").add_subparsers(
@@ -143,11 +149,13 @@ def parser() -> ArgumentParser:
     add("revision", metavar="REV", help="a commit, tag or experiment")
 
     add = command(
-        "preset", "scaffold.presets.preset", "rewrite params.yaml, or list the presets"
+        "preset", "project.setup.presets.preset", "rewrite params.yaml, or list the presets"
     ).add_argument
     add("name", metavar="NAME", nargs="?")
 
-    command("upgrade", "scaffold.upgrade.upgrade", "move the project to the installed selftaught")
+    command(
+        "upgrade", "project.setup.upgrade.upgrade", "move the project to the installed selftaught"
+    )
     return top
 
 

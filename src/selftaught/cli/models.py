@@ -7,10 +7,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from selftaught.config import paths
+from selftaught.core import paths
 from selftaught.inference.model import Model, open_model
-from selftaught.line.duty import Duty
-from selftaught.pixels.view import page_number
+from selftaught.io.images.view import page_number
+from selftaught.serving.model_runner import ModelRunner
 
 INSIST = f" or, to use it all the same, give --model {paths.MODEL}"
 
@@ -20,18 +20,20 @@ def chosen_model(model: Path | None, pages: int | str | None, provider: str | No
     loaded = open_model(model or paths.MODEL, paths.existing_cache(), provider)
     if not model and paths.CATALOG.exists():
         with suppress(ModuleNotFoundError):  # the light install cannot read a project
-            from selftaught.pipeline.freshness import require_learned
+            from selftaught.project.freshness import require_learned
 
             require_learned(loaded.labels_digest, INSIST)
     return replace(loaded, view=replace(loaded.view, page=page_number(pages))) if pages else loaded
 
 
-def on_duty(model: Path | None, choose: Callable[..., Model] = chosen_model, **rest: Any) -> Duty:
+def model_runner(
+    model: Path | None, choose: Callable[..., Model] = chosen_model, **rest: Any
+) -> ModelRunner:
     """Return a model runner that takes up whatever the user puts in the model file's place.
 
     A project's own model file is read only once, since every experiment rewrites it."""
     followed = None if not model or _is_pipeline_output(model) else model
-    return Duty(followed, partial(choose, model=model, **rest))
+    return ModelRunner(followed, partial(choose, model=model, **rest))
 
 
 def _is_pipeline_output(model: Path) -> bool:

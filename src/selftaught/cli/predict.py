@@ -7,17 +7,17 @@ from pathlib import Path
 from typing import Any
 
 from selftaught.cli.models import chosen_model
-from selftaught.compute.dask_cluster import available_workers
+from selftaught.core.dask_cluster import available_workers
 from selftaught.core.errors import UserError, warn
 from selftaught.core.storage import atomic_path, write_csv
-from selftaught.formats.pictures import read_picture
-from selftaught.formats.source import open_source
-from selftaught.formats.stack import Picture
 from selftaught.inference.answers import Answers
-from selftaught.inference.maps import LARGEST_SIDE, drawn
 from selftaught.inference.model import Model
-from selftaught.line.shelves import folder_name
-from selftaught.pixels.view import EVERY_PAGE
+from selftaught.inference.overlays import LARGEST_SIDE, draw_answer
+from selftaught.io.images.picture_files import read_picture
+from selftaught.io.images.source import open_source
+from selftaught.io.images.stack import Picture
+from selftaught.io.images.view import EVERY_PAGE
+from selftaught.serving.output_folder import folder_name
 from selftaught.tasks.answer import Answer
 
 
@@ -31,7 +31,7 @@ def predict(
         for p in images
     )
     entries = [entry for source in sources for entry in source.entries]
-    if not (scores or model.familiarity):
+    if not (scores or model.ood_detector):
         warn("The model is too old to tell unfamiliar images. Train it again for that column.")
     if maps and not model.predictor.has_maps(model.encoder):
         raise UserError("--maps: this model has none. It needs a backbone, normal_class, or marks.")
@@ -75,5 +75,5 @@ def _map_name(file: str, taken: Counter[str]) -> str:
 def _save_map(model: Model, answer: Answer, path: Path) -> None:
     picture = read_picture(answer.name, LARGEST_SIDE, model.view.page)
     with atomic_path(path) as partial:
-        sheet = drawn(answer, picture.bytes(model.view.pixel_range), picture.size)
+        sheet = draw_answer(answer, picture.bytes(model.view.pixel_range), picture.size)
         sheet.save(partial, "png", compress_level=1)

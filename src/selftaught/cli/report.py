@@ -10,22 +10,22 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from selftaught.cli.sheets import save_sheet
-from selftaught.config import paths
-from selftaught.config.params import Params
+from selftaught.cli.html_reports import save_html_report
+from selftaught.core import paths
 from selftaught.core.errors import UserError, warn
-from selftaught.evaluation.judgement import Judgement
-from selftaught.evaluation.scores import ENOUGH_TEST_IMAGES, unseen_share
-from selftaught.evaluation.verdict import has_repeats, percent, tested
-from selftaught.inference.change import SIGNS, WINDOW
-from selftaught.inference.maps import as_picture, drawn
+from selftaught.core.params import Params
+from selftaught.evaluation.evaluation import Evaluation
+from selftaught.evaluation.metrics import ENOUGH_TEST_IMAGES, coverage_at_precision
+from selftaught.evaluation.summary import has_repeats, percent, tested
+from selftaught.inference.drift import DRIFT_SIGNS, WINDOW
 from selftaught.inference.model import Model, open_model
-from selftaught.line.record import Record
-from selftaught.line.summary import summary_of
-from selftaught.pipeline.examining import Examination
-from selftaught.pipeline.project import project_params, start
-from selftaught.pipeline.stage import stored_images
-from selftaught.pixels.packing import unpack
+from selftaught.inference.overlays import as_picture, draw_answer
+from selftaught.io.images.packing import unpack
+from selftaught.project.stages.evaluating import TrainedRun
+from selftaught.project.stages.running import stored_images
+from selftaught.project.workspace import project_params, start
+from selftaught.serving.record import Record
+from selftaught.serving.record_summary import summary_of
 
 MISTAKES, PRECISIONS = 12, (0.95, 0.99)
 MOST_SPELLS = 500
@@ -48,14 +48,14 @@ def report(file: Path | None, record: Path | None) -> None:
         open_model(paths.MODEL, paths.cache()),
         json.loads(paths.FIGURES.read_bytes()),
     )
-    examination = Examination.load(params)
-    task, estimate, train = examination.task, examination.tested, examination.lesson.train
-    verdict, judgement = task.verdict(figures), estimate and estimate.judgement
+    run = TrainedRun.load(params)
+    task, estimate, train = run.task, run.tested, run.data.train
+    summary, evaluation = task.summary(figures), estimate and estimate.evaluation
     classes = estimate.by_class() if estimate else []
     # Confidences are the model's own, and on repeated shots they say nothing of new things.
-    tells_confidence = not (verdict.unknown or has_repeats(figures))
+    tells_confidence = not (summary.unknown or has_repeats(figures))
 
-    save_sheet(
+    save_html_report(
         file,
         "report.html",
         lambda share: percent(share, figures),
@@ -66,19 +66,19 @@ def report(file: Path | None, record: Path | None) -> None:
         params=params,
         purpose=task.purpose(model.predictor),
         figures=figures,
-        verdict=verdict,
+        summary=summary,
         has_repeats=has_repeats(figures),
-        tested=tested(figures) if judgement else None,
+        tested=tested(figures) if evaluation else None,
         is_few=figures.get("n_test_groups", 0) < ENOUGH_TEST_IMAGES,
         has_groups=len(set(train.groups)) < len(train),
         classes=classes,
         untested=sorted({*train.classes.tolist()} - {row["class"] for row in classes}),
-        unseen=_unseen(judgement) if judgement and tells_confidence else [],
-        mistakes=[(m, _picture(model, m.row)) for m in judgement.worst(MISTAKES)]
-        if judgement
+        unseen=_unseen(evaluation) if evaluation and tells_confidence else [],
+        mistakes=[(m, _picture(model, m.row)) for m in evaluation.worst(MISTAKES)]
+        if evaluation
         else [],
-        says_where=model.predictor.says_where,
-        tradeoff=_tradeoff(judgement) if judgement and tells_confidence else None,
+        localises=model.predictor.localises,
+        tradeoff=_tradeoff(evaluation) if evaluation and tells_confidence else None,
         commit=_git("log", "-1", "--format=%H, of %cs"),
         is_committed=not _git("status", "--porcelain", "--", "dvc.lock", str(paths.METRICS)),
     )
@@ -88,13 +88,13 @@ def _of_record(file: Path, record: Record) -> None:
     record.path.stat()  # a missing file is not an empty record
     if not (summary := summary_of(record)).total.parts:
         raise UserError(f"{record.path}: has no rows yet. `sort` and `serve --record` add them.")
-    save_sheet(
+    save_html_report(
         file,
         "record.html",
         name=record.path.name,
         summary=summary,
         broken=record.broken,
-        meanings={word: meaning for word, meaning, _ in SIGNS},
+        meanings={word: meaning for word, meaning, _ in DRIFT_SIGNS},
         window=WINDOW,
         most=MOST_SPELLS,
     )
@@ -121,25 +121,27 @@ def _git(*arguments: str) -> str:
     return subprocess.run(["git", *arguments], capture_output=True, text=True).stdout.strip()
 
 
-def _unseen(judgement: Judgement) -> list[tuple[float, float, float]]:
+def _unseen(evaluation: Evaluation) -> list[tuple[float, float, float]]:
     """For each precision, the share that reaches it and the confidence that this takes."""
-    confidence, is_right, groups = judgement.confidences()
+    confidence, is_right, groups = evaluation.confidences()
     levels = PRECISIONS if len(confidence) else ()
-    return [(level, *unseen_share(confidence, is_right, groups, level)) for level in levels]
+    return [
+        (level, *coverage_at_precision(confidence, is_right, groups, level)) for level in levels
+    ]
 
 
-def _tradeoff(judgement: Judgement) -> str:
+def _tradeoff(evaluation: Evaluation) -> str:
     with TemporaryDirectory() as scratch:
-        judgement.draw_tradeoff(path := Path(scratch, "tradeoff.png"))
+        evaluation.draw_tradeoff(path := Path(scratch, "tradeoff.png"))
         return _inline(path.read_bytes(), "png")
 
 
 def _picture(model: Model, row: int) -> str:
     image = stored_images(np.array([row]))
     picture = as_picture(pixels := unpack(image.read()[0]))
-    if model.predictor.says_where:
+    if model.predictor.localises:
         (answer,) = model.answers((image, [pixels.shape[:2]]))
-        picture = drawn(answer, pixels, pixels.shape[:2])
+        picture = draw_answer(answer, pixels, pixels.shape[:2])
     kind = "jpeg" if picture.width > 128 else "png"
     picture.convert("RGB").save(content := BytesIO(), kind, quality=85)
     return _inline(content.getvalue(), kind)

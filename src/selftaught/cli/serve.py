@@ -5,17 +5,17 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from selftaught.cli.models import on_duty
+from selftaught.cli.models import model_runner
 from selftaught.core.errors import UserError
-from selftaught.line.connections import serve_until
-from selftaught.line.duty import introduced
-from selftaught.line.record import Record
-from selftaught.line.serving import application
-from selftaught.line.stopping import until_signalled
+from selftaught.serving.http_app import application
+from selftaught.serving.http_server import serve_until
+from selftaught.serving.model_runner import introduced
+from selftaught.serving.record import Record
+from selftaught.serving.stopping import until_signalled
 
 
 def serve(host: str, port: int, record: Path | None, **choice: Any) -> None:
-    duty, kept = on_duty(**choice), Record(record) if record else None
+    runner, kept = model_runner(**choice), Record(record) if record else None
     if kept:
         kept.append()
     try:
@@ -27,6 +27,6 @@ def serve(host: str, port: int, record: Path | None, **choice: Any) -> None:
         ) from None
     with until_signalled() as stop:
         address = f"http://{host}:{listener.getsockname()[1]}/predict"
-        print(f"Serving {introduced(duty.current())}", file=sys.stderr)
+        print(f"Serving {introduced(runner.current())}", file=sys.stderr)
         print(f"POST pictures to {address}. Ctrl-C stops.", flush=True)
-        serve_until(stop, application(duty, kept), listener)
+        serve_until(stop, application(runner, kept), listener)

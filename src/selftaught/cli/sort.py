@@ -7,20 +7,20 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from selftaught.cli.models import chosen_model, on_duty
-from selftaught.config.params import load_params
+from selftaught.cli.models import chosen_model, model_runner
 from selftaught.core.errors import UserError, warn
+from selftaught.core.params import load_params
 from selftaught.core.storage import write_csv
-from selftaught.formats.source import open_source
-from selftaught.formats.stack import Picture
 from selftaught.inference.model import Model
-from selftaught.line.duty import Duty, introduced
-from selftaught.line.shelves import Shelves
-from selftaught.line.sorting import Sorter
-from selftaught.line.stopping import interrupted_by_sigterm, until_signalled
-from selftaught.pipeline.own_labels import labels_by_id
-from selftaught.pipeline.project import is_project, require_project
-from selftaught.pixels.view import EVERY_PAGE
+from selftaught.io.images.source import open_source
+from selftaught.io.images.stack import Picture
+from selftaught.io.images.view import EVERY_PAGE
+from selftaught.project.labels.own_labels import labels_by_id
+from selftaught.project.workspace import is_project, require_project
+from selftaught.serving.model_runner import ModelRunner, introduced
+from selftaught.serving.output_folder import OutputFolder
+from selftaught.serving.sorting import Sorter
+from selftaught.serving.stopping import interrupted_by_sigterm, until_signalled
 
 
 def sort(
@@ -40,7 +40,7 @@ def sort(
     if watch and (others := [path for path in images if not path.is_dir()]):
         raise UserError(f"--watch: {others[0]} is no folder. Give the one where files arrive.")
     if watch:
-        return _watch(on_duty(choose=_model, **choice), images, into, min_confidence, link)
+        return _watch(model_runner(choose=_model, **choice), images, into, min_confidence, link)
 
     model, sorter = _model(**choice), _sorter(into, min_confidence)
     sorter.as_link, sorter.is_trial = link, dry_run
@@ -69,24 +69,24 @@ def _excluded() -> Sequence[str]:
 
 def _sorter(into: Path, min_confidence: float) -> Sorter:
     if not is_project():
-        return Sorter(Shelves(into), {}, min_confidence)
+        return Sorter(OutputFolder(into), {}, min_confidence)
     params = load_params()
     is_in_source = into.resolve().is_relative_to(Path(params.source).resolve())
-    return Sorter(Shelves(into), labels_by_id(params), min_confidence, is_in_source)
+    return Sorter(OutputFolder(into), labels_by_id(params), min_confidence, is_in_source)
 
 
 def _watch(
-    duty: Duty, folders: Sequence[Path], into: Path, min_confidence: float, link: bool
+    runner: ModelRunner, folders: Sequence[Path], into: Path, min_confidence: float, link: bool
 ) -> None:
-    from selftaught.line.watching import Watcher
+    from selftaught.serving.watcher import Watcher
 
     if link:
         warn("--link: is not used with --watch, since a camera may put another frame under a name.")
     sorter = _sorter(into, min_confidence)
     with until_signalled() as stop, ExitStack() as stack:
-        (watcher := Watcher(duty, sorter, stop)).start(folders, _excluded(), stack)
+        (watcher := Watcher(runner, sorter, stop)).start(folders, _excluded(), stack)
         print(
-            f"Watching for pictures, with {introduced(duty.current())} Ctrl-C stops.",
+            f"Watching for pictures, with {introduced(runner.current())} Ctrl-C stops.",
             file=sys.stderr,
             flush=True,
         )

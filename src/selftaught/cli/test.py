@@ -14,37 +14,39 @@ from typing import Any
 import numpy as np
 
 from selftaught.cli.models import chosen_model
-from selftaught.config.params import load_params
 from selftaught.core.arrays import Array, Integers
-from selftaught.core.errors import UserError, listing, warn
+from selftaught.core.errors import UserError, short_list, warn
 from selftaught.core.hashing import bytes_digest, digests
+from selftaught.core.params import load_params
 from selftaught.core.progress import reported
 from selftaught.dataset.catalog import Catalog, under_two_classes
+from selftaught.dataset.groups import NO_GROUP, group_key, group_names, named_groups, pattern_keys
+from selftaught.dataset.label_assignment import Labels, assign_labels
+from selftaught.dataset.row_matching import Matched
 from selftaught.dataset.sets import LabeledSet
 from selftaught.dataset.targets import marks_of, states_of, unfinished_of
-from selftaught.exchange.matching import Imported, matched
-from selftaught.exchange.reading import read_document
-from selftaught.exchange.statements import Options
-from selftaught.formats.decoding import decode, stack_blocks
-from selftaught.formats.listing import NO_LABEL, Listing, listing_of
-from selftaught.formats.source import Source, open_source
-from selftaught.formats.stack import Entry, Stack
 from selftaught.inference.answers import Answers
 from selftaught.inference.model import Model
-from selftaught.labels.assignment import Labels, assigned
-from selftaught.labels.groups import NO_GROUP, group_key, group_names, named_groups, pattern_keys
-from selftaught.labels.resolve import Matched
-from selftaught.labels.rows import Row
-from selftaught.pipeline.project import is_project
-from selftaught.pixels.view import EVERY_PAGE
+from selftaught.io.annotations.label_rows import LabelRow
+from selftaught.io.annotations.matching import Imported, match_documents
+from selftaught.io.annotations.reading import read_document
+from selftaught.io.annotations.statements import ImportOptions
+from selftaught.io.images.decoding import decode, stack_blocks
+from selftaught.io.images.listing import NO_LABEL, Listing, listing_of
+from selftaught.io.images.source import Source, open_source
+from selftaught.io.images.stack import Entry, Stack
+from selftaught.io.images.view import EVERY_PAGE
+from selftaught.project.workspace import is_project
 from selftaught.tasks import task_of
 from selftaught.tasks.answer import Answer
-from selftaught.tasks.leakage import Evaluation
-from selftaught.tasks.task import Trial
+from selftaught.tasks.leakage import LeakageEstimate
+from selftaught.tasks.task import Predictions
 
 
 def test(images: Path, labels: Path | None, json: bool, **choice: Any) -> None:
-    options = Options(**{field.name: choice.pop(field.name) for field in fields(Options)})
+    options = ImportOptions(
+        **{field.name: choice.pop(field.name) for field in fields(ImportOptions)}
+    )
     model, params = chosen_model(**choice), load_params() if is_project() else None
     if params and params.group_by and not model.group_by:  # formats before 5 do not hold it
         model = replace(model, group_by=params.group_by)
@@ -64,9 +66,11 @@ def test(images: Path, labels: Path | None, json: bool, **choice: Any) -> None:
     catalog, ids = _catalog(model, source, found, entries)
     truth = _test_set(model, catalog, ids, imported)
     task, answers = task_of(model.predictor), _answers(model, source, found, truth.rows)
-    judgement = task.judge(Trial(model.predictor, answers, truth.in_terms_of(model.classes)))
-    verdict = task.verdict(figures := Evaluation(judgement).figures)
-    paragraphs = filter(None, [*verdict.remarks, verdict.unknown, *verdict.lines])
+    evaluation = task.evaluate(
+        Predictions(model.predictor, answers, truth.in_terms_of(model.classes))
+    )
+    summary = task.summary(figures := LeakageEstimate(evaluation).figures)
+    paragraphs = filter(None, [*summary.remarks, summary.unknown, *summary.lines])
     told = [f"The model {model.id} on {images}:", *(fill(text, 100) for text in paragraphs)]
     print("\n".join(told), file=sys.stderr if json else sys.stdout)
     if json:
@@ -77,12 +81,12 @@ def test(images: Path, labels: Path | None, json: bool, **choice: Any) -> None:
         )
 
 
-def _imported(path: Path, found: Listing, options: Options, model: Model) -> Imported:
+def _imported(path: Path, found: Listing, options: ImportOptions, model: Model) -> Imported:
     if options.several_labels is None or not model.predictor.is_multilabel:
         options = replace(options, several_labels=model.predictor.is_multilabel)
     with redirect_stdout(sys.stderr):
         document = read_document(path, found, options)
-        return matched([(path, document)], found, options, model.classes.tolist())
+        return match_documents([(path, document)], found, options, model.classes.tolist())
 
 
 def _files(
@@ -118,7 +122,7 @@ def _catalog(
 
 def _answers(model: Model, source: Source, found: Listing, entries: Integers) -> list[Answer]:
     files, entry_of = _files(source, found, entries)
-    answers = Answers(replace(model, familiarity=None), files)  # they are no stream that can drift
+    answers = Answers(replace(model, ood_detector=None), files)  # they are no stream that can drift
     blocks = reported("answers", answers, len(entry_of))
     by_entry = {entry_of[Path(a.name)]: replace(a, maps=None) for a in chain.from_iterable(blocks)}
     answers.require_all("have changed meanwhile")
@@ -130,7 +134,7 @@ def _test_set(model: Model, catalog: Catalog, ids: Array, imported: Imported) ->
     readable = {entry: said for entry, said in imported.by_entry.items() if ids[entry]}
     sizes = catalog.sizes[catalog.files_of(catalog.rows)]
     rows, marks, grouped = _rows(replace(imported, by_entry=readable).in_pixels(catalog, sizes))
-    labels = assigned(catalog, ids, rows, marks, model.predictor.is_multilabel)
+    labels = assign_labels(catalog, ids, rows, marks, model.predictor.is_multilabel)
     pattern = _usable_pattern(model, catalog)
     named = named_groups(catalog, grouped, pattern)
     groups = np.where(named == NO_GROUP, ids, named)
@@ -150,7 +154,7 @@ def _test_set(model: Model, catalog: Catalog, ids: Array, imported: Imported) ->
 
     classes = sorted({name for entry in entries.tolist() for name in labels.tags_of(entry).present})
     if unknown := model.predictor.unknown_classes(classes):
-        warn(f"The model has no class {listing(unknown)}, so it gets those wrong.")
+        warn(f"The model has no class {short_list(unknown)}, so it gets those wrong.")
     index_of = {name: index for index, name in enumerate(classes)}
     return LabeledSet(
         entries,
@@ -169,7 +173,9 @@ def _rows(imported: Imported) -> tuple[Matched, Matched, Matched]:
     labels, marks, groups = Matched(), Matched(), Matched()
     for entry, said in imported.by_entry.items():
         names = imported.labels_of(entry)
-        row = Row(0, said[0].file, "", unknown=tuple({n for each in said for n in each.unknown}))
+        row = LabelRow(
+            0, said[0].file, "", unknown=tuple({n for each in said for n in each.unknown})
+        )
         labels += [(row._replace(label=name), entry) for name in names]
         marks += [(row._replace(label=n, box=b), entry) for n, b in imported.marks_of(entry, names)]
         if group := imported.group_of(entry):
@@ -192,7 +198,7 @@ def _labeled_entries(catalog: Catalog, labels: Labels, ids: Array) -> Integers:
     is_usable = (labels.labels != NO_LABEL) & (ids != 0)
     is_usable[labels.unfinished()] = False  # they could show no class to be found wrongly
     if disputed := list(chain(*under_two_classes(catalog, labels))):
-        names = listing(catalog.names(disputed), 4)
+        names = short_list(catalog.names(disputed), 4)
         warn(f"The same picture is under two classes, so it is left out: {names}")
         is_usable[disputed] = False
     return np.flatnonzero(is_usable)

@@ -1,1 +1,1 @@
-"""What every part uses: errors, limits, storage, the cache, hashes and progress."""
+"""What every folder needs: errors, parameters, storage, the cache, threads, and ONNX graphs."""

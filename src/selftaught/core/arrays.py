@@ -42,10 +42,27 @@ def split_by_name(features: Floats, **widths: int) -> dict[str, Floats]:
     return dict(zip(("whole", *widths), np.split(features, starts, axis=1), strict=False))
 
 
-def sharing(keys: Array) -> list[Integers]:
+def duplicate_indices(keys: Array) -> list[Integers]:
     """The places of each value that occurs more than once."""
     order = np.argsort(keys, kind="stable")
     starts = np.flatnonzero(np.append(True, keys[order][1:] != keys[order][:-1]))
     ends = np.append(starts[1:], len(keys))
     is_shared = ends - starts > 1
     return [order[start:end] for start, end in zip(starts[is_shared], ends[is_shared], strict=True)]
+
+
+def unit_length(points: Floats) -> Floats:
+    return np.asarray(points / (np.linalg.norm(points, axis=1, keepdims=True) + 1e-12))
+
+
+def ranks_in_class(labels: Integers, seed: int | tuple[int, ...]) -> Integers:
+    """Number the members of each class from 0, at random."""
+    order = np.lexsort((np.random.default_rng(seed).random(len(labels)), labels))
+    ranks = np.empty(len(labels), int)
+    ranks[order] = np.arange(len(labels)) - np.searchsorted(labels[order], labels[order])
+    return ranks
+
+
+def top_indices(values: Floats, count: int) -> Integers:
+    """Their places, the highest first."""
+    return np.argsort(-values, kind="stable")[:count]

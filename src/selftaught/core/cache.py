@@ -10,8 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 from zlib import crc32
 
+from selftaught.core.code_version import fingerprint
 from selftaught.core.errors import warn
-from selftaught.core.identity import fingerprint
 
 SETUP = """
 PRAGMA page_size = 16384; PRAGMA synchronous = OFF;

@@ -25,7 +25,7 @@ def itemised(heading: str, items: Sequence[str], limit: int = 20) -> str:
     return "\n  ".join([heading, *items[:limit], *more])
 
 
-def listing(items: Iterable[object], limit: int = 12) -> str:
+def short_list(items: Iterable[object], limit: int = 12) -> str:
     """The first few items, for a message that has to stay short."""
     texts = [str(item) for item in items]
     more = f" and {len(texts) - limit:,} more" if len(texts) > limit else ""

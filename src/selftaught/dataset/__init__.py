@@ -1,1 +1,1 @@
-"""A data set's images, stored once by id, and divided into training and test sets."""
+"""The user's images, their labels and groups, and the split into training and test sets."""

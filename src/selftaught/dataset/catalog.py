@@ -1,15 +1,19 @@
 """What is known about a data set's images, apart from their pixels.
 
 A *row* is a place in the stored images. Copies of a picture are several entries with one row.
+
+A stored data set's catalog and ids, which turn a table's rows into labels.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from selftaught.core.arrays import Array, Integers
-from selftaught.formats.listing import NO_LABEL, Listing
-from selftaught.labels.assignment import Labels
+from selftaught.dataset.label_assignment import Labels
+from selftaught.dataset.row_matching import Resolver
+from selftaught.io.images.listing import NO_LABEL, Listing
 
 
 @dataclass(frozen=True)
@@ -31,3 +35,13 @@ def under_two_classes(catalog: Catalog, labels: Labels) -> list[list[int]]:
         labeled[prints.searchsorted(one) : prints.searchsorted(one, "right")].tolist()
         for one in np.unique(prints[1:][clash])
     ]
+
+
+class Collection:
+    def __init__(self, catalog: Catalog, row_ids: Array) -> None:
+        self.catalog, self.row_ids = catalog, row_ids
+        self.ids = row_ids[catalog.rows]  # of the entries
+
+    @cached_property
+    def resolver(self) -> Resolver:
+        return Resolver(self.catalog, self.ids)

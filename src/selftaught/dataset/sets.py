@@ -5,8 +5,8 @@ from hashlib import sha256
 
 import numpy as np
 
-from selftaught.compute.blocks import Rows
 from selftaught.core.arrays import Array, Integers
+from selftaught.core.blocks import Rows
 
 SAMPLE_ROWS = 100_000  # of a larger side, only so many have their features stored
 

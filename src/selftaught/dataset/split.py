@@ -8,23 +8,23 @@ from itertools import chain
 import numpy as np
 
 from selftaught.core.arrays import Array, Integers
-from selftaught.core.errors import UserError, listing
+from selftaught.core.errors import UserError, short_list
 from selftaught.dataset.catalog import Catalog, under_two_classes
+from selftaught.dataset.groups import NO_GROUP
+from selftaught.dataset.label_assignment import FREE, TEST, TRAIN, Labels
+from selftaught.dataset.row_matching import Matched
 from selftaught.dataset.sets import LabeledSet, Pool
-from selftaught.dataset.sides import Method, drawn_from_labels, lottery, shuffled
 from selftaught.dataset.targets import marks_of, states_of, unfinished_of
-from selftaught.formats.class_names import class_name
-from selftaught.formats.listing import NO_LABEL
-from selftaught.labels.assignment import FREE, TEST, TRAIN, Labels
-from selftaught.labels.groups import NO_GROUP
-from selftaught.labels.resolve import Matched
+from selftaught.dataset.test_assignment import Method, drawn_from_labels, hash_uniform, shuffled
+from selftaught.io.class_names import class_name
+from selftaught.io.images.listing import NO_LABEL
 
 ClassList = Sequence[int | str] | None  # None means every class
 TESTED_THINGS = 12  # that a new draw leaves for testing if it can: a few more than a figure needs
 
 
 @dataclass(frozen=True)
-class Rules:
+class SplitRules:
     """The parameters of the same names."""
 
     labeled_classes: ClassList
@@ -39,7 +39,7 @@ class Split:
     """`train` and `test` are entries. `ids` are the entries' ids, and `named` their groups."""
 
     def __init__(
-        self, catalog: Catalog, ids: Array, labels: Labels, named: Array, rules: Rules
+        self, catalog: Catalog, ids: Array, labels: Labels, named: Array, rules: SplitRules
     ) -> None:
         self.catalog, self.ids, self.labels, self.rules = catalog, ids, labels, rules
         self.is_grouped = named != NO_GROUP
@@ -116,7 +116,7 @@ class Split:
         }
         entries = np.array(list(changed), int)
         was_test = (
-            lottery(np.array(list(changed.values()), np.uint64), self.rules.seed)
+            hash_uniform(np.array(list(changed.values()), np.uint64), self.rules.seed)
             < self.rules.test_fraction
         )
         has_moved = (was_test != self.on_test_side[entries]) & ~self.is_grouped[entries]
@@ -124,7 +124,7 @@ class Split:
         if len(moved) and self.rules.split_method == "by_content":
             self.notes.append(
                 f"{len(moved):,} images have a new id, which moved them between the training and "
-                f"the test set: {listing(self.catalog.names(moved), 3)}"
+                f"the test set: {short_list(self.catalog.names(moved), 3)}"
             )
 
     def sets(self) -> Array:
@@ -181,17 +181,17 @@ class Split:
                 f"{n} is {labels.classes[labels.labels[e]]}{lines.get(e, '')}" for n, e in places
             )
             notes.append(
-                f"The same picture is under two classes, so neither is used: {listing(told, 3)}."
+                f"The same picture is under two classes, so neither is used: {short_list(told, 3)}."
             )
         trained, tested = map(self._classes_in, (self.train, self.test))
         if self.rules.test_fraction and len(untested := np.setdiff1d(trained, tested)):
             notes.append(
-                f"No test image of {listing(labels.classes[untested])}: the accuracy says nothing "
+                f"No test image of {short_list(labels.classes[untested])}: the accuracy says nothing "
                 "about them. Label more of their images."
             )
         if len(untrained := np.setdiff1d(tested, trained)):
             notes.append(
-                f"No training label of {listing(labels.classes[untrained])}: the model cannot "
+                f"No training label of {short_list(labels.classes[untrained])}: the model cannot "
                 "give their test images that name."
             )
         return notes
@@ -199,7 +199,7 @@ class Split:
     def _test_side(self) -> Array:
         rules, labels = self.rules, self.labels
         if rules.split_method == "by_content":
-            return np.asarray(lottery(self.groups, rules.seed) < rules.test_fraction)
+            return np.asarray(hash_uniform(self.groups, rules.seed) < rules.test_fraction)
         if rules.split_method == "provided":
             if not (self.catalog.is_test.any() or np.any(labels.sets == TEST)):
                 raise UserError(
@@ -235,7 +235,7 @@ class Split:
         is_spent = self._with_their_groups(self.asked == TRAIN)
         others = len(np.unique(self.groups[self.on_test_side & ~is_torn & ~is_spent]))
         count = np.clip(TESTED_THINGS - others, 0, len(torn) // 2)
-        first = torn[np.argsort(lottery(torn, self.rules.seed))[:count]]
+        first = torn[np.argsort(hash_uniform(torn, self.rules.seed))[:count]]
         self.on_test_side |= np.isin(self.groups, first)
         tested = len(np.unique(self.groups[is_torn & self.on_test_side]))
         self.notes.append(
@@ -264,7 +264,7 @@ class Split:
         untested = np.setdiff1d(labels.labels[test], labels.labels[test[~leaks]])
         if len(untested) and self.rules.split_method != "by_content":
             raise UserError(
-                f"Every test image of {listing(labels.classes[untested], 5)} is a copy of a "
+                f"Every test image of {short_list(labels.classes[untested], 5)} is a copy of a "
                 "training "
                 "image, or shares a group with one. Set split_method to by_content in params.yaml, "
                 "which splits afresh and keeps each group whole."
@@ -273,7 +273,7 @@ class Split:
             self.notes.append(
                 f"{leaks.sum():,} test images are left out of the test figures, as copies of "
                 "training "
-                f"images or in a group with one: {listing(self.catalog.names(test[leaks][:4]), 3)}"
+                f"images or in a group with one: {short_list(self.catalog.names(test[leaks][:4]), 3)}"
             )
         return test[~leaks]
 
@@ -291,7 +291,7 @@ class Split:
         movable = is_test & np.isin(labels.labels, lacking) & (self.asked == FREE)
         if self.rules.split_method == "file_order" and movable.any():
             raise UserError(
-                f"The split leaves class {listing(labels.classes[lacking])} no training image. Set "
+                f"The split leaves class {short_list(labels.classes[lacking])} no training image. Set "
                 "split_method to by_content, lower test_fraction, or shorten labeled_classes."
             )
         return np.asarray(movable & (self.rules.split_method == "by_content"))
@@ -338,7 +338,7 @@ def _places(labels: Labels, wanted: ClassList, key: str) -> Integers:
         padded = [name for name in known if name.isdecimal() and str(int(name)) in missing]
         remedy = f"Put names such as '{padded[0]}' in quotes" if padded else "List some of those"
         raise UserError(
-            f"{key}: the source has no class {listing(missing)}. "
-            f"It has {listing(known) or 'none'}. {remedy}, or set it to null for all."
+            f"{key}: the source has no class {short_list(missing)}. "
+            f"It has {short_list(known) or 'none'}. {remedy}, or set it to null for all."
         )
     return np.flatnonzero(np.isin(labels.classes, names))

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from selftaught.config import paths
+from selftaught.core import paths
 from selftaught.core.arrays import Array, Integers
 from selftaught.dataset.catalog import Catalog
-from selftaught.labels.assignment import Labels
-from selftaught.labels.resolve import refuse
+from selftaught.dataset.label_assignment import Labels
+from selftaught.dataset.row_matching import refuse
 
 
 def states_of(labels: Labels, entries: Integers, classes: Sequence[str]) -> Array:

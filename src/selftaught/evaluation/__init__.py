@@ -1,1 +1,1 @@
-"""Measuring a classifier, and drawing what was measured."""
+"""What the tasks share in evaluating a model: metrics, intervals, baselines and plots."""

@@ -9,20 +9,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from selftaught.compute.blocks import LOCAL, Rows, gather
-from selftaught.config import paths
-from selftaught.core.arrays import Floats, Integers, pixel_rows
+from selftaught.core import paths
+from selftaught.core.arrays import Floats, Integers, pixel_rows, unit_length
+from selftaught.core.blocks import LOCAL, Rows, gather
 from selftaught.core.cache import Cache
-from selftaught.core.identity import code_digest
+from selftaught.core.code_version import code_digest
 from selftaught.dataset.sets import LabeledSet
-from selftaught.evaluation.efficiency import Point, Sides
-from selftaught.evaluation.scores import accuracy, balanced_accuracy
-from selftaught.features.embedding import unit_length
+from selftaught.evaluation.label_efficiency import CurvePoint, TrainTestFeatures
+from selftaught.evaluation.metrics import accuracy, balanced_accuracy
 from selftaught.features.store import FeatureStore
-from selftaught.features.tokens import Tokens
-from selftaught.heads.head import Trainer
-from selftaught.heads.softmax import SoftmaxTrainer
-from selftaught.pixels.packing import as_squares
+from selftaught.features.token_source import TokenSource
+from selftaught.io.images.packing import as_squares
+from selftaught.method.softmax import SoftmaxTrainer, Trainer
 
 LEARNED, PIXELS = "learned features", "raw pixels"
 LARGEST_BASELINE = 64  # larger images are averaged down for the raw-pixel baseline, to half this
@@ -30,27 +28,29 @@ LARGEST_BASELINE = 64  # larger images are averaged down for the raw-pixel basel
 Features = Callable[[Integers], Floats]  # of some rows of the images
 
 
-class Comparison(NamedTuple):
+class Baselines(NamedTuple):
     """Its models learn from the labels alone, never from unlabeled images."""
 
     figures: dict[str, float]
-    curves: dict[str, list[Point]]  # LEARNED and PIXELS, or none
+    curves: dict[str, list[CurvePoint]]  # LEARNED and PIXELS, or none
 
 
-def named_by_baselines(
+def single_label_baselines(
     learned: FeatureStore,
     untrained: FeatureStore,
     sides: tuple[LabeledSet, LabeledSet],
     trainer: Trainer,
     headline: str,
     seed: int,
-) -> Comparison:
+) -> Baselines:
     """With one label an image. The curves are of the figure that is the `headline`."""
     measure = balanced_accuracy if headline == "balanced_accuracy" else accuracy
     (train, test), on_pixels = sides, pixel_trainer(trainer.classes)
 
-    def as_seen(features: Features) -> Sides:
-        return Sides(features(train.rows), train.labels, features(test.rows), test.labels, measure)
+    def as_seen(features: Features) -> TrainTestFeatures:
+        return TrainTestFeatures(
+            features(train.rows), train.labels, features(test.rows), test.labels, measure
+        )
 
     pixels = as_seen(partial(small_pixels, learned.images.pixels))
     found = {"raw_pixel": _remembered(pixels, on_pixels, seed)}
@@ -58,12 +58,12 @@ def named_by_baselines(
         found[name] = _remembered(as_seen(features), trainer, None)
     figures = {f"{name}_{k}": v for name, (own, _) in found.items() for k, v in own.items()}
     curves = {LEARNED: as_seen(learned.of).curve(trainer, seed), PIXELS: found["raw_pixel"][1]}
-    return Comparison(figures, curves)
+    return Baselines(figures, curves)
 
 
 def _remembered(
-    sides: Sides, trainer: Trainer, curve_seed: int | None
-) -> tuple[dict[str, float], list[Point]]:
+    sides: TrainTestFeatures, trainer: Trainer, curve_seed: int | None
+) -> tuple[dict[str, float], list[CurvePoint]]:
     """A baseline's accuracies and, with a seed, its curve. Few experiments change what it sees."""
     cache = Cache(paths.cache(), "baselines", code_digest() + np.__version__, "")
     key = sha256(f"{trainer} {curve_seed} {sides.measure.__name__}".encode())
@@ -76,7 +76,7 @@ def _remembered(
         curve = [] if curve_seed is None else sides.curve(trainer, curve_seed, said)
         cache.put([(key.digest(), saved := json.dumps([figures, [*map(astuple, curve)]]).encode())])
     figures, points = json.loads(saved)
-    return figures, [Point(*point) for point in points]
+    return figures, [CurvePoint(*point) for point in points]
 
 
 def small_pixels(stored: Rows, rows: Integers) -> Floats:
@@ -99,7 +99,7 @@ def small_pixels(stored: Rows, rows: Integers) -> Floats:
 def baselines(learned: FeatureStore, untrained: FeatureStore) -> dict[str, Features]:
     """By their names in the metrics."""
     found: dict[str, Features] = {"untrained": untrained.of}
-    if isinstance(source := learned.encoder.source, Tokens):  # its class token, on its own
+    if isinstance(source := learned.encoder.source, TokenSource):  # its class token, on its own
         found["backbone"] = lambda rows: unit_length(learned.of(rows)[:, : source.gist])
     return found
 

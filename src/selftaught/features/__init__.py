@@ -1,1 +1,1 @@
-"""From images to features: preprocessing, patches, and the encoder that joins them."""
+"""From images to feature vectors, by the autoencoder's first layer, and their store."""

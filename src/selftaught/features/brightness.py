@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from selftaught.core.arrays import Array, Floats, pixel_values
-from selftaught.core.parts import named
+from selftaught.core.model_parts import part_names
 from selftaught.features.patches import pooling_windows
 
 
@@ -27,7 +27,7 @@ class Brightness:
 
     def arrays(self) -> dict[str, Array]:
         own = {"brightness_mean": self.mean, "brightness_scale": np.array(self.scale)}
-        return own | named(brightness="levels")
+        return own | part_names(brightness="levels")
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, Array]) -> Self:

@@ -5,11 +5,11 @@ from typing import Protocol
 
 import numpy as np
 
-from selftaught.compute.blocks import Rows
-from selftaught.core.arrays import Array, Floats
-from selftaught.core.parts import named
-from selftaught.features.invariance import muting
-from selftaught.features.preprocessing import Preprocessing, principal_axes
+from selftaught.core.arrays import Array, Floats, unit_length
+from selftaught.core.blocks import Rows
+from selftaught.core.model_parts import part_names
+from selftaught.features.invariance import nuisance_projection
+from selftaught.method.preprocessing import Preprocessing, principal_axes
 
 COMPONENTS = 500
 LEADING = 128  # the components in which two images' similarity is measured
@@ -46,7 +46,7 @@ class Embedding:
         return self.projection(np.zeros_like(self.projection.mean))
 
     def arrays(self) -> dict[str, Array]:
-        arrays = {"landmarks": self.landmarks} | named(embedding="components")
+        arrays = {"landmarks": self.landmarks} | part_names(embedding="components")
         for name in MAPS:
             arrays |= getattr(self, name).arrays(f"{name}_")
         return arrays
@@ -62,7 +62,7 @@ def fit_embedding(sample: Floats, changes: Floats, landmarks: int, seed: int) ->
     projection = partly_whiten(sample, COMPONENTS, power=1 / 8)
     if len(changes):
         muted = np.asarray(projection.matrix)
-        muted = muted @ muting(changes @ muted)
+        muted = muted @ nuisance_projection(changes @ muted)
         # The negative power makes up for later steps, whose whitening would undo the muting.
         axes = np.asarray(partly_whiten(sample @ muted, COMPONENTS, power=-1 / 6).matrix)
         projection = Preprocessing(projection.mean, muted @ axes)
@@ -87,10 +87,6 @@ def partly_whiten(sample: Floats, count: int, power: float) -> Preprocessing:
     variances = variances + 1e-6 * variances[0] + 1e-12
     scales = variances**-power / np.sqrt(np.sum(variances ** (1 - 2 * power)))
     return Preprocessing(mean, np.ascontiguousarray(axes * scales, np.float32))
-
-
-def unit_length(points: Floats) -> Floats:
-    return np.asarray(points / (np.linalg.norm(points, axis=1, keepdims=True) + 1e-12))
 
 
 def _similarities(points: Floats, landmarks: Floats) -> Floats:

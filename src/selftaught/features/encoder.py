@@ -7,18 +7,16 @@ from typing import Protocol
 
 import numpy as np
 
-from selftaught.backbone.network import BLOCK
-from selftaught.backbone.tensors import Tensor
-from selftaught.compute.blocks import LOCAL, Rows, Workers, gather, rows_per_block
 from selftaught.core.arrays import Array, Floats, pixel_rows, pixel_values, split_by_name
+from selftaught.core.blocks import LOCAL, Rows, Workers, gather, rows_per_block
+from selftaught.core.onnx_tensor import Tensor
 from selftaught.core.progress import reported
+from selftaught.features.backbone.network import BLOCK
 from selftaught.features.brightness import Brightness
 from selftaught.features.deskew import deskew
 from selftaught.features.embedding import Embedder
-from selftaught.features.interface import FeatureSource
-from selftaught.features.kinds import saved_brightness, saved_embedder
-from selftaught.features.local import Local
-from selftaught.features.twins import Places
+from selftaught.features.patch_grid import PatchGrid, PatchTensors
+from selftaught.features.sources import FeatureSource, saved_brightness, saved_embedder
 
 SETTINGS = ("W", "b", "pool_grid", "deskew", "with_pixels")
 
@@ -30,13 +28,13 @@ class TaskFeatures(Protocol):
     def weight(self) -> float:
         """The factor by which it scales the other features."""
 
-    def __call__(self, whole: Floats, locals: Iterable[Local], images: Array) -> Floats:
+    def __call__(self, whole: Floats, locals: Iterable[PatchGrid], images: Array) -> Floats:
         """The other features (images, features), scaled, and then its own."""
 
     def named(self, features: Floats) -> dict[str, Floats]:
         """The columns of what calling it gives, by name. The other features are `whole`."""
 
-    def twin(self, places: Places) -> dict[str, Tensor]:
+    def to_onnx(self, places: PatchTensors) -> dict[str, Tensor]:
         """Its own features of one image in an ONNX graph, by the same names."""
 
     def forgetting(self) -> "TaskFeatures":
@@ -57,15 +55,15 @@ class Encoder:
     deskew: bool = False
     with_pixels: bool = False
     embedding: Embedder | None = None
-    spotter: TaskFeatures | None = None
+    patch_scorer: TaskFeatures | None = None
     brightness: Brightness | None = None
 
     def __call__(self, images: Array) -> Floats:
         """(n, height, width, channels) → (n, features)."""
         seen = self._straightened(images)
         features = self._finished(self.source.pooled(seen, self.W, self.b, self.pool_grid), seen)
-        if self.spotter:
-            features = self.spotter(features, map(self.local, images), images)
+        if self.patch_scorer:
+            features = self.patch_scorer(features, map(self.local, images), images)
         return np.hstack([features, self.brightness(images)]) if self.brightness else features
 
     def named(self, features: Floats) -> dict[str, Floats]:
@@ -73,9 +71,9 @@ class Encoder:
         found = {"whole": features}
         if self.brightness:
             found = split_by_name(features, brightness=len(self.brightness.mean))
-        return found | (self.spotter.named(found["whole"]) if self.spotter else {})
+        return found | (self.patch_scorer.named(found["whole"]) if self.patch_scorer else {})
 
-    def local(self, image: Array) -> Local:
+    def local(self, image: Array) -> PatchGrid:
         return self.source.local(image, self.W, self.b)
 
     def from_pooled(self, pooled: Floats, images: Rows) -> Floats:
@@ -112,7 +110,7 @@ class Encoder:
     def arrays(self) -> dict[str, Array]:
         """Without the source's."""
         arrays = {name: np.asarray(getattr(self, name)) for name in SETTINGS}
-        for part in (self.embedding, self.spotter, self.brightness):
+        for part in (self.embedding, self.patch_scorer, self.brightness):
             arrays |= part.arrays() if part else {}
         return arrays
 

@@ -21,7 +21,7 @@ MOVES = (
 FLOOR = 0.05  # of the changes' mean variance: no direction is trusted without limit
 
 
-def moved(images: Array, seed: int) -> Floats:
+def augmented(images: Array, seed: int) -> Floats:
     """A copy of each, with one kind of move. All kinds at once teach less."""
     from scipy.ndimage import affine_transform  # which imports slowly
 
@@ -37,7 +37,7 @@ def moved(images: Array, seed: int) -> Floats:
     return copies
 
 
-def muting(changes: Floats) -> Floats:
+def nuisance_projection(changes: Floats) -> Floats:
     """The matrix after which these changes, a row each, are about as large in every direction."""
     variances, axes = np.linalg.eigh(np.asarray(changes.T @ changes, float))
     shares = variances.clip(min=0) / (variances.mean() + 1e-30)

@@ -6,10 +6,10 @@ from functools import reduce
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from selftaught.autoencoder import hidden
-from selftaught.compute.blocks import Rows, rows_per_block
 from selftaught.core.arrays import Array, Bytes, Floats, pixel_rows, pixel_values, sigmoid
+from selftaught.core.blocks import Rows, rows_per_block
 from selftaught.core.errors import UserError
+from selftaught.method import autoencoder as hidden
 
 # Saved models rely on these three: changing one needs a new format version.
 CONTRAST_FLOOR = 0.004  # added to a patch's variance, so that noise is not amplified

@@ -5,13 +5,12 @@ from typing import Self
 
 import numpy as np
 
-from selftaught.autoencoder.hidden import hidden_layer
-from selftaught.compute.blocks import Rows
-from selftaught.core.arrays import Array, Floats, pixel_rows, pixel_values
+from selftaught.core.arrays import Array, Floats, pixel_rows, pixel_values, unit_length
+from selftaught.core.blocks import Rows
 from selftaught.core.errors import UserError
-from selftaught.core.parts import named
-from selftaught.features.embedding import Embedding, fit_embedding, unit_length
-from selftaught.features.local import Local
+from selftaught.core.model_parts import part_names
+from selftaught.features.embedding import Embedding, fit_embedding
+from selftaught.features.patch_grid import PatchGrid
 from selftaught.features.patches import (
     patch_rows,
     pooled_activations,
@@ -19,6 +18,7 @@ from selftaught.features.patches import (
     pooling_windows,
     sample_patches,
 )
+from selftaught.method.autoencoder import hidden_layer
 
 SKETCH_SIDE = 12
 MOST_PLACES = 16  # along a side
@@ -42,7 +42,7 @@ class _Pixels:
 
 
 @dataclass(frozen=True)
-class WholeImages(_Pixels):
+class WholeImageSource(_Pixels):
     """The exercise's: an image is one input, and its activations are its features."""
 
     is_whole = True
@@ -60,15 +60,15 @@ class WholeImages(_Pixels):
     def pooled(self, images: Array, W: Floats, b: Floats, grid: int) -> Floats:
         return hidden_layer(pixel_rows(images), W, b)
 
-    def local(self, image: Array, W: Floats, b: Floats) -> Local:
-        return Local(unit_length(self.pooled(image[None], W, b, 1)), (1, 1))
+    def local(self, image: Array, W: Floats, b: Floats) -> PatchGrid:
+        return PatchGrid(unit_length(self.pooled(image[None], W, b, 1)), (1, 1))
 
     def arrays(self) -> dict[str, Array]:
-        return named(source="whole_images")
+        return part_names(source="whole_images")
 
 
 @dataclass(frozen=True)
-class Patches(_Pixels):
+class PatchSource(_Pixels):
     size: int
     is_whole = False
 
@@ -85,13 +85,13 @@ class Patches(_Pixels):
             return features
         return np.hstack([features, pooled_colors(values, grid)])
 
-    def local(self, image: Array, W: Floats, b: Floats) -> Local:
+    def local(self, image: Array, W: Floats, b: Floats) -> PatchGrid:
         side = self.places_along(image.shape[:2])
         pooled = pooled_activations(pixel_values(image[None]), W, b, self.size, side)
-        return Local(unit_length(np.sqrt(pooled).reshape(len(W), -1).T), (side, side))
+        return PatchGrid(unit_length(np.sqrt(pooled).reshape(len(W), -1).T), (side, side))
 
     def places_along(self, shape: tuple[int, ...]) -> int:
         return int(np.clip(min(shape) // (self.size + 1), 1, MOST_PLACES))
 
     def arrays(self) -> dict[str, Array]:
-        return named(source="patches") | {"patch_size": np.array(self.size)}
+        return part_names(source="patches") | {"patch_size": np.array(self.size)}

@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from selftaught.compute.blocks import LOCAL, Rows, Workers, gather
 from selftaught.core.arrays import Array, Floats, Integers
+from selftaught.core.blocks import LOCAL, Rows, Workers, gather
 from selftaught.core.progress import reported
 from selftaught.features.brightness import Brightness
 from selftaught.features.encoder import Encoder
@@ -16,7 +16,7 @@ BLOCK_ROWS = 2048
 
 
 @dataclass(frozen=True)
-class Images:
+class StoredImages:
     """A collection: the stored images, and the id of each row."""
 
     pixels: Rows
@@ -26,7 +26,7 @@ class Images:
 @dataclass(frozen=True)
 class FeatureStore:
     encoder: Encoder
-    images: Images
+    images: StoredImages
     ids: Array = field(default_factory=lambda: np.empty(0, np.uint64))
     features: Floats = field(default_factory=lambda: np.empty((0, 0), np.float32))  # for each id
 

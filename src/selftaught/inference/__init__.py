@@ -1,1 +1,1 @@
-"""Using a trained model: its file, its answers, and whether the pictures have changed."""
+"""A trained model: its file, its answers, out-of-distribution images, drift, and ONNX."""

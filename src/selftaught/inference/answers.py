@@ -6,11 +6,11 @@ from dataclasses import replace
 from functools import partial
 from itertools import zip_longest
 
-from selftaught.compute.blocks import LOCAL, Rows, Workers
+from selftaught.core.blocks import LOCAL, Rows, Workers
 from selftaught.core.errors import UserError, warn
-from selftaught.formats.decoding import decode
-from selftaught.formats.stack import Entry
 from selftaught.inference.model import Model
+from selftaught.io.images.decoding import decode
+from selftaught.io.images.stack import Entry
 from selftaught.tasks.answer import Answer, Size
 
 
@@ -35,8 +35,8 @@ class Answers:
                 waiting.extend(zip_longest(batch.sizes, batch.names, batch.ids))
                 yield from _cut(model, Rows(batch.images), batch.sizes)
 
-        change, examined = model.change(warn), partial(model.examined, maps=self.maps)
-        for block, signs in model.encoder.share_out(self.workers).map(examined, blocks()):
+        change, answer_batch = model.change(warn), partial(model.answer_batch, maps=self.maps)
+        for block, signs in model.encoder.share_out(self.workers).map(answer_batch, blocks()):
             for answer in block:
                 answer.size, answer.name, answer.id = waiting.popleft()
             self.changed = change.see(signs, [answer.name for answer in block])

@@ -10,25 +10,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from selftaught.compute.blocks import LOCAL, Rows
 from selftaught.core.arrays import Array, Floats
+from selftaught.core.blocks import LOCAL, Rows
 from selftaught.core.errors import UserError
 from selftaught.core.hashing import file_sha256
 from selftaught.core.limits import MAX_DETAIL, MAX_MODEL_SIDE
-from selftaught.core.parts import UnknownPart, roles
+from selftaught.core.model_parts import UnknownPart, part_roles
 from selftaught.core.storage import Damaged, load_arrays, save_arrays
 from selftaught.features.encoder import Encoder
-from selftaught.features.kinds import saved_source
-from selftaught.features.tokens import Tokens
-from selftaught.heads.familiarity import Familiarity
-from selftaught.heads.ordinary import levels_of, light_of
-from selftaught.inference.change import Change
-from selftaught.inference.given import Images, viewed_blocks
+from selftaught.features.sources import saved_source
+from selftaught.features.token_source import TokenSource
+from selftaught.inference.drift import DriftDetector, drift_statistics, luminance
 from selftaught.inference.old_formats import migrated
-from selftaught.pixels.view import View
+from selftaught.inference.out_of_distribution import OodDetector
+from selftaught.inference.python_inputs import Images, viewed_blocks
+from selftaught.io.images.view import View
 from selftaught.tasks import saved_encoder, saved_predictor
 from selftaught.tasks.answer import Answer, Decision, Size
-from selftaught.tasks.predictor import Predictor, Seen
+from selftaught.tasks.predictor import EncodedImages, Predictor
 
 FORMAT_VERSION = 5
 ROLES = {"source", "embedding", "brightness", "spotter", "head", "mapper", "familiarity"}
@@ -37,9 +36,9 @@ MAX_FILE_BYTES = 2**31
 ID_DIGITS = 12
 
 
-class Examined(NamedTuple):
+class AnswerBatch(NamedTuple):
     answers: list[Answer]
-    signs: Floats  # a row for each, for `Change.see`. Zeros if the model cannot tell
+    signs: Floats  # a row for each, for `DriftDetector.see`. Zeros if the model cannot tell
 
 
 @dataclass(frozen=True)
@@ -49,7 +48,7 @@ class Model:
     view: View
     encoder: Encoder
     predictor: Predictor
-    familiarity: Familiarity | None = None  # format 1 has none
+    ood_detector: OodDetector | None = None  # format 1 has none
     labels_digest: str = ""  # of the labels that it learned, to tell when they have changed
     learned: Array | None = None  # hashes of the images that it learned from, and their groups
     promised: float = 1.0  # the share of good parts that it rejects, at most
@@ -58,8 +57,8 @@ class Model:
     format_version: int = FORMAT_VERSION  # of that file
 
     @property
-    def tells_change(self) -> bool:
-        return bool(self.familiarity and self.familiarity.ordinary)
+    def detects_drift(self) -> bool:
+        return bool(self.ood_detector and self.ood_detector.drift_reference)
 
     @property
     def classes(self) -> Array:
@@ -86,36 +85,36 @@ class Model:
         return list(self._watched_answers(images))
 
     def answers(self, block: tuple[Rows, Sequence[Size]]) -> list[Answer]:
-        return self.examined(block).answers
+        return self.answer_batch(block).answers
 
-    def examined(self, block: tuple[Rows, Sequence[Size]], maps: bool = False) -> Examined:
+    def answer_batch(self, block: tuple[Rows, Sequence[Size]], maps: bool = False) -> AnswerBatch:
         """For images that are already as the model sees them, with the sizes of their pictures."""
         viewed, sizes = block
         images, predictor = viewed.read(), self.predictor
-        seen = Seen(self.encoder, self.encoder(images), viewed, sizes)
+        seen = EncodedImages(self.encoder, self.encoder(images), viewed, sizes)
         answers, signs = predictor.answers(seen), np.zeros((len(images), 4))
         answers = predictor.mapped(answers, seen) if maps else answers
-        if not (familiarity := self.familiarity):
-            return Examined(answers, signs)
-        distances, neighbours = familiarity.neighbours(seen.features)
-        is_unfamiliar = distances > familiarity.limit
-        if ordinary := familiarity.ordinary:
-            light, (darkest, brightest) = light_of(images), ordinary.light_range
+        if not (ood_detector := self.ood_detector):
+            return AnswerBatch(answers, signs)
+        distances, neighbours = ood_detector.neighbours(seen.features)
+        is_unfamiliar = distances > ood_detector.limit
+        if drift_reference := ood_detector.drift_reference:
+            light, (darkest, brightest) = luminance(images), drift_reference.light_range
             is_unfamiliar |= (light < darkest) | (light > brightest)
-            signs[:, :3] = ordinary.ranks(levels_of(distances, light), neighbours)
+            signs[:, :3] = drift_reference.ranks(drift_statistics(distances, light), neighbours)
             signs[:, 3] = (
                 [a.decision(0) == Decision.REJECT for a in answers] if self.promised < 1 else 0
             )
-        return Examined(predictor.flagged(answers, is_unfamiliar), signs)
+        return AnswerBatch(predictor.flagged(answers, is_unfamiliar), signs)
 
-    def change(self, tell: Callable[[str], None]) -> Change:
+    def change(self, tell: Callable[[str], None]) -> DriftDetector:
         """For a new stream of pictures."""
-        ordinary = self.familiarity.ordinary if self.familiarity else None
-        return Change(ordinary.things if ordinary else 0, self.promised, tell)
+        drift_reference = self.ood_detector.drift_reference if self.ood_detector else None
+        return DriftDetector(drift_reference.things if drift_reference else 0, self.promised, tell)
 
     def _watched_answers(self, images: Images) -> Iterator[Answer]:
         change, count = self.change(warnings.warn), 0
-        for answers, signs in LOCAL.map(self.examined, self._blocks(images)):
+        for answers, signs in LOCAL.map(self.answer_batch, self._blocks(images)):
             places = range(count, count := count + len(answers))
             change.see(signs, [f"image {place}" for place in places])
             yield from answers
@@ -133,7 +132,7 @@ def save_model(path: Path, model: Model) -> None:
     about["labels_digest"] = model.labels_digest
     about |= {"promised": model.promised, "group_by": model.group_by}
     about |= {} if model.learned is None else {"learned": model.learned}
-    about |= model.familiarity.arrays() if model.familiarity else {}
+    about |= model.ood_detector.arrays() if model.ood_detector else {}
     encoder = model.encoder.source.arrays() | model.encoder.arrays()
     save_arrays(path, about | encoder | model.predictor.arrays())
 
@@ -151,7 +150,7 @@ def open_model(path: Path, cache: Path | None, provider: str | None = None) -> M
     model = _opened(path, cache)
     if not provider:
         return model
-    if not isinstance(source := model.encoder.source, Tokens):
+    if not isinstance(source := model.encoder.source, TokenSource):
         raise UserError(f"{path}: has no backbone to run on {provider}. Leave the provider out.")
     source = replace(source, backbone=source.backbone.on(provider))
     return replace(model, encoder=replace(model.encoder, source=source))
@@ -184,11 +183,11 @@ def _opened(path: Path, cache: Path | None) -> Model:
 
 def _checked(arrays: dict[str, Array], cache: Path | None) -> Model:
     """Build the model, and try it once: parts that do not fit together fail here."""
-    if unknown := roles(arrays) - ROLES:
+    if unknown := part_roles(arrays) - ROLES:
         raise UnknownPart(f"a part called {min(unknown)[:40]!r}")
     view = View.from_arrays(arrays)
     encoder = saved_encoder(arrays, saved_source(arrays, cache, adds_to_cache=False))
-    parts = saved_predictor(arrays), Familiarity.saved(arrays)
+    parts = saved_predictor(arrays), OodDetector.saved(arrays)
     labels_digest = str(arrays.get("labels_digest", ""))
     past = (
         labels_digest,

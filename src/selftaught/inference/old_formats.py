@@ -3,7 +3,7 @@
 import numpy as np
 
 from selftaught.core.arrays import Array
-from selftaught.core.parts import named
+from selftaught.core.model_parts import part_names
 
 Arrays = dict[str, Array]
 
@@ -22,7 +22,7 @@ def _with_named_parts(arrays: Arrays) -> Arrays:
         kinds["embedding"] = "components"
     if "familiar_limit" in arrays:
         kinds["familiarity"] = "neighbours"
-    return arrays | named(**kinds)
+    return arrays | part_names(**kinds)
 
 
 def _with_one_reason(arrays: Arrays) -> Arrays:

@@ -4,55 +4,55 @@ from dataclasses import replace
 
 import numpy as np
 
-from selftaught.compute.blocks import Rows
 from selftaught.core.arrays import Array, Floats, Integers
+from selftaught.core.blocks import Rows
 from selftaught.features.store import FeatureStore
-from selftaught.heads.familiarity import REFERENCES, Familiarity
-from selftaught.heads.ordinary import light_of
+from selftaught.inference.drift import luminance
 from selftaught.inference.model import Model
-from selftaught.pixels.view import View
-from selftaught.tasks.lesson import Effort, Fitted, Lesson, Material
+from selftaught.inference.out_of_distribution import REFERENCES, OodDetector
+from selftaught.io.images.view import View
 from selftaught.tasks.task import Task
+from selftaught.tasks.training_data import Effort, FeatureData, Fitted, TrainingData
 
 
 def trained_model(
-    task: Task, lesson: Lesson, view: View, training_keys: Array | None = None
+    task: Task, data: TrainingData, view: View, training_keys: Array | None = None
 ) -> tuple[Model, Fitted]:
-    fitted, store = task.fit(lesson, Effort.THOROUGH), lesson.store
+    fitted, store = task.fit(data, Effort.THOROUGH), data.store
     model = Model(
         view,
         store.encoder,
         fitted.predictor,
-        fit_familiarity(lesson),
-        lesson.train.digest(store.images.ids),
+        fit_ood_detector(data),
+        data.train.digest(store.images.ids),
         training_keys,
-        task.promises(fitted.predictor, lesson.params).get("false_alarms_promised", 1.0),
-        lesson.params.group_by or "",
+        task.promises(fitted.predictor, data.params).get("false_alarms_promised", 1.0),
+        data.params.group_by or "",
     )
     return model, fitted
 
 
-def fit_familiarity(lesson: Lesson) -> Familiarity:
+def fit_ood_detector(data: TrainingData) -> OodDetector:
     """The out-of-distribution detector, from samples of the training side and of its labels."""
-    store, material, seed = lesson.store, lesson.material, lesson.params.seed
+    store, feature_data, seed = data.store, data.feature_data, data.params.seed
     encoder, weight = store.encoder, 1.0
-    if encoder.spotter:  # its features come last, so they do not count, and they are slow
-        store = FeatureStore(replace(encoder, spotter=None), store.images)
-        weight = encoder.spotter.weight
+    if encoder.patch_scorer:  # its features come last, so they do not count, and they are slow
+        store = FeatureStore(replace(encoder, patch_scorer=None), store.images)
+        weight = encoder.patch_scorer.weight
     origin = encoder.embedding.origin if encoder.embedding else np.zeros_like(encoder.b)
-    if "references" not in material.kept:
-        material.kept["references"] = _references(material)
-    rows, groups, light = material.kept["references"]
-    known = Rows(lesson.train.rows).sample(REFERENCES, seed).read()
+    if "references" not in feature_data.kept:
+        feature_data.kept["references"] = _references(feature_data)
+    rows, groups, light = feature_data.kept["references"]
+    known = Rows(data.train.rows).sample(REFERENCES, seed).read()
     sample = weight * store.of(rows)
     labeled = weight * store.of(known) if len(known) else sample[:0]
-    return Familiarity.fit(sample, labeled, weight * origin, groups, light)
+    return OodDetector.fit(sample, labeled, weight * origin, groups, light)
 
 
-def _references(material: Material) -> tuple[Integers, Array, Floats]:
+def _references(feature_data: FeatureData) -> tuple[Integers, Array, Floats]:
     """The rows that new images are compared with, their groups, and their light."""
-    pool, seed = material.pool, material.params.seed
+    pool, seed = feature_data.pool, feature_data.params.seed
     likely = pool.likely(seed)
     rows = Rows(likely if len(likely) else pool.rows).sample(REFERENCES, seed).read()
-    light = [light_of(block.read()) for block in material.store.images.pixels[rows].blocks()]
-    return rows, material.things(rows), np.concatenate(light)
+    light = [luminance(block.read()) for block in feature_data.store.images.pixels[rows].blocks()]
+    return rows, feature_data.things(rows), np.concatenate(light)

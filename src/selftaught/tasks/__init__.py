@@ -11,27 +11,27 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from selftaught.core.arrays import Array
-from selftaught.core.parts import kind_of, roles
+from selftaught.core.model_parts import part_kind, part_roles
 from selftaught.features.encoder import Encoder
-from selftaught.features.interface import FeatureSource
+from selftaught.features.sources import FeatureSource
 from selftaught.tasks.predictor import Predictor
 
 if TYPE_CHECKING:
-    from selftaught.config.params import Params
+    from selftaught.core.params import Params
     from selftaught.tasks.task import Task
 
 # By the kind of head that a model file names.
-FOLDERS = {"linear": "one_label", "each_class": "several_labels", "inspection": "inspection"}
+FOLDERS = {"linear": "multiclass", "each_class": "multilabel", "inspection": "anomaly"}
 FOLDERS |= {"counter": "counting"}
-TASK_FEATURES = {"pile": "inspection.spots"}
+TASK_FEATURES = {"pile": "anomaly.patch_scorer"}
 
 
 def task_for(params: "Params") -> "Task":
     if params.count:
         return _task("counting")
     if params.normal is not None:
-        return _task("inspection")
-    return _task("several_labels" if params.several_labels else "one_label")
+        return _task("anomaly")
+    return _task("multilabel" if params.several_labels else "multiclass")
 
 
 def task_of(predictor: Predictor) -> "Task":
@@ -39,7 +39,7 @@ def task_of(predictor: Predictor) -> "Task":
 
 
 def saved_predictor(arrays: dict[str, Array]) -> Predictor:
-    folder = kind_of(arrays, "head", FOLDERS)
+    folder = part_kind(arrays, "head", FOLDERS)
     predictor: Predictor = import_module(f"{__name__}.{folder}.predictor").saved(arrays)
     return predictor
 
@@ -47,10 +47,10 @@ def saved_predictor(arrays: dict[str, Array]) -> Predictor:
 def saved_encoder(arrays: dict[str, Array], source: FeatureSource) -> Encoder:
     """The encoder in a model file, with any features that a task has added to it."""
     encoder = Encoder.from_arrays(arrays, source)
-    if "spotter" not in roles(arrays):
+    if "spotter" not in part_roles(arrays):
         return encoder
-    module = kind_of(arrays, "spotter", TASK_FEATURES)
-    return replace(encoder, spotter=import_module(f"{__name__}.{module}").saved(arrays))
+    module = part_kind(arrays, "spotter", TASK_FEATURES)
+    return replace(encoder, patch_scorer=import_module(f"{__name__}.{module}").saved(arrays))
 
 
 def _task(folder: str) -> "Task":

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from selftaught.core.arrays import Array, Floats
-from selftaught.labels.rows import NONE
+from selftaught.io.annotations.label_rows import NONE
 
 Size = tuple[int, ...]  # a height and a width
 UNSURE, UNFAMILIAR = "_unsure", "_unfamiliar"  # the folders of answers that are not to be trusted

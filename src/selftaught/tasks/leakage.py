@@ -12,28 +12,34 @@ from functools import cached_property
 
 import numpy as np
 
-from selftaught.compute.blocks import Rows
 from selftaught.core.arrays import Integers
+from selftaught.core.blocks import Rows
 from selftaught.dataset.sets import LabeledSet
-from selftaught.evaluation.contest import Contest, Errors
-from selftaught.evaluation.judgement import MOST_PAIRS, Judgement
-from selftaught.features.things import clustered
-from selftaught.heads.repeats import CHANCE, MOST_ASKED, MOST_FITTED, MOST_OF_A_CLASS, SMALLEST_DROP
+from selftaught.evaluation.evaluation import MOST_PAIRS, Evaluation
+from selftaught.evaluation.mcnemar import Errors, McNemarTest
+from selftaught.features.near_duplicates import merged_groups
 from selftaught.tasks.answer import Answer
-from selftaught.tasks.lesson import Effort, Lesson
+from selftaught.tasks.classification.repeated_shots import (
+    CHANCE,
+    MOST_ASKED,
+    MOST_FITTED,
+    MOST_OF_A_CLASS,
+    SMALLEST_DROP,
+)
 from selftaught.tasks.predictor import stored_answers
-from selftaught.tasks.task import Task, Trial
+from selftaught.tasks.task import Predictions, Task
+from selftaught.tasks.training_data import Effort, TrainingData
 
 FOLDS = 4
 
 
 @dataclass(frozen=True)
-class Evaluation:
+class LeakageEstimate:
     """A model's judgement on the test set and, if repeated shots flatter it, what they give it."""
 
-    judgement: Judgement  # of the model itself, which every mistake and picture comes from
-    with_repeats: Judgement | None = None  # these two are of the models of the folds
-    without_repeats: Judgement | None = None
+    evaluation: Evaluation  # of the model itself, which every mistake and picture comes from
+    with_repeats: Evaluation | None = None  # these two are of the models of the folds
+    without_repeats: Evaluation | None = None
     # (pairs, 2): the rows of some test images, each beside a training image that it repeats
     pairs: Integers = field(default_factory=lambda: np.empty((0, 2), int))
 
@@ -44,7 +50,7 @@ class Evaluation:
     @cached_property
     def figures(self) -> dict[str, float]:
         """Those for new objects, each with the model's own as NAME_by_file."""
-        own = self.judgement.figures
+        own = self.evaluation.figures
         figures = own | {f"{name}_by_file": own[name] for name in own if f"{name}_low" in own}
         if not (self.with_repeats and self.without_repeats):
             return figures
@@ -55,13 +61,13 @@ class Evaluation:
         )
 
     def by_class(self) -> list[dict[str, object]]:
-        """`Judgement.by_class`, for new objects."""
-        rows = self.judgement.by_class()
+        """`Evaluation.by_class`, for new objects."""
+        rows = self.evaluation.by_class()
         if not (self.with_repeats and self.without_repeats):
             return rows
         seen, unseen = (
-            {row["class"]: _numbers(row) for row in judgement.by_class()}
-            for judgement in (self.with_repeats, self.without_repeats)
+            {row["class"]: _numbers(row) for row in evaluation.by_class()}
+            for evaluation in (self.with_repeats, self.without_repeats)
         )
         for row in (row for row in rows if row["class"] in unseen):
             found = _estimates(_numbers(row), seen[row["class"]], unseen[row["class"]])
@@ -69,8 +75,8 @@ class Evaluation:
         return rows
 
     def errors(self) -> Errors:
-        """`Judgement.errors`, for new objects."""
-        errors = dict(self.judgement.errors())
+        """`Evaluation.errors`, for new objects."""
+        errors = dict(self.evaluation.errors())
         if self.with_repeats and self.without_repeats:
             seen = self.with_repeats.errors()
             for row, (count, group) in self.without_repeats.errors().items():
@@ -78,46 +84,48 @@ class Evaluation:
         return errors
 
 
-def evaluated(task: Task, trial: Trial, lesson: Lesson) -> Evaluation:
+def estimate_leakage(task: Task, trial: Predictions, data: TrainingData) -> LeakageEstimate:
     """Judge a trial on stored images, whose model has learned the `lesson`."""
-    plain = Evaluation(task.judge(trial))
+    plain = LeakageEstimate(task.evaluate(trial))
     sample = Rows(np.arange(len(trial.truth))).sample(MOST_ASKED, 0).read()
-    test, train = trial.truth.part(sample), lesson.train
-    look_alikes = [
+    test, train = trial.truth.part(sample), data.train
+    near_duplicates = [
         _sparing_each_class(found, train)
-        for found in lesson.material.look_alikes(test.rows, train.rows)
+        for found in data.feature_data.near_duplicates(test.rows, train.rows)
     ]
-    has_any = np.array([len(found) > 0 for found in look_alikes], bool)
+    has_any = np.array([len(found) > 0 for found in near_duplicates], bool)
     if not plain.figures["n_test"] or has_any.mean() < SMALLEST_DROP:
         return plain
 
-    among_test = dict(enumerate(lesson.material.look_alikes(test.rows, test.rows)))
-    test = replace(test, groups=clustered(test.groups, among_test))
+    among_test = dict(enumerate(data.feature_data.near_duplicates(test.rows, test.rows)))
+    test = replace(test, groups=merged_groups(test.groups, among_test))
     fold_of = np.where(has_any, np.unique(test.groups, return_inverse=True)[1] % FOLDS, -1)
     seen = [trial.answers[index] for index in sample.tolist()]
     unseen = list(seen)
-    fitted = _fitted_sample(train, look_alikes)
+    fitted = _fitted_sample(train, near_duplicates)
     for fold in range(FOLDS):
         own, previous = (np.flatnonzero(fold_of == n) for n in (fold, (fold - 1) % FOLDS))
-        removed = np.unique(np.concatenate([own[:0], *(look_alikes[index] for index in own)]))
-        smaller = _without(lesson, fitted, _sparing_each_class(removed, train))
-        if task.lacking(smaller.train, lesson.params):
+        removed = np.unique(np.concatenate([own[:0], *(near_duplicates[index] for index in own)]))
+        smaller = _without(data, fitted, _sparing_each_class(removed, train))
+        if task.missing_labels(smaller.train, data.params):
             return plain
         predictor = task.fit(smaller, Effort.QUICK).predictor
         for answers, indices in ((unseen, own), (seen, previous)):
-            _put(answers, indices, stored_answers(predictor, lesson.store, test.rows[indices]))
+            _put(answers, indices, stored_answers(predictor, data.store, test.rows[indices]))
 
-    with_repeats, without = (task.judge(Trial(trial.predictor, a, test)) for a in (seen, unseen))
+    with_repeats, without = (
+        task.evaluate(Predictions(trial.predictor, a, test)) for a in (seen, unseen)
+    )
     if not _is_flattered(task, with_repeats, without):
         return plain
     before, after = with_repeats.errors(), without.errors()
     hurt = {  # one image of each group
         after[row][1]: (row, train.rows[found[0]])
-        for row, found in zip(test.rows.tolist(), look_alikes, strict=True)
+        for row, found in zip(test.rows.tolist(), near_duplicates, strict=True)
         if row in after and after[row][0] > before[row][0]
     }
-    return Evaluation(
-        plain.judgement, with_repeats, without, np.array([*hurt.values()][:MOST_PAIRS])
+    return LeakageEstimate(
+        plain.evaluation, with_repeats, without, np.array([*hurt.values()][:MOST_PAIRS])
     )
 
 
@@ -133,28 +141,30 @@ def _sparing_each_class(removed: Integers, train: LabeledSet) -> Integers:
     return np.compress(~has_class[removed][:, is_drained].any(axis=1), removed)
 
 
-def _fitted_sample(train: LabeledSet, look_alikes: Sequence[Integers]) -> Integers:
+def _fitted_sample(train: LabeledSet, near_duplicates: Sequence[Integers]) -> Integers:
     """The training images that the folds' models learn from: all, or a sample with every class."""
     sample = Rows(np.arange(len(train))).sample(MOST_FITTED, 0).read()
     first_of_each_class = (train.presence == 1).argmax(axis=0)
-    return np.unique(np.concatenate([sample, first_of_each_class, *(f[:3] for f in look_alikes)]))
+    return np.unique(
+        np.concatenate([sample, first_of_each_class, *(f[:3] for f in near_duplicates)])
+    )
 
 
-def _without(lesson: Lesson, fitted: Integers, removed: Integers) -> Lesson:
+def _without(data: TrainingData, fitted: Integers, removed: Integers) -> TrainingData:
     """The removed images leave the unlabeled pool too, from which they would be learned again."""
-    pool = lesson.material.pool
-    side = np.setdiff1d(pool.training_side, lesson.train.rows[removed])
-    material = replace(lesson.material, pool=replace(pool, training_side=side))
-    return Lesson(material, lesson.train.part(np.setdiff1d(fitted, removed)), lesson.store)
+    pool = data.feature_data.pool
+    side = np.setdiff1d(pool.training_side, data.train.rows[removed])
+    feature_data = replace(data.feature_data, pool=replace(pool, training_side=side))
+    return TrainingData(feature_data, data.train.part(np.setdiff1d(fitted, removed)), data.store)
 
 
-def _is_flattered(task: Task, with_repeats: Judgement, without: Judgement) -> bool:
+def _is_flattered(task: Task, with_repeats: Evaluation, without: Evaluation) -> bool:
     """Whether look-alikes help by more than chance, and by enough to matter."""
-    contest = Contest.of(with_repeats.errors(), without.errors())
+    contest = McNemarTest.of(with_repeats.errors(), without.errors())
     if contest.lost <= contest.gained or contest.chance / 2 >= CHANCE:  # a one-sided test
         return False
-    verdict = task.verdict(with_repeats.figures)
-    gaps = (with_repeats.figures[n] - without.figures[n] for n in (verdict.name, *verdict.leading))
+    summary = task.summary(with_repeats.figures)
+    gaps = (with_repeats.figures[n] - without.figures[n] for n in (summary.name, *summary.leading))
     return max(map(abs, gaps)) >= SMALLEST_DROP
 
 

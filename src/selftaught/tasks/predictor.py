@@ -8,22 +8,21 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from selftaught.backbone.tensors import Tensor
-from selftaught.compute.blocks import LOCAL, Rows
 from selftaught.core.arrays import Array, Floats, Integers
+from selftaught.core.blocks import LOCAL, Rows
+from selftaught.core.onnx_tensor import Tensor
 from selftaught.core.progress import reported
 from selftaught.features.encoder import Encoder
-from selftaught.features.local import Local
+from selftaught.features.patch_grid import PatchGrid, PatchTensors
 from selftaught.features.store import BLOCK_ROWS, FeatureStore
-from selftaught.features.twins import Places
-from selftaught.pixels.packing import unpack
+from selftaught.io.images.packing import unpack
 from selftaught.tasks.answer import UNFAMILIAR, UNSURE, Answer, Size
 
 DETAILS = "label", "confidence", "runner_up", "runner_up_confidence", "unfamiliar"
 
 
 @dataclass(frozen=True)
-class Seen:
+class EncodedImages:
     """Of a few images."""
 
     encoder: Encoder
@@ -34,21 +33,21 @@ class Seen:
     def named(self, name: str) -> Floats:
         return self.encoder.named(self.features)[name]
 
-    def places(self) -> Iterator[tuple[Local, Array]]:
+    def places(self) -> Iterator[tuple[PatchGrid, Array]]:
         """Each image's patches, with the image."""
         return ((self.encoder.local(image), image) for image in self.images.read())
 
 
-class SeenTwin(NamedTuple):
+class EncodedTensors(NamedTuple):
     """The same of one image, in an ONNX graph."""
 
     features: Tensor
     named: Mapping[str, Tensor]
-    places: Places
+    places: PatchTensors
     pixels: Tensor  # (channels, height, width), from 0 to 255
 
 
-class Output(NamedTuple):
+class OnnxOutput(NamedTuple):
     tensor: Tensor
     shape: tuple[int | str, ...]
     kind: type = np.float32
@@ -63,24 +62,24 @@ class Predictor(ABC):
 
     @property
     @abstractmethod
-    def reads_places(self) -> bool:
+    def needs_patches(self) -> bool:
         """Whether it needs more of an image than its features."""
 
     @property
-    def says_where(self) -> bool:
-        return self.reads_places
+    def localises(self) -> bool:
+        return self.needs_patches
 
     def columns(self, details: bool) -> tuple[str, ...]:
         """The columns of `predict`, after the file's."""
         if not details:
             return "label", "confidence", "unfamiliar"
-        return (*DETAILS, "oddness", "x", "y") if self.says_where else DETAILS
+        return (*DETAILS, "oddness", "x", "y") if self.localises else DETAILS
 
     @abstractmethod
-    def answers(self, seen: Seen) -> list[Answer]: ...
+    def answers(self, seen: EncodedImages) -> list[Answer]: ...
 
     @abstractmethod
-    def worded(self, probabilities: Floats) -> list[Answer]:
+    def answers_from(self, probabilities: Floats) -> list[Answer]:
         """As much of the answers as their probabilities tell, or what `Fitted` has instead."""
 
     def predictions(self, answers: Sequence[Answer]) -> Array:
@@ -100,14 +99,14 @@ class Predictor(ABC):
             answer.unfamiliar = flag
         return answers
 
-    def flag_twin(self, is_unfamiliar: Callable[[], Tensor]) -> dict[str, Output]:
+    def flag_onnx(self, is_unfamiliar: Callable[[], Tensor]) -> dict[str, OnnxOutput]:
         """The ONNX output that does as `flagged`."""
-        return {"unfamiliar": Output(is_unfamiliar(), (1,), np.bool_)}
+        return {"unfamiliar": OnnxOutput(is_unfamiliar(), (1,), np.bool_)}
 
     def has_maps(self, encoder: Encoder) -> bool:
-        return self.says_where
+        return self.localises
 
-    def mapped(self, answers: list[Answer], seen: Seen) -> list[Answer]:
+    def mapped(self, answers: list[Answer], seen: EncodedImages) -> list[Answer]:
         """With maps, where those are worked out only on request."""
         return answers
 
@@ -116,12 +115,12 @@ class Predictor(ABC):
         """For the model file, with the name of its kind."""
 
     @abstractmethod
-    def twin(self, seen: SeenTwin) -> dict[str, Output]:
+    def to_onnx(self, seen: EncodedTensors) -> dict[str, OnnxOutput]:
         """`answers` in ONNX. A test holds the two together."""
 
-    def from_twin(self, outputs: Mapping[str, Array], size: Size) -> Answer:
+    def from_onnx(self, outputs: Mapping[str, Array], size: Size) -> Answer:
         """The answer that an ONNX file's outputs amount to."""
-        return self.worded(outputs["probabilities"])[0]
+        return self.answers_from(outputs["probabilities"])[0]
 
     def ranking_agreement(self, own: Sequence[Answer], exported: Sequence[Answer]) -> float | None:
         """If it ranks images by a score, the AUROC of an exported file's against its own limit."""
@@ -145,11 +144,11 @@ def stored_answers(
     def answers(block: Rows) -> list[Answer]:
         places = block.read()
         own, known = images[places], [sizes[place] for place in places] if sizes else []
-        if not predictor.reads_places:
-            return predictor.answers(Seen(store.encoder, features[places], own, known))
+        if not predictor.needs_patches:
+            return predictor.answers(EncodedImages(store.encoder, features[places], own, known))
         known = known or [unpack(image).shape[:2] for image in own.read()]
-        found = predictor.answers(Seen(store.encoder, features[places], own, known))
+        found = predictor.answers(EncodedImages(store.encoder, features[places], own, known))
         return [replace(answer, maps=None) for answer in found]
 
-    blocks = Rows(np.arange(len(rows))).blocks(1 if predictor.reads_places else BLOCK_ROWS)
+    blocks = Rows(np.arange(len(rows))).blocks(1 if predictor.needs_patches else BLOCK_ROWS)
     return list(chain.from_iterable(reported("answers", LOCAL.map(answers, blocks), len(rows))))

@@ -6,38 +6,38 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from selftaught.config.params import Params
 from selftaught.core.arrays import Array, Floats
-from selftaught.core.errors import listing
+from selftaught.core.errors import short_list
+from selftaught.core.params import Params
 from selftaught.dataset.sets import LabeledSet, Pool
-from selftaught.evaluation.baselines import Comparison
-from selftaught.evaluation.judgement import Judgement
-from selftaught.evaluation.verdict import Figures, Verdict
+from selftaught.evaluation.baselines import Baselines
+from selftaught.evaluation.evaluation import Evaluation
+from selftaught.evaluation.summary import Figures, Summary
 from selftaught.features.store import FeatureStore
 from selftaught.tasks.answer import Answer
-from selftaught.tasks.lesson import Effort, Fitted, Lesson, Material
 from selftaught.tasks.predictor import Predictor
+from selftaught.tasks.training_data import Effort, FeatureData, Fitted, TrainingData
 
 BATCH_SIZES = 12, 48  # the fewest and the most images that the page offers at once
 
 
-class Trial(NamedTuple):
+class Predictions(NamedTuple):
     predictor: Predictor
     answers: Sequence[Answer]
     truth: LabeledSet  # whose classes start with those that the predictor was taught
 
 
-class Doubt(NamedTuple):
+class LabelIssue(NamedTuple):
     place: int  # among the training and then the test images
     guesses: Sequence[str]  # the likelier classes
     reason: str = "the other labels contradict it"
     heat: Floats | None = None  # a map that shows why, as `Predictor.heat` gives it
 
 
-def worst_first(amounts: Floats, guesses: Sequence[Sequence[str]]) -> list[Doubt]:
+def worst_first(amounts: Floats, guesses: Sequence[Sequence[str]]) -> list[LabelIssue]:
     """Those above 0."""
     places = np.argsort(-amounts, kind="stable")[: np.sum(amounts > 0)].tolist()
-    return [Doubt(place, guesses[place]) for place in places]
+    return [LabelIssue(place, guesses[place]) for place in places]
 
 
 class Task(ABC):
@@ -50,25 +50,25 @@ class Task(ABC):
         """With the features that it needs beyond the usual ones. No label may matter here."""
         return store
 
-    def lesson(self, material: Material, train: LabeledSet) -> Lesson:
-        return Lesson(material, train, material.store)
+    def data(self, feature_data: FeatureData, train: LabeledSet) -> TrainingData:
+        return TrainingData(feature_data, train, feature_data.store)
 
     @abstractmethod
-    def lacking(self, train: LabeledSet, params: Params) -> str:
+    def missing_labels(self, train: LabeledSet, params: Params) -> str:
         """The labels without which there can be no model, if any. It ends "A model ..."."""
 
     @abstractmethod
-    def fit(self, lesson: Lesson, effort: Effort) -> Fitted: ...
+    def fit(self, data: TrainingData, effort: Effort) -> Fitted: ...
 
     # Judging
 
     @abstractmethod
-    def judge(self, trial: Trial) -> Judgement: ...
+    def evaluate(self, trial: Predictions) -> Evaluation: ...
 
     @abstractmethod
     def compare(
-        self, lesson: Lesson, test: LabeledSet, untrained: FeatureStore, headline: str
-    ) -> Comparison:
+        self, data: TrainingData, test: LabeledSet, untrained: FeatureStore, headline: str
+    ) -> Baselines:
         """What simpler models make of the lesson."""
 
     def promises(self, predictor: Predictor, params: Params) -> dict[str, float]:
@@ -76,7 +76,7 @@ class Task(ABC):
         return {}
 
     @abstractmethod
-    def verdict(self, figures: Figures) -> Verdict: ...
+    def summary(self, figures: Figures) -> Summary: ...
 
     @abstractmethod
     def purpose(self, predictor: Predictor) -> str:
@@ -85,12 +85,14 @@ class Task(ABC):
     # Helping to label
 
     @abstractmethod
-    def leads(self, lesson: Lesson, features: Floats, *, alone: bool = False) -> Floats | None:
+    def margins(
+        self, data: TrainingData, features: Floats, *, alone: bool = False
+    ) -> Floats | None:
         """For each row and class, how far it is past being the answer: a first opinion, quick
         enough for a whole pile. `alone` keeps unlabeled images out of it."""
 
     @abstractmethod
-    def doubts(self, lesson: Lesson, test: LabeledSet) -> list[Doubt]:
+    def label_issues(self, data: TrainingData, test: LabeledSet) -> list[LabelIssue]:
         """The labels that the others contradict, the worst first."""
 
     def is_unfinished(self, labeled: LabeledSet) -> Array:
@@ -127,4 +129,6 @@ class Task(ABC):
 
 def needs(what: str, train: LabeledSet) -> str:
     names = train.classes.tolist()
-    return f"needs {what}, and there are {f'only those of {listing(names)}' if names else 'none'}"
+    return (
+        f"needs {what}, and there are {f'only those of {short_list(names)}' if names else 'none'}"
+    )

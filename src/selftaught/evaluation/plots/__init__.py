@@ -1,1 +1,1 @@
-"""The pictures in plots/."""
+"""The pictures that the stages draw. Matplotlib imports slowly, so only these use it."""

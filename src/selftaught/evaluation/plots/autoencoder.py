@@ -6,18 +6,18 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from selftaught.autoencoder.objective import decode, encode
-from selftaught.autoencoder.weights import Weights
-from selftaught.compute.blocks import Rows
 from selftaught.core.arrays import Array, Floats
+from selftaught.core.blocks import Rows
 from selftaught.core.storage import atomic_path
 from selftaught.dataset.sets import Pool
+from selftaught.evaluation.plots.backbone_units import plot_token_reconstruction, plot_units
 from selftaught.evaluation.plots.figures import figure, mosaic, show_mosaic
-from selftaught.evaluation.plots.units import plot_token_reconstruction, plot_units
-from selftaught.features.inputs import Inputs
+from selftaught.features.autoencoder_inputs import AutoencoderInputs
 from selftaught.features.patches import keep_pattern
 from selftaught.features.store import FeatureStore
-from selftaught.features.tokens import Tokens
+from selftaught.features.token_source import TokenSource
+from selftaught.method.autoencoder import decode, encode
+from selftaught.method.autoencoder_weights import Weights
 
 MAX_FILTERS = 1024
 PICTURE_WIDTH = 900
@@ -26,7 +26,7 @@ PICTURE_WIDTH = 900
 def plot_autoencoder(
     folder: Path,
     weights: Weights,
-    inputs: Inputs,
+    inputs: AutoencoderInputs,
     store: FeatureStore,
     pool: Pool,
     classifier: Floats | None,
@@ -34,7 +34,7 @@ def plot_autoencoder(
 ) -> None:
     """`classifier` has a row of weights for each class, if the model has one."""
     filters, reconstructions = folder / "filters.png", folder / "reconstructions.png"
-    if isinstance(inputs.source, Tokens):
+    if isinstance(inputs.source, TokenSource):
         rows = Rows(pool.training_side).sample(5000, seed=0).read()
         plot_units(filters, inputs.source, store, rows, classifier, classes)
         plot_token_reconstruction(reconstructions, weights, inputs)
@@ -50,7 +50,7 @@ def as_greys(W: Floats) -> Floats:
     return greys
 
 
-def plot_filters(path: Path, weights: Weights, inputs: Inputs) -> None:
+def plot_filters(path: Path, weights: Weights, inputs: AutoencoderInputs) -> None:
     """Each row of W1, as the weights that the unit gives to pixels. Grey is zero."""
     W, _ = inputs.preprocessing.fold(weights.W1[:MAX_FILTERS], weights.b1[:MAX_FILTERS])
     shape = inputs.samples.array.shape[1:]
@@ -70,7 +70,7 @@ def plot_filters(path: Path, weights: Weights, inputs: Inputs) -> None:
         picture.save(partial, "PNG")
 
 
-def plot_reconstructions(path: Path, weights: Weights, inputs: Inputs) -> None:
+def plot_reconstructions(path: Path, weights: Weights, inputs: AutoencoderInputs) -> None:
     X = inputs.rows.sample(12, seed=0).read()
     X_hat = decode(weights, encode(weights, X), inputs.need_linear_decoder)
     both: Floats = inputs.preprocessing.invert(np.vstack([X, X_hat]))

@@ -8,8 +8,9 @@ from matplotlib import rcParams
 from matplotlib.ticker import NullLocator
 
 from selftaught.core.arrays import Array, Bytes, Floats, Integers
-from selftaught.evaluation.efficiency import Point
-from selftaught.evaluation.judgement import Judgement
+from selftaught.evaluation.evaluation import Evaluation
+from selftaught.evaluation.label_efficiency import CurvePoint
+from selftaught.evaluation.metrics import precision_coverage_curve, promised_precisions
 from selftaught.evaluation.plots.figures import (
     MAX_CLASSES_SHOWN,
     figure,
@@ -17,8 +18,7 @@ from selftaught.evaluation.plots.figures import (
     show_mosaic,
     thumbnails,
 )
-from selftaught.evaluation.scores import promised_precisions, surest_first
-from selftaught.pixels.packing import resized
+from selftaught.io.images.packing import resized
 
 MISTAKE_ROWS, MISTAKE_COLUMNS = 3, 7
 CAPTION = 20  # letters that fit below a picture
@@ -43,7 +43,7 @@ def plot_confusion(path: Path, counts: Integers, classes: Array, title: str) -> 
 
 
 def plot_sorting(path: Path, confidence: Floats, is_right: Array, groups: Array) -> None:
-    shares, precisions, lowest = surest_first(confidence, is_right)
+    shares, precisions, lowest = precision_coverage_curve(confidence, is_right)
     step = 1 + len(shares) // 500
     with figure(path, 5, 3) as axes:
         axes.plot(100 * shares[::-step], 100 * precisions[::-step])
@@ -69,8 +69,8 @@ def plot_sorting(path: Path, confidence: Floats, is_right: Array, groups: Array)
         axes.legend(loc="lower left")
 
 
-def plot_mistakes(path: Path, judgement: Judgement, images: Bytes) -> None:
-    mistakes = judgement.worst(MISTAKE_ROWS * MISTAKE_COLUMNS)
+def plot_mistakes(path: Path, evaluation: Evaluation, images: Bytes) -> None:
+    mistakes = evaluation.worst(MISTAKE_ROWS * MISTAKE_COLUMNS)
     rows = max(1, -(-len(mistakes) // MISTAKE_COLUMNS))
     shown = thumbnails(images[[mistake.row for mistake in mistakes]])
     with figure(path, 9, 1.9 * rows) as axes:
@@ -118,7 +118,10 @@ def plot_nothing(path: Path, reason: str) -> None:
 
 
 def plot_label_efficiency(
-    path: Path, curves: Mapping[str, Sequence[Point]], with_spreading: float | None, measure: str
+    path: Path,
+    curves: Mapping[str, Sequence[CurvePoint]],
+    with_spreading: float | None,
+    measure: str,
 ) -> None:
     with figure(path, 5.8, 3.5) as axes:
         for name, points in curves.items():

@@ -16,7 +16,7 @@ from PIL import Image
 
 from selftaught.core.arrays import Array, Floats, pixel_values
 from selftaught.core.storage import atomic_path
-from selftaught.pixels.packing import as_squares
+from selftaught.io.images.packing import as_squares
 
 # Class names are any text. These fill the gaps in Matplotlib's own font, where installed.
 WIDE_FONTS = ("Noto Sans CJK JP", "WenQuanYi Zen Hei", "Arial Unicode MS", "Microsoft YaHei")

@@ -7,7 +7,7 @@ import numpy as np
 from selftaught.core.arrays import Bytes, Integers
 from selftaught.dataset.sets import LabeledSet
 from selftaught.evaluation.plots.figures import MAX_CLASSES_SHOWN, figure, shortened, show_mosaic
-from selftaught.pixels.packing import as_squares, unpack
+from selftaught.io.images.packing import as_squares, unpack
 
 COLUMNS = 10
 

@@ -1,1 +1,1 @@
-"""How many things of each class an image shows, and where. docs/counting.md has the recipe."""
+"""Counting objects, from a click on each in a few images."""

@@ -11,21 +11,31 @@ from typing import NamedTuple
 
 import numpy as np
 
-from selftaught.compute.blocks import LOCAL, Rows
-from selftaught.config import paths
-from selftaught.core.arrays import Array, Floats, Integers, sigmoid
-from selftaught.core.errors import listing
+from selftaught.core import paths
+from selftaught.core.arrays import Array, Floats, Integers, sigmoid, unit_length
+from selftaught.core.blocks import LOCAL, Rows
+from selftaught.core.errors import short_list
 from selftaught.core.limits import MAX_DETAIL
-from selftaught.evaluation.places import matches, middles, reach_of, size_of
-from selftaught.features.embedding import unit_length
-from selftaught.features.local import Local
-from selftaught.heads.finder import Usual
-from selftaught.pixels.packing import CELL
-from selftaught.tasks.counting.maps import FINE, Inputs, hills, map_of, peaks
-from selftaught.tasks.counting.predictor import WIDEST_HILL, Counter, packed, things_among
-from selftaught.tasks.counting.sizing import crowded, detail_for_things
-from selftaught.tasks.lesson import Effort, Fitted, Lesson
-from selftaught.tasks.tally import fully_marked, mark_counts, marks_by_image
+from selftaught.evaluation.detection import matches, middles, reach_of, size_of
+from selftaught.features.patch_grid import PatchGrid
+from selftaught.io.images.packing import CELL
+from selftaught.tasks.classification.localiser import PatchStatistics
+from selftaught.tasks.counting.heat_maps import (
+    FINE,
+    PatchRegressors,
+    assemble_heat_map,
+    peaks,
+    target_heat_map,
+)
+from selftaught.tasks.counting.object_size import crowded, detail_for_objects
+from selftaught.tasks.counting.predictor import (
+    WIDEST_HILL,
+    CountPredictor,
+    objects_from_peaks,
+    packed,
+)
+from selftaught.tasks.detection_tally import fully_marked, mark_counts, marks_by_image
+from selftaught.tasks.training_data import Effort, Fitted, TrainingData
 
 EXAMPLES, AXES, LIKENESS_WEIGHT = 256, 128, 0.5
 SAMPLED = 24  # images that give the examples
@@ -41,16 +51,16 @@ SLOPES = np.geomspace(2, 8, 9)  # of the log-odds, against a peak's height over 
 NO_PEAKS: Floats = np.empty((0, 3))
 
 
-class Marked(NamedTuple):
+class AnnotatedImage(NamedTuple):
     """An image. Lengths are in its patches."""
 
-    local: Callable[[], Local]
+    local: Callable[[], PatchGrid]
     shape: tuple[int, int]
     marks: list[Floats]  # for each class
     thing: int
 
 
-class Taught(NamedTuple):
+class ClassFit(NamedTuple):
     """A class."""
 
     W: Floats
@@ -59,15 +69,15 @@ class Taught(NamedTuple):
     fit: float  # how well they match the marks
 
 
-def fit_counter(lesson: Lesson, effort: Effort) -> Fitted:
-    train, is_known = lesson.train, fully_marked(lesson.train)
+def fit_counter(data: TrainingData, effort: Effort) -> Fitted:
+    train, is_known = data.train, fully_marked(data.train)
     counts = mark_counts(train) * is_known
-    order = _in_turns(counts, is_known.sum(axis=1) > 0, lesson.params.seed)
+    order = _in_turns(counts, is_known.sum(axis=1) > 0, data.params.seed)
     if effort is Effort.QUICK:
-        (first,) = _marked(lesson, order[:1])
+        (first,) = _marked(data, order[:1])
         order = order[: max(len(train.classes), QUICK_PLACES // prod(first.shape))]
-    images = _marked(lesson, order)
-    inputs = _inputs(images[:SAMPLED], lesson.material.usual, lesson.params.seed)
+    images = _marked(data, order)
+    inputs = _inputs(images[:SAMPLED], data.feature_data.usual, data.params.seed)
 
     # A class without marks on a finished image is never found.
     W = np.zeros((len(train.classes), len(inputs.scales), FINE**2), np.float32)
@@ -77,7 +87,7 @@ def fit_counter(lesson: Lesson, effort: Effort) -> Fitted:
     for pattern in np.unique(is_known[order].T[has_marks], axis=0):
         labels = np.flatnonzero((pattern == is_known[order].T).all(axis=1) & has_marks).tolist()
         places = np.flatnonzero(pattern).tolist()
-        course = _Course([images[place] for place in places], labels, inputs)
+        course = _SharedRidge([images[place] for place in places], labels, inputs)
         is_new &= pattern & course.has_several_things
         for label, taught in zip(labels, course.taught(), strict=True):
             W[label], widths[label] = taught.W, taught.width
@@ -86,10 +96,10 @@ def fit_counter(lesson: Lesson, effort: Effort) -> Fitted:
 
     means = counts.sum(axis=0) / is_known.sum(axis=0).clip(min=1)
     held = np.flatnonzero(is_new).tolist()
-    things = [things_among(found[place], images[place].shape) for place in held]
+    things = [objects_from_peaks(found[place], images[place].shape) for place in held]
     sizes = [tuple(CELL * side for side in images[place].shape) for place in held]
-    counter = Counter(train.classes, inputs, W, widths, means)
-    notes = _notes(lesson, order, images, has_marks)
+    counter = CountPredictor(train.classes, inputs, W, widths, means)
+    notes = _notes(data, order, images, has_marks)
     return Fitted(counter, order[held], packed(things, sizes), notes)
 
 
@@ -100,22 +110,22 @@ def _in_turns(counts: Integers, is_usable: Array, seed: int) -> Integers:
     return order[np.argsort(np.where(shows, shows.cumsum(0), np.inf).min(axis=1), kind="stable")]
 
 
-def _marked(lesson: Lesson, places: Integers) -> list[Marked]:
-    train, store = lesson.train, lesson.store
+def _marked(data: TrainingData, places: Integers) -> list[AnnotatedImage]:
+    train, store = data.train, data.store
     by_class = [marks_by_image(train, label) for label in range(len(train.classes))]
 
-    def marked(place: int) -> Marked:
-        def local() -> Local:
+    def marked(place: int) -> AnnotatedImage:
+        def local() -> PatchGrid:
             return store.encoder.local(store.images.pixels.array[train.rows[place]])
 
         shape = local().shape
         marks = [own[place] * np.tile(shape[::-1], 2) for own in by_class]
-        return Marked(local, shape, marks, int(lesson.things[place]))
+        return AnnotatedImage(local, shape, marks, int(data.things[place]))
 
     return list(LOCAL.map(marked, places.tolist()))
 
 
-def _inputs(images: Sequence[Marked], usual: Usual, seed: int) -> Inputs:
+def _inputs(images: Sequence[AnnotatedImage], usual: PatchStatistics, seed: int) -> PatchRegressors:
     """The examples are patches under marks, shared out among the classes, and then any."""
     rng, under, others = np.random.default_rng(seed), [], []
     for image in images:
@@ -131,7 +141,7 @@ def _inputs(images: Sequence[Marked], usual: Usual, seed: int) -> Inputs:
     axes = usual.whitening[:, -AXES:]
     axes = axes / np.sqrt(np.linalg.norm(axes, axis=0))  # half whitened
     examples, (zero, one) = unit_length((examples - usual.mean) @ axes), np.arange(2, dtype="f")
-    plain = Inputs(usual.mean, axes, examples, zero, one)
+    plain = PatchRegressors(usual.mean, axes, examples, zero, one)
     X, depth = plain(sample), len(usual.mean)
     offsets, scales = X.mean(axis=0), np.ones(X.shape[1], np.float32)
     for part, weight in (slice(depth), 1), (slice(depth, -1), LIKENESS_WEIGHT):
@@ -141,23 +151,23 @@ def _inputs(images: Sequence[Marked], usual: Usual, seed: int) -> Inputs:
 
 
 @dataclass(frozen=True)
-class _Course:
+class _SharedRidge:
     """The classes that are fully marked on the same images. They share the costly sums."""
 
-    images: Sequence[Marked]
+    images: Sequence[AnnotatedImage]
     labels: Sequence[int]
-    inputs: Inputs
+    inputs: PatchRegressors
 
     @property
     def has_several_things(self) -> bool:
         return len(self._things(with_marks=True)) > 1
 
-    def taught(self) -> list[Taught]:
+    def taught(self) -> list[ClassFit]:
         tried = [(label, width) for label in self.labels for width in _widths(self._marks(label))]
         folds = self._folds()
         whole, *without = self._solutions(tried, folds)
 
-        def looked_at(job: tuple[Marked, Integers]) -> list[tuple[Floats, Floats]]:
+        def looked_at(job: tuple[AnnotatedImage, Integers]) -> list[tuple[Floats, Floats]]:
             (image, fold_of), X = job, self.inputs(job[0].local().vectors)
             pieces = np.array([X @ whole] * 2)
             for fold in np.unique(fold_of):
@@ -165,14 +175,14 @@ class _Course:
             both = np.split(pieces, len(tried), axis=2)
             return [
                 (
-                    peaks(map_of(new, image.shape, width), width, LOWEST),
-                    peaks(map_of(known, image.shape, width), width, LOWEST),
+                    peaks(assemble_heat_map(new, image.shape, width), width, LOWEST),
+                    peaks(assemble_heat_map(known, image.shape, width), width, LOWEST),
                 )
                 for (new, known), (_, width) in zip(both, tried, strict=True)
             ]
 
         found = zip(*LOCAL.map(looked_at, zip(self.images, folds, strict=True)), strict=True)
-        by_class: dict[int, list[Taught]] = {label: [] for label in self.labels}
+        by_class: dict[int, list[ClassFit]] = {label: [] for label in self.labels}
         for (label, width), W, own in zip(tried, np.hsplit(whole, len(tried)), found, strict=True):
             by_class[label].append(self._calibrated(label, width, W, own))
         return [max(each, key=lambda taught: taught.fit) for each in by_class.values()]
@@ -204,7 +214,10 @@ class _Course:
             for image, fold_of in zip(self.images, folds, strict=True):
                 if (is_in := fold_of == fold).any():
                     X = self.inputs(image.local().vectors[is_in])
-                    Y = [hills(middles(image.marks[n]), image.shape, width) for n, width in tried]
+                    Y = [
+                        target_heat_map(middles(image.marks[n]), image.shape, width)
+                        for n, width in tried
+                    ]
                     total[:, :depth] += X.T @ X
                     total[:, depth:] += X.T @ np.hstack(Y)[is_in]
             return total
@@ -219,7 +232,7 @@ class _Course:
 
     def _calibrated(
         self, label: int, width: float, W: Floats, found: Sequence[tuple[Floats, Floats]]
-    ) -> Taught:
+    ) -> ClassFit:
         (new, known), marks = zip(*found, strict=True), self._marks(label)
         total, reach = sum(map(len, marks)), reach_of(marks, sqrt(prod(self.images[0].shape)))
         least = LEAST_THRESHOLD * _cut(known, -(-total // 2))
@@ -236,7 +249,7 @@ class _Course:
         odds = (own * (1, 1, slope / threshold) - (0, 0, slope) for own in new)
         shares = sigmoid(SLOPES[-1] * excess)  # a soft F1, since a few things would tie
         fit = 2 * shares[is_right].sum() / (shares.sum() + total)
-        return Taught(W, width, [own[own[:, 2] > 0] for own in odds], float(fit))
+        return ClassFit(W, width, [own[own[:, 2] > 0] for own in odds], float(fit))
 
 
 def _widths(marks: Sequence[Floats]) -> list[float]:
@@ -270,23 +283,23 @@ def _cut(found: Sequence[Floats], count: int) -> float:
 
 
 def _notes(
-    lesson: Lesson, order: Integers, images: Sequence[Marked], has_marks: Array
+    data: TrainingData, order: Integers, images: Sequence[AnnotatedImage], has_marks: Array
 ) -> list[str]:
-    train, notes = lesson.train, []
+    train, notes = data.train, []
     if unused := [name.decode() for name in train.names[~fully_marked(train).any(axis=1)]]:
         notes.append(
             f"{len(unused):,} labeled images teach nothing, since their marks are missing or not "
-            f"confirmed as complete: {listing(unused, 3)}. Finish them with `selftaught label`."
+            f"confirmed as complete: {short_list(unused, 3)}. Finish them with `selftaught label`."
         )
     if not has_marks.all():
-        names = listing(train.classes[~has_marks].tolist())
+        names = short_list(train.classes[~has_marks].tolist())
         notes.append(f"No finished image has a mark of {names}, so none is ever counted.")
     shapes, detail = np.array([image.shape for image in images]), prod(images[0].shape)
     if sizes := crowded(train.part(order), shapes, detail):
         smallest = min(sizes.values())
         notes.append(
-            f"The things of {listing(sizes)} are only {smallest * detail**0.5:.1f} patches apart "
+            f"The things of {short_list(sizes)} are only {smallest * detail**0.5:.1f} patches apart "
             f"or across, so many will merge. Set detail to "
-            f"{detail_for_things(smallest, MAX_DETAIL)} in {paths.PARAMS}."
+            f"{detail_for_objects(smallest, MAX_DETAIL)} in {paths.PARAMS}."
         )
     return notes

@@ -6,12 +6,12 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 
 from selftaught.evaluation.plots.figures import figure, shortened
-from selftaught.tasks.tally import Tally
+from selftaught.tasks.detection_tally import DetectionTally
 
 MOST_CLASSES = 10
 
 
-def plot_counts(path: Path, tally: Tally, title: str, as_errors: bool = False) -> None:
+def plot_counts(path: Path, tally: DetectionTally, title: str, as_errors: bool = False) -> None:
     """A dot for each image and class, which lies on the line if its count is right."""
     shown = tally.said - as_errors * tally.true
     with figure(path, 4, 3 if as_errors else 4) as axes:

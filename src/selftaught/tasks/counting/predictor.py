@@ -6,14 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from selftaught.backbone.tensors import joined
 from selftaught.core.arrays import Array, Floats, sigmoid
 from selftaught.core.errors import UserError
-from selftaught.core.parts import named
-from selftaught.features.local import Local
+from selftaught.core.model_parts import part_names
+from selftaught.core.onnx_tensor import joined
+from selftaught.features.patch_grid import PatchGrid
 from selftaught.tasks.answer import Answer, Found, Size
-from selftaught.tasks.counting.maps import FINE, Inputs, map_of, map_twin, peaks, peaks_twin
-from selftaught.tasks.predictor import Output, Predictor, Seen, SeenTwin
+from selftaught.tasks.counting.heat_maps import (
+    FINE,
+    PatchRegressors,
+    assemble_heat_map,
+    assemble_heat_map_onnx,
+    peaks,
+    peaks_onnx,
+)
+from selftaught.tasks.predictor import EncodedImages, EncodedTensors, OnnxOutput, Predictor
 
 WIDEST_HILL = 3.0  # its σ, in patches
 FEW = 10  # things, among which one more or less is a toss-up
@@ -53,16 +60,16 @@ class CountAnswer(Answer):
 
 
 @dataclass(frozen=True)
-class Counter(Predictor):
+class CountPredictor(Predictor):
     classes: Array
-    inputs: Inputs
+    inputs: PatchRegressors
     W: Floats  # (classes, inputs, FINE²): from a patch to its piece of a map of log-odds
     widths: Floats  # of each class's hills
     means: Floats  # of the training images' counts: what it must beat
     kind, is_multilabel, spare_folders = "counter", True, ()
 
     @property
-    def reads_places(self) -> bool:
+    def needs_patches(self) -> bool:
         return True
 
     def columns(self, details: bool) -> tuple[str, ...]:
@@ -73,18 +80,23 @@ class Counter(Predictor):
             "This model counts, so it has nothing to sort by. Use `selftaught predict`."
         )
 
-    def answers(self, seen: Seen) -> list[Answer]:
+    def answers(self, seen: EncodedImages) -> list[Answer]:
         images = zip(seen.places(), seen.sizes, strict=True)
         return [self._answer(local, size) for (local, _), size in images]
 
-    def _answer(self, local: Local, size: Size) -> Answer:
+    def _answer(self, local: PatchGrid, size: Size) -> Answer:
         pieces, widths = self.inputs(local.vectors) @ self.W, self.widths.tolist()
-        maps = np.array([map_of(p, local.shape, w) for p, w in zip(pieces, widths, strict=True)])
+        maps = np.array(
+            [assemble_heat_map(p, local.shape, w) for p, w in zip(pieces, widths, strict=True)]
+        )
         found = [peaks(heights, width, 0) for heights, width in zip(maps, widths, strict=True)]
-        things, probabilities = things_among(found, local.shape), sigmoid(maps.max(axis=(1, 2)))
+        things, probabilities = (
+            objects_from_peaks(found, local.shape),
+            sigmoid(maps.max(axis=(1, 2))),
+        )
         return replace(self._of_things(things, size), probabilities=probabilities, maps=maps)
 
-    def worded(self, probabilities: Floats) -> list[Answer]:
+    def answers_from(self, probabilities: Floats) -> list[Answer]:
         """From what `packed` gives."""
         return [self._of_things(own[own[:, 0] >= 0], own[-1, :1:-1]) for own in probabilities]
 
@@ -106,34 +118,41 @@ class Counter(Predictor):
 
     def arrays(self) -> dict[str, Array]:
         own = self.inputs._asdict() | {"W": self.W, "widths": self.widths, "means": self.means}
-        return {f"counter_{name}": array for name, array in own.items()} | named(head=self.kind)
+        return {f"counter_{name}": array for name, array in own.items()} | part_names(
+            head=self.kind
+        )
 
-    def twin(self, seen: SeenTwin) -> dict[str, Output]:
+    def to_onnx(self, seen: EncodedTensors) -> dict[str, OnnxOutput]:
         X, (_, rows, columns, _), count = (
-            self.inputs.twin(seen.places.vectors),
+            self.inputs.to_onnx(seen.places.vectors),
             seen.places,
             len(self.W),
         )
         widths = self.widths.tolist()
-        each = [map_twin(X @ W, rows, width) for W, width in zip(self.W, widths, strict=True)]
-        maps, is_thing = joined(each, 1), joined(list(map(peaks_twin, each, widths)), 1)
+        each = [
+            assemble_heat_map_onnx(X @ W, rows, width)
+            for W, width in zip(self.W, widths, strict=True)
+        ]
+        maps, is_thing = joined(each, 1), joined(list(map(peaks_onnx, each, widths)), 1)
         cells = is_thing("NonZero").transpose()
         confidence, at = maps("GatherND", cells)("Sigmoid").reshape(-1, 1), cells.floats()
         x, y = ((at.part(n, n + 1) + 0.5) / FINE / side for n, side in ((3, columns), (2, rows)))
         counts = is_thing.floats().reduce("Sum", 2, 3).reshape(1, -1).integers()
         return {
-            "counts": Output(counts, (1, count), np.int64),
-            "things": Output(joined([at.part(1, 2), confidence, x, y], 1), ("things", 4)),
-            "probabilities": Output(maps.reduce("Max", 2, 3).reshape(1, -1)("Sigmoid"), (1, count)),
-            "maps": Output(maps, (1, count, "rows", "columns")),
+            "counts": OnnxOutput(counts, (1, count), np.int64),
+            "things": OnnxOutput(joined([at.part(1, 2), confidence, x, y], 1), ("things", 4)),
+            "probabilities": OnnxOutput(
+                maps.reduce("Max", 2, 3).reshape(1, -1)("Sigmoid"), (1, count)
+            ),
+            "maps": OnnxOutput(maps, (1, count, "rows", "columns")),
         }
 
-    def from_twin(self, outputs: Mapping[str, Array], size: Size) -> Answer:
+    def from_onnx(self, outputs: Mapping[str, Array], size: Size) -> Answer:
         answer = self._of_things(outputs["things"], size)
         return replace(answer, probabilities=outputs["probabilities"][0])
 
 
-def things_among(found: Sequence[Floats], shape: tuple[int, int]) -> Floats:
+def objects_from_peaks(found: Sequence[Floats], shape: tuple[int, int]) -> Floats:
     """From each class's peaks, rows of class, confidence, and x and y from 0 to 1."""
     labels, every = np.repeat(range(len(found)), list(map(len, found))), np.vstack(found)
     return np.column_stack([labels, sigmoid(every[:, 2]), every[:, :2] / shape[::-1]])
@@ -147,9 +166,9 @@ def packed(things: Sequence[Floats], sizes: Sequence[Size]) -> Floats:
     return array
 
 
-def saved(arrays: dict[str, Array]) -> Counter:
-    inputs = Inputs(*(arrays[f"counter_{name}"] for name in Inputs._fields))
+def saved(arrays: dict[str, Array]) -> CountPredictor:
+    inputs = PatchRegressors(*(arrays[f"counter_{name}"] for name in PatchRegressors._fields))
     W, widths, means = (arrays[f"counter_{name}"] for name in ("W", "widths", "means"))
     if not (np.all((widths > 0) & (widths <= WIDEST_HILL)) and len(means) == len(W)):
         raise ValueError("its settings are out of range")
-    return Counter(arrays["classes"].astype(str), inputs, W, widths, means)
+    return CountPredictor(arrays["classes"].astype(str), inputs, W, widths, means)

@@ -4,22 +4,22 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from selftaught.config.params import Params
 from selftaught.core.arrays import Array, Floats
-from selftaught.core.errors import listing
+from selftaught.core.errors import short_list
+from selftaught.core.params import Params
 from selftaught.dataset.sets import LabeledSet
-from selftaught.evaluation.baselines import Comparison
-from selftaught.evaluation.places import size_of
-from selftaught.evaluation.verdict import Figures, Verdict, figure, percent, tested, why_unknown
+from selftaught.evaluation.baselines import Baselines
+from selftaught.evaluation.detection import size_of
+from selftaught.evaluation.summary import Figures, Summary, figure, percent, tested, why_unknown
 from selftaught.features.store import FeatureStore
+from selftaught.tasks.counting.evaluation import BASELINE, HEADLINE, CountEvaluation
 from selftaught.tasks.counting.fitting import contradictions, fit_counter
-from selftaught.tasks.counting.judging import BASELINE, HEADLINE, Counted
-from selftaught.tasks.counting.predictor import Counter
-from selftaught.tasks.counting.sizing import DETAILS, crowded, detail_for_things
-from selftaught.tasks.lesson import Effort, Fitted, Lesson
+from selftaught.tasks.counting.object_size import DETAILS, crowded, detail_for_objects
+from selftaught.tasks.counting.predictor import CountPredictor
+from selftaught.tasks.detection_tally import DetectionTally, fully_marked, mark_counts
 from selftaught.tasks.predictor import Predictor
-from selftaught.tasks.tally import Tally, fully_marked, mark_counts
-from selftaught.tasks.task import Doubt, Task, Trial
+from selftaught.tasks.task import LabelIssue, Predictions, Task
+from selftaught.tasks.training_data import Effort, Fitted, TrainingData
 
 FEW_IMAGES = 4
 MEANINGS = {
@@ -28,36 +28,36 @@ MEANINGS = {
 }
 
 
-class Counting(Task):
+class CountingTask(Task):
     validated = HEADLINE, "f1"
     name = "counting"
 
-    def lacking(self, train: LabeledSet, params: Params) -> str:
+    def missing_labels(self, train: LabeledSet, params: Params) -> str:
         if (mark_counts(train) * fully_marked(train)).any():
             return ""
         return "needs an image on which every thing is marked, and that is confirmed as finished"
 
-    def fit(self, lesson: Lesson, effort: Effort) -> Fitted:
-        return fit_counter(lesson, effort)
+    def fit(self, data: TrainingData, effort: Effort) -> Fitted:
+        return fit_counter(data, effort)
 
-    def judge(self, trial: Trial) -> Counted:
+    def evaluate(self, trial: Predictions) -> CountEvaluation:
         predictor, answers, truth = trial
-        assert isinstance(predictor, Counter)
+        assert isinstance(predictor, CountPredictor)
         places = np.flatnonzero(fully_marked(truth).any(axis=1))
         means = np.pad(predictor.means, (0, len(truth.classes) - len(predictor.means)))
-        return Counted(
-            Tally(truth.part(places), [answers[place] for place in places.tolist()]), means
+        return CountEvaluation(
+            DetectionTally(truth.part(places), [answers[place] for place in places.tolist()]), means
         )
 
     def compare(
-        self, lesson: Lesson, test: LabeledSet, untrained: FeatureStore, headline: str
-    ) -> Comparison:
+        self, data: TrainingData, test: LabeledSet, untrained: FeatureStore, headline: str
+    ) -> Baselines:
         """Its baseline is among its own figures."""
-        return Comparison({}, {})
+        return Baselines({}, {})
 
-    def verdict(self, figures: Figures) -> Verdict:
+    def summary(self, figures: Figures) -> Summary:
         if unknown := why_unknown(figures, HEADLINE):
-            return Verdict(
+            return Summary(
                 figures, HEADLINE, f"{unknown} Only fully marked images count.", is_error=True
             )
         trivial = (
@@ -72,29 +72,29 @@ class Counting(Task):
             figure(figures, "f1"),
             f"{figure(figures, HEADLINE)} on {tested(figures)}",
         ]
-        return Verdict(figures, HEADLINE, "", MEANINGS, lines, remarks, trivial, is_error=True)
+        return Summary(figures, HEADLINE, "", MEANINGS, lines, remarks, trivial, is_error=True)
 
     def purpose(self, predictor: Predictor) -> str:
-        return f"finds and counts these: {listing(predictor.classes.tolist(), 30)}."
+        return f"finds and counts these: {short_list(predictor.classes.tolist(), 30)}."
 
-    def leads(self, lesson: Lesson, features: Floats, *, alone: bool = False) -> None:
+    def margins(self, data: TrainingData, features: Floats, *, alone: bool = False) -> None:
         """A whole image's features do not tell, so the page offers the most varied images."""
 
-    def doubts(self, lesson: Lesson, test: LabeledSet) -> list[Doubt]:
-        fitted = self.fit(lesson, Effort.QUICK)
-        truth = lesson.train.part(fitted.held_out)
-        said = fitted.predictor.predictions(fitted.predictor.worded(fitted.probabilities))
+    def label_issues(self, data: TrainingData, test: LabeledSet) -> list[LabelIssue]:
+        fitted = self.fit(data, Effort.QUICK)
+        truth = data.train.part(fitted.held_out)
+        said = fitted.predictor.predictions(fitted.predictor.answers_from(fitted.probabilities))
         true = mark_counts(truth)
         excess = contradictions(np.maximum(said, true), np.minimum(said, true))
-        doubts = []
+        label_issues = []
         for place in np.argsort(-excess.max(axis=1), kind="stable").tolist():
             if excess[place, label := excess[place].argmax()] > 0:
                 reason = (
                     f"it has {true[place, label]:,} marks of {truth.classes[label]}, and the other "
                     f"images suggest {said[place, label]:,}"
                 )
-                doubts.append(Doubt(int(fitted.held_out[place]), [], reason))
-        return doubts
+                label_issues.append(LabelIssue(int(fitted.held_out[place]), [], reason))
+        return label_issues
 
     def is_unfinished(self, labeled: LabeledSet) -> Array:
         return np.asarray(~fully_marked(labeled).all(axis=1))
@@ -102,11 +102,11 @@ class Counting(Task):
     def initial_detail(self, marks: Callable[[], Mapping[str, list[Floats]]], usual: int) -> int:
         """Enough for the smallest class, as far as the training images' marks tell."""
         smallest = min((size_of(boxes)[0] for boxes in marks().values()), default=np.inf)
-        return max(DETAILS[0], usual) if np.isinf(smallest) else detail_for_things(smallest)
+        return max(DETAILS[0], usual) if np.isinf(smallest) else detail_for_objects(smallest)
 
     def detail(self, training: Callable[[], tuple[LabeledSet, Array]], present: int) -> int:
         sizes = crowded(*training(), present)
-        return detail_for_things(min(sizes.values())) if sizes else present
+        return detail_for_objects(min(sizes.values())) if sizes else present
 
     def batch_size(self, classes: int) -> int:
         """Few, so that the next ones are chosen by what these have taught."""
@@ -120,4 +120,4 @@ class Counting(Task):
         return "Finish more images, until you seldom have to mend their rings.", "label"
 
 
-TASK = Counting()
+TASK = CountingTask()

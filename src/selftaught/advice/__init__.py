@@ -1,1 +1,0 @@
-"""Helping a person to label: what to ask next, which labels to doubt, and where we stand."""

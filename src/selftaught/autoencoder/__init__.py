@@ -1,1 +1,0 @@
-"""The sparse autoencoder. Start with `objective`, which is the mathematics."""

@@ -1,1 +1,0 @@
-"""Numerical tools: blocks on threads or a cluster, L-BFGS, and nearest neighbours."""

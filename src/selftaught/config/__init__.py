@@ -1,1 +1,0 @@
-"""A project's parameters, and the paths of its files."""

@@ -1,0 +1,100 @@
+"""Which images show the same thing: by data/groups.csv, and by a pattern in their paths."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from hashlib import sha256
+from pathlib import Path
+
+import numpy as np
+
+from selftaught.core import paths
+from selftaught.core.arrays import Array
+from selftaught.core.errors import UserError
+from selftaught.dataset.row_matching import refuse
+from selftaught.io.annotations.label_rows import LabelRow, parse_id
+from selftaught.io.class_names import class_name, composed
+from selftaught.io.csv_table import Table, parse_table, plain
+from selftaught.io.images.listing import Listing
+
+NO_GROUP = 0
+
+
+def group_table(path: Path, text: str) -> Table:
+    return parse_table(path, text, ("file", "group"), ("id",))
+
+
+def group_rows(path: Path, text: str) -> list[LabelRow]:
+    """With the group in place of a label, so that they are matched to images as labels are."""
+    cells = group_table(path, text).cells("file", "group", "id")
+    return [
+        LabelRow(line, plain(file), f"group {composed(plain(group))}", "", parse_id(id))
+        for line, (file, group, id) in cells
+        if group
+    ]
+
+
+def named_groups(
+    listing: Listing, matched: Sequence[tuple[LabelRow, int]], pattern: str | None
+) -> Array:
+    """For each entry a hash of its group's name, or NO_GROUP."""
+    groups, names = (
+        np.full(len(listing.labels), NO_GROUP, np.uint64),
+        group_names(listing, matched, pattern),
+    )
+    groups[list(names)] = [_hashed(name) for name in names.values()]
+    return groups
+
+
+def group_names(
+    listing: Listing, matched: Sequence[tuple[LabelRow, int]], pattern: str | None
+) -> dict[int, str]:
+    """By entry. A row overrides the pattern. Names that differ only in spaces or letter case are
+    one group: to split a thing would leak, while to join two costs nothing."""
+    found = {}
+    if pattern:
+        names = listing.names(np.arange(len(listing.labels)), short=True)
+        matches = enumerate(re.search(pattern, composed(name)) for name in names)
+        if not (found := {entry: f"group {m[1]}" for entry, m in matches if m and m[1]}):
+            raise UserError(
+                f"group_by: {pattern} matches no image's path, such as {names[0]}. Correct it, "
+                "or set it to null."
+            )
+    first: dict[int, LabelRow] = {}
+    for row, entry in matched:
+        found[entry] = row.label
+        if _folded(first.setdefault(entry, row).label) != _folded(row.label):
+            refuse(
+                paths.GROUPS,
+                [f"line {first[entry].line} and line {row.line} put {row.file} in two groups"],
+            )
+    # The commonest spelling stands for all, so that a slip moves no group to the other side.
+    counts = Counter(found.values())
+    usual = {_folded(name): name for name in sorted(counts, key=lambda n: (counts[n], n))}
+    spelled = {name: usual[_folded(name)] for name in counts}
+    return {entry: spelled[name] for entry, name in found.items()}
+
+
+def group_key(name: str) -> int:
+    """A hash of a group's name that is the same however it is spelled."""
+    return _hashed(_folded(name))
+
+
+def pattern_keys(pattern: str, path: Path) -> list[int]:
+    """The hashes of every group that `group_by` could find for a picture outside its source.
+
+    The pattern reads a path from the source's folder, which may be any folder above the picture.
+    """
+    parts = path.absolute().parts
+    matches = (re.search(pattern, composed("/".join(parts[n:]))) for n in range(1, len(parts)))
+    names = {f"group {match[1]}" for match in matches if match and match[1]}
+    return [*map(group_key, names), *map(_hashed, names)]  # format 4 has only the second
+
+
+def _folded(name: str) -> str:
+    return " ".join(class_name(name).casefold().split())
+
+
+def _hashed(name: str) -> int:
+    """A group's side follows from this, so projects rely on it never changing."""
+    return int.from_bytes(sha256(name.encode()).digest()[:8], "little")

@@ -1,0 +1,49 @@
+"""From the catalog and the user's tables to the training and test sets."""
+
+from collections.abc import Sequence
+from itertools import chain
+from typing import NamedTuple
+
+from selftaught.core import paths
+from selftaught.core.params import Params
+from selftaught.dataset.catalog import Collection
+from selftaught.dataset.groups import named_groups
+from selftaught.dataset.label_assignment import assign_labels
+from selftaught.dataset.label_ids import LabelIds
+from selftaught.dataset.split import Split, SplitRules
+from selftaught.io.annotations.label_rows import LabelRow
+
+
+class UserRows(NamedTuple):
+    """The rows of the user's tables."""
+
+    labels: Sequence[LabelRow] = ()
+    groups: Sequence[LabelRow] = ()
+    marks: Sequence[LabelRow] = ()
+    memory: LabelIds = LabelIds()
+
+    def rows(self) -> list[LabelRow]:
+        return [*self.labels, *self.marks, *self.groups]
+
+
+def split_images(collection: Collection, given: UserRows, params: Params) -> Split:
+    rules = SplitRules(
+        params.labeled_classes,
+        params.unlabeled_classes,
+        params.split_method,
+        params.test_fraction,
+        params.labels_per_class,
+        params.seed,
+    )
+    tables = {paths.LABELS: given.labels, paths.GROUPS: given.groups, paths.MARKS: given.marks}
+    results = [collection.resolver.match(rows, given.memory, path) for path, rows in tables.items()]
+    (rows, grouped, marks), notes = zip(*results, strict=True)
+    catalog, ids = collection.catalog, collection.ids
+    labels = assign_labels(catalog, ids, rows, marks, params.several_labels)
+    split = Split(catalog, ids, labels, named_groups(catalog, grouped, params.group_by), rules)
+    split.grouped = grouped
+    split.notes += chain(*notes)
+    split.note_moves(
+        {entry: collection.resolver.stated_id(row, given.memory) for row, entry in rows}
+    )
+    return split

@@ -1,1 +1,0 @@
-"""Labels from other tools, and back. Each format is a small function to or from `statements`."""

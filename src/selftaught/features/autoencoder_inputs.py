@@ -1,0 +1,97 @@
+"""What the autoencoder learns from: a source's samples, and their preprocessing.
+
+From unlabeled images to the autoencoder's inputs.
+
+What the autoencoder is asked to do with its inputs.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from selftaught.core.arrays import Array, Floats
+from selftaught.core.blocks import Rows
+from selftaught.core.params import Params
+from selftaught.features.backbone.dinov2 import quantized
+from selftaught.features.backbone.network import Backbone
+from selftaught.features.backbone.token_grid import MARGIN
+from selftaught.features.backbone.weights import load_weights
+from selftaught.features.pixel_sources import PatchSource, WholeImageSource
+from selftaught.features.sources import FeatureSource
+from selftaught.features.token_source import TokenSource
+from selftaught.method.autoencoder import Objective
+from selftaught.method.autoencoder_training import TrainingSettings
+from selftaught.method.preprocessing import Preprocessing, fit_preprocessing
+
+
+@dataclass(frozen=True)
+class AutoencoderInputs:
+    source: FeatureSource
+    samples: Rows
+    preprocessing: Preprocessing = field(default_factory=Preprocessing)
+
+    @property
+    def rows(self) -> Rows:
+        return self.samples.through(partial(_compose, self.preprocessing, self.source.flatten))
+
+    @property
+    def need_linear_decoder(self) -> bool:
+        """A sigmoid cannot reach values outside [0, 1]."""
+        return not self.source.is_whole or self.preprocessing.mean is not None
+
+    def arrays(self) -> dict[str, Array]:
+        """Without the source, and without whole images, which are stored once elsewhere."""
+        pieces = {} if self.source.is_whole else {"samples": self.samples.read()}
+        return self.preprocessing.arrays() | pieces
+
+    @classmethod
+    def from_arrays(
+        cls, arrays: dict[str, Array], source: FeatureSource, images: Rows
+    ) -> "AutoencoderInputs":
+        samples = images if source.is_whole else Rows(arrays["samples"])
+        return cls(source, samples, Preprocessing.from_arrays(arrays))
+
+
+def _compose(
+    preprocessing: Preprocessing, flatten: Callable[[Array], Floats], samples: Array
+) -> Floats:
+    return preprocessing(flatten(samples))
+
+
+def new_source(params: Params, cache: Path | None) -> FeatureSource:
+    if not params.backbone:
+        return PatchSource(params.patch_size) if params.patch_size else WholeImageSource()
+    arrays = quantized(load_weights(params.backbone)) | {"margin": np.array(MARGIN)}
+    if params.several_labels and params.detail:  # halfway, a token best tells small shapes apart
+        arrays["first_tap"] = np.array(0.5)
+    return TokenSource.of(Backbone(arrays, cache))
+
+
+def fit_inputs(
+    images: Rows, tiles: Rows, params: Params, cache: Path | None = None
+) -> AutoencoderInputs:
+    """`tiles` are the same images, with each large one cut up at its own scale."""
+    source = new_source(params, cache)
+    inputs = AutoencoderInputs(*source.draw(images, tiles, params.patch_count, params.seed))
+    preprocessing = fit_preprocessing(
+        inputs.rows, params.preprocessing, params.retained_variance, params.whitening_epsilon
+    )
+    return replace(inputs, preprocessing=preprocessing)
+
+
+def training_settings(
+    params: Params, linear_decoder: bool, objective: type[Objective] = Objective
+) -> TrainingSettings:
+    """How to train the autoencoder. Each constant of the objective is the parameter of its name."""
+    values = dict(params, linear_decoder=linear_decoder)
+    return TrainingSettings(
+        objective(**{field.name: values[field.name] for field in fields(objective)}),
+        hidden_size=params.hidden_size,
+        warmup_steps=params.warmup_steps,
+        max_iter=params.max_iter,
+        tolerance=params.tolerance,
+        seed=params.seed,
+    )

@@ -1,0 +1,115 @@
+"""The vision transformer as an ONNX graph, built from arrays alone."""
+
+import ctypes
+import os
+import weakref
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+
+from selftaught.core.arrays import Array, Floats
+from selftaught.core.onnx_graph import FUSED, Graph, Value, session_for
+
+Network = Callable[[Floats, Floats], list[Floats]]
+
+
+def compiled(
+    arrays: Mapping[str, Array], taps: Sequence[int], provider: str = "", cores: int = 1
+) -> Network:
+    """`Transformer.taps` as a function of one image's patches and their positions. Its results do
+    not depend on the `cores` that share the work."""
+    graph, width = Graph(), len(arrays["norm_gain"])
+    names = Transformer(graph, arrays, is_fused=not provider).taps("patches", "positions", taps)
+    widths = {"patches": arrays["patch_W"][..., 0].size, "positions": width}
+    inputs = {name: (np.float32, (1, "tokens", each)) for name, each in widths.items()}
+    model = graph.saved(inputs, dict.fromkeys(names, inputs["positions"]))
+    session = session_for(model, provider or "CPU", cores)
+
+    def network(*given: Floats) -> list[Floats]:
+        return list(session.run(None, dict(zip(inputs, given, strict=True))))
+
+    weakref.finalize(network, _spare_if_inherited, session, os.getpid())
+    return network
+
+
+def _spare_if_inherited(session: object, maker: int) -> None:
+    """A forked child that freed it would wait for ever for its parent's threads."""
+    if os.getpid() != maker:
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(session))
+
+
+class Transformer:
+    """Fused operators are faster, and only ONNX Runtime has them."""
+
+    def __init__(self, graph: Graph, arrays: Mapping[str, Array], is_fused: bool) -> None:
+        self.node, self.arrays, self.is_fused = graph, arrays, is_fused
+        self.ones = graph.constant(np.ones_like(arrays["norm_gain"]))
+        # Without a bias, ONNX Runtime 1.16 to 1.18 abort.
+        self.zeros = graph.constant(np.zeros_like(arrays["norm_gain"]))
+
+    def taps(self, patches: str, positions: Value, taps: Sequence[int]) -> list[str]:
+        """From (images, tokens, pixels), the tokens after each of these blocks (from 1), normalised
+        without gain or bias."""
+        # Even this first product stays out of NumPy, whose rounding depends on the BLAS kernel.
+        kernel = self.arrays["patch_W"].reshape(-1, len(self.arrays["norm_gain"]))
+        x, outputs = self.node("Add", self.node("MatMul", patches, kernel), positions), {}
+        for block in range(max(taps)):
+            x = outputs[block + 1] = self.block(x, block)
+        normalised = [self.norm(outputs[tap]) for tap in taps]
+        if "basis" not in self.arrays:
+            return normalised
+        return [self.node("MatMul", x, self.arrays["basis"]) for x in normalised]
+
+    def block(self, x: str, block: int) -> str:
+        attended = self.attention(*self.split(self.linear(self.norm(x), "qkv", block), 3))
+        x = self.node("Add", x, self.linear(attended, "mix", block))
+
+        hidden = self.linear(self.norm(x), "up", block)
+        if self.arrays["up_W"].shape[2] == self.arrays["down_W"].shape[1]:
+            hidden = self.gelu(hidden)
+        else:
+            gate, value = self.split(hidden, 2)
+            hidden = self.node("Mul", self.node("Mul", gate, self.node("Sigmoid", gate)), value)
+        return self.node("Add", x, self.linear(hidden, "down", block))
+
+    def attention(self, q: str, k: str, v: str) -> str:
+        node, heads = self.node, int(self.arrays["heads"])
+        if self.is_fused:
+            return node("MultiHeadAttention", q, k, v, domain=FUSED, num_heads=heads)
+        depth = len(self.arrays["norm_gain"]) // heads
+        q, k, v = (
+            node("Transpose", node("Reshape", x, [0, 0, heads, depth]), perm=order)
+            for x, order in ((q, (0, 2, 1, 3)), (k, (0, 2, 3, 1)), (v, (0, 2, 1, 3)))
+        )
+        weights = node("Softmax", node("MatMul", node("Mul", q, depth**-0.5), k), axis=3)
+        attended = node("Transpose", node("MatMul", weights, v), perm=(0, 2, 1, 3))
+        return node("Reshape", attended, [0, 0, heads * depth])
+
+    def gelu(self, x: str) -> str:
+        node = self.node
+        if self.is_fused:
+            return node("Gelu", x, domain=FUSED)
+        return node(
+            "Mul", node("Mul", x, node("Add", node("Erf", node("Div", x, 2**0.5)), 1.0)), 0.5
+        )
+
+    def linear(self, x: str, layer: str, block: int) -> str:
+        node, (W, b) = self.node, (self.arrays[f"{layer}_{part}"][block] for part in "Wb")
+        if f"{layer}_scale" not in self.arrays:
+            return node("Add", node("MatMul", x, W), b)
+        scale = self.arrays[f"{layer}_scale"][block]
+        if block == 0:  # on a plain background, its rounding would grow into spots that look odd
+            return node("Add", node("MatMul", x, W * scale), b)
+        if layer != "down":
+            return node("DynamicQuantizeMatMul", x, W, scale, "", b, domain=FUSED)
+        # int8 has one range for the whole input, which a few large tokens would take up here.
+        spans = node("Add", node("Sub", node("ReduceMax", x, [2]), node("ReduceMin", x, [2])), 1e-6)
+        product = node("DynamicQuantizeMatMul", node("Div", x, spans), W, scale, domain=FUSED)
+        return node("Add", node("Mul", product, spans), b)
+
+    def norm(self, x: str) -> str:
+        epsilon = float(self.arrays["epsilon"])
+        return self.node("LayerNormalization", x, self.ones, self.zeros, epsilon=epsilon)
+
+    def split(self, x: str, count: int) -> list[str]:
+        return self.node.several(count, "Split", x, axis=2, num_outputs=count)

@@ -1,0 +1,56 @@
+"""From the autoencoder's weights to features."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from selftaught.core.arrays import Integers
+from selftaught.core.blocks import LOCAL, Rows, Workers
+from selftaught.core.params import Params
+from selftaught.dataset.sets import Pool
+from selftaught.features.autoencoder_inputs import AutoencoderInputs
+from selftaught.features.embedding import SAMPLE_SIZE
+from selftaught.features.encoder import Encoder
+from selftaught.features.invariance import COPIES, augmented
+from selftaught.features.store import FeatureStore, StoredImages
+from selftaught.method.autoencoder_weights import Weights
+
+
+def fit_features(
+    images: StoredImages,
+    pool: Pool,
+    inputs: AutoencoderInputs,
+    weights: Weights,
+    params: Params,
+    workers: Workers = LOCAL,
+) -> FeatureStore:
+    """A store with the finished encoder, holding whatever features were needed to fit it."""
+    W, b = inputs.preprocessing.fold(weights.W1, weights.b1)
+    bare = Encoder(inputs.source, W, b, params.pool_grid, params.deskew)
+    encoder = replace(bare, with_pixels=params.representation == "concatenate")
+    if inputs.source.is_whole and not (params.landmarks or params.invariance):
+        return FeatureStore(encoder, images)
+
+    rows = Rows(pool.training_side).sample(SAMPLE_SIZE, params.seed).read()
+    pooled = bare.features(images.pixels[rows], workers)
+    changes = pooled[:0]
+    if params.invariance:
+        some = Rows(np.arange(len(rows))).sample(COPIES, params.seed).read()
+        copies = images.pixels[rows[some]].through(partial(augmented, seed=params.seed))
+        changes = bare.features(copies, workers) - pooled[some]
+    embedding = inputs.source.embedder(pooled, changes, len(b), params.landmarks, params.seed)
+    encoder = replace(encoder, embedding=embedding)
+    features = encoder.from_pooled(pooled, images.pixels[rows])
+    return FeatureStore(encoder, images, images.ids[rows], features)
+
+
+def untrained_weights(inputs: AutoencoderInputs, hidden: int, params: Params) -> Weights:
+    """The exercise's random start: the baseline that shows what training earns."""
+    return Weights.random(inputs.rows[:1].read().size, hidden, params.seed)
+
+
+def rows_to_store(pool: Pool, params: Params) -> Integers:
+    """Those that the classifier and its test are likely to ask for, whatever the labels."""
+    rows = pool.graph(params.seed) if params.spread_labels else pool.likely(params.seed)
+    return np.concatenate([rows, pool.tested(params.seed)])

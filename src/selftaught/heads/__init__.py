@@ -1,1 +1,0 @@
-"""From features to answers. `head` says what every classifier must offer."""

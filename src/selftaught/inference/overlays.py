@@ -1,0 +1,74 @@
+"""Maps as pictures."""
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from selftaught.core.arrays import Bytes, Floats
+from selftaught.tasks.answer import Answer
+
+# Heat runs from 0 to 1, and is a half at the limit.
+STOPS = 0.25, 0.4, 0.5, 0.75, 1
+COLOURS = np.array(
+    [
+        [40, 90, 220, 0],
+        [40, 150, 230, 70],
+        [255, 220, 0, 110],
+        [235, 40, 20, 140],
+        [170, 0, 120, 160],
+    ]
+)
+RINGS = "white", "cyan", "lime", "yellow", "magenta"
+LARGEST_SIDE, NARROWEST, LEGEND = 1024, 320, 38
+
+
+def overlay(heat: Floats, size: tuple[int, int]) -> Image.Image:
+    """To lay over a picture of this width and height. A white line follows the limit."""
+    small = Image.fromarray(heat.astype(np.float32))
+    smooth = np.asarray(small.resize(size, Image.Resampling.BICUBIC))
+    colours, is_past = _coloured(smooth), smooth >= 0.5
+    for axis in (0, 1):
+        colours[np.diff(is_past, axis=axis, append=is_past.take([-1], axis))] = 255
+    return Image.fromarray(colours)
+
+
+def draw_answer(answer: Answer, pixels: Bytes, size: tuple[int, ...]) -> Image.Image:
+    """The picture under its map, with the answer and the scale. `size` is what x and y refer to."""
+    heat, limit = answer.heat_map()
+    scale = np.clip(max(size), NARROWEST, LARGEST_SIDE) / max(size)
+    height, width = (max(1, round(scale * side)) for side in size)
+    picture = as_picture(pixels).convert("RGBA").resize((width, height))
+    sheet = Image.new("RGB", (max(width, NARROWEST), height + LEGEND), "white")
+    sheet.paste(Image.alpha_composite(picture, overlay(heat, picture.size)))
+
+    pen = ImageDraw.Draw(sheet)
+    pen.font = ImageFont.load_default(12)
+    ringed, colours = answer.rings, dict[str, str]()
+    radius = np.clip(0.25 * (width * height / max(1, len(ringed))) ** 0.5, 3, 14)
+    for label, _, x, y in ringed:
+        if x is not None and y is not None:
+            middle, is_first = ((x + 0.5) * scale, (y + 0.5) * scale), label not in colours
+            colour = colours.setdefault(label, RINGS[len(colours) % len(RINGS)])
+            pen.circle(middle, radius + 1, outline="black")
+            pen.circle(middle, radius, outline=colour, width=2)
+            if is_first:  # the colour names the rest
+                corner = min(x * scale + 16, width - 7 * len(label)), min(y * scale, height - 14)
+                pen.text(corner, label, colour, stroke_width=2, stroke_fill="black")
+    if limit:
+        bar = Image.fromarray(_coloured(np.tile(np.linspace(0, 1, 160), (12, 1))))
+        sheet.paste(
+            bar, (8, height + 4), bar.getchannel("A").point(lambda alpha: min(255, 2 * alpha))
+        )
+        pen.rectangle((8, height + 4, 168, height + 16), outline="grey")
+        pen.line((88, height + 2, 88, height + 18), "black", 2)
+        pen.text((88, height + 20), limit, "black", anchor="mt")
+    pen.text((180 if limit else 8, height + 4), answer.caption, "black")
+    return sheet
+
+
+def as_picture(pixels: Bytes) -> Image.Image:
+    return Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
+
+
+def _coloured(heat: Floats) -> Bytes:
+    channels = [np.interp(heat, STOPS, channel) for channel in COLOURS.T]
+    return np.stack(channels, axis=-1).astype(np.uint8)

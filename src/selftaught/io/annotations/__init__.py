@@ -1,0 +1,1 @@
+"""Labels in the formats of other tools, and the rows of our own tables."""

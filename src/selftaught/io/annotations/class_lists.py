@@ -1,0 +1,75 @@
+"""Labels that are not yet one class's name: lists in a cell, and the branches of a taxonomy."""
+
+from collections import Counter
+from collections.abc import Collection
+from pathlib import Path
+
+from selftaught.core.errors import UserError, itemised
+from selftaught.io.annotations.statements import BRANCH, Document, ImportOptions, Statement
+
+CHOOSE = (
+    "Give --several-labels if an image may have several classes, or --no-several-labels if each "
+    "has one."
+)
+
+
+def branch_names(labels: set[str], classes: Collection[str]) -> dict[str, str]:
+    """A branch is called by its last word, unless another class ends in it too."""
+    whole = {label: label.replace(BRANCH, " - ") for label in labels}
+    last = {label: label.rpartition(BRANCH)[2] for label in labels}
+    longer = {name for name in classes if " - " in name} - {*whole.values()}
+    uses = Counter([*last.values(), *(name.rpartition(" - ")[2] for name in longer)])
+    return {
+        label: whole[label] if uses[last[label]] > 1 or whole[label] in classes else last[label]
+        for label in labels
+        if BRANCH in label
+    }
+
+
+def with_lists_split(
+    path: Path, document: Document, options: ImportOptions, classes: Collection[str]
+) -> list[Statement]:
+    separator = _separator({statement.label for statement in document.lists})
+    files = {statement.file for statement in document.lists}
+    has_row_a_class = len(files) < len(document.lists) and separator != "|"
+    if not separator or has_row_a_class or options.several_labels is False:
+        return document.statements
+    lists = dict.fromkeys(
+        s for s in document.lists if separator in s.label and s.label not in classes
+    )
+    if not lists:
+        return document.statements
+    if options.several_labels is None:
+        shown = [f"{statement.where}: {statement.label}" for statement in lists]
+        raise UserError(
+            itemised(f"{path}: these could be lists of classes, or single names.", shown, 5)
+            + f"\n{CHOOSE}"
+        )
+    print(f"{path}: a cell such as {next(iter(lists)).label!r} is read as a list of classes.")
+    return [
+        statement._replace(label=part)
+        for statement in document.statements
+        for part in (
+            filter(str.strip, statement.label.split(separator))
+            if statement in lists
+            else [statement.label]
+        )
+    ]
+
+
+def _separator(labels: set[str]) -> str | None:
+    """Of the lists among these labels, if there seem to be any."""
+    for sign in "|;,":
+        if any(sign in label.strip(sign) for label in labels):
+            return sign
+    # A space may be part of a name, as in `polar bear`. In lists, words stand alone and recombine.
+    cells = [label.split() for label in labels]
+    words, lists = (
+        {word for cell in cells for word in cell},
+        [cell for cell in cells if len(cell) > 1],
+    )
+    stand_alone = any(set(cell) <= labels for cell in lists)
+    recombine = len({frozenset(cell) for cell in lists}) < len(lists) or (
+        len(labels) > len(words) and len(set(map(len, cells))) > 1
+    )
+    return " " if stand_alone or recombine else None

@@ -1,0 +1,81 @@
+"""COCO's JSON. It has only boxes, so a label is a box of the whole picture, and a click one of
+no size."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from selftaught.core.progress import reported
+from selftaught.io.annotations.boxes import around
+from selftaught.io.annotations.label_rows import NONE
+from selftaught.io.annotations.statements import SHARES, Document, ExportedImage, Statement, listed
+from selftaught.io.class_names import natural_order
+
+
+def read(content: Mapping[str, Any]) -> Document:
+    names = {category["id"]: str(category["name"]) for category in content["categories"]}
+    found: dict[object, list[Any]] = {image["id"]: [] for image in content["images"]}
+    for annotation in content["annotations"]:
+        found[annotation["image_id"]].append(annotation)
+
+    info = content["info"] if isinstance(content.get("info"), dict) else {}
+    is_ours = "several_labels" in info
+    document = Document(has_several=bool(info.get("several_labels")), has_boxes=True)
+    for image in reported("images", content["images"], len(found), 1):
+        base = Statement(f"image {image['id']}", image["file_name"], NONE).with_details(image)
+        size = float(image.get("width") or 0), float(image.get("height") or 0)
+        for annotation in found[image["id"]]:
+            statement = base._replace(label=names[annotation["category_id"]])
+            box, outline = annotation.get("bbox"), annotation.get("segmentation")
+            if not box and outline and isinstance(outline, list):
+                points = [value for polygon in outline for value in polygon]
+                box = around(points[::2], points[1::2])
+            if box and (tuple(map(float, box)) != (0, 0, *size) or annotation.get("is_mark")):
+                x, y, width, height = map(float, box)
+                frame = size if all(size) else None
+                if frame and outline and info.get("contributor") == "Label Studio":
+                    # It stretches outlines, but not boxes, over a turned photograph's stored size.
+                    x, y, width, height = (float(v) / size[i % 2] for i, v in enumerate(box))
+                    frame = SHARES
+                statement = statement._replace(box=(x, y, width, height), frame=frame)
+            document.statements.append(statement)
+        document.statements += [base if is_ours else listed(base)] * (not found[image["id"]])
+    return document
+
+
+def write(images: Sequence[ExportedImage], several: bool, are_guesses: bool) -> str:
+    names = sorted(
+        {name for image in images for name in (*image.labels, *image.unknown)}, key=natural_order
+    )
+    numbers = {name: number for number, name in enumerate(names, 1)}
+    pictures, annotations = [], list[dict[str, Any]]()
+    for number, image in enumerate(images, 1):
+        height, width = image.size
+        about = {"id": number, "file_name": image.file, "width": width, "height": height}
+        pictures.append(about | image.details())
+        whole = 0, 0, width, height
+        unmarked = [(name, whole) for name in image.labels if name not in dict(image.marks)]
+        for name, box in (*unmarked, *image.marks):
+            annotations.append(
+                {
+                    "id": len(annotations) + 1,
+                    "image_id": number,
+                    "category_id": numbers[name],
+                    "bbox": box,
+                    "area": box[2] * box[3],
+                    "segmentation": [],  # with an outline, CVAT would make it a polygon
+                    "iscrowd": 0,
+                }
+                | ({"is_mark": True} if box == whole and (name, box) in image.marks else {})
+            )
+    content = {
+        "info": {
+            "description": "A model's guesses" if are_guesses else "Labels",
+            "several_labels": several,
+        },
+        "licenses": [],
+        "categories": [{"id": number, "name": name} for name, number in numbers.items()],
+        "images": pictures,
+        "annotations": annotations,
+    }
+    return json.dumps(content, indent=1) + "\n"

@@ -1,0 +1,143 @@
+"""The formats that are only read: CVAT's XML, Pascal VOC, LabelMe and FiftyOne."""
+
+from collections.abc import Iterator, Mapping
+from math import cos, dist, radians, sin
+from pathlib import Path
+from typing import Any
+from xml.etree.ElementTree import Element
+
+import numpy as np
+from defusedxml import ElementTree
+
+from selftaught.core.errors import UserError
+from selftaught.core.limits import MAX_PICTURE_PIXELS
+from selftaught.io.annotations.boxes import around, around_ellipse, centred
+from selftaught.io.annotations.image_finder import ImageFinder
+from selftaught.io.annotations.label_rows import NONE, Box, side_named
+from selftaught.io.annotations.statements import SHARES, Statement, UnknownFormat, listed
+from selftaught.io.csv_table import check_size
+from selftaught.io.images.array_pairing import TEST_WORDS, TRAINING_WORDS
+
+
+def xml(path: Path, find: ImageFinder) -> list[Statement]:
+    check_size(path)
+    root: Element | None = ElementTree.parse(path).getroot()
+    if root is None or root.tag not in ("annotations", "annotation"):
+        raise UnknownFormat
+    return list(_cvat(root) if root.tag == "annotations" else _voc(path, root, find))
+
+
+def _cvat(root: Element) -> Iterator[Statement]:
+    """CVAT for images 1.1."""
+    if root.find("track") is not None:
+        raise UserError("it holds a video's tracks. Export it as CVAT for images")
+    own_subset = root.findtext("meta/task/subset") or root.findtext("meta/job/subset") or ""
+    for image in root.iter("image"):
+        subset = image.get("subset", own_subset).lower()
+        side = side_named(subset, "") if subset in TEST_WORDS | TRAINING_WORDS else ""
+        frame = float(image.attrib["width"]), float(image.attrib["height"])
+        base = Statement(
+            f"image {image.get('id')}", image.attrib["name"], "", frame=frame, set=side
+        )
+        shapes = [shape for shape in image if "label" in shape.attrib]
+        for shape in shapes:
+            yield from (
+                base._replace(label=shape.attrib["label"], box=box) for box in _cvat_boxes(shape)
+            )
+        yield from [listed(base)] * (not shapes)
+
+
+def _cvat_boxes(shape: Element) -> list[Box | None]:
+    def numbers(*names: str) -> list[float]:
+        return [float(shape.attrib[name]) for name in names]
+
+    degrees = float(shape.get("rotation", 0))  # around its middle
+    if shape.tag == "box":
+        x, y, width, height = around(numbers("xtl", "xbr"), numbers("ytl", "ybr"))
+        along, across = abs(cos(radians(degrees))), abs(sin(radians(degrees)))
+        wide, high = width * along + height * across, width * across + height * along
+        return [centred(x + width / 2, y + height / 2, wide, high)]
+    if shape.tag == "ellipse":
+        x, y, across, down = numbers("cx", "cy", "rx", "ry")
+        return [around_ellipse(x, y, across, down, degrees)]
+    if shape.tag == "mask":
+        x, y, width, height = numbers("left", "top", "width", "height")
+        runs = list(map(int, shape.get("rle", f"0,{width * height:.0f}").split(",")))
+        if sum(runs) > MAX_PICTURE_PIXELS:
+            raise ValueError("a mask is too large")
+        is_marked = np.repeat(np.arange(len(runs)) % 2 == 1, runs).reshape(-1, int(width))
+        ys, xs = (np.flatnonzero(is_marked.any(axis=axis)) for axis in (1, 0))
+        if not len(ys):
+            return [None]
+        return [around((x + xs[0], x + xs[-1] + 1), (y + ys[0], y + ys[-1] + 1))]
+    # A skeleton's points are its children's.
+    shown = (part for part in shape.iter() if part is shape or part.get("outside") != "1")
+    pairs = [pair for part in shown for pair in part.get("points", "").split(";") if pair.strip()]
+    points = [tuple(map(float, pair.split(","))) for pair in pairs]
+    if not points:
+        return [None]
+    if shape.tag == "points":
+        return [(x, y, 0, 0) for x, y in points]
+    return [around(*zip(*points, strict=True))]
+
+
+def _named_after(path: Path, inside: str | None, size: list[Any], find: ImageFinder) -> Statement:
+    """People rename a picture and its file of labels, and not the name that is inside."""
+    name = find.picture_of(path.absolute(), path.stem)
+    if inside and len(find(name)) != 1 and (find(inside) or not find(name)):
+        name = inside
+    width, height = (float(side or 0) for side in size)
+    return Statement(path.name, name, "", frame=(width, height) if width and height else None)
+
+
+def _voc(path: Path, root: Element, find: ImageFinder) -> Iterator[Statement]:
+    """The first LabelMe's XML differs only in its outlines."""
+    size = [root.findtext(f"size/{name}") for name in ("width", "height")]
+    base = _named_after(path, root.findtext("filename"), size, find)
+    for thing in root.findall("object"):
+        xs, ys = (
+            [
+                float(number.text or "")
+                for place in (f"bndbox/{axis}min", f"bndbox/{axis}max", f"polygon/pt/{axis}")
+                for number in thing.findall(place)
+            ]
+            for axis in "xy"
+        )
+        box = around(xs, ys) if xs or ys else None
+        yield base._replace(label=thing.findtext("name", "").strip(), box=box)
+    yield from [listed(base)] * (root.find("object") is None)
+
+
+def labelme(path: Path, content: Mapping[str, Any], find: ImageFinder) -> Iterator[Statement]:
+    size = [content.get("imageWidth"), content.get("imageHeight")]
+    base = _named_after(path, content.get("imagePath"), size, find)
+    found: list[tuple[str, Box | None]] = [
+        (flag, None) for flag, is_set in (content.get("flags") or {}).items() if is_set
+    ]
+    for shape in content["shapes"]:
+        kind, points = shape.get("shape_type"), shape["points"]
+        boxes = [around(*zip(*points, strict=True))]
+        if kind == "circle":  # its middle, and a point on its rim
+            (x, y), radius = points[0], dist(*points)
+            boxes = [around_ellipse(x, y, radius, radius)]
+        elif kind == "points":
+            boxes = [(x, y, 0, 0) for x, y in points]
+        found += [(str(shape["label"]), box) for box in boxes]
+    found = [(label, box) for label, box in found if label not in ("__ignore__", "_background_")]
+    yield from [base._replace(label=label, box=box) for label, box in found] or [listed(base)]
+
+
+def fiftyone(content: Mapping[str, Any]) -> Iterator[Statement]:
+    """Its classification and detection data sets. A label may be a place in `classes`."""
+    classes = content.get("classes")
+    for name, found in content["labels"].items():
+        base = Statement(name, name, NONE, frame=SHARES)
+        for item in found if isinstance(found, list) else [found] * (found is not None):
+            label, box = (
+                (item["label"], item.get("bounding_box"))
+                if isinstance(item, dict)
+                else (item, None)
+            )
+            label = classes[label] if classes and isinstance(label, int) else str(label)
+            yield base._replace(label=label, box=box and tuple(box))
+        yield from [base] * (found == [])

@@ -1,0 +1,170 @@
+"""Label Studio's annotations. Its coordinates are percentages of the picture."""
+
+import json
+from base64 import b64decode
+from collections.abc import Iterator, Mapping, Sequence
+from io import BytesIO, StringIO
+from math import cos, radians, sin
+from typing import Any
+from urllib.parse import quote
+
+import numpy as np
+
+from selftaught.core.arrays import Array
+from selftaught.core.limits import MAX_PICTURE_PIXELS
+from selftaught.core.progress import reported
+from selftaught.io.annotations.boxes import around, around_ellipse, around_pieces
+from selftaught.io.annotations.image_finder import PICTURE_NAME
+from selftaught.io.annotations.label_rows import NONE, Box
+from selftaught.io.annotations.statements import BRANCH, Document, ExportedImage, Statement
+from selftaught.io.images.picture_files import read_picture
+
+PERCENT = 100.0, 100.0
+PLACES = {"x", "points", "vertices", "rle", "imageDataURL"}  # a region has one of these
+
+Value = Mapping[str, Any]  # one result, as the JSON and the cells of the CSV both have it
+Annotation = tuple[Statement, Sequence[Value]]  # one person's work on one image
+
+
+def read(tasks: Sequence[Mapping[str, Any]], field: str | None) -> Document:
+    """Annotations only: a prediction is no label."""
+    annotations, has_several = list[Annotation](), False
+    for number, task in enumerate(tasks, 1):
+        data, where = task["data"], f"task {task.get('id', number)}"
+        texts = [value for value in data.values() if isinstance(value, str)]
+        ours = (task.get("meta") or {}).get("selftaught", {})
+        name = (data.get(field) if field else ours.get("file") or data.get("image")) or max(
+            texts, key=lambda text: bool(PICTURE_NAME.search(text))
+        )
+        details = {"set": data.get("split"), "group": data.get("group")}
+        base = Statement(where, name, "").with_details(
+            details | {key: value for key, value in ours.items() if value}
+        )
+        has_several |= bool(ours.get("several_labels"))
+        done = [each for each in task.get("annotations") or () if not each.get("was_cancelled")]
+        for each in [each for each in done if each.get("ground_truth")] or done:
+            opinion = str(each.get("id") or len(annotations))
+            annotations.append((base._replace(opinion=opinion), _values(each["result"])))
+    document = document_of(annotations)
+    document.has_several |= has_several
+    return document
+
+
+def _values(results: Sequence[Value]) -> list[Value]:
+    """The results that share a region's id are about that region."""
+    values = [{**result, **result.get("value", {})} for result in results]
+    regions = {value["id"]: value for value in values if value.get("id") and PLACES & {*value}}
+    return [
+        {k: v for k, v in regions.get(value.get("id"), {}).items() if not k.endswith("labels")}
+        | value
+        if not PLACES & {*value}
+        else value
+        for value in values
+    ]
+
+
+def document_of(annotations: Sequence[Annotation]) -> Document:
+    """A choice on a region, such as its severity, is a class only if nothing else is."""
+    has_classes = any(_classes(value, False) for _, values in annotations for value in values)
+    document = Document()
+    for base, values in reported("annotations", annotations, len(annotations), 1):
+        said = [
+            base._replace(label=label, box=box, frame=box and PERCENT)
+            for value in values
+            for box in _boxes(value)
+            for label in _classes(value, not has_classes) or [""] * bool(box)
+        ]
+        named = {s.box for s in said if s.label}
+        document.has_several |= len({s.label for s in said} - {""}) > 1
+        document.statements += [s for s in dict.fromkeys(said) if s.label or s.box not in named]
+        document.statements += [base._replace(label=NONE)] * (not values)
+    return document
+
+
+def _classes(value: Value, with_choices_on_regions: bool) -> list[str]:
+    labels = [label for key in value if key.endswith("labels") for label in value[key]]
+    if with_choices_on_regions or not PLACES & {*value}:
+        labels += [*value.get("choices", ()), *map(BRANCH.join, value.get("taxonomy", ()))]
+    return labels
+
+
+def _boxes(value: Value) -> Sequence[Box | None]:
+    if "rle" in value or "imageDataURL" in value:
+        painted = _painted(value)
+        scale = np.tile(np.divide(PERCENT, painted.shape[::-1]), 2)
+        pieces = np.reshape(around_pieces(painted > painted.max() / 2), (-1, 4))
+        boxes: list[Box | None] = [tuple(box) for box in (pieces * scale).tolist()]
+        return boxes or [None]
+    if points := value.get("points") or [(v["x"], v["y"]) for v in value.get("vertices", ())]:
+        return [around(*zip(*points, strict=True))]
+    if "x" not in value:
+        return [None]
+    # Shapes turn in pixels: an ellipse around its middle, and a box around its first corner.
+    x, y, degrees = value["x"], value["y"], value.get("rotation") or 0
+    aspect = (value.get("original_width") or 1) / (value.get("original_height") or 1)
+    if "height" not in value:  # a point's width is only that of its dot
+        radii = value.get("radiusX", 0), value.get("radiusY", 0)
+        return [around_ellipse(x, y, *radii, degrees, aspect)]
+    c, s = cos(radians(degrees)), sin(radians(degrees))
+    sides = [(a * value["width"] * aspect, b * value["height"]) for a in (0, 1) for b in (0, 1)]
+    xs = [x + (a * c - b * s) / aspect for a, b in sides]
+    return [around(xs, [y + a * s + b * c for a, b in sides])]
+
+
+def _painted(value: Value) -> Array:
+    """How strongly a brush has covered each pixel."""
+    if "rle" not in value:
+        png = BytesIO(b64decode(value["imageDataURL"].partition(",")[2]))
+        grey = read_picture(png).values.max(axis=2).astype(int)
+        return np.asarray(abs(grey - np.median(grey[[0, 0, -1, -1], [0, -1, 0, -1]])))
+    bits = StringIO("".join(f"{byte:08b}" for byte in value["rle"]))
+
+    def take(count: int) -> int:
+        return int(bits.read(count), 2)
+
+    # RGBA bytes. A run gives its length in one of four sizes, and then one value, or all of them.
+    count, word, sizes = take(32), take(5) + 1, [take(4) + 1 for _ in range(4)]
+    if count > 4 * MAX_PICTURE_PIXELS:
+        raise ValueError("a brush region is too large")
+    values, done = np.zeros(count, np.uint8), 0
+    while done < count:
+        repeats, length = take(1), take(sizes[take(2)]) + 1
+        values[done : done + length] = [take(word) for _ in range(1 if repeats else length)]
+        done += length
+    return values.reshape(value["original_height"], value["original_width"], 4)[..., 3]
+
+
+def write(images: Sequence[ExportedImage], several: bool, are_guesses: bool) -> str:
+    def results(image: ExportedImage) -> Iterator[dict[str, Any]]:
+        height, width = image.size
+        if image.labels:
+            yield {
+                "type": "choices",
+                "from_name": "choice",
+                "to_name": "image",
+                "value": {"choices": image.labels},
+            }
+        for label, (x, y, across, down) in image.marks:
+            kind, name = (
+                ("rectanglelabels", "box") if across or down else ("keypointlabels", "point")
+            )
+            extent = {"width": 100 * across / width, "height": 100 * down / height, "rotation": 0}
+            value = {"x": 100 * x / width, "y": 100 * y / height, kind: [label]}
+            value |= extent if across or down else {"width": 1}
+            sizes = {"original_width": width, "original_height": height}
+            yield {"type": kind, "from_name": name, "to_name": "image", "value": value, **sizes}
+
+    tasks = [
+        {
+            "data": {
+                "image": "/data/local-files/?d="
+                + quote(image.served_as or image.file, errors="surrogateescape")
+            },
+            "meta": {
+                "selftaught": {"file": image.file, **image.details(), "several_labels": several}
+            },
+            "predictions" if are_guesses else "annotations": [{"result": list(results(image))}],
+        }
+        for image in images
+    ]
+    return json.dumps(tasks, indent=1) + "\n"

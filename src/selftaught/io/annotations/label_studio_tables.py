@@ -1,0 +1,118 @@
+"""Label Studio's CSV and JSON-MIN: a row for each annotation, and a column for each control.
+
+They leave out what a column is. A single choice looks like any other data of the task."""
+
+import json
+import re
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from selftaught.core.errors import UserError
+from selftaught.io.annotations import label_studio
+from selftaught.io.annotations.columns import (
+    BOOKKEEPING,
+    COUNTERS,
+    LABEL_HEADINGS,
+    MEASURES,
+    Columns,
+    label_columns,
+    titled,
+)
+from selftaught.io.annotations.statements import Document, Statement
+from selftaught.io.csv_shape import heading
+
+RESULT = re.compile(r'(?!.*"bbox":)[\[{].*?"(original_width|\w*labels|choices|taxonomy)":')
+NESTED = '["', "[{", '{"', "[]"  # how a cell of JSON starts
+
+
+def is_export(columns: Columns) -> bool:
+    """Other tables number their boxes in a column `annotation_id`."""
+    return bool(titled(columns, "annotationid") and titled(columns, "leadtime", "annotator"))
+
+
+def result_columns(columns: Columns) -> list[str]:
+    is_sure = is_export(columns)
+    return [
+        title
+        for title, cells in columns.items()
+        if heading(title) not in BOOKKEEPING
+        and any(RESULT.match(cell) or (is_sure and cell.startswith('[{"x"')) for cell in cells)
+    ]
+
+
+def read(
+    path: Path, bases: Sequence[Statement], columns: Columns, taken: Collection[str | None]
+) -> Document:
+    numbers = columns[own] if (own := titled(columns, "annotationid")) else [""] * len(bases)
+    results = result_columns(columns)
+    parts = [_values(columns[title]) for title in results]
+    others = {
+        title: cells
+        for title, cells in columns.items()
+        if title not in (*taken, *results)
+        and heading(title) not in ("id", *COUNTERS, *MEASURES, *BOOKKEEPING)
+        and any(cells)
+        # What a task has before anyone has seen it is no annotation.
+        and not (own and any(cell and not n for cell, n in zip(cells, numbers, strict=True)))
+    }
+
+    def joined() -> list[list[label_studio.Value]]:
+        return [[value for part in parts for value in part[i]] for i in range(len(bases))]
+
+    parts += [_values(columns[title]) for title in _choice_columns(path, others, joined())]
+    rows = joined()
+    document = label_studio.document_of(
+        [
+            (base._replace(opinion=number), row)
+            for base, row, number in zip(bases, rows, numbers, strict=True)
+            if row or number  # a task that nobody has seen has a row too
+        ]
+    )
+    document.statements += (base for base in bases if base.set or base.group)
+    return document
+
+
+def _values(cells: Sequence[str]) -> list[list[label_studio.Value]]:
+    """Of each cell of a column. A choice on a region loses its place if it is a single one."""
+    parsed: list[object] = [json.loads(cell) if cell.startswith(NESTED) else [] for cell in cells]
+    found: list[list[label_studio.Value]] = [
+        [value for value in (each if isinstance(each, list) else [each]) if isinstance(value, dict)]
+        for each in parsed
+    ]
+    if any("choices" in v and label_studio.PLACES & {*v} for row in found for v in row):
+        return found
+    return [
+        row if cell.startswith(NESTED) or not cell else [{"choices": [cell]}]
+        for cell, row in zip(cells, found, strict=True)
+    ]
+
+
+def _choice_columns(
+    path: Path, others: Columns, rows: Sequence[Sequence[label_studio.Value]]
+) -> list[str]:
+    drawn = {
+        label
+        for row in rows
+        for value in row
+        for key in value
+        if key.endswith("labels")
+        for label in value[key]
+    }
+    has_classes = drawn or any({"choices", "taxonomy"} & {*value} for row in rows for value in row)
+    on_regions = [t for t, cells in others.items() if any(c.startswith(NESTED) for c in cells)]
+    plain = {title: cells for title, cells in others.items() if title not in on_regions}
+
+    def stands_alone(title: str) -> bool:
+        return any(cell and not row for cell, row in zip(plain[title], rows, strict=True))
+
+    if not has_classes and (plain or not on_regions):
+        return label_columns(path, plain, set(), may_lack=True)[0]
+    named = titled(plain, *LABEL_HEADINGS)
+    if named and (not drawn or stands_alone(named) or drawn & {*plain[named]}):
+        return [named]
+    for title in [t for t in plain if t == named or stands_alone(t)] if has_classes else on_regions:
+        raise UserError(
+            f"{path}: the column {title} could hold labels, or something else. Import Label "
+            "Studio's JSON, which is clear. Or remove the column if it holds no classes."
+        )
+    return []

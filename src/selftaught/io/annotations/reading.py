@@ -1,0 +1,68 @@
+"""Telling which format a file or folder of labels has, and reading it."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+
+from selftaught.core.progress import reported
+from selftaught.io.annotations import coco, label_studio
+from selftaught.io.annotations import cvat_voc_labelme as annotators
+from selftaught.io.annotations.companion_files import NAME_LIST
+from selftaught.io.annotations.folders import read_folder
+from selftaught.io.annotations.image_finder import ImageFinder
+from selftaught.io.annotations.statements import (
+    Document,
+    ImportOptions,
+    Statement,
+    UnknownFormat,
+    understanding,
+)
+from selftaught.io.annotations.tabular import read_csv, read_records
+from selftaught.io.csv_table import read_text
+from selftaught.io.images.listing import Listing
+from selftaught.io.images.source import PICTURES
+
+JSON_STARTS = '{"', "[{", "{\n", "[\n"
+
+
+def read_document(path: Path, images: Listing, options: ImportOptions) -> Document:
+    find, suffix = ImageFinder(images, path), path.suffix.lower()
+    # Many a table is called labels.txt.
+    if path.is_dir() or (NAME_LIST.fullmatch(path.name) and path.name.lower() != "labels.txt"):
+        path.stat()  # which fails if it is not there
+        return _boxes(read_folder(path, find))
+    with understanding(path):
+        if suffix == ".xml":
+            return _boxes(annotators.xml(path, find))
+        if suffix in (".xlsx", ".xls", ".ods", ".zip", ".parquet", *PICTURES):
+            raise UnknownFormat
+        text = read_text(path)
+        if suffix in (".json", ".jsonl", ".ndjson") or text.lstrip().startswith(JSON_STARTS):
+            return _json(path, text, find, options)
+        return read_csv(path, text, find, options)
+
+
+def _json(path: Path, text: str, find: ImageFinder, options: ImportOptions) -> Document:
+    if path.suffix.lower() in (".jsonl", ".ndjson"):
+        lines = [line for line in text.split("\n") if line.strip()]
+        content = list(map(json.loads, reported("lines", lines, len(lines), 1)))
+    else:
+        content = json.loads(text)
+    if isinstance(content, dict) and "images" in content:
+        return coco.read(content)
+    if isinstance(content, dict) and "shapes" in content:
+        return _boxes(annotators.labelme(path, content, find))
+    if isinstance(content, dict) and isinstance(content.get("labels"), dict):
+        return _boxes(annotators.fiftyone(content))
+    if not (
+        isinstance(content, list) and content and all(isinstance(row, dict) for row in content)
+    ):
+        raise UnknownFormat
+    if isinstance(content[0].get("data"), dict):
+        return label_studio.read(content, options.file_column)
+    return read_records(path, content, find, options)
+
+
+def _boxes(statements: Iterable[Statement]) -> Document:
+    """In these formats, several classes on one image are no contradiction."""
+    return Document(list(statements), has_boxes=True)

@@ -1,0 +1,151 @@
+"""What a table's rows say besides their file and label: the set, the group, a box."""
+
+import json
+import re
+from collections.abc import Callable, Collection, Sequence
+from pathlib import Path
+
+from selftaught.core.errors import UserError
+from selftaught.core.progress import reported
+from selftaught.io.annotations.boxes import around, centred
+from selftaught.io.annotations.columns import SET_HEADINGS, Columns, titled
+from selftaught.io.annotations.label_rows import Box, is_yes, listed_names, side_named
+from selftaught.io.annotations.statements import SHARES, Statement
+from selftaught.io.class_names import MISSING
+from selftaught.io.csv_shape import heading
+from selftaught.io.csv_table import plain
+from selftaught.io.images.array_pairing import TEST_WORDS, TRAINING_WORDS
+
+GROUP_HEADINGS = "group", "groupid", "patientid"
+BOX_FORMS: dict[str, Callable[[float, float, float, float], Box]] = {
+    "xyxy": lambda left, top, right, bottom: around((left, right), (top, bottom)),
+    "xywh": lambda x, y, width, height: (x, y, width, height),
+    "cxcywh": centred,
+}
+BOX_HEADINGS = {
+    "xyxy": ("xmin ymin xmax ymax", "x1 y1 x2 y2", "x0 y0 x1 y1", "left top right bottom"),
+    "xywh": (
+        *("x y w h", "x y width height", "xmin ymin w h", "left top width height"),
+        *("bboxx bboxy bboxw bboxh", "bboxx bboxy bboxwidth bboxheight"),
+    ),
+    "cxcywh": ("cx cy w h", "xcenter ycenter w h", "xcenter ycenter width height"),
+}
+CORNER = 2  # pixels. Nobody marks within so few of the top left, so such numbers are shares
+STRAYS = 0.01  # of a table's marks: so many clicks may really lie there
+ONE_COLUMN = re.compile(rf"(?:(?:b|bounding)?box(?:es)?)?({'|'.join(BOX_FORMS)})?")
+
+
+def is_ours(columns: Columns) -> bool:
+    """Laid out as data/labels.csv is."""
+    return list(map(heading, columns))[:2] == ["file", "label"]
+
+
+def unlabeled_rows(
+    path: Path, places: Sequence[str], names: Sequence[str], columns: Columns, used: Collection[str]
+) -> tuple[list[Statement], set[str | None]]:
+    """A statement for each row, and the columns that they come from."""
+    side, group = _set_column(columns, used), titled(columns, *GROUP_HEADINGS)
+    unknown = titled(columns, "unknown") if is_ours(columns) else None
+    checked = titled(columns, "checked") if titled(columns, "label") else None
+    unknown_list = titled(columns, "unknownclasses")
+    boxes, box_titles = _boxes(path, places, {t: c for t, c in columns.items() if t not in used})
+    frame = SHARES if _are_shares(path, places, boxes) else None
+
+    def cell(title: str | None, row: int) -> str:
+        return "" if title is None else columns[title][row]
+
+    rows = [
+        Statement(
+            place,
+            name,
+            "",
+            boxes[i],
+            frame,
+            set=side_named(cell(side, i), f"{path}: {place}"),
+            group="" if cell(group, i) in MISSING else plain(cell(group, i)),
+            unknown=(*listed_names(cell(unknown, i)), *json.loads(cell(unknown_list, i) or "[]")),
+            checked=is_yes(cell(checked, i)),
+        )
+        for i, (place, name) in enumerate(
+            reported("rows", zip(places, names, strict=True), len(names), 1)
+        )
+    ]
+    return rows, {side, group, unknown, unknown_list, checked, *box_titles}
+
+
+def denials(columns: Columns, count: int) -> list[bool]:
+    """The rows that name a class to say that it is absent: by a confidence of 0, as Open Images
+    does, or by an empty mask, as Kaggle's tables do."""
+    absent = {"confidence": ("0", "0.0"), "encodedpixels": ("", "-1")}
+    found = [(columns[t], cells) for name, cells in absent.items() if (t := titled(columns, name))]
+    return [any(column[row] in cells for column, cells in found) for row in range(count)]
+
+
+def _set_column(columns: Columns, used: Collection[str]) -> str | None:
+    def fits(title: str) -> bool:
+        name, cells = heading(title), set(map(str.lower, columns[title])) - {""}
+        has_sides = bool(cells & TEST_WORDS), bool(cells & TRAINING_WORDS)
+        if name in SET_HEADINGS:  # one called `dataset` may also say where an image is from
+            return name in ("set", "split") or any(has_sides)
+        return name != "label" and all(has_sides) and cells <= TEST_WORDS | TRAINING_WORDS
+
+    fitting = (title for title in columns if title not in used and fits(title))
+    return min(fitting, key=lambda title: heading(title) not in SET_HEADINGS, default=None)
+
+
+def _are_shares(path: Path, places: Sequence[str], boxes: Sequence[Box | None]) -> bool:
+    """Whether the boxes are in shares of the picture, which may overshoot 1 a little."""
+    filled = [(place, box) for place, box in zip(places, boxes, strict=True) if box]
+    in_pixels = [place for place, box in filled if max(box) >= CORNER]
+    in_shares = [p for p, box in filled if max(box) < CORNER and any(value % 1 for value in box)]
+    if in_pixels and len(in_shares) > STRAYS * len(filled):
+        raise UserError(
+            f"{path}: {in_shares[0]} gives its box in shares of the picture, and {in_pixels[0]} in "
+            "pixels. Use one unit."
+        )
+    return bool(in_shares and not in_pixels)
+
+
+def _boxes(
+    path: Path, places: Sequence[str], columns: Columns
+) -> tuple[list[Box | None], list[str]]:
+    """Each row's, and the columns that they come from."""
+    form, titles = _box_columns(columns)
+    if not titles:
+        return [None] * len(places), []
+    rows: list[list[float]] = []
+    given = zip(places, *(columns[title] for title in titles), strict=True)
+    for place, *cells in reported("boxes", given, len(places), 1):
+        if len(cells) == 1:
+            cells = re.findall(r"[^\s,;\[\]()]+", cells[0] * (cells[0] not in MISSING))
+        try:
+            rows.append([float(cell.replace(",", ".") or 0) for cell in cells] * any(cells))
+            if any(cells) and not (len(cells) == 4 and all(cells[:2])):
+                raise ValueError
+        except ValueError:
+            raise UserError(
+                f"{path}: {place} has no numbers of one box in {', '.join(titles)}. Give four, and "
+                "a row to each box."
+            ) from None
+    filled = [row for row in rows if row]
+    # Sizes show by being less than a corner. From 0 to 1, they could also follow a middle.
+    has_sizes = any(c < a or d < b for a, b, c, d in filled) and max(map(max, filled)) >= CORNER
+    if filled and not (form or has_sizes):
+        raise UserError(
+            f"{path}: the numbers in {titles[0]} could be read in several ways. Rename the column: "
+            "xywh for a corner and a size, xyxy for two corners, or cxcywh for a middle and a size."
+        )
+    return [BOX_FORMS[form or "xywh"](*row) if row else None for row in rows], titles
+
+
+def _box_columns(columns: Columns) -> tuple[str | None, list[str]]:
+    """What their numbers are, if the titles say."""
+    for form, choices in BOX_HEADINGS.items():
+        for names in choices:
+            if len(titles := [t for name in names.split() if (t := titled(columns, name))]) == 4:
+                return form, titles
+    for title, cells in columns.items():
+        is_flag = set(cells) <= {"", "0", "1"}  # of a class called box
+        if heading(title) and not is_flag and (match := ONE_COLUMN.fullmatch(heading(title))):
+            return match[1], [title]
+    return None, []

@@ -1,0 +1,119 @@
+"""What a file of labels says, in one form for every format."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+from xml.etree.ElementTree import ParseError
+
+from defusedxml import DefusedXmlException
+
+from selftaught.core.errors import UserError
+from selftaught.io.annotations.label_rows import NONE, Box, side_named
+
+FORMATS = (
+    "CSV, Hugging Face's metadata.csv or metadata.jsonl, Label Studio's JSON or CSV, COCO JSON, "
+    "CVAT's XML, FiftyOne's labels.json, or a folder of Pascal VOC, LabelMe or YOLO files or masks"
+)
+BRANCH = "\x1f"  # between the steps of a taxonomy, until the class gets its name
+
+
+class Statement(NamedTuple):
+    where: str  # in its file, for messages
+    file: str
+    label: str  # `_none` if the image was looked at and has no class, and empty if nothing is said
+    box: Box | None = None  # a mark. Without a label, it is of the image's own class
+    frame: tuple[float, float] | None = None  # the picture's size in the box's unit; None is pixels
+    set: str = ""
+    group: str = ""
+    unknown: tuple[str, ...] = ()
+    checked: bool = False
+    is_only_listed: bool = False  # it has no class, but may never have been looked at
+    opinion: str = ""  # where several people may label an image: the number of one's annotation
+
+    def with_details(self, details: Mapping[str, Any]) -> "Statement":
+        """As `ExportedImage.details` gives them."""
+        return self._replace(
+            set=side_named(str(details.get("set") or ""), self.where),
+            group=str(details.get("group") or ""),
+            unknown=tuple(details.get("unknown", ())),
+            checked=bool(details.get("checked")),
+        )
+
+
+SHARES = 1.0, 1.0  # a frame
+
+
+def listed(base: Statement) -> Statement:
+    """Tools list every image, seen or not."""
+    return base._replace(label=NONE, is_only_listed=True)
+
+
+@dataclass
+class Document:
+    statements: list[Statement] = field(default_factory=list)
+    has_several: bool = False  # the format itself says that an image may have several classes
+    has_boxes: bool = False  # so several classes on one image, if there are any, are meant
+    lists: list[Statement] = field(default_factory=list)  # labels that may be several in one cell
+
+
+@dataclass(frozen=True)
+class ImportOptions:
+    """The user's answers to what a file leaves open."""
+
+    several_labels: bool | None = None
+    file_column: str | None = None
+    label_column: str | None = None
+    na: Literal["class", "missing"] | None = None
+    skip_unmatched: bool = False
+
+
+class ExportedImage(NamedTuple):
+    """All that is known of one, for writing."""
+
+    file: str
+    size: tuple[int, int]  # its height and width
+    labels: list[str]
+    marks: list[tuple[str, Box]]
+    set: str = ""
+    group: str = ""
+    unknown: tuple[str, ...] = ()
+    checked: bool = False
+    served_as: str = ""  # its path below the folder that a web server would be given
+
+    def details(self) -> dict[str, Any]:
+        return {k: v for k in ("set", "group", "unknown", "checked") if (v := getattr(self, k))}
+
+
+class UnknownFormat(ValueError):
+    pass
+
+
+@contextmanager
+def understanding(path: Path) -> Iterator[None]:
+    """Whatever a reader stumbles over becomes a message that names the file."""
+    try:
+        yield
+    except UserError as error:
+        if str(path) in str(error) or str(error).startswith("--"):
+            raise
+        raise UserError(f"{path}: {str(error).rstrip('.')}.") from None
+    except DefusedXmlException:
+        raise UserError(
+            f"{path}: defines XML entities, which are never expanded. Remove them."
+        ) from None
+    except (
+        ParseError,
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        ArithmeticError,
+        RecursionError,
+    ) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error)[:100]
+        raise UserError(
+            f"{path}: is damaged or in no known format{f' ({cause})' * bool(cause)}. Give "
+            f"{FORMATS}."
+        ) from None

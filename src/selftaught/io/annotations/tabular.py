@@ -1,0 +1,217 @@
+"""Tables: CSV in its usual forms, and the records of JSON files that are tables in all but name."""
+
+import ast
+import json
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+from io import StringIO
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from selftaught.core.errors import UserError
+from selftaught.core.progress import reported
+from selftaught.io.annotations import label_studio_tables
+from selftaught.io.annotations.columns import (
+    FLAGS,
+    LABEL_HEADINGS,
+    Columns,
+    file_names,
+    label_columns,
+    named_label_column,
+    titled,
+)
+from selftaught.io.annotations.image_finder import ImageFinder
+from selftaught.io.annotations.label_rows import NONE
+from selftaught.io.annotations.row_details import denials, is_ours, unlabeled_rows
+from selftaught.io.annotations.statements import Document, ImportOptions, Statement, UnknownFormat
+from selftaught.io.class_names import MISSING, NUMBER, class_name, label_texts, meanings
+from selftaught.io.csv_shape import heading, table_shape
+from selftaught.io.csv_table import plain, records
+
+NEVER_A_NAME = {"#N/A", "<NA>"}
+OBJECTS = re.compile(r"""\{.*["']bbox["']:""")  # Hugging Face's boxes
+
+
+def read_csv(path: Path, text: str, find: ImageFinder, options: ImportOptions) -> Document:
+    def is_data(cells: Sequence[str]) -> bool:
+        return any(find(plain(cell)) for cell in cells if cell)
+
+    separator, width, header, first_line = table_shape(
+        StringIO(text, newline=""), LABEL_HEADINGS, is_data
+    )
+    if width < 2:
+        raise UnknownFormat
+    titles = [*(header.cells if header else ()), *[""] * width][
+        : max(width, len(header.cells) if header else 0)
+    ]
+    titles = [
+        t if header and t not in titles[:i] else f"column {i + 1}" for i, t in enumerate(titles)
+    ]
+    found = records(path, text, separator, with_progress=True)
+    body = [r for r in found if r.line >= first_line and any(r.cells)]
+    body = [record for record in body if not header or record.cells != header.cells]
+    for record in (record for record in body if any(record.cells[len(titles) :])):
+        raise UserError(
+            f"{path}: line {record.line} has more values than there are columns. "
+            f'Put "quotes" around a name that holds a {separator!r}.'
+        )
+    columns = {
+        title: ["".join(r.cells[i : i + 1]) for r in body]
+        for i, title in enumerate(reported("columns", titles, len(titles), 1))
+    }
+    quoted = set(re.findall(r'"([^"\r\n]*)"', "".join(record.text for record in body)))
+    return _read(path, [f"line {r.line}" for r in body], columns, quoted, find, options)
+
+
+def read_records(
+    path: Path, rows: Sequence[Mapping[str, Any]], find: ImageFinder, options: ImportOptions
+) -> Document:
+    """JSON tells a missing value from a name, and a list from a name with a separator."""
+
+    def text(value: Any) -> str:
+        return "" if value is None else value if isinstance(value, str) else json.dumps(value)
+
+    titles = dict.fromkeys(title for row in rows for title in row)
+    columns = {title: [text(row.get(title)) for row in rows] for title in titles}
+    places = [f"record {number}" for number in range(1, len(rows) + 1)]
+    document = _read(path, places, columns, MISSING, find, options)
+    document.has_several |= any(
+        isinstance(value, list) and len(value) > 1 and heading(title) in LABEL_HEADINGS
+        for row in rows
+        for title, value in row.items()
+    )
+    return document
+
+
+def _read(
+    path: Path,
+    places: Sequence[str],
+    columns: Columns,
+    quoted: Collection[str],
+    find: ImageFinder,
+    options: ImportOptions,
+) -> Document:
+    columns = {title: [c.replace("\0", "") for c in cells] for title, cells in columns.items()}
+    names, used = file_names(
+        path, {t: list(map(plain, c)) for t, c in columns.items()}, find, options.file_column
+    )
+    results = label_studio_tables.result_columns(columns)
+    bases, details = unlabeled_rows(path, places, names, columns, {*used, *results})
+    if results or (label_studio_tables.is_export(columns) and not any(b.box for b in bases)):
+        return label_studio_tables.read(path, bases, columns, {*used, *details})
+    drawn = [t for t, cells in columns.items() if any(map(OBJECTS.match, cells))]
+    taken = {*used, *details, *drawn}
+    named = named_label_column(path, columns, taken, options.label_column)
+    if named and (any(columns[named]) or options.label_column):
+        titles, are_flags = [named], False
+    elif drawn and not named:
+        titles, are_flags = [], False
+    else:
+        titles, are_flags = label_columns(
+            path, columns, taken, any(b.set or b.group for b in bases)
+        )
+
+    document = Document(
+        [base._replace(box=None) for base in bases if base.group or base.set],
+        has_several=is_ours(columns) and titled(columns, "unknown") is not None,
+        has_boxes=any(base.box for base in bases) or bool(drawn),
+    )
+    is_denied = denials(columns, len(bases))
+    for title in (*drawn, *titles * (not are_flags)):
+        meaning = _meanings(path, places, columns[title], quoted, options)
+        rows = zip(bases, columns[title], is_denied, strict=True)
+        for base, text, denied in reported("labels", rows, len(bases), 1):
+            label = NONE if denied else meaning[text]
+            document.statements += _statements(base, text, label, document)
+    if document.has_several and is_ours(columns):
+        document.lists.clear()  # our own export has a row for each class
+    if options.several_labels and options.na != "missing" and titles and not (drawn or are_flags):
+        blank = [
+            base for base, text in zip(bases, columns[titles[0]], strict=True) if not text.strip()
+        ]
+        document.statements += (base._replace(label=NONE) for base in blank)
+        if blank:
+            print(
+                f"{path}: {len(blank):,} rows have no label, so those images have no class. "
+                "If nobody has looked at them, give --na missing."
+            )
+    for i, base in enumerate(bases if are_flags else ()):
+        raised = [class_name(title) for title in titles if FLAGS.get(columns[title][i].lower())]
+        missed = tuple(class_name(title) for title in titles if not columns[title][i])
+        if "unlabeled" not in map(str.lower, raised) and len(missed) < len(titles):
+            document.statements += (
+                base._replace(label=n, unknown=missed) for n in raised or [NONE]
+            )
+    return document
+
+
+def _statements(base: Statement, text: str, label: str, document: Document) -> Iterator[Statement]:
+    value = None
+    if text[:1] in ("[", "{"):
+        with suppress(ValueError, SyntaxError, RecursionError, MemoryError):
+            value = json.loads(text) if "'" not in text[:3] else ast.literal_eval(text)
+    if isinstance(value, dict) and "bbox" in value:
+        labels = value[
+            next((k for k in ("categories", "category", "labels") if k in value), "label")
+        ]
+        pairs = zip(labels, value["bbox"], strict=True)
+        yield from [base._replace(label=str(n), box=tuple(box)) for n, box in pairs] or [
+            base._replace(label=NONE)
+        ]
+    elif isinstance(value, list) and not any(isinstance(item, dict) for item in value):
+        document.has_several |= not value
+        yield from (base._replace(label=class_name(str(item))) for item in value or [NONE])
+    elif isinstance(value, list | dict):
+        raise UserError(f"{base.where} has {text[:40]} for a label. Give a name, or a list of them")
+    elif label == NONE:
+        document.has_several |= text == NONE
+        yield base._replace(label=NONE, box=None)
+    elif label:
+        yield (statement := base._replace(label=label))
+        document.lists.append(statement)
+
+
+def _meanings(
+    path: Path,
+    places: Sequence[str],
+    cells: Sequence[str],
+    quoted: Collection[str],
+    options: ImportOptions,
+) -> dict[str, str]:
+    """The label that each cell stands for. `quoted` are the texts that stood in quotes."""
+    distinct = np.array(sorted(set(cells)), str)
+    meaning = dict(zip(distinct.tolist(), map(plain, label_texts(distinct).tolist()), strict=True))
+    names = [cell for cell, label in meanings(distinct.tolist()).items() if label]
+    for cell in (cell for cell in names if not meaning[cell]):  # −1
+        if not options.na and set(meaning.values()) == {"", "0", "1"}:
+            raise _gap_or_class(path, places, cells, cell)
+        if options.na == "class":
+            meaning[cell] = "-1"
+        else:
+            print(f"{path}: {cell} means no label. If it is a class, give --na class.")
+    if all(map(NUMBER.fullmatch, names)) and options.na != "class":
+        return meaning
+    for gap in sorted(set(meaning) & MISSING - NEVER_A_NAME):
+        # R quotes every name, and not the NA that means none.
+        shown = (
+            "class"
+            if gap in quoted
+            else "missing"
+            if all(name in quoted for name in names)
+            else None
+        )
+        if not (answer := options.na or shown):
+            raise _gap_or_class(path, places, cells, gap)
+        meaning[gap] = gap if answer == "class" else ""
+    return meaning
+
+
+def _gap_or_class(path: Path, places: Sequence[str], cells: Sequence[str], cell: str) -> UserError:
+    return UserError(
+        f"{path}: {cells.count(cell):,} rows have the label {cell}, the first at "
+        f"{places[cells.index(cell)]}. Give --na class if that is a class, or --na missing "
+        "if those images have no label."
+    )

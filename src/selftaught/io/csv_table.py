@@ -1,0 +1,148 @@
+"""The text of one of the user's tables: reading it as people and spreadsheets save it, and
+changing a few of its rows while every other byte stays as it is."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from io import StringIO
+from pathlib import Path
+from typing import NamedTuple
+
+from selftaught.core.errors import UserError
+from selftaught.core.progress import reported
+from selftaught.core.storage import FORMULA, as_text, csv_lines
+from selftaught.io.class_names import MISSING, WHOLE_NUMBER
+from selftaught.io.csv_shape import file_lines, heading, invalid, split_cells, table_shape
+
+MAX_BYTES = 2**29
+
+Cells = Mapping[str, str]  # of one row, by column
+
+
+class CsvRecord(NamedTuple):
+    line: int
+    text: str  # as in the file, with its line ending
+    cells: list[str]
+
+
+@dataclass(frozen=True)
+class Table:
+    path: Path
+    separator: str
+    head: Sequence[CsvRecord]  # the header, if there is one, and what stands above it
+    body: Sequence[CsvRecord]
+    columns: Mapping[str, int]  # the places of the columns that mean something to us
+
+    def cells(self, *names: str) -> Iterator[tuple[int, list[str]]]:
+        """The line of each row that is not empty, and its cells in these columns."""
+        places = [self.columns.get(name, -1) for name in names]
+        header = self.head[-1].cells if self.head else []
+        width = max(len(header), *(place + 1 for place in self.columns.values()))
+        for line, _, cells in self.body:
+            if any(cells[width:]):
+                raise UserError(
+                    f"{self.path}: line {line} has more values than there are columns. "
+                    f'Put "quotes" around a name that holds a {self.separator!r}.'
+                )
+            found = [cells[place] if 0 <= place < len(cells) else "" for place in places]
+            if any(found) and cells != header:
+                yield line, found
+
+    def edited(self, changed: Mapping[int, Cells | None], added: Sequence[Cells]) -> str:
+        """The text, with the rows at some lines changed or removed, and others added."""
+        rows = [*filter(None, changed.values()), *added]
+        table = self._with_columns([name for row in rows for name, cell in row.items() if cell])
+        ending = "\r\n" if table.head[-1].text.endswith("\r\n") else "\n"
+
+        def written(row: Cells, old: Sequence[str] = ()) -> str:
+            cells = [*old, *[""] * (len(table.head[-1].cells) - len(old))]
+            for name in row.keys() & table.columns.keys():
+                cells[table.columns[name]] = guarded(row[name])
+            return next(csv_lines([cells], self.separator, ending))
+
+        lines = [record.text for record in table.head]
+        for line, text, cells in self.body:
+            if line not in changed:
+                lines.append(text)
+            elif row := changed[line]:
+                lines.append(written(row, cells))
+        lines[-1] += "" if lines[-1].endswith(("\n", "\r")) else ending
+        return "".join([*lines, *map(written, added)])
+
+    def _with_columns(self, names: Sequence[str]) -> "Table":
+        if not self.head:
+            header = CsvRecord(0, self.separator.join(self.columns) + "\n", list(self.columns))
+            return replace(self, head=[header])._with_columns(names)
+        *above, (line, text, cells) = self.head
+        missing = [name for name in dict.fromkeys(names) if name not in self.columns]
+        bare = text.rstrip("\r\n")
+        longer = self.separator.join([bare, *missing]) + (text[len(bare) :] or "\n")
+        columns = {**self.columns, **{name: len(cells) + i for i, name in enumerate(missing)}}
+        return replace(
+            self, head=[*above, CsvRecord(line, longer, cells + missing)], columns=columns
+        )
+
+
+def check_size(path: Path) -> None:
+    if path.stat().st_size > MAX_BYTES:
+        raise UserError(f"{path}: is over {MAX_BYTES >> 20} MB, too large for a file of labels.")
+
+
+def read_text(path: Path) -> str:
+    check_size(path)
+    return "".join(file_lines(path))
+
+
+def parse_table(
+    path: Path, text: str, needed: Sequence[str], optional: Sequence[str] = ()
+) -> Table:
+    """Just the `needed` columns may go without a header, if the first holds file names."""
+
+    def is_bare_row(cells: Sequence[str]) -> bool:
+        return len(cells) == len(needed) and bool(re.search(r"\.\w+$|\]$", cells[0]))
+
+    shape = table_shape(StringIO(text, newline=""), needed, lambda c: is_bare_row(c) and bool(c[1]))
+    names = list(map(heading, shape.header.cells)) if shape.header else []
+    found, known = records(path, text, shape.separator), [*needed, *optional]
+    if set(needed) <= set(names):
+        if twice := [name for name in known if names.count(name) > 1]:
+            raise UserError(f"{path}: has two columns called {twice[0]}. Keep one.")
+        head = [record for record in found if record.line < shape.first_line]
+        columns = {name: names.index(name) for name in known if name in names}
+        return Table(path, shape.separator, head, found[len(head) :], columns)
+    first = next((record.cells for record in found if any(record.cells)), None)
+    if first and not is_bare_row(first):
+        raise UserError(f"{path}: has no header with the columns {','.join(needed)}. Add one.")
+    return Table(path, shape.separator, [], found, {name: i for i, name in enumerate(needed)})
+
+
+def records(
+    path: Path, text: str, separator: str, *, with_progress: bool = False
+) -> list[CsvRecord]:
+    lines = StringIO(text, newline="").readlines()
+    taken = reported("lines", lines, len(lines), 1) if with_progress else lines
+    found = [
+        CsvRecord(line, "".join(lines[line - 1 : last]), [cell.strip() for cell in cells])
+        for line, last, cells in split_cells(path, taken, separator)
+    ]
+    if found and found[-1].line < len(lines) and found[-1].text.count('"') % 2:
+        raise invalid(path, found[-1].line, "a quote is never closed")
+    return found
+
+
+def guarded(text: str) -> str:
+    """With an apostrophe before what would be read as a formula, a gap or another number."""
+    return f"'{text}" if _is_misread(text) else as_text(text)
+
+
+def plain(cell: str) -> str:
+    """Without that apostrophe."""
+    rest = cell[1:]
+    is_guarded = cell[:1] == "'" and (
+        FORMULA.match(rest) or _is_misread(rest) or rest in ("+", "-")
+    )
+    return rest if is_guarded else cell
+
+
+def _is_misread(text: str) -> bool:
+    return text in MISSING or text == "nan" or bool(WHOLE_NUMBER.fullmatch(text))

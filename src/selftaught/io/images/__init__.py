@@ -1,0 +1,1 @@
+"""From files to pixels, and from those to what the model sees."""

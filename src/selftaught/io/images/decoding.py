@@ -1,0 +1,127 @@
+"""Decoding a source's entries into what the model sees, in order and in parallel."""
+
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+
+from selftaught.core.arrays import Array, Bytes
+from selftaught.core.blocks import ordered_map, rows_per_block
+from selftaught.core.cpu import CORES
+from selftaught.core.errors import UserError
+from selftaught.core.hashing import digests
+from selftaught.io.images import picture_cache
+from selftaught.io.images.picture_cache import Decoded, decode_pictures
+from selftaught.io.images.stack import Entry, Picture, Stack
+from selftaught.io.images.view import View
+
+PICTURES_A_TASK = 256
+FEW_PICTURES = 32  # not worth starting processes for
+PROCESSES = min(CORES, 61)  # the most that ProcessPoolExecutor takes on Windows
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Consecutive images, with their names as `predict` gives them."""
+
+    images: Bytes
+    names: list[str]
+    sizes: Sequence[tuple[int, ...]]  # before resizing
+    ids: Sequence[int] = ()  # of pictures only
+    unreadable: Sequence[str] = ()  # a message for each picture that is not among them
+
+
+def decode(entries: Sequence[Entry], view: View) -> Iterator[Batch]:
+    count = sum(isinstance(entry, Picture) for entry in entries)
+    with picture_decoder(count) as decoder:
+        for _, group in groupby(entries, type):
+            run = list(group)
+            for chunk in decoder([entry.path for entry in run if isinstance(entry, Picture)], view):
+                chunk = [refused_if_unlike(item, view) for item in chunk]
+                good = [item for item in chunk if not item.error]
+                images = np.array([item.images[0] for item in good], np.uint8)
+                yield Batch(
+                    images.reshape(-1, *view.shape),
+                    [item.path for item in good],
+                    [item.size for item in good],
+                    [item.id for item in good],
+                    [item.error for item in chunk if item.error],
+                )
+            for stack in (entry for entry in run if isinstance(entry, Stack)):
+                if fault := view.fault(stack.size, stack.is_deep):
+                    raise UserError(f"{stack.array.name}: each image {fault}")
+                start = 0
+                for images, _ in stack_blocks(stack, view):
+                    rows = range(start, start := start + len(images))
+                    names = [f"{stack.array.name}[{row}]" for row in rows]
+                    yield Batch(view(images), names, [stack.size] * len(rows))
+
+
+def refused_if_unlike(item: Decoded, view: View) -> Decoded:
+    fault = not item.error and view.fault(item.size, item.is_deep)
+    return item._replace(error=f"{item.path}: {fault}") if fault else item
+
+
+def stack_blocks(stack: Stack, view: View) -> Iterator[tuple[Bytes, Callable[[], Array]]]:
+    """Blocks at their own size, few enough to enlarge, each with a way to get its ids."""
+    step = rows_per_block(view.shape)
+    for images, content in stack.blocks(view.pixel_range):
+        for start in range(0, len(images), step):
+            yield images[start : start + step], partial(digests, content[start : start + step])
+
+
+@contextmanager
+def picture_decoder(
+    count: int, cache: Path | None = None
+) -> Iterator[Callable[..., Iterator[list[Decoded]]]]:
+    """A function that decodes paths for a view, in chunks. `count` is how many to expect."""
+    with _processes(count) as mapper:
+
+        def chunks(paths: Sequence[str], view: View, tiles: int = 0) -> Iterator[list[Decoded]]:
+            most = min(PICTURES_A_TASK, 8 * rows_per_block((*view.shape, 1 + tiles)))
+            step = min(most, 1 + len(paths) // (8 * CORES))
+            work = partial(decode_pictures, view=view, tiles=tiles, folder=cache)
+            return mapper(work, (paths[i : i + step] for i in range(0, len(paths), step)))
+
+        yield chunks
+
+
+@contextmanager
+def _processes(pictures: int) -> Iterator[Callable[..., Iterator[list[Decoded]]]]:
+    """A `map` over processes: a small picture's time goes to Python, which threads can't share."""
+    if pictures <= FEW_PICTURES:
+        yield map
+        return
+    context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+    try:
+        with ProcessPoolExecutor(PROCESSES, context, _start, (context.Lock(),)) as pool:
+            pool.submit(int).result()  # fork now, before the caller's threads get busy
+            yield partial(ordered_map, pool, ahead=2 * PROCESSES)
+    except BrokenExecutor:
+        raise UserError(
+            "A process that decodes pictures was killed, most likely for lack of memory. "
+            "Close other programs or scale the largest pictures down, and run again."
+        ) from None
+
+
+def _start(turn: AbstractContextManager[object]) -> None:
+    """Leave Ctrl-C to the parent, and end when it does, even if it is killed."""
+
+    def wait_then_exit() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    picture_cache.turn = turn
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=wait_then_exit, daemon=True).start()

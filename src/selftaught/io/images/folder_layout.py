@@ -1,0 +1,251 @@
+"""Names that people give to folders, and what they usually stand for.
+
+Reading sides and classes from the names of a source's folders. docs/data.md has the rules.
+"""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping
+from itertools import takewhile
+from pathlib import Path
+from typing import NamedTuple
+
+from selftaught.core.errors import UserError, short_list
+from selftaught.io.class_names import class_name
+from selftaught.io.images.array_pairing import TEST_WORDS, TRAINING_WORDS, words
+from selftaught.io.images.folders import PathParts
+
+MONTH = (
+    "jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?"
+    "|nov(ember)?|dec(ember)?"
+)
+WHEN_OR_WHERE = re.compile(
+    r"(?i)((19|20)\d\d[-_. ]?(0\d|1[0-2])([-_. ]?[0-3]\d)?|\d\d?[-_.]\d\d?[-_.]\d{2,4})([-_. T].*)?"
+    rf"|(\d\d?[-_. ]?)?({MONTH})[-_. ,]*\d{{2,4}}"
+    rf"|(19|20)\d\d([-_ ]?[wq]\d\d?|[-_ ]({MONTH}))?"
+    r"|[1-9]\d\d([a-z][a-z_\d]{4}|(?-i:_[A-Z_\d]{4}))|dcim|camera( roll)?|new folder.*"
+    r"|val|validation|inbox|incoming|to[-_ ]?(sort|do)|new[-_ ]?(images|photos|pictures|data)"
+    r"|(week|wk|kw|day|month|batch|lot|run|shift|session|site|station|cam|camera|line|card|upload"
+    r"|fold|export|import|scan|part|patient|subject|video|clip)[-_. ]?(\d+|[-_. ][a-z])([-_. ].*)?"
+)
+GOOD = (
+    "good",
+    "ok",
+    "okay",
+    "normal",
+    "pass",
+    "passed",
+    "defectfree",
+    "nodefect",
+    "nondefective",
+    "io",
+)
+# How a picture was taken or kept, or which of many things it shows.
+VIEW = re.compile(
+    r"(?i)(top|bottom|side|front|back|rear|left|right|day|night|in(door|side)s?|out(door|side)s?"
+    r"|near|far|close[-_ ]?up|raw|rgb|original|edited|cropped|augmented|old|new)s?([-_ ]?view)?"
+    r"|\d+x?"
+)
+
+SIDE_WORDS = TRAINING_WORDS | TEST_WORDS
+# Words that say nothing of what a folder's pictures show.
+FILLERS = {"set", "data", "dataset", "split", "files", "seg", "dcim", "jpg", "jpeg", "png"}
+FILLERS |= {"image", "images", "img", "imgs", "pictures", "pics", "photos"}
+UNLABELED = {"unlabeled", "unlabelled", "unsorted", "unclassified", "nolabel", "tolabel", "pred"}
+UNLABELED |= {"predict", "prediction", "unsure", "unfamiliar"}
+JOINED = re.compile(rf"({'|'.join(sorted(SIDE_WORDS))})(set|data|images)")
+
+
+def is_good(name: str) -> bool:
+    return re.sub(r"[\W_\d]", "", name.lower()).removesuffix("front") in GOOD
+
+
+class FolderRole(NamedTuple):
+    label: str  # empty for none
+    is_test: bool
+
+
+def read_layout(
+    root: Path, folders: Collection[PathParts], classes: Collection[str] | None = None
+) -> dict[PathParts, FolderRole]:
+    """What it means for a picture to lie in each of the `folders` below `root`. If the `classes`
+    are known, no other folder is one, or changes how the rest are read."""
+    if classes is None:
+        return _inferred(root, folders)
+
+    def classes_in(folder: PathParts) -> list[str]:
+        """In pred/cat, cat is somebody's guess."""
+        names = takewhile(lambda n: n in classes or not _is_unlabeled(n), map(class_name, folder))
+        return [name for name in names if name in classes]
+
+    listed = {folder: classes_in(folder) for folder in folders}
+    sides = _named_as_sides({name for folder in folders for name in folder})
+
+    def place(folder: PathParts) -> FolderRole:
+        # In train/bus, train is the side even if it is a class too.
+        names = listed[folder][len(listed[folder]) > 1 and listed[folder][0] in sides :]
+        others = Counter(map(class_name, folder)) - Counter(names[:1])
+        return FolderRole(
+            "".join(names[:1]), any(_words(n) & TEST_WORDS for n in others if n in sides)
+        )
+
+    return {folder: place(folder) for folder in folders}
+
+
+def unlisted(folders: Collection[PathParts], classes: Collection[str]) -> list[str]:
+    """The names that stand where the `classes` do, and could be classes too."""
+    paths = [tuple(map(class_name, folder)) for folder in folders]
+    depths = {depth for path in paths for depth, name in enumerate(path) if name in classes}
+    sides = _named_as_sides({name for path in paths for name in path})
+    could_be = may_be_a_class if any(map(WHEN_OR_WHERE.fullmatch, classes)) else _is_telling
+    found = set[str]()
+    for path in (path for path in paths if not any(name in classes for name in path)):
+        names = enumerate(takewhile(lambda name: not _is_unlabeled(name), path))
+        found.update([n for d, n in names if d in depths and n not in sides and could_be(n)][:1])
+    return sorted(found)
+
+
+def _inferred(root: Path, folders: Collection[PathParts]) -> dict[PathParts, FolderRole]:
+    below = _unwrapped({folder: folder for folder in folders})
+    sides = _sides(root, below.values())
+    side_of = {folder: path[0] for folder, path in below.items() if path and path[0] in sides}
+    children = {side: {p[1] for p in below.values() if p[1:] and p[0] == side} for side in sides}
+    for folder, side in side_of.items():
+        path = below[folder][1:]
+        is_doubled = path and _words(path[0]) == _words(side) and len(children[side]) == 1
+        below[folder] = path[1:] if is_doubled else path
+    below = _without_fillers(_unwrapped(below) if sides else below, side_of)
+
+    if batches := _batches(root, below.values()):
+        inside = {f: _without(f, p[0]) if p and p[0] in batches else f for f, p in below.items()}
+        found = _inferred(root, set(inside.values()))
+        return {folder: found[path] for folder, path in inside.items()}
+
+    places = {}
+    for folder, path in below.items():
+        # CLASS/test, as well as test/CLASS
+        inner = [name for name in path[1:2] if not sides and _words(name) <= SIDE_WORDS]
+        is_test = any(_words(name) & TEST_WORDS for name in (side_of.get(folder, ""), *inner))
+        label = class_name(path[0]) if path and not _is_unlabeled(path[0]) else ""
+        places[folder] = FolderRole(label, is_test)
+    _check_sides_agree(root, places.values())
+    return places
+
+
+def _batches(root: Path, paths: Collection[PathParts]) -> set[str]:
+    """The top folders, such as people or weeks, below which the classes repeat."""
+    inner: dict[str, set[str]] = defaultdict(set)
+    for top, *rest in (path for path in paths if path and not _is_unlabeled(path[0])):
+        names = takewhile(lambda name: not _is_unlabeled(name), rest)
+        inner[top].update([name for name in names if _is_telling(name)][:1])
+    counts = Counter(name for names in inner.values() for name in names)
+    if len(counts) < 2 or max(counts.values()) < 2:
+        return set()
+    batches = {top for top, names in inner.items() if names}
+    tops = [top for top in inner if _is_telling(top) and top not in counts]
+    if not batches.intersection(tops):
+        return batches
+    is_regular = min(counts.values()) > 1 and batches.issuperset(tops)
+    if is_regular and not (any(map(is_good, tops)) or all(map(VIEW.fullmatch, counts))):
+        return batches
+    raise UserError(
+        f"{root}: the classes could be {short_list(sorted(tops), 5)}, or the folders within them: "
+        f"{short_list(sorted(counts), 5)}. List them after `selftaught init --class-folders`, or in "
+        "class_folders in params.yaml."
+    )
+
+
+def _without(folder: PathParts, name: str) -> PathParts:
+    return folder[: folder.index(name)] + folder[folder.index(name) + 1 :]
+
+
+def _is_telling(name: str) -> bool:
+    return may_be_a_class(name) and not WHEN_OR_WHERE.fullmatch(name)
+
+
+def _words(name: str) -> set[str]:
+    """The ones that matter: `Train Data`, `trainset` and `train2017` all give train."""
+    spaced = JOINED.sub(r"\1 \2", " ".join(words(name)))
+    return set(re.findall(r"t10k|[^\W\d_]+", spaced)) - FILLERS
+
+
+def may_be_a_class(name: str) -> bool:
+    return not (_is_filler(name) or _is_unlabeled(name) or _named_as_sides([name]))
+
+
+def _is_unlabeled(name: str) -> bool:
+    return "".join(word for word in words(name) if word not in FILLERS) in UNLABELED
+
+
+def _is_filler(name: str) -> bool:
+    return not _words(name) and bool(FILLERS & set(re.findall(r"[a-z]+", name.lower())))
+
+
+def _unwrapped(paths: Mapping[PathParts, PathParts]) -> dict[PathParts, PathParts]:
+    """Without the folders that hold nothing but further folders, as an unpacked archive's do."""
+    kept = {key: path for key, path in paths.items() if not (path and _is_unlabeled(path[0]))}
+    tops = {path[0] for path in kept.values() if path}
+    if len(tops) != 1 or _words(*tops) & SIDE_WORDS or (*tops,) in kept.values():
+        return dict(paths)
+    inner = {path[1] for path in kept.values() if path}
+    # Beside loose pictures, one folder is the first class, unless it holds the sides.
+    if () in kept.values() and len(_named_as_sides(inner)) < 2:
+        return dict(paths)
+    return _unwrapped({**paths, **{key: path[1:] for key, path in kept.items()}})
+
+
+def _named_as_sides(names: Collection[str]) -> set[str]:
+    """`train` and `test`, or a pair such as `asl_train` and `asl_test`, but not `test tube`."""
+    rests = {
+        name: frozenset(_words(name) - SIDE_WORDS) for name in names if _words(name) & SIDE_WORDS
+    }
+    paired = list(rests.values())
+    return {name for name, rest in rests.items() if not rest or paired.count(rest) > 1}
+
+
+def _sides(root: Path, paths: Collection[PathParts]) -> set[str]:
+    tops = {path[0] for path in paths if path and not _is_unlabeled(path[0])}
+    sides = _named_as_sides(tops)
+    if sides == tops or not sides:
+        return sides
+    inside = {path[1] for path in paths if path[1:] and path[0] in sides}
+    if len(sides) == 1 and inside & tops - sides:  # cat/, dog/, test/cat/ and test/dog/
+        return sides
+    if _has_both_sides(sides):
+        raise UserError(
+            f"{root}: {short_list(sorted(tops - sides))} beside {short_list(sorted(sides))} is "
+            "ambiguous: a class, or a part of the split? Move it into a side, or exclude it."
+        )
+    # A class may well be called train or valid, and test too if there would be just one other.
+    tests = {name for name in sides if _words(name) & TEST_WORDS}
+    return tests if len(tops - tests) > 1 else set()
+
+
+def _has_both_sides(sides: Collection[str]) -> bool:
+    found = {word for name in sides for word in _words(name)}
+    return bool(found & {"train", "training"} and found & SIDE_WORDS - {"train", "training"})
+
+
+def _without_fillers(
+    paths: Mapping[PathParts, PathParts], side_of: Mapping[PathParts, str]
+) -> dict[PathParts, PathParts]:
+    """`val/images` has no class, but `photos` beside `drawings` is one."""
+    tops: dict[str | None, set[str]] = defaultdict(set)
+    for folder, path in paths.items():
+        tops[side_of.get(folder)] |= {name for name in path[:1] if not _is_unlabeled(name)}
+    named = [names for names in tops.values() if not all(map(_is_filler, names))]
+    classes = set().union(*named)
+    return {
+        folder: path[1:] if path and _is_filler(path[0]) and path[0] not in classes else path
+        for folder, path in paths.items()
+    }
+
+
+def _check_sides_agree(root: Path, places: Collection[FolderRole]) -> None:
+    train, test = ({p.label for p in places if p.is_test == side} - {""} for side in (False, True))
+    if train and test and train.isdisjoint(test):
+        raise UserError(
+            f"{root}: the test set's folders ({short_list(sorted(test), 5)}) are none of the "
+            f"training classes ({short_list(sorted(train), 5)}). Name them alike, or put unlabeled "
+            "test images directly in the test folder."
+        )

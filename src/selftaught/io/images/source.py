@@ -1,0 +1,151 @@
+"""From a path, whatever it holds, to its pictures and stacks. Nothing is decoded yet."""
+
+import os
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from selftaught.core.errors import UserError, short_list, warn
+from selftaught.io.images.array_files import holds_arrays, is_table, partners, read_stacks
+from selftaught.io.images.folder_layout import FolderRole, read_layout, unlisted
+from selftaught.io.images.folders import MIXED, SORTED, PathParts, walk, without
+from selftaught.io.images.mask_detection import Mask, find_masks, stem_of
+from selftaught.io.images.picture_files import RAW_SUFFIXES, count_pages, is_picture
+from selftaught.io.images.stack import Entry, Picture
+
+# Taken for pictures whatever they hold, so that one that cannot be read is reported as such.
+PICTURES = {".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".tif", ".tiff", ".webp", ".gif"}
+PICTURES |= {".heic", ".heif", ".avif", ".jp2", ".j2k", ".pgm", ".ppm", ".pbm", ".tga"}
+PICTURES |= {".jxl", ".dcm", *RAW_SUFFIXES}
+TEXTS = {".txt", ".xml", ".json", ".jsonl", ".md", ".yaml", ".yml"}  # often one for each picture
+CREDITS = ("README.md", "source.json")  # of the shipped sources
+
+
+@dataclass(frozen=True)
+class Source:
+    root: Path  # the folder that names are relative to
+    entries: Sequence[Entry] = ()
+    left_out: Sequence[Path] = ()  # the files that hold no image
+    masks: Sequence[Mask] = ()
+    unlisted: Sequence[str] = ()  # the folders beside the listed classes, which could be more
+
+    def __len__(self) -> int:
+        return sum(1 if isinstance(entry, Picture) else len(entry) for entry in self.entries)
+
+
+def open_source(
+    path: Path,
+    *,
+    with_labels: bool,
+    with_masks: bool = False,
+    leave_out: Path | None = None,
+    exclude: Sequence[str] = (),
+    classes: Collection[str] | None = None,
+    every_page: bool = False,
+) -> Source:
+    """`leave_out` is another source that may lie inside, and `exclude` holds patterns."""
+    if not path.exists():
+        raise UserError(f"{path}: no such file or folder. Check the path.")
+    if path.is_dir():
+        hidden: list[PathParts] = []
+        files = without(walk(path, leave_out, hidden), exclude)
+        _check_hidden(path, without(hidden, exclude), with_labels and classes != set())
+        source = _folder(path, files, with_labels, with_masks, leave_out, classes)
+    elif holds_arrays(path.name):
+        stacks, _ = read_stacks([path, *partners(path)] if with_labels else [path], with_labels)
+        source = Source(path.parent, [stack for stack in stacks if len(stack)])
+    else:
+        source = Source(path.parent, [Picture(str(path))])
+    if not source.entries:
+        remedy = "Check the patterns to exclude, or give" if exclude else "Give"
+        raise UserError(f"{path}: holds no images. {remedy} pictures, or IDX, CSV or NumPy files.")
+    if source.left_out:
+        names = short_list((file.relative_to(path) for file in source.left_out), 5)
+        warn(f"{path}: {len(source.left_out):,} left out, as holding no image: {names}")
+    if every_page:
+        return replace(source, entries=[page for entry in source.entries for page in _pages(entry)])
+    return source
+
+
+def _check_hidden(folder: Path, hidden: Sequence[PathParts], has_classes: bool) -> None:
+    for mark in (p for p in hidden if has_classes and (p == (SORTED,) or p[-1] == MIXED)):
+        raise UserError(
+            f"{folder.joinpath(*mark[:-1])}: `selftaught sort` has filled it, so its folders hold "
+            "guesses, not labels. Check them, and move the pictures that are wrong. Then, to take "
+            f"them as labels, delete the hidden file {folder.joinpath(*mark)}"
+        )
+    if made := ["/".join(parts[:-1]) for parts in hidden if parts[1:] and parts[-1] == SORTED]:
+        warn(f"{folder}: {short_list(made, 3)} is passed over, since `selftaught sort` made it.")
+    names = [parts for parts in hidden if not parts[-1].startswith("._")]  # those are macOS's notes
+    _without(
+        folder, [], [p for p in names if Path(p[-1]).suffix.lower() in PICTURES], "hidden pictures"
+    )
+
+
+def _folder(
+    folder: Path,
+    files: Sequence[PathParts],
+    with_labels: bool,
+    with_masks: bool,
+    leave_out: Path | None,
+    classes: Collection[str] | None,
+) -> Source:
+    paths = {parts: os.path.join(folder, *parts) for parts in files}
+    pictures = [parts for parts, path in paths.items() if holds_picture(path)]
+    rest = [Path(paths[parts]) for parts in sorted(set(paths) - set(pictures))]
+    rest = [path for path in rest if not (leave_out and _is_same_file(path, leave_out))]
+    arrays = [path for path in rest if holds_arrays(path.name) and path.is_file()]
+    if pictures:  # beside them, a table is a list of their names rather than more pixels
+        arrays = [path for path in arrays if not (with_labels or is_table(path.name))]
+
+    pictures = _without(folder, pictures, raw_duplicates(pictures), "raw files beside their JPEGs")
+    masks = [] if with_masks else find_masks(folder, pictures, classes or ())
+    pictures = _without(folder, pictures, [mask.path for mask in masks], "masks")
+    places = dict.fromkeys((parts[:-1] for parts in pictures), FolderRole("", False))
+    places = read_layout(folder, places, classes) if with_labels else places
+    stacks, not_pixels = read_stacks(arrays, with_labels, folder)
+    entries: list[Entry] = [Picture(paths[parts], *places[parts[:-1]]) for parts in pictures]
+    entries += [stack for stack in stacks if len(stack)]
+    used = set(arrays) - set(not_pixels)
+    unused = [path for path in rest if path not in used and path.name not in CREDITS]
+    return Source(folder, entries, unused, masks, unlisted(places, classes or ()))
+
+
+def _without(
+    folder: Path, pictures: list[PathParts], others: Sequence[PathParts], kind: str
+) -> list[PathParts]:
+    if others:
+        warn(f"{folder}: {len(others):,} {kind} are passed over, such as {'/'.join(others[0])}.")
+    unwanted = set(others)
+    return [parts for parts in pictures if parts not in unwanted]
+
+
+def raw_duplicates(pictures: Sequence[PathParts]) -> list[PathParts]:
+    """In the same folder as their picture, or in one called RAW."""
+
+    def shot(parts: PathParts) -> PathParts:
+        folders = (name for name in parts[:-1] if name.lower() not in ("raw", "jpg", "jpeg"))
+        return *folders, stem_of(parts[-1])
+
+    raws = {
+        parts: None for parts in pictures if os.path.splitext(parts[-1])[1].lower() in RAW_SUFFIXES
+    }
+    developed = {shot(parts) for parts in pictures if parts not in raws} if raws else set()
+    return [parts for parts in raws if shot(parts) in developed]
+
+
+def _pages(entry: Entry) -> list[Entry]:
+    if not isinstance(entry, Picture) or (count := count_pages(entry.path)) == 1:
+        return [entry]
+    return [entry._replace(path=f"{entry.path}[{page}]") for page in range(count)]
+
+
+def holds_picture(path: str) -> bool:
+    suffix = os.path.splitext(path)[1].lower()
+    if suffix in TEXTS or not os.path.isfile(path):  # a dangling link, or a pipe
+        return False
+    return suffix in PICTURES or (not holds_arrays(os.path.basename(path)) and is_picture(path))
+
+
+def _is_same_file(path: Path, other: Path) -> bool:
+    return os.path.realpath(path) == os.path.realpath(other)

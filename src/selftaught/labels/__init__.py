@@ -1,1 +1,0 @@
-"""The user's tables of labels: reading them, matching rows to images, and editing them."""

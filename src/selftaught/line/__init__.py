@@ -1,1 +1,0 @@
-"""A model at work: sorting, watching a folder, serving, and the record of it all."""

@@ -1,1 +1,0 @@
-"""The labelling page: a thin server over `advice`, and its static files."""

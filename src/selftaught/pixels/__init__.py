@@ -1,1 +1,0 @@
-"""From an array, as it comes, to the bytes that the model sees."""

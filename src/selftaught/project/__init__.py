@@ -1,0 +1,1 @@
+"""A project folder: all that knows of DVC and Git."""

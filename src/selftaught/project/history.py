@@ -1,0 +1,44 @@
+"""Earlier runs, from Git and DVC."""
+
+import csv
+import json
+import subprocess
+from contextlib import suppress
+from io import StringIO
+from pathlib import Path
+
+from selftaught.core import paths
+from selftaught.core.errors import UserError, warn
+from selftaught.evaluation.evaluation import Evaluation
+from selftaught.evaluation.mcnemar import McNemarTest
+from selftaught.evaluation.summary import Summary
+
+
+def fetched(revision: str, path: Path) -> bytes:
+    from dvc.api import read
+
+    try:
+        return bytes(read(path.as_posix(), rev=revision, mode="rb"))
+    except Exception as error:  # DVC and Git raise many types
+        raise UserError(
+            f"{revision}: has no {path} to be had ({str(error)[:100]}). Name a commit, tag or "
+            "experiment made after `dvc repro`, and `dvc fetch --all-commits` if it ran elsewhere."
+        ) from None
+
+
+def warn_if_worse(evaluation: Evaluation, summary: Summary) -> None:
+    """Than the last committed run, on the test images that both have answered."""
+    show = ["git", "show", f"HEAD:./{paths.EVALUATION.as_posix()}"]
+    with suppress(ValueError, KeyError, OSError):  # there is none
+        committed = json.loads(subprocess.run(show, capture_output=True).stdout)
+        then, now = committed.get(summary.name), summary.figures[summary.name]
+        is_no_worse = then is not None and (now <= then if summary.is_error else now >= then)
+        if is_no_worse and committed["n_test"] == summary.figures["n_test"]:
+            return  # which spares DVC's slow import
+        rows = csv.DictReader(StringIO(fetched("HEAD", paths.PREDICTIONS).decode(), newline=""))
+        contest = McNemarTest.of(evaluation.recorded_errors(rows), evaluation.errors())
+        if contest.direction == "worse":
+            warn(
+                f"This model is worse than the last committed one: it makes {contest.lost:,} new "
+                f"mistakes, and mends {contest.gained:,}. `selftaught compare HEAD` says more."
+            )

@@ -1,0 +1,42 @@
+"""What `make` does: run the pipeline, and make its results the baseline of later comparisons."""
+
+import json
+import subprocess
+import sys
+
+from selftaught.core import paths
+from selftaught.core.errors import short_errors
+from selftaught.project.setup.template import commit, git
+from selftaught.project.workspace import project_params, start
+from selftaught.tasks import task_for
+
+RESULTS = ["dvc.lock", str(paths.METRICS), str(paths.PLOTS)]
+
+
+def run() -> None:
+    task = task_for(project_params())  # DVC would pass over a misspelt key
+    has_reported = False
+    with start("dvc", "repro", stdout=subprocess.PIPE) as dvc:
+        for line in dvc.stdout or ():
+            has_reported |= line.startswith("Running stage 'evaluate'")
+            print(line, end="", flush=True)
+    if dvc.returncode:
+        sys.exit(dvc.returncode)
+    if not has_reported:
+        print(f"\n{task.summary(json.loads(paths.FIGURES.read_bytes())).text()}")
+
+
+def commit_baseline() -> None:
+    """Each kind of processor rounds in its own way. Against another's results, `dvc metrics diff`
+    would mix that into every experiment, and `dvc checkout` would ask for bytes that are not here.
+    """
+    changed = git("diff", "--name-only", "--relative", "HEAD").stdout.splitlines()
+    if changed and all(name.split("/")[0] in RESULTS for name in changed):
+        commit("Record the default run on this machine", changed)
+        print("\nCommitted this machine's results: your experiments will be compared with them.")
+
+
+if __name__ == "__main__":
+    with short_errors():
+        run()
+        commit_baseline()

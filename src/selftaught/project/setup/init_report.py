@@ -1,0 +1,82 @@
+"""What `init` says about the project that it has made."""
+
+import shlex
+from pathlib import Path
+
+from selftaught.core.params import Params
+from selftaught.core.storage import save_csv
+from selftaught.io.images.folder_layout import is_good
+from selftaught.io.images.stack import Picture
+from selftaught.project.setup.name_patterns import bursts, suggested_group_by
+from selftaught.project.setup.params_file import shown
+from selftaught.project.setup.survey import Survey
+
+BURSTS = Path("data/bursts.csv")
+SECONDS_A_TOKEN = 3.5e-4  # on two cores
+
+
+def explain_settings(params: Params, images: int) -> None:
+    """The few that matter."""
+    colour = "colour" if params.color else "grey"
+    meanings = {"backbone": "a pretrained network" if params.backbone else "it learns from pixels"}
+    if params.detail:
+        minutes = images * params.detail * SECONDS_A_TOKEN / 60
+        gigabytes = images * params.detail * (3 * 384 + 2 * 196 * (3 if params.color else 1)) / 1e9
+        cost = f"about {max(1, minutes):,.0f} min on two cores, "
+        cost += f"and {max(0.1, gigabytes):,.1f} GB of disk"
+        meanings["detail"] = f"patches an image, in {colour}; the first run takes {cost}"
+    else:
+        meanings["image_size"] = f"the side of what the model sees, in {colour}"
+    is_drawn = params.split_method == "by_content"
+    meanings["split_method"] = (
+        f"{params.test_fraction:.0%} of the images are kept for testing"
+        if is_drawn
+        else "the source's own test set"
+    )
+    optional = {
+        "normal_class": "inspection: whatever is unlike these parts is odd",
+        "several_labels": "an image may have any number of classes",
+        "count": "it counts the things of each class, from a mark on each",
+        "group_by": "images of one thing stay together",
+    }
+    meanings |= {key: meaning for key, meaning in optional.items() if getattr(params, key)}
+    for key, meaning in meanings.items():
+        print(f"  {key}: {shown(params.model_dump(), key)} ({meaning})")
+    print("  params.yaml has the other settings.")
+
+
+def propose(params: Params, survey: Survey, folder: Path) -> None:
+    """What the names only suggest is for the user to decide."""
+    counts = survey.training_counts()
+    if survey.has_many_marks and not params.count:
+        print("Most images have several marks of a class. To count them, start again with --count.")
+    for name, count in counts.most_common(1):
+        if (
+            is_good(name)
+            and 2 * count > counts.total()
+            and not (params.normal or params.several_labels)
+        ):
+            print(
+                f"Most labels are {name}. To find small defects and new kinds, start again with "
+                f"--normal {shlex.quote(name)}."
+            )
+    if params.group_by or any(s.group for said in survey.imported.by_entry.values() for s in said):
+        return
+    names, source = survey.listing.file_names, survey.sources[0]
+    pictures = [entry.path for entry in source.entries if isinstance(entry, Picture)]
+    if pattern := suggested_group_by(names, len(counts)):
+        print(
+            f"Names such as {names[0]} suggest several shots of each thing. If that is so, keep "
+            f"them together in params.yaml:\n  group_by: '{pattern}'"
+        )
+    elif len(pictures) == len(source) and (numbers := bursts(pictures)):
+        save_csv(
+            folder / BURSTS,
+            ("file", "group"),
+            zip(names, (f"burst {n}" for n in numbers), strict=False),
+        )
+        print(
+            f"By their capture times, the pictures were taken in {numbers[-1] + 1:,} bursts. To "
+            "keep "
+            f"each together, in the project:\n  mv {BURSTS} data/groups.csv"
+        )

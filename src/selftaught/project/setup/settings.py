@@ -1,0 +1,125 @@
+"""Choosing the settings that suit a user's images."""
+
+from functools import partial
+from math import log2
+from pathlib import Path
+
+from selftaught.core.errors import UserError
+from selftaught.core.params import Params
+from selftaught.dataset.image_sample import sample_of
+from selftaught.features.backbone.dinov2 import SIDE
+from selftaught.features.backbone.weights import DEFAULT, load_weights
+from selftaught.io.images.folder_layout import is_good
+from selftaught.io.images.packing import CELL
+from selftaught.io.images.view import page_number
+from selftaught.project.setup.name_patterns import proven_group_by
+from selftaught.project.setup.params_file import Values
+from selftaught.project.setup.presets import PATCH_FEATURES, RIDGE, TOKEN_FEATURES
+from selftaught.project.setup.survey import Survey
+from selftaught.tasks import task_for
+
+LARGEST_SIZE = 64  # for features from pixels
+TEST_FRACTION = 0.25
+OWN_DATA: Values = {
+    "labeled_classes": None,
+    "unlabeled_classes": None,
+    "test_fraction": TEST_FRACTION,
+    "labels_per_class": None,
+    "prepare": "none",
+}
+CLOSE_LOOK: Values = RIDGE | {"spread_labels": False, "softmax_weight_decay": 3e-3}
+
+
+def suited(
+    values: Values, survey: Survey | None, backbone: str | None, has_preset: bool, is_own: bool
+) -> Values:
+    """Without a `survey`, the images are a shipped source's."""
+    side, are_glyphs = 28, True
+    if is_own:
+        values |= OWN_DATA | {"spread_labels": values["spread_labels"] or not has_preset}
+        values["split_method"] = "by_content" if survey and not survey.has_test_set else "provided"
+    if survey:
+        fraction = 0 if survey.has_test_set else TEST_FRACTION
+        sample = sample_of(survey.sources, fraction, values["seed"], page_number(values["pages"]))
+        side, are_glyphs = max(2, sample.side), sample.are_glyphs
+        values |= {"color": sample.has_colour, "pixel_range": sample.pixel_range}
+        values["test_fraction"] = 0 if sample.is_all_test_side else TEST_FRACTION
+        values["deskew"] &= are_glyphs
+        values |= _from_names(values, survey)
+        # Where every good part is grey, a coloured one is what must be seen.
+        values["color"] |= values["normal_class"] is not None and sample.has_channels
+
+    if name := _backbone(backbone, is_wanted=values["count"] or not (are_glyphs or has_preset)):
+        values |= TOKEN_FEATURES | {"backbone": name}
+    elif is_own and not has_preset:
+        values |= _pixel_settings(side, are_glyphs)
+    if values["count"]:
+        values |= {"several_labels": True, "deskew": False}
+    if values["normal_class"] is not None or values["several_labels"]:
+        values |= CLOSE_LOOK
+    if survey:
+        # The backbone enlarges small images itself. Kept small, they take less disk.
+        largest = SIDE if name else LARGEST_SIZE
+        values["image_size"] = SIDE if name and side > SIDE // 2 else min(side, largest)
+        values["patch_size"] = values["patch_size"] and min(values["patch_size"], side)
+        looks_closely = (
+            values["normal_class"] or values["several_labels"] or survey.has_training_marks
+        )
+        if name and (values["count"] or (looks_closely and side > SIDE // 2)):
+            values |= {"detail": _detail(survey, values, side), "image_size": None}
+    return values
+
+
+def _detail(survey: Survey, values: Values, side: int) -> int:
+    """The `detail` for pictures of this side, and for the task's needs."""
+    fraction = 0 if survey.has_test_set else values["test_fraction"]
+    marks = partial(survey.training_marks, values["seed"], fraction, values["group_by"])
+    return task_for(Params.model_construct(**values)).initial_detail(marks, detail_for(side))
+
+
+def detail_for(side: int) -> int:
+    """A power of two: all of a small picture's detail, and less of a large one's."""
+    cells = log2((side / CELL) ** 2)
+    return int(2 ** max(min(max(round(cells), 8), 10), min(round(cells) - 3, 12)))
+
+
+def _from_names(values: Values, survey: Survey) -> Values:
+    names = survey.listing.file_names
+    (only, *others) = survey.training_counts() or [""]
+    is_inspection = (
+        not others and is_good(only) and not (survey.imported.has_several or values["count"])
+    )
+    return {
+        "class_folders": survey.class_folders,
+        "unlabeled_folders": list(survey.sources[0].unlisted),
+        "several_labels": survey.imported.has_several,
+        "group_by": values["group_by"] or proven_group_by(names),
+        "normal_class": values["normal_class"] or (only if is_inspection else None),
+    }
+
+
+def _backbone(given: str | None, is_wanted: bool) -> str | None:
+    """Its weights are fetched now, so that the project can run offline."""
+    if given:
+        if given.lower() == "none":
+            return None
+        folder = Path(given).expanduser()
+        given = str(folder.resolve()) if folder.is_dir() else given
+        load_weights(given)
+        return given
+    if not is_wanted:
+        return None
+    try:
+        load_weights(DEFAULT)
+    except UserError as error:
+        raise UserError(
+            f"{error}\nOr give --backbone none, to learn from pixels alone, which is less accurate."
+        ) from None
+    return DEFAULT
+
+
+def _pixel_settings(side: int, are_glyphs: bool) -> Values:
+    """Small images are usually cut out around their subject. In a photograph it moves about."""
+    shape = {"pool_grid": 4} if side < LARGEST_SIZE else {"patch_size": 7, "pool_grid": 2}
+    # Labels spread well among glyphs. Elsewhere neighbours often share only their background.
+    return PATCH_FEATURES | shape | ({} if are_glyphs else RIDGE)

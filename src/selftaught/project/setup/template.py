@@ -1,0 +1,125 @@
+"""What a project is made of, for `init` and `upgrade`."""
+
+import os
+import re
+import subprocess
+from collections.abc import Mapping
+from importlib.metadata import requires
+from pathlib import Path
+from typing import Any
+
+from packaging.requirements import Requirement
+
+from selftaught import __version__
+from selftaught.core import paths
+from selftaught.core.code_version import LIBRARY, SHIPPED, code_digest, fingerprint
+from selftaught.core.errors import UserError
+from selftaught.core.storage import atomic_path
+from selftaught.project import dvc_inputs as tracking
+from selftaught.project.lock import Lock, installed_versions
+from selftaught.project.setup import privacy
+from selftaught.project.setup.origin import commit_of
+
+# A wheel carries the repository's own files. A checkout has them at its root.
+IS_CHECKOUT = not (LIBRARY / SHIPPED).is_dir()
+TEMPLATE = LIBRARY.parents[1] if IS_CHECKOUT else LIBRARY / SHIPPED
+TEMPLATE_PARTS = (
+    *("dvc.yaml", "params.yaml", "stages", ".dvcignore", ".gitattributes", ".gitignore"),
+    *privacy.SHIPPED,
+)
+MODULES = re.compile(rb"( +- )src/selftaught.*\n(?: +- src/selftaught.*\n)*")
+REPOSITORY_ONLY = re.compile(rb"(?s)# In this repository only.*?in this repository only.\n+")
+TABLES = {
+    paths.MARKS: b"file,label,x,y,width,height\n",
+    paths.GROUPS: b"file,group\n",
+    paths.CLASSES: b"label,key\n",
+    paths.LABELS: b"file,label\n",
+    paths.LABEL_IDS: b"file,label,set,id\n",
+}
+
+
+def project_files() -> dict[str, bytes]:
+    """By their names in the project. Its stages depend on the lock file in place of our modules."""
+    found = [p for part in TEMPLATE_PARTS for p in (TEMPLATE / part, *(TEMPLATE / part).rglob("*"))]
+    files = {
+        path.relative_to(TEMPLATE).as_posix(): path.read_bytes()
+        for path in sorted(found)
+        if path.is_file() and path.parent.name != "__pycache__"
+    }
+    for name in ("dvc.yaml", "stages/__init__.py"):
+        files[name] = REPOSITORY_ONLY.sub(b"", files[name])
+    files["dvc.yaml"] = MODULES.sub(rb"\1%s\n" % bytes(paths.LOCK), files["dvc.yaml"])
+    files["dvc.yaml"] = privacy.private_pipeline(files["dvc.yaml"].decode()).encode()
+    files[".gitignore"] = privacy.private_ignores(files[".gitignore"].decode()).encode()
+    return files
+
+
+def starting_files() -> dict[str, bytes]:
+    """Those that are the user's from the start, and are written only if they are missing."""
+    readme = Path(__file__).with_name("project_readme.md").read_bytes()
+    return {"README.md": readme} | {path.as_posix(): header for path, header in TABLES.items()}
+
+
+def is_code(name: str) -> bool:
+    return name == "dvc.yaml" or name.startswith("stages/")
+
+
+def code_fingerprint(content: bytes) -> str:
+    """The lines of dvc.yaml that follow the inputs are no edit."""
+    text = content.decode(errors="backslashreplace").replace("\r\n", "\n")
+    return fingerprint(tracking.plain(text).encode())
+
+
+def lock_for(files: Mapping[str, bytes]) -> Lock:
+    """Of the installed code, for a project with these files."""
+    needed = map(Requirement, requires("selftaught") or ())
+    versions = installed_versions(sorted(need.name for need in needed if not need.marker))
+    hashes = {name: code_fingerprint(content) for name, content in files.items() if is_code(name)}
+    return Lock(__version__, code_digest(), _commit(), versions, hashes)
+
+
+def _commit() -> str | None:
+    """hatch_build.py notes it in a wheel."""
+    if not IS_CHECKOUT:
+        return (TEMPLATE / "commit").read_text().strip() or None
+    return commit_of(TEMPLATE) or None
+
+
+def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
+    for name, content in files.items():
+        with atomic_path(folder / name) as partial:
+            partial.write_bytes(content)
+
+
+def git(
+    *arguments: str,
+    folder: Path | None = None,
+    given: str = "",
+    variables: Mapping[str, str] | None = None,
+) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(
+        ["git", "--literal-pathspecs", *arguments],
+        cwd=folder,
+        env={**os.environ, **(variables or {})},
+        input=given,
+        capture_output=True,
+        encoding="utf-8",
+        errors="surrogateescape",
+    )
+
+
+def git_as_someone(*arguments: str, **options: Any) -> subprocess.CompletedProcess[str]:
+    """Also for a user who has not told Git their name."""
+    nameless = git("var", "GIT_COMMITTER_IDENT", **options).returncode != 0
+    identity = ["-c", "user.name=selftaught", "-c", "user.email=selftaught@localhost"] * nameless
+    return git(*identity, *arguments, **options)
+
+
+def commit(message: str, names: list[str], folder: Path | None = None) -> None:
+    """Only these files."""
+    for command in (["add", "--force"], ["commit", "-m", message]):
+        if (result := git_as_someone(*command, "--", *names, folder=folder)).returncode:
+            raise UserError(
+                f"{folder or Path.cwd()}: Git failed to commit: {result.stderr.strip()[-300:]}\n"
+                "Mend that, and run again."
+            )

@@ -1,0 +1,1 @@
+"""The plumbing around the scripts in stages/: their files, progress and reports."""

@@ -1,0 +1,147 @@
+"""What can change under a running stage. DVC hashes its inputs only afterwards, so it would record
+as used what the stage never saw.
+
+Running a stage: checked parameters in, short errors out.
+"""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import fields
+from itertools import takewhile
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+from selftaught.core import paths
+from selftaught.core.arrays import Integers
+from selftaught.core.blocks import Rows
+from selftaught.core.errors import UserError, short_errors, short_list
+from selftaught.core.hashing import files_digest
+from selftaught.core.params import HOW_TO_ADD, Params, load_params, read_yaml
+from selftaught.core.storage import load_arrays
+from selftaught.dataset.catalog import Catalog, Collection
+from selftaught.project.labels.applied import require_all_labels
+from selftaught.project.lock import check_lock
+
+
+@contextmanager
+def unchanged(*paths: Path) -> Iterator[None]:
+    """Fail if a file or folder changes while the block runs."""
+    before = list(map(_state, paths))
+    yield
+    for path, state in zip(paths, before, strict=True):
+        if _state(path) != state:
+            raise UserError(f"{path}: changed while it was being read. Run again.")
+
+
+def _state(path: Path) -> int:
+    files = [os.path.join(top, name) for top, _, names in os.walk(path) for name in names]
+    stamps = []
+    for file in files or [str(path)]:
+        with suppress(FileNotFoundError):
+            stamps.append((file, (stat := os.lstat(file)).st_size, stat.st_mtime_ns))
+    return hash(tuple(stamps))
+
+
+def end_with_dvc() -> None:
+    """After `kill -9` on DVC nobody would record the results, and the next run would collide."""
+
+    def wait_then_exit(stage: psutil.Process, dvc: int) -> None:
+        with suppress(psutil.NoSuchProcess):
+            while stage.ppid() == dvc:
+                time.sleep(0.25)
+        os._exit(1)
+
+    this = psutil.Process()
+    if _is_stage(this):
+        # DVC starts a shell. Bash gives its place to Python, but dash stays in between.
+        *_, stage = this, *takewhile(_is_stage, this.parents())
+        threading.Thread(target=wait_then_exit, args=[stage, stage.ppid()], daemon=True).start()
+
+
+def _is_stage(process: psutil.Process) -> bool:
+    return "DVC_STAGE" in (process.as_dict(["environ"])["environ"] or {})
+
+
+def run_stage(main: Callable[[Params], None]) -> None:
+    with short_errors():
+        end_with_dvc()
+        if paths.LOCK.exists():  # this repository has its source instead
+            check_lock()
+        params, stage = load_params(), Path(main.__code__.co_filename).stem
+        listed, written = _listed_keys(stage), read_yaml(paths.PARAMS)
+        if stage in ("train_softmax", "evaluate"):
+            require_all_labels()
+        _run_with_only(main, params, stage, listed)
+        _check_unchanged(written, stage, listed)
+
+
+def stored_images(rows: Integers | None = None) -> Rows:
+    return Rows(np.load(paths.IMAGES, mmap_mode="r"), rows)
+
+
+def checkpoint_path() -> Path:
+    """The workspace has one slot. Queued experiments, which may run at once, have their own."""
+    folder = paths.lasting("checkpoints")
+    if folder.parents[1].resolve() == Path.cwd().resolve():
+        return folder / "workspace.npz"
+    return folder / f"{files_digest([paths.PARAMS])[:16]}.npz"
+
+
+def _run_with_only(
+    main: Callable[[Params], None], params: Params, stage: str, listed: list[str]
+) -> None:
+    """Hide the parameters that a stage does not list: DVC would not rerun it when they change."""
+    hidden = Params.model_fields.keys() - set(listed)
+    for key in hidden:
+        del params.__dict__[key]
+    try:
+        main(params)
+    except AttributeError as error:
+        if error.name not in hidden:
+            raise
+        raise UserError(
+            f"{paths.PIPELINE}: {stage} uses {error.name}. Add it to that stage's `params`."
+        ) from None
+
+
+def _listed_keys(stage: str) -> list[str]:
+    """DVC would skip every stage for a key that none lists, and record the old results under its
+    new value. So the last stage depends on the whole file, and comes here."""
+    lists = {name: s.get("params", []) for name, s in read_yaml(paths.PIPELINE)["stages"].items()}
+    named = {key for keys in lists.values() for key in keys if isinstance(key, str)}
+    if unlisted := sorted(Params.model_fields.keys() - named):
+        raise UserError(
+            f"{paths.PIPELINE}: no stage lists {short_list(unlisted)}, so a new value would rerun "
+            f"nothing. {HOW_TO_ADD}"
+        )
+    return list(named) if {str(paths.PARAMS): None} in lists[stage] else list(lists[stage])
+
+
+def _check_unchanged(used: dict[str, object], stage: str, listed: list[str]) -> None:
+    """DVC records the parameters after a stage ends, so an edit meanwhile would falsify them."""
+    now = read_yaml(paths.PARAMS)
+    if changed := [
+        key for key, value in used.items() if key in listed and now.get(key, value) != value
+    ]:
+        raise UserError(
+            f"{paths.PARAMS}: {short_list(changed)} changed while {stage} was running. Run it again."
+        )
+
+
+def is_read() -> bool:
+    """Whether a run has stored the catalog, and not one from before 0.3.0."""
+    if not (paths.CATALOG.exists() and paths.IDS.exists()):
+        return False
+    with np.load(paths.CATALOG) as stored:
+        return {field.name for field in fields(Catalog)} == set(stored)
+
+
+def load_collection() -> Collection:
+    if not is_read():
+        raise UserError("The project's images are not read yet. Run `dvc repro` or `dvc pull`.")
+    return Collection(Catalog(**load_arrays(paths.CATALOG)), np.load(paths.IDS))

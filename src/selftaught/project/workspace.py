@@ -1,0 +1,85 @@
+"""The project in this folder, as our commands need it. They check what DVC would fail on mutely."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from selftaught.core import paths
+from selftaught.core.code_version import code_digest
+from selftaught.core.errors import UserError
+from selftaught.core.params import Params, load_params
+from selftaught.project.dvc_inputs import keep_watching
+from selftaught.project.lock import OWN_CODE, check_lock
+
+PROGRAMS = Path(sys.executable).parent
+
+
+def is_project() -> bool:
+    return paths.PARAMS.is_file() and Path("stages/fetch_mnist.py").is_file()
+
+
+def is_repository() -> bool:
+    """selftaught's own, which has the source in place of a lock file."""
+    file = Path("pyproject.toml")
+    about = tomllib.loads(file.read_text("utf-8")) if file.is_file() and OWN_CODE.is_dir() else {}
+    return bool(about.get("project", {}).get("name") == "selftaught")
+
+
+def require_project(*, up_to_date: bool = True) -> None:
+    if not is_project():
+        raise UserError("There is no project here. Go to one, or run `selftaught init`.")
+    if not up_to_date:
+        return
+    if paths.LOCK.exists():
+        check_lock()
+    elif not is_repository():
+        raise UserError(
+            f"This project has no {paths.LOCK}, so it is from before 0.3.0.\n"
+            "To move it to the installed code, run `selftaught upgrade`.\n"
+            "To keep it as it is, run `pip install .` in a clone of selftaught's repository, at "
+            "the commit that made it. CHANGELOG.md there names the commit of each release."
+        )
+    elif code_digest(library=OWN_CODE) != code_digest():
+        raise UserError(f"{OWN_CODE}: is not the installed code. Run `pip install -e .` here.")
+
+
+def project_params() -> Params:
+    """Of a project that is up to date, and whose images are where it expects them."""
+    require_project()
+    params = load_params()
+    for key, path in (("source", params.source), ("unlabeled_source", params.unlabeled_source)):
+        if not os.path.exists(path):
+            remedy = (
+                "Run `dvc pull` to fetch them"
+                if os.path.exists(f"{path}.dvc")
+                else f"If they have moved, set {key} to their new place. No label is lost"
+            )
+            raise UserError(f"{paths.PARAMS}: the images of {key} are not at {path}. {remedy}.")
+    keep_watching()
+    return params
+
+
+def start(*arguments: str, **options: Any) -> "subprocess.Popen[str]":
+    """A module of this environment. DVC starts each stage with whichever `python` comes first."""
+    search = os.pathsep.join([str(PROGRAMS), os.environ.get("PATH", "")])
+    variables = os.environ | {"PATH": search} | options.pop("env", {})
+    command = [sys.executable, "-m", *arguments]
+    return subprocess.Popen(command, env=variables, encoding="utf-8", errors="replace", **options)
+
+
+def next_step(command: str) -> str:
+    """What to type next. Without our environment, `dvc repro` fails with exit status 127."""
+    python, is_virtual = shutil.which("python"), sys.prefix != sys.base_prefix
+    if python and (Path(python).parent.samefile(PROGRAMS) or not is_virtual):
+        return f"Next: {command}"
+    if not is_virtual:
+        return f"DVC needs a `python` on the PATH: use a virtual environment.\nNext: {command}"
+    activate = shlex.quote(str(PROGRAMS / "activate"))
+    return (
+        f"The environment is not activated, and DVC needs it.\nNext: source {activate} && {command}"
+    )

@@ -1,1 +1,0 @@
-"""Making a project and keeping it current: `init`, `preset` and `upgrade`."""

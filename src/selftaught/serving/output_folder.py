@@ -1,0 +1,119 @@
+"""A folder of class folders, with its mark and its record."""
+
+import os
+import re
+import shutil
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from hashlib import sha256
+from pathlib import Path
+
+from filelock import FileLock
+
+from selftaught.core.errors import UserError
+from selftaught.dataset.label_assignment import Tags
+from selftaught.io.annotations.label_rows import NONE
+from selftaught.io.images.folders import MIXED, SORTED
+from selftaught.serving import record
+from selftaught.tasks.answer import UNFAMILIAR, UNSURE, Answer
+
+UNREADABLE = "_unreadable"
+FORBIDDEN = re.compile(r'[\x00-\x1f/\\:*?"<>|]|^[. ]|[. ]$')  # on some system, or hidden
+RESERVED = re.compile(
+    rf"(?i)(con|prn|aux|nul|com\d|lpt\d)(\..*)?|{UNSURE}|{UNFAMILIAR}|{UNREADABLE}|record\.csv"
+)
+LONGEST = 180  # bytes of a name
+PARTIAL = ".selftaught-partial"
+
+
+def folder_name(label: str) -> str:
+    """One plain name for each class. One that had to be changed gets a mark of its own."""
+    name = _shortened(FORBIDDEN.sub("_", label))
+    if name == label and not RESERVED.fullmatch(name):
+        return name
+    return f"{name}-{sha256(label.encode(errors='replace')).hexdigest()[:6]}"
+
+
+def folders_for(tags: Tags | None, answer: Answer, min_confidence: float) -> list[str]:
+    """The folders of an image, of which the user may have said something."""
+    if tags:  # the model fills in only the classes that nobody has looked for
+        sure = {found.label for found in answer.found if found.confidence >= min_confidence}
+        guessed = sure - {NONE} if tags.unknown is None else sure & tags.unknown
+        return sorted(map(folder_name, tags.present | guessed or {NONE}))
+    classes, spare = answer.sorting(min_confidence)
+    return [*map(folder_name, classes), *([spare] if spare else [])]
+
+
+class OutputFolder:
+    """Only `in_turn` makes the folder itself. If it is moved away meanwhile, all else fails."""
+
+    def __init__(self, root: Path) -> None:
+        self.root, self.record = root, record.Record(root / record.NAME)
+        self.planned = set[str]()
+
+    @contextmanager
+    def in_turn(self) -> Iterator[None]:
+        """Two runs at once would each copy every file."""
+        self.root.mkdir(parents=True, exist_ok=True)
+        with FileLock(self.root / ".selftaught-lock"):
+            self.planned.clear()
+            (self.root / PARTIAL).unlink(missing_ok=True)  # of a run that was killed
+            yield
+
+    @property
+    def is_marked(self) -> bool:
+        return (self.root / SORTED).exists() or (self.root / MIXED).exists()
+
+    def free_place(self, folder: str, name: str) -> Path:
+        if not (self.root / folder).resolve().is_relative_to(self.root.resolve()):
+            raise UserError(
+                f"{self.root / folder}: is a link that leads out of {self.root}. Remove it."
+            )
+        plain = re.sub(r"[|\r\n]", "_", name.lstrip(".") or name)  # these structure the record
+        stem, suffix = os.path.splitext(plain)
+
+        def numbered(number: int) -> Path:
+            ending = f"-{number}" * (number > 1) + suffix[:20]
+            return self.root / folder / f"{_shortened(stem)}{ending}"
+
+        def is_free(number: int) -> bool:
+            path = numbered(number)
+            return not (str(path).casefold() in self.planned or os.path.lexists(path))
+
+        # A camera may use one name a million times.
+        free = next(2**power for power in range(64) if is_free(2**power))
+        place = numbered(bisect_left(range(free), True, free // 2 + 1, key=is_free))
+        self.planned.add(str(place).casefold())
+        return place
+
+    @contextmanager
+    def putting(self, content: bytes | Path, place: Path, *, is_urgent: bool) -> Iterator[None]:
+        """A copy of some bytes, or a link to a path, which appears if the block ends well."""
+        partial = self.root / PARTIAL
+        try:
+            place.parent.mkdir(exist_ok=True)
+            if isinstance(content, Path):
+                partial.symlink_to(content.resolve())
+            else:
+                with partial.open("wb") as file:
+                    file.write(content)
+                    file.flush()
+                    if is_urgent:
+                        os.fsync(file.fileno())
+            yield
+            shutil.move(partial, place)
+        except OSError as error:
+            error.filename = error.filename or str(place)
+            raise
+        finally:
+            with suppress(OSError):
+                partial.unlink()
+
+    def spelled(self, places: Sequence[Path]) -> str:
+        """As a row's destination."""
+        return record.BETWEEN.join(place.relative_to(self.root).as_posix() for place in places)
+
+
+def _shortened(name: str) -> str:
+    return os.fsdecode(os.fsencode(name)[:LONGEST])

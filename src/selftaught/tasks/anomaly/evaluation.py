@@ -1,0 +1,82 @@
+"""An inspection's figures: good and bad parts are counted separately."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from selftaught.core.arrays import Array, Floats, Integers
+from selftaught.evaluation.metrics import class_row, with_interval
+from selftaught.evaluation.single_label import SingleLabelEvaluation
+from selftaught.evaluation.statistics import auroc, wilson_interval
+from selftaught.tasks.anomaly.predictor import AnomalyDetector
+from selftaught.tasks.task import Predictions
+
+
+class AnomalyEvaluation(SingleLabelEvaluation):
+    """For a defect that the model was taught no name for, the right answer is odd."""
+
+    def __init__(self, trial: Predictions) -> None:
+        detector, answers, given = trial
+        assert isinstance(detector, AnomalyDetector)
+        self.detector, truth = detector, given.in_terms_of(detector.classes)
+        labels = np.where(truth.labels < len(detector.classes), truth.labels, detector.odd)
+        test = replace(truth, classes=detector.classes, labels=labels)
+        probabilities = np.array([answer.probabilities for answer in answers])
+        super().__init__(test, probabilities)
+
+        self.oddness = np.array([answer.oddness or 0 for answer in answers])
+        self.kinds = truth.classes[truth.labels]
+        self.is_bad = self.truth.labels != detector.normal
+        self.is_rejected = self.said != detector.normal
+        self.figures |= inspection_figures(
+            self.oddness, self.is_rejected, self.is_bad, self.truth.groups
+        )
+        caught = set(self.kinds[self.is_rejected].tolist())
+        self.figures["n_kinds_never_caught"] = len(set(self.kinds[self.is_bad].tolist()) - caught)
+
+    def by_class(self) -> list[dict[str, object]]:
+        """`recall` is the share of good parts that pass, and of each defect that is caught."""
+        rows, is_handled = [], self.is_rejected == self.is_bad
+        for kind in dict.fromkeys(self.kinds[np.argsort(self.is_bad, kind="stable")].tolist()):
+            own = self.kinds == kind
+            row = with_interval("recall", is_handled[own], self.truth.groups[own])
+            rows.append(
+                class_row(kind, int(own.sum()), row | {"named": float(self.is_right[own].mean())})
+            )
+        return rows
+
+    def by_image(self) -> tuple[Sequence[str], Iterable[Sequence[object]]]:
+        header, rows = super().by_image()
+        pairs = zip(rows, self.oddness.tolist(), strict=True)
+        return (*header, "oddness"), ((*row, f"{oddness:.4f}") for row, oddness in pairs)
+
+    def _are_right(self, said: Integers) -> Array:
+        """Two models are compared by what they pass, since they may know different names."""
+        return np.asarray((said != self.detector.normal) == self.is_bad)
+
+    def draw_tradeoff(self, path: Path) -> None:
+        from selftaught.tasks.anomaly.plots import plot_alarms
+
+        if "auroc" not in self.figures or not self.oddness.any():
+            return super().draw_tradeoff(path)
+        plot_alarms(path, self.oddness, self.is_bad, self.is_rejected)
+
+
+def inspection_figures(
+    oddness: Floats, is_rejected: Array, is_bad: Array, groups: Array
+) -> dict[str, float]:
+    figures = dict[str, float]()
+    for side, name, own in ("bad", "missed", is_bad), ("good", "false_alarms", ~is_bad):
+        figures |= {
+            f"n_test_{side}": int(own.sum()),
+            f"n_test_{side}_groups": len(set(groups[own])),
+        }
+        if own.any():
+            figures |= with_interval(name, (is_rejected != is_bad)[own], groups[own])
+    if things := min(figures["n_test_bad_groups"], figures["n_test_good_groups"]):
+        # It varies at most as much as a share of the smaller side (Birnbaum and Klose, 1957).
+        low, high = wilson_interval(share := auroc(oddness, is_bad), things)
+        figures |= {"auroc": share, "auroc_low": low, "auroc_high": high}
+    return figures

@@ -1,0 +1,1 @@
+"""What the tasks that classify share: cross-validation, semi-supervised learning, localising."""

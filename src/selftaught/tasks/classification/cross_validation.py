@@ -1,0 +1,122 @@
+"""Temperature scaling: one factor on the scores, which changes no prediction.
+
+Every kind of classifier, by its name in params.yaml.
+
+Training the classifier, cross-validating that, and making its confidence mean what it says.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from selftaught.core.arrays import Array, Floats, Integers, ranks_in_class
+from selftaught.core.blocks import LOCAL
+from selftaught.core.params import Params
+from selftaught.features.near_duplicates import merged_groups
+from selftaught.method.ridge import RidgeTrainer
+from selftaught.method.softmax import (
+    CostFunction,
+    SemiSupervisedTrainer,
+    Softmax,
+    SoftmaxTrainer,
+    Trainer,
+    softmax_cost,
+    softmax_rows,
+)
+from selftaught.method.svm import svm_cost
+from selftaught.tasks.classification.repeated_shots import ProbePredictions
+
+WIDEST = 30  # the factor lies between this and its inverse
+
+FOLDS = 5
+
+
+def fit_inverse_temperature(scores: Floats, labels: Integers) -> float:
+    """The factor at which the mean confidence on held-out `scores` is their accuracy.
+
+    That accuracy is (right + 1) / (n + 2), so that a few lucky labels cannot claim certainty.
+    """
+    if not len(labels):
+        return 1.0
+    accuracy = (np.sum(scores.argmax(axis=1) == labels) + 1) / (len(labels) + 2)
+    low, high = -np.log(WIDEST), np.log(WIDEST)
+    for _ in range(16):
+        middle = (low + high) / 2
+        is_too_sure = softmax_rows(np.exp(middle) * scores).max(axis=1).mean() > accuracy
+        low, high = (low, middle) if is_too_sure else (middle, high)
+    return float(np.exp((low + high) / 2))
+
+
+def trainer_for(
+    params: Params, classes: int, cost: CostFunction = softmax_cost
+) -> SoftmaxTrainer | RidgeTrainer:
+    """The classifier that `classifier` names, for labels alone. `cost` is the softmax's J."""
+    if params.classifier == "ridge":
+        return RidgeTrainer(classes, params.softmax_weight_decay)
+    cost = svm_cost if params.classifier == "svm" else cost
+    return SoftmaxTrainer(classes, params.softmax_weight_decay, params.softmax_max_iter, cost)
+
+
+@dataclass(frozen=True)
+class CrossValidated:
+    head: Softmax
+    held_out: Integers  # which of the labels were cross-validated
+    probabilities: Floats  # for those, as found without their own fold's labels
+
+
+@dataclass(frozen=True)
+class ClassifierFitter:
+    features: Floats
+    places: Integers  # of the labeled rows in `features`
+    labels: Integers
+    trainer: Trainer
+    groups: Array  # of each label: images of one thing, which are held out together
+    semi_supervised: SemiSupervisedTrainer | None = None
+
+    def fit(self, which: Integers | slice = slice(None)) -> Softmax:
+        """On some or all of the labels."""
+        places, labels = self.places[which], self.labels[which]
+        if self.semi_supervised:
+            return self.semi_supervised.fit(places, labels)
+        return self.trainer.fit(self.features[places], labels)
+
+    def train(self, seed: int, repeats: ProbePredictions | None = None) -> CrossValidated:
+        """With `repeats`, only their images are held out, each without its look-alikes."""
+        alikes = (
+            dict(zip(repeats.places.tolist(), repeats.near_duplicates, strict=True))
+            if repeats
+            else {}
+        )
+        fold_of = group_folds(self.labels, seed, merged_groups(self.groups, alikes))
+        held, kept = [], [np.arange(len(fold_of))]
+        for fold in np.unique(fold_of[fold_of >= 0]):
+            is_held, is_kept = fold_of == fold, fold_of != fold
+            if repeats:
+                is_held &= np.isin(np.arange(len(fold_of)), repeats.places)
+                for place in np.flatnonzero(is_held).tolist():
+                    is_kept[alikes[place]] = False
+            if is_held.any() and is_kept.any():
+                held.append(is_held)
+                kept.append(np.flatnonzero(is_kept))
+        shipped, *others = LOCAL.map(self.fit, kept)
+        scores = np.zeros((len(self.labels), self.trainer.classes), np.float32)
+        for head, is_held in zip(others, held, strict=True):
+            scores[is_held] = head.scores(self.features[self.places[is_held]])
+        held_out = np.flatnonzero(np.any(held, axis=0))
+        factor = fit_inverse_temperature(scores[held_out], self.labels[held_out])
+        return CrossValidated(
+            shipped.times(factor), held_out, softmax_rows(factor * scores[held_out])
+        )
+
+
+def group_folds(labels: Integers, seed: int, groups: Array) -> Integers:
+    """Stratified folds of whole groups, each of which counts as its rarest class. A class's only
+    group is never held out, and gets −1."""
+    order = np.argsort(np.bincount(labels)[labels], kind="stable")
+    _, firsts, members = np.unique(groups[order], return_index=True, return_inverse=True)
+    leader_of = np.empty(len(labels), int)
+    leader_of[order] = order[firsts][members]
+    leaders = np.unique(leader_of)
+    own = labels[leaders]
+    fold_of = np.where(np.bincount(own)[own] > 1, ranks_in_class(own, seed) % FOLDS, -1)
+    return np.asarray(fold_of[leaders.searchsorted(leader_of)])

@@ -1,0 +1,28 @@
+"""Labels that the other labels contradict."""
+
+import numpy as np
+
+from selftaught.core.arrays import Array, Floats, Integers, duplicate_indices
+from selftaught.method.ridge import RidgeTrainer, linear_probe
+
+WEIGHT_DECAY = 2e-3  # more than the classifier's, so that wrong labels cannot vouch for each other
+BALANCE = 0.5  # at full weight, a few wrong labels take over a rare class
+
+
+def label_issue_scores(
+    train: Floats, test: Floats, labels: Integers, groups: Array | None = None
+) -> tuple[Floats, Integers]:
+    """For each of the `labels` of `train` and then `test`: how far the likeliest other class is
+    ahead of it, and that class. A training label is judged without itself and the others of its
+    `groups`. Test labels judge none.
+    """
+    known, classes = labels[: len(train)], int(labels.max()) + 1
+    solution, scaled = linear_probe(train, known, RidgeTrainer(classes, WEIGHT_DECAY, BALANCE))
+    scores = np.vstack([solution.left_out(groups), solution.head.scores(scaled(test))])
+
+    rows = np.arange(len(labels))
+    own, scores[rows, labels] = scores[rows, labels], -np.inf
+    witnesses = np.bincount(known, minlength=classes)[labels] - (rows < len(train))
+    for members in duplicate_indices(groups) if groups is not None else ():
+        witnesses[members] -= np.bincount(known[members])[known[members]] - 1
+    return np.where(witnesses > 0, scores.max(axis=1) - own, -np.inf), scores.argmax(axis=1)

@@ -1,0 +1,92 @@
+"""What the tasks share that give each image one name."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from selftaught.core.arrays import Floats
+from selftaught.core.blocks import Rows
+from selftaught.dataset.sets import LabeledSet
+from selftaught.evaluation.baselines import Baselines, single_label_baselines
+from selftaught.evaluation.summary import Figures
+from selftaught.features.store import FeatureStore
+from selftaught.method.ridge import RidgeTrainer
+from selftaught.method.softmax import SemiSupervisedTrainer, SoftmaxTrainer
+from selftaught.tasks.classification.cross_validation import ClassifierFitter, trainer_for
+from selftaught.tasks.classification.label_issues import label_issue_scores
+from selftaught.tasks.classification.self_training import MOST_IMAGES, SelfTrainer
+from selftaught.tasks.task import LabelIssue, Task, worst_first
+from selftaught.tasks.training_data import Effort, TrainingData
+
+SKEW = 0.15  # how far the largest class is above an even share, when accuracy starts to mislead
+
+
+class SingleLabelTask(Task):
+    validated = "accuracy", "balanced_accuracy"
+
+    def compare(
+        self, data: TrainingData, test: LabeledSet, untrained: FeatureStore, headline: str
+    ) -> Baselines:
+        if (classes := len(data.train.classes)) < 2:  # good parts alone teach no baseline
+            return Baselines({}, {})
+        trainer, sides = trainer_for(data.params, classes), (data.train, test)
+        return single_label_baselines(
+            data.store, untrained, sides, trainer, headline, data.params.seed
+        )
+
+    def margins(
+        self, data: TrainingData, features: Floats, *, alone: bool = False
+    ) -> Floats | None:
+        if len(data.train.classes) < 2:
+            return None
+        learner = classifier_fitter(data, Effort.QUICK)
+        scores = (
+            (replace(learner, semi_supervised=None) if alone else learner).fit().scores(features)
+        )
+        second, best = np.split(np.sort(scores)[:, -2:], 2, axis=1)
+        return np.asarray(scores - np.where(scores == best, second, best))
+
+    def label_issues(self, data: TrainingData, test: LabeledSet) -> list[LabelIssue]:
+        train, labels = data.train, np.append(data.train.labels, test.labels)
+        if len(train.classes) < 2:
+            return []
+        sides = data.store.of(train.rows), data.store.of(test.rows)
+        doubt, guesses = label_issue_scores(*sides, labels, train.groups)
+        return worst_first(doubt, test.classes[guesses[:, None]].tolist())
+
+
+def headline_metric(figures: Figures) -> str:
+    if not figures["n_test"]:
+        return "accuracy"
+    is_skewed = figures["majority_accuracy"] - 1 / figures["n_test_classes"] > SKEW
+    return "balanced_accuracy" if is_skewed else "accuracy"
+
+
+def classifier_fitter(data: TrainingData, effort: Effort) -> ClassifierFitter:
+    store, train, params, pool = data.store, data.train, data.params, data.feature_data.pool
+    rows, labels = train.rows, train.labels
+    trainer = trainer_for(params, int(labels.max()) + 1, data.feature_data.softmax_cost)
+    graph = pool.graph(params.seed)
+    # Spreading over a graph takes too long to wait for. Self-training does not.
+    is_affordable = effort is Effort.THOROUGH or isinstance(trainer, RidgeTrainer)
+    if not (params.spread_labels and is_affordable) or np.isin(graph, rows).all():
+        return ClassifierFitter(store.of(rows), np.arange(len(rows)), labels, trainer, train.groups)
+
+    if isinstance(trainer, RidgeTrainer):
+        graph = Rows(graph).sample(2 * MOST_IMAGES, params.seed).read()
+    everything = np.concatenate([graph, np.setdiff1d(rows, graph)])
+    order = np.argsort(everything, kind="stable")
+    places, features = order[everything.searchsorted(rows, sorter=order)], store.of(everything)
+    return ClassifierFitter(
+        features, places, labels, trainer, train.groups, _teacher(features, trainer, params.seed)
+    )
+
+
+def _teacher(
+    features: Floats, trainer: SoftmaxTrainer | RidgeTrainer, seed: int
+) -> SemiSupervisedTrainer:
+    if isinstance(trainer, RidgeTrainer):
+        return SelfTrainer(features, trainer, seed)
+    from selftaught.tasks.classification.label_spreading import LabelSpreader
+
+    return LabelSpreader(features, trainer, seed)

@@ -1,0 +1,113 @@
+"""The figures of a model that counts. Only fully marked images and classes are in them."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from selftaught.core.arrays import Array, Floats, Integers
+from selftaught.evaluation.evaluation import (
+    Evaluation,
+    Mistake,
+    errors_by_row,
+    recorded_cells,
+    surest_of_each,
+)
+from selftaught.evaluation.mcnemar import Errors
+from selftaught.evaluation.metrics import class_row, with_interval
+from selftaught.tasks.detection_tally import DetectionTally
+
+HEADLINE = "count_error"
+BASELINE = f"mean_{HEADLINE}"
+
+
+@dataclass(frozen=True)
+class CountEvaluation(Evaluation):
+    tally: DetectionTally
+    means: Floats  # of the training counts, for each class
+
+    @cached_property
+    def miscounts(self) -> Integers:
+        return np.asarray(np.abs(self.tally.said - self.tally.true))
+
+    @cached_property
+    def figures(self) -> dict[str, float]:  # type: ignore[override]
+        """Each thing counts equally. `accuracy` is the share of images with every count exact."""
+        tally, groups = self.tally, self.tally.truth.groups
+        found: dict[str, float] = {"n_test": len(groups), "n_test_groups": len(np.unique(groups))}
+        if not len(groups):
+            return found
+        found |= with_interval("accuracy", self.miscounts.sum(axis=1) == 0, groups)
+        found |= self._of(np.arange(len(self.means)))
+        return found | {
+            "n_test_things": int(tally.true.sum()),
+            "n_classes": len(self.means),
+            "n_untested_classes": int(np.sum(~tally.true.any(axis=0))),
+        }
+
+    def _of(self, classes: Integers) -> dict[str, float]:
+        tally = self.tally
+        trivial = np.abs(self.means - tally.true) * tally.is_known
+        return {
+            **tally.ratio(HEADLINE, self.miscounts, tally.true, classes),
+            **tally.f1(classes),
+            **tally.ratio("recall", tally.right, tally.true, classes),
+            **tally.ratio("precision", tally.right, tally.said, classes),
+            BASELINE: float(trivial[:, classes].sum() / max(1, tally.true[:, classes].sum())),
+        }
+
+    def by_class(self) -> list[dict[str, object]]:
+        classes, is_known = self.tally.truth.classes.tolist(), self.tally.is_known
+        return [
+            class_row(classes[label], int(is_known[:, label].sum()), self._of(np.array([label])))
+            for label in np.flatnonzero(self.tally.true.any(axis=0))
+        ]
+
+    def by_image(self) -> tuple[Sequence[str], Iterable[Sequence[object]]]:
+        tally, truth = self.tally, self.tally.truth
+        rows = (
+            (truth.names[i].decode(), truth.classes[n], tally.said[i, n], tally.true[i, n])
+            for i, n in np.argwhere(tally.is_known)
+        )
+        return ("file", "label", "count", "true_count"), rows
+
+    def worst(self, count: int) -> list[Mistake]:
+        """By how far the count is out."""
+        tally, truth = self.tally, self.tally.truth
+
+        def mistake(image: int) -> Mistake:
+            name = truth.classes[label := self.miscounts[image].argmax()]
+            true, said = (f"{counts[image, label]:,} {name}" for counts in (tally.true, tally.said))
+            sureness = [f.confidence for f in tally.answers[image].found if f.label == name]
+            file, mean = truth.names[image].decode(), float(np.mean(sureness or 0.5))
+            return Mistake(truth.rows[image], file, true, said, mean)
+
+        errors = self.miscounts.max(axis=1, initial=0).astype(float)
+        return list(map(mistake, surest_of_each(errors, truth.groups, count)))
+
+    def errors(self) -> Errors:
+        return errors_by_row(self.tally.truth, self.miscounts.sum(axis=1))
+
+    def recorded_errors(self, rows: Iterable[Mapping[str, str]]) -> Errors:
+        tally = self.tally
+        said, is_recorded = tally.said.copy(), np.zeros(len(tally.said), bool)
+        for image, label, row in recorded_cells(rows, tally.truth):
+            if label is not None and tally.is_known[image, label]:
+                said[image, label], is_recorded[image] = int(row["count"]), True
+        return errors_by_row(tally.truth, np.abs(said - tally.true).sum(axis=1), is_recorded)
+
+    def confidences(self) -> tuple[Floats, Array, Array]:
+        """A count has none."""
+        return np.empty(0), np.empty(0, bool), np.empty(0, int)
+
+    def draw_classes(self, path: Path, title: str) -> None:
+        from selftaught.tasks.counting.plots import plot_counts
+
+        plot_counts(path, self.tally, title)
+
+    def draw_tradeoff(self, path: Path) -> None:
+        from selftaught.tasks.counting.plots import plot_counts
+
+        plot_counts(path, self.tally, "How far each count is out", as_errors=True)

@@ -1,1 +1,0 @@
-"""A part passes or is rejected, by what good parts look like."""

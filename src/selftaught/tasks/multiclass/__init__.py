@@ -1,0 +1,1 @@
+"""Multiclass classification: one label an image. This is the exercise's task."""

@@ -1,0 +1,1 @@
+"""Multilabel classification: an image has any number of classes."""

@@ -1,1 +1,0 @@
-"""Each image has one class."""

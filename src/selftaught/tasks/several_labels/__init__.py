@@ -1,1 +1,0 @@
-"""An image may have any number of classes, or none."""

@@ -1,0 +1,27 @@
+"""`selftaught label`."""
+
+import threading
+import webbrowser
+from contextlib import suppress
+
+from selftaught.core import paths
+from selftaught.project.workspace import next_step, project_params
+from selftaught.web.app_state import AppState
+from selftaught.web.server import listen, serve
+
+
+def label(port: int | None, no_browser: bool) -> None:
+    params = project_params()
+    with listen(port) as listener:  # first, since the features may take a minute
+        server, address = serve(listener, app_state := AppState(params))
+        print(
+            f"\nLabel at {address}\nLabels go to {paths.LABELS} at once. Ctrl-C stops.", flush=True
+        )
+        if not no_browser:
+            threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+        with suppress(KeyboardInterrupt):
+            server.serve_forever()
+        if app_state.job:
+            app_state.job.stop()
+        app_state.opened.session.tables.note_looks()
+    print(f"\n{next_step('dvc repro')}")

@@ -1,0 +1,142 @@
+"""The page's requests that change the tables, and the one that keeps it in step with them."""
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from selftaught.core.limits import MAX_PICTURE_PIXELS
+from selftaught.io.annotations.label_rows import NONE, parse_id
+from selftaught.io.class_names import class_name
+from selftaught.project.labels.editing import CLASSES, LABELS, MARKS
+from selftaught.project.labels.journal import Change, Outcome, Refusal
+from selftaught.project.labels.session import Session
+from selftaught.project.labels.sheets import Value, label_value
+from selftaught.web.app_state import AppState
+
+Json = dict[str, Any]
+
+LONGEST_NAME, LONGEST_PATH = 200, 4096
+
+
+class Saving:
+    """Each public method answers the request of its name."""
+
+    def __init__(self, app_state: AppState) -> None:
+        self.app_state = app_state
+
+    def summary(self, images: Sequence[str] = (), attended: bool = True) -> Json:
+        if attended:
+            self.app_state.attended = time.monotonic()
+            self.app_state.follow_marks()
+        session, job = self.app_state.opened.session, self.app_state.job
+        state, params = session.state(), session.pile.params
+        session.editor.register([*filter(None, [params.normal]), *state.counts()])
+        return snapshot(session, images) | {
+            "counts": list(state.counts().items()),
+            "images": len(state.has_label),
+            "labeled": int(state.has_label.sum()),
+            "notices": [*session.notices(), *filter(None, [self.app_state.notice])],
+            "lost": _lost(session),
+            "isSample": session.is_sample,
+            "isCurrent": self.app_state.is_current(),
+            "several": params.several_labels,
+            "task": state.task.name,
+            "start": state.task.first_view(state.train),
+            "hasSpots": session.pile.has_spots,
+            "job": job and job.shown(),
+        }
+
+    def save(
+        self,
+        id: str,
+        changes: Sequence[Json] = (),
+        undo: str = "",
+        rename: Json | None = None,
+        known: Sequence[str] = (),
+    ) -> Json:
+        session = self.app_state.opened.session
+        if undo:
+            outcome = session.editor.undo(str(id), str(undo))
+        elif rename:
+            old, new = str(rename["old"]), _name(rename["new"])
+            if why := _why_not_rename(session, old):
+                outcome = Outcome([], [Refusal(CLASSES, old, why)])
+            else:
+                outcome = session.editor.rename(str(id), old, new, bool(rename["merge"]))
+        else:
+            seen = list(map(str, known)) if session.editor.several else None
+            outcome = session.editor.change(str(id), [_change(session, **c) for c in changes], seen)
+        refused = [refusal._asdict() for refusal in outcome.refused]
+        about = {"refused": refused, "made": len(outcome.changes)}
+        return snapshot(session, [change["key"] for change in changes]) | about
+
+    def lost(self, restore: bool) -> Json:
+        return {"images": self.app_state.opened.session.ledger.settle_lost(bool(restore))}
+
+
+def snapshot(session: Session, images: Sequence[str]) -> Json:
+    """The tables' values for some images. Of two answers, the page believes the later `stamp`."""
+    with session.ledger.frozen() as values:
+        found = {name: {key: sheet.get(key) for key in images} for name, sheet in values.items()}
+        del found[CLASSES]
+        return {"stamp": time.time(), "values": found, "classes": list(values[CLASSES].items())}
+
+
+def _lost(session: Session) -> list[str]:
+    """The files and classes whose changes an older table has undone."""
+    ledger, names = session.ledger, set[str]()
+    with ledger.frozen() as values:
+        for sheet, key in ledger.lost:
+            value = ledger.journal.trails[sheet, key].latest or values[sheet].get(key) or {}
+            names.add(value.get("file", f"the class “{key}”"))
+    return sorted(names)
+
+
+def _why_not_rename(session: Session, name: str) -> str:
+    if session.pile.params.labeled_classes is not None:
+        return "params.yaml lists the classes. Set labeled_classes to null to change one"
+    if session.is_sample and name in session.tables.resolver.listing.classes:
+        return "a folder's class can be changed once all the images have been read"
+    return ""
+
+
+def _change(session: Session, sheet: str, key: str, old: Value, new: Value) -> Change:
+    if sheet == CLASSES and _name(key):
+        return Change(sheet, _name(key), old, new and {"key": str(new["key"])[:1]})
+    if sheet not in (LABELS, MARKS) or (id := parse_id(key)) is None:
+        raise ValueError(key)
+    if new and not 0 < len(new["file"]) <= LONGEST_PATH:
+        raise ValueError(new)
+    known = session.ledger.values(CLASSES)
+
+    def spelled(text: str) -> str:
+        return text if text in known else _name(text)
+
+    if sheet == MARKS:
+        marks = [_mark(spelled(label), box) for label, *box in new["marks"]] if new else []
+        value = {"file": class_name(new["file"]), "marks": marks} if new and marks else None
+        return Change(sheet, key, old and {"marks": list(map(list, old["marks"]))}, value)
+    old = old and {name: list(map(str, old.get(name, ()))) for name in ("labels", "unknown")}
+    if not new:
+        return Change(sheet, key, old, None)
+    labels, unknown = (set(map(spelled, new.get(name, ()))) for name in ("labels", "unknown"))
+    is_one = len(labels) == 1 or (session.editor.several and labels and not labels & {"", NONE})
+    if new["set"] not in ("", "train", "test") or not is_one:
+        raise ValueError(new)
+    # However old its card is, a label moves no image to the other side.
+    side = new["set"] if (new["set"] == "test") == session.is_test_image(id) else ""
+    value = label_value(class_name(new["file"]), labels, side, bool(new["checked"]), unknown)
+    return Change(sheet, key, old, value)
+
+
+def _mark(label: str, box: Sequence[float]) -> list[object]:
+    x, y, width, height = map(float, box)
+    if not (label and all(0 <= value < MAX_PICTURE_PIXELS for value in (x, y, width, height))):
+        raise ValueError(box)
+    return [label, x, y, width, height]
+
+
+def _name(text: str) -> str:
+    if len(text) > LONGEST_NAME:
+        raise ValueError(text)
+    return class_name(" ".join(text.replace("\0", "").split()))

@@ -1,0 +1,97 @@
+"""A real scheduler with two worker processes."""
+
+import socket
+
+import numpy as np
+import pytest
+
+from benchmarks.loopback import loopback_cluster
+from selftaught.core.arrays import pixel_rows
+from selftaught.core.blocks import LOCAL, Rows
+from selftaught.core.dask_cluster import ADDRESS, available_workers
+from selftaught.core.errors import UserError
+from selftaught.features.encoder import Encoder
+from selftaught.features.pixel_sources import PatchSource
+from selftaught.method.autoencoder_blocks import BlockedRows
+from selftaught.method.autoencoder_training import train
+from selftaught.method.autoencoder_weights import Weights
+from tests.helpers import training_settings
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with loopback_cluster(workers=2) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def workers(cluster, monkeypatch):
+    monkeypatch.setenv(ADDRESS, cluster.address)
+    with available_workers() as workers:
+        yield workers
+
+
+@pytest.fixture
+def images(mnist, tmp_path):
+    """Mapped from a file that is gone, so that no worker can open it."""
+    np.save(tmp_path / "images.npy", mnist[0][:3000, ..., None])
+    array = np.load(tmp_path / "images.npy", mmap_mode="r")
+    (tmp_path / "images.npy").unlink()
+    return Rows(array, np.arange(1, 3000))
+
+
+def assert_close(actual, expected):
+    assert np.linalg.norm(actual - expected) <= 1e-5 * np.linalg.norm(expected)
+
+
+def test_the_objective_and_the_features_match_the_local_ones(workers, images):
+    objective, weights = training_settings().objective, Weights.random(784, 25, seed=0)
+    there, here = (
+        objective.cost(weights, BlockedRows(objective, images.through(pixel_rows), 25, place))
+        for place in (workers, LOCAL)
+    )
+    assert_close(there.J, here.J)
+    assert_close(there.gradient.theta, here.gradient.theta)
+
+    encoder = Encoder(PatchSource(5), weights.W1[:, :25], weights.b1, pool_grid=3)
+    assert_close(encoder.features(images, workers), encoder.features(images))
+
+
+def test_the_pipeline_and_predict_match_the_local_ones(cluster, new_project, small_source):
+    project, runs = new_project(), []
+    project.stages(last="fit_preprocessing")
+    for variables in ({}, {ADDRESS: cluster.address}):
+        project.stages("train_autoencoder", **variables)
+        rows = project.run("selftaught", "predict", small_source, **variables).stdout.splitlines()
+        runs.append((project.metrics()["accuracy"], [row.rpartition(",")[0] for row in rows]))
+    (accuracy_here, labels_here), (accuracy_there, labels_there) = runs
+    assert accuracy_there == pytest.approx(accuracy_here, abs=0.001)
+    assert labels_there == labels_here
+
+
+def test_an_unreachable_scheduler_is_named(monkeypatch):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        monkeypatch.setenv(ADDRESS, f"tcp://127.0.0.1:{unused.getsockname()[1]}")
+        with pytest.raises(UserError, match="no scheduler answers"), available_workers():
+            pass
+
+
+@pytest.mark.parametrize("how", ["killed", "retired"])
+def test_a_lost_worker_costs_no_result(images, capsys, monkeypatch, how):
+    settings, inputs = training_settings(), images.through(pixel_rows)
+
+    def lose_one(state):
+        if len(state.curve) == settings.warmup_steps + 3 and how == "killed":
+            cluster.workers[0].kill()
+        elif len(state.curve) == settings.warmup_steps + 3:
+            workers.client.retire_workers(workers.threads()[:1])
+
+    with loopback_cluster(workers=2) as cluster:
+        monkeypatch.setenv(ADDRESS, cluster.address)
+        with available_workers() as workers:
+            result = train(inputs, settings, workers=workers, on_step=lose_one)
+    assert "A worker was lost" in capsys.readouterr().err
+    assert np.isclose(result.cost.J, train(inputs, settings).cost.J, rtol=1e-4)

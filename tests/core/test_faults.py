@@ -1,0 +1,88 @@
+"""Threads, processes and memory, when things go wrong."""
+
+import os
+import signal
+import threading
+import time
+
+import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from benchmarks.drawn import save_folders
+from benchmarks.project import Project
+from selftaught.core.blocks import LOCAL
+from selftaught.core.errors import UserError, short_errors
+from selftaught.io.images import picture_cache
+from selftaught.project.stages.running import unchanged
+from tests.helpers import assert_refused, collect
+
+
+def blas_threads():
+    return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
+
+
+def test_a_map_within_a_map_ends():
+    found = []
+
+    def run():
+        found.extend(LOCAL.map(lambda n: sum(LOCAL.map(abs, range(n))), range(9)))
+
+    (thread := threading.Thread(target=run, daemon=True)).start()
+    thread.join(timeout=30)
+    assert found == [0, 0, 1, 3, 6, 10, 15, 21, 28]
+
+
+def test_overlapping_maps_give_blas_its_threads_back():
+    with threadpool_limits(2):
+        first, second = LOCAL.map(abs, range(3)), LOCAL.map(abs, range(3))
+        next(first), next(second), list(first)
+        assert 1 in blas_threads()
+        list(second)
+        assert blas_threads() == {2}
+
+
+def test_blas_gets_no_more_threads_than_the_process_may_use(tmp_path):
+    show = (
+        "import selftaught, numpy, threadpoolctl as t; print(t.threadpool_info()[0]['num_threads'])"
+    )
+    unset = "env", "-u", "OMP_NUM_THREADS", "-u", "OPENBLAS_NUM_THREADS"
+    assert (
+        Project(tmp_path).run(*unset, "python", "-c", show, LOKY_MAX_CPU_COUNT="1").stdout == "1\n"
+    )
+
+
+def test_a_killed_decoder_gets_a_message(tmp_path, mnist, monkeypatch):
+    monkeypatch.setattr(picture_cache, "read_picture", lambda *_: os._exit(9))
+    with pytest.raises(UserError, match="was killed"):
+        collect(save_folders(tmp_path, mnist[0][:40], "ab" * 20), size=28)
+
+
+def test_running_out_of_memory_gets_a_message():
+    with pytest.raises(SystemExit, match="out of memory"), short_errors():
+        bytearray(2**60)
+
+
+def test_ctrl_c_during_the_imports_gets_no_traceback(tmp_path):
+    (tmp_path / "ruamel.py").write_text("raise KeyboardInterrupt")
+    result = Project(tmp_path).run("selftaught", "init", "x", check=False, PYTHONPATH=".")
+    assert_refused(result, "interrupted")
+
+
+def test_an_image_added_while_the_source_is_read_is_noticed(tmp_path):
+    with pytest.raises(UserError, match="changed while"), unchanged(tmp_path):
+        (tmp_path / "new.png").touch()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("shell", ["sh", "bash"])  # Debian's sh stays between DVC and the stage
+def test_the_trainer_ends_when_dvc_is_killed(new_project, shell):
+    project = new_project(warmup_steps=10**6)
+    with project.start("dvc", "repro", SHELL=shell) as dvc:
+        next(line for line in dvc.stderr if line.startswith("training"))
+        dvc.kill()
+        started = time.monotonic()
+        watchdog = threading.Timer(30, os.killpg, [dvc.pid, signal.SIGKILL])
+        watchdog.start()
+        dvc.communicate()  # the pipes close when the trainer has ended too
+        watchdog.cancel()
+    assert time.monotonic() - started < 30

@@ -1,1 +1,0 @@
-"""Whole projects on drawn washers, with the real backbone."""
