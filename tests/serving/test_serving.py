@@ -22,6 +22,7 @@ from selftaught import load_model
 from selftaught.cli.models import model_runner
 from selftaught.core import paths
 from selftaught.core.limits import MAX_UPLOAD_BYTES
+from selftaught.serving import model_runner as model_runner_module
 from selftaught.serving.http_app import application
 from selftaught.serving.http_server import MOST_CONNECTIONS
 from selftaught.serving.record import Record
@@ -108,8 +109,8 @@ def test_pictures_are_decoded_one_at_a_time(client, frames, monkeypatch):
         events.append("end")
         return real(*arguments)
 
-    real, events = model_runner.decode_content, []
-    monkeypatch.setattr(model_runner, "decode_content", decode)
+    real, events = model_runner_module.decode_content, []
+    monkeypatch.setattr(model_runner_module, "decode_content", decode)
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda body: client().post("/predict", data=body), frames[:4]))
     assert events == ["start", "end"] * 4

@@ -164,7 +164,7 @@ def _class_notes(classes: Sequence[str]) -> list[str]:
     spellings = Counter(name.strip().casefold() for name in classes)
     twins = [name for name in classes if len(name) > 1 < spellings[name.strip().casefold()]]
     note = (
-        f"The classes {short_list(twins)} differ only in letter case. If they are one class, spell it "
-        "one way in the folders and tables. If not, give one of them another name."
+        f"The classes {short_list(twins)} differ only in letter case. If they are one class, spell "
+        "it one way in the folders and tables. If not, give one of them another name."
     )
     return [note] * bool(twins)

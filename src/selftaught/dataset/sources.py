@@ -24,8 +24,8 @@ def open_sources(params: Params) -> list[Source]:
     settled = {class_name(str(name)) for name in params.unlabeled_folders or ()}
     if new := [name for name in sources[0].unlisted if name not in settled]:
         raise UserError(
-            f"{params.source}: is the folder {short_list(new, 5)} a class? In {paths.PARAMS}, add it "
-            "to class_folders if so, and to unlabeled_folders if not."
+            f"{params.source}: is the folder {short_list(new, 5)} a class? In {paths.PARAMS}, add "
+            "it to class_folders if so, and to unlabeled_folders if not."
         )
     return sources
 

@@ -186,8 +186,8 @@ class Split:
         trained, tested = map(self._classes_in, (self.train, self.test))
         if self.rules.test_fraction and len(untested := np.setdiff1d(trained, tested)):
             notes.append(
-                f"No test image of {short_list(labels.classes[untested])}: the accuracy says nothing "
-                "about them. Label more of their images."
+                f"No test image of {short_list(labels.classes[untested])}: the accuracy says "
+                "nothing about them. Label more of their images."
             )
         if len(untrained := np.setdiff1d(tested, trained)):
             notes.append(
@@ -273,7 +273,8 @@ class Split:
             self.notes.append(
                 f"{leaks.sum():,} test images are left out of the test figures, as copies of "
                 "training "
-                f"images or in a group with one: {short_list(self.catalog.names(test[leaks][:4]), 3)}"
+                "images or in a group with one: "
+                f"{short_list(self.catalog.names(test[leaks][:4]), 3)}"
             )
         return test[~leaks]
 
@@ -291,8 +292,8 @@ class Split:
         movable = is_test & np.isin(labels.labels, lacking) & (self.asked == FREE)
         if self.rules.split_method == "file_order" and movable.any():
             raise UserError(
-                f"The split leaves class {short_list(labels.classes[lacking])} no training image. Set "
-                "split_method to by_content, lower test_fraction, or shorten labeled_classes."
+                f"The split leaves class {short_list(labels.classes[lacking])} no training image. "
+                "Set split_method to by_content, lower test_fraction, or shorten labeled_classes."
             )
         return np.asarray(movable & (self.rules.split_method == "by_content"))
 

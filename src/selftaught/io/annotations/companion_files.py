@@ -57,7 +57,8 @@ class Companions:
         nearest = [each for each in over if len(each.path.parts) == depth] or self._lists
         if len({tuple(dict.fromkeys(each.names.values())) for each in nearest}) > 1:
             raise UserError(
-                f"{short_list((each.path for each in nearest), 3)}: these give the classes different "
+                f"{short_list((each.path for each in nearest), 3)}: these give the classes "
+                "different "
                 "names. Import the right one in place of the folder, or remove the others."
             )
         return max(nearest, key=lambda each: len(each.settings), default=None)

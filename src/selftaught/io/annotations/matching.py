@@ -91,8 +91,8 @@ def match_documents(
         if len(names - {"", NONE}) > MAX_CLASSES:
             raise UserError(
                 f"{path}: with it there would be {len(names - {'', NONE}):,} classes "
-                f"({short_list(sorted(names), 5)}), past the limit of {MAX_CLASSES:,}. Check that its "
-                "labels are classes."
+                f"({short_list(sorted(names), 5)}), past the limit of {MAX_CLASSES:,}. Check that "
+                "its labels are classes."
             )
         if names_a_test_set(path.stem) and len(documents) > 1:  # as test.csv beside train.csv
             said = [statement._replace(set=statement.set or "test") for statement in said]

@@ -150,8 +150,8 @@ def _batches(root: Path, paths: Collection[PathParts]) -> set[str]:
         return batches
     raise UserError(
         f"{root}: the classes could be {short_list(sorted(tops), 5)}, or the folders within them: "
-        f"{short_list(sorted(counts), 5)}. List them after `selftaught init --class-folders`, or in "
-        "class_folders in params.yaml."
+        f"{short_list(sorted(counts), 5)}. List them after `selftaught init --class-folders`, or "
+        "in class_folders in params.yaml."
     )
 
 

@@ -149,7 +149,8 @@ def _check_place(folder: Path, names: list[str], data: list[Path]) -> None:
     taken += sorted({above for path in files for above in path.parents if above.is_file()})
     if taken:
         raise UserError(
-            f"{short_list(taken, 1)}: already there, and nothing is overwritten. Choose a new folder."
+            f"{short_list(taken, 1)}: already there, and nothing is overwritten. Choose a new "
+            "folder."
         )
 
 

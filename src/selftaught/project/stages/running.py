@@ -129,7 +129,8 @@ def _check_unchanged(used: dict[str, object], stage: str, listed: list[str]) -> 
         key for key, value in used.items() if key in listed and now.get(key, value) != value
     ]:
         raise UserError(
-            f"{paths.PARAMS}: {short_list(changed)} changed while {stage} was running. Run it again."
+            f"{paths.PARAMS}: {short_list(changed)} changed while {stage} was running. Run it "
+            "again."
         )
 
 

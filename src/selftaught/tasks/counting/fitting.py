@@ -298,8 +298,8 @@ def _notes(
     if sizes := crowded(train.part(order), shapes, detail):
         smallest = min(sizes.values())
         notes.append(
-            f"The things of {short_list(sizes)} are only {smallest * detail**0.5:.1f} patches apart "
-            f"or across, so many will merge. Set detail to "
+            f"The things of {short_list(sizes)} are only {smallest * detail**0.5:.1f} patches "
+            "apart or across, so many will merge. Set detail to "
             f"{detail_for_objects(smallest, MAX_DETAIL)} in {paths.PARAMS}."
         )
     return notes
