@@ -51,7 +51,7 @@ _FLOATS = (np.float64, np.float32)
 
 
 def _with_arguments(keys: Sequence[str]) -> Any:
-    """A base class whose arguments are these parameters, with their defaults."""
+    """Return a base class whose arguments are these parameters, with their defaults."""
     defaults = {key: Params.model_fields[key].default for key in keys}
     defaults |= {"image_shape": None, "random_state": Params().seed}
     fields = [(key, Any, field(default=value)) for key, value in defaults.items()]
@@ -59,6 +59,8 @@ def _with_arguments(keys: Sequence[str]) -> Any:
 
 
 class _Learner(BaseEstimator):
+    """What both estimators share: checking parameters, rows as images, and learning features."""
+
     def _checked_params(self, **given: object) -> Params:
         values = {
             key: np.asarray(value).item() if isinstance(value, np.generic) else value
@@ -66,16 +68,20 @@ class _Learner(BaseEstimator):
         }
         del values["image_shape"]
         seed = values.pop("random_state")
-        seed = seed if isinstance(seed, int) else int(check_random_state(seed).randint(2**31 - 1))
+        if not isinstance(seed, int):
+            seed = int(check_random_state(seed).randint(2**31 - 1))
         return checked_params(
             values | given | {"seed": seed, "labeled_classes": None, "unlabeled_classes": None},
             type(self).__name__,
         )
 
     def _learn_features(self, X: Floats, params: Params) -> tuple[FeatureStore, Pool]:
-        self._shape, self._range = self._image_shape(X.shape[1]), _range_of(X)
+        """Train the autoencoder on X (images, values), and return the features and their pool."""
+        self._shape = self._image_shape(X.shape[1])
+        self._range = _range_of(X)
         self._has_pixels = X.min() >= 0
-        pixels, rows = self._images(X), np.arange(len(X))
+        pixels = self._images(X)
+        rows = np.arange(len(X))
         inputs = fit_inputs(pixels, pixels, params)
         linear = inputs.need_linear_decoder or X.min() < self._range[0] or X.max() > self._range[1]
         result = train(inputs.rows, training_settings(params, bool(linear)))
@@ -83,8 +89,10 @@ class _Learner(BaseEstimator):
         pool = Pool(rows, rows, rows, foreign=rows[:0], test_side=rows[:0])
         images = StoredImages(pixels, rows.astype(np.uint64))
         store = fit_features(images, pool, inputs, result.weights, params)
-        self._encoder, self.components_ = store.encoder, store.encoder.W
-        self.objective_, self.n_iter_ = result.cost.J, len(result.curve)
+        self._encoder = store.encoder
+        self.components_ = store.encoder.W
+        self.objective_ = result.cost.J
+        self.n_iter_ = len(result.curve)
         return store, pool
 
     def _image_shape(self, values: int) -> tuple[int, ...]:
@@ -95,7 +103,8 @@ class _Learner(BaseEstimator):
         return self._picture_shape(values)
 
     def _picture_shape(self, values: int) -> tuple[int, ...]:
-        shape = (*(self.image_shape or (isqrt(values), isqrt(values))), 1)[:3]
+        given = self.image_shape or (isqrt(values), isqrt(values))
+        shape = (*given, 1)[:3]  # one channel, unless it is given
         if prod(shape) != values:
             raise ValueError(
                 f"Rows of {values} values are not images of shape {shape}. "
@@ -108,14 +117,15 @@ class _Learner(BaseEstimator):
         values = X if self._range == UNIT else (X - black) / (white - black)
         return Rows(values.astype(dtype, copy=False).reshape(len(X), *self._shape))
 
-    def _seen(self, X: ArrayLike) -> tuple[Rows, Floats]:
-        """The images, and their features."""
+    def _images_and_features(self, X: ArrayLike) -> tuple[Rows, Floats]:
+        """Return X's images, scaled as in `fit`, and their features (images, features)."""
         check_is_fitted(self)
         rows = validate_data(self, X, dtype=_FLOATS, reset=False)
         # Rows on another scale than `fit` saw would be all black or all white.
-        own, (_, white) = _range_of(rows), self._range
-        has_fractions = own == UNIT and np.any(rows % 1)
-        if (white >= 255 and has_fractions) or (own[1] >= 255 and rows.max() > 50 * white):
+        given_range = _range_of(rows)
+        _, white = self._range
+        has_fractions = given_range == UNIT and np.any(rows % 1)
+        if (white >= 255 and has_fractions) or (given_range[1] >= 255 and rows.max() > 50 * white):
             raise ValueError(
                 f"X runs from {rows.min():g} to {rows.max():g}, but the images given to fit ran "
                 f"from {self._range[0]:g} to {white:g}. Scale both alike."
@@ -125,7 +135,7 @@ class _Learner(BaseEstimator):
 
 
 def _range_of(X: Floats) -> PixelRange:
-    """Negative values come from an earlier step of a pipeline, and pass as they are."""
+    """Return X's black and white. Negative values come from an earlier step, and pass unscaled."""
     return UNIT if X.min() < 0 else fitting_range(*extremes(X[:: 1 + X.size // 2**22]))
 
 
@@ -137,13 +147,15 @@ class SparseAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Lear
     """Learns features from images. `components_` holds the filters, and `objective_` J."""
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
+        """Learn features from X (images, values). y is ignored."""
         rows = validate_data(self, X, dtype=_FLOATS, ensure_min_features=2)
         self._learn_features(rows, self._checked_params())
         self._n_features_out = self._encoder(self._images(rows[:1]).read()).shape[1]
         return self
 
     def transform(self, X: ArrayLike) -> Floats:
-        return self._seen(X)[1]
+        """Return the features (images, features) of X (images, values)."""
+        return self._images_and_features(X)[1]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -158,37 +170,42 @@ class SelfTaughtClassifier(ClassifierMixin, _Learner, _Classifier):
     """
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        has_several = np.asarray(y).shape[1:] > (1,)
-        params = self._checked_params(several_labels=has_several)
+        """Fit to X (images, values) and y (images,), or (images, classes) for several labels."""
+        is_multilabel = np.asarray(y).shape[1:] > (1,)
+        params = self._checked_params(several_labels=is_multilabel)
         rows, targets = validate_data(
-            self, X, y, dtype=_FLOATS, ensure_min_features=2, multi_output=has_several
+            self, X, y, dtype=_FLOATS, ensure_min_features=2, multi_output=is_multilabel
         )
-        train = _tagged(targets) if has_several else _labeled(targets)
+        train = _multilabel_set(targets) if is_multilabel else _single_label_set(targets)
         store, pool = self._learn_features(rows, params)
-        task, self.classes_ = task_for(params), train.classes
-        alikes = NearDuplicates(
+        task = task_for(params)
+        self.classes_ = train.classes
+        near_duplicates = NearDuplicates(
             store.encoder.source, store.images.pixels, pool.rows, pool.rows[:0], np.empty(0)
         )
         train = replace(train, classes=train.classes.astype(str))
-        data = task.data(FeatureData(store, pool, alikes, params), train)
+        data = task.data(FeatureData(store, pool, near_duplicates, params), train)
         self._model, _ = trained_model(task, data, View(0, 0, 0))
-        self._encoder, self._has_several = self._model.encoder, has_several
+        self._encoder = self._model.encoder
+        self._is_multilabel = is_multilabel
         return self
 
     def predict_proba(self, X: ArrayLike) -> Floats:
+        """Return the probabilities (images, classes), in the order of `classes_`."""
         return np.array([answer.probabilities for answer in self._answers(X)])
 
     def predict(self, X: ArrayLike) -> Array:
+        """Return each image's class (images,), or for several labels 0 or 1 (images, classes)."""
         found = ([each.label for each in answer.found] for answer in self._answers(X))
         is_found = np.array([np.isin(self._model.classes, labels) for labels in found])
-        return is_found.astype(int) if self._has_several else self.classes_[is_found.argmax(axis=1)]
+        return (
+            is_found.astype(int) if self._is_multilabel else self.classes_[is_found.argmax(axis=1)]
+        )
 
     def _answers(self, X: ArrayLike) -> list[Answer]:
-        images, features = self._seen(X)
-        predictor, step = (
-            self._model.predictor,
-            1 if self._model.predictor.needs_patches else len(images),
-        )
+        images, features = self._images_and_features(X)
+        predictor = self._model.predictor
+        step = 1 if predictor.needs_patches else len(images)
         parts = (slice(start, start + step) for start in range(0, len(images), step))
         blocks = (
             EncodedImages(self._encoder, features[part], images[part], [(1, 1)] * step)
@@ -197,7 +214,7 @@ class SelfTaughtClassifier(ClassifierMixin, _Learner, _Classifier):
         return [answer for block in LOCAL.map(predictor.answers, blocks) for answer in block]
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """As a model file, for `load_model` and the commands."""
+        """Save the classifier as a model file, for `load_model` and the commands."""
         check_is_fitted(self)
         if not self._has_pixels:
             raise ValueError(
@@ -209,7 +226,7 @@ class SelfTaughtClassifier(ClassifierMixin, _Learner, _Classifier):
         save_model(Path(path), replace(self._model, view=view, labels_digest=""))
 
 
-def _labeled(targets: Array) -> LabeledSet:
+def _single_label_set(targets: Array) -> LabeledSet:
     rows = np.flatnonzero(~np.isin(targets.astype(str), ("-1", "-1.0")))
     check_classification_targets(targets[rows])
     classes, labels = np.unique(targets[rows], return_inverse=True)
@@ -218,8 +235,9 @@ def _labeled(targets: Array) -> LabeledSet:
     return LabeledSet(rows, labels, classes, names=rows, groups=rows)
 
 
-def _tagged(states: Array) -> LabeledSet:
+def _multilabel_set(states: Array) -> LabeledSet:
     if not (np.isin(states, (-1, 0, 1)).all() and 0 in states and 1 in states):
         raise ValueError("With a column for each class, y must hold 1, 0, and -1 for unknown.")
-    rows, classes = np.flatnonzero((states != -1).any(axis=1)), np.arange(states.shape[1])
-    return LabeledSet(rows, 0 * rows, classes, rows, rows, states[rows].astype(np.int8))
+    rows = np.flatnonzero((states != -1).any(axis=1))
+    classes = np.arange(states.shape[1])
+    return LabeledSet(rows, np.zeros_like(rows), classes, rows, rows, states[rows].astype(np.int8))

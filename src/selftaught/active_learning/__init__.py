@@ -1,1 +1,1 @@
-"""Helping a person to label: what to ask next, which labels look wrong, and when to stop."""
+"""Active learning: which images to label next, which labels look wrong, and when to stop."""

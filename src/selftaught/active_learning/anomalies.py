@@ -1,4 +1,4 @@
-"""How odd each image of a pile is, and where, without any label."""
+"""Unsupervised anomaly scores and anomaly maps for the images of a pile. They need no label."""
 
 from functools import cached_property
 
@@ -13,52 +13,62 @@ from selftaught.features.patch_grid import centres
 from selftaught.features.store import FeatureStore
 from selftaught.tasks.anomaly.patch_scorer import PatchScorer, fit_patch_scorer
 
-CLICKED = 2  # places that stand for a click
-UNUSUAL = 1.5  # deviations above the pile's usual oddness, where a map draws its line
+PATCHES_PER_CLICK = 2  # the nearest patches stand for a click
+THRESHOLD_DEVIATIONS = 1.5  # above the pile's usual log score, where a map draws its line
 
 
 class PileAnomalies:
+    """Scores images against a memory bank of patches from the pile's own training side.
+
+    An image's *spot* is a vector that describes its most anomalous patches."""
+
     def __init__(self, store: FeatureStore, pool: Pool, params: Params) -> None:
         self.store, self.pool, self.params = store, pool, params
         self.images, self.local = store.images.pixels, store.encoder.local
 
     @cached_property
     def patch_scorer(self) -> PatchScorer:
-        rows, ignored, seed = self.pool.training_side, self.params.ignore_regions, self.params.seed
-        if isinstance(stored := self.store.encoder.patch_scorer, PatchScorer):
+        """The project's own patch scorer, or else one that is fitted to the pile now."""
+        stored = self.store.encoder.patch_scorer
+        if isinstance(stored, PatchScorer):
             return stored
+        rows = self.pool.training_side
+        groups = self.pool.groups_of(rows)
         return fit_patch_scorer(
-            self.local, self.images[rows], self.pool.groups_of(rows), ignored, seed
+            self.local, self.images[rows], groups, self.params.ignore_regions, self.params.seed
         )
 
     def features(self, rows: Integers) -> Floats:
-        """With the spot and its oddness. An inspection project has them stored."""
+        """Return features (images, features) that include each image's spot and anomaly score.
+
+        An inspection project has them stored. In any other, each image is scanned now."""
         if self.store.encoder.patch_scorer:
             return self.store.of(rows)
         patch_scorer = self.patch_scorer
 
         def scanned(one: Rows) -> Floats:
-            return patch_scorer(np.empty((1, 0)), map(self.local, image := one.read()), image)
+            image = one.read()
+            return patch_scorer(np.empty((1, 0)), map(self.local, image), image)
 
         blocks = LOCAL.map(scanned, self.images[rows].blocks(1))
         return gather(reported("oddness", blocks, len(rows)), len(rows))
 
-    def maps(self, rows: Integers) -> list[Floats]:
+    def anomaly_maps(self, rows: Integers) -> list[Floats]:
+        """Return each image's anomaly scores by patch, as (grid height, grid width)."""
         bank = self.patch_scorer.bank
         images = [self.images.array[row] for row in rows]
         return list(LOCAL.map(lambda image: bank.oddness(self.local(image), image), images))
 
-    def heat(self, row: int) -> Floats:
-        """Its map, on the scale of `inference.maps`."""
-        (own,) = self.maps(np.array([row]))
-        return np.asarray(
-            own / (2 * np.exp(self.patch_scorer.usual + UNUSUAL * self.patch_scorer.spread))
-        )
+    def heat_map(self, row: int) -> Floats:
+        """Return an image's anomaly map on the scale of `inference.overlays`: 0.5 is the line."""
+        (anomaly_map,) = self.anomaly_maps(np.array([row]))
+        scorer = self.patch_scorer
+        threshold = np.exp(scorer.usual + THRESHOLD_DEVIATIONS * scorer.spread)
+        return np.asarray(anomaly_map / (2 * threshold))
 
     def spot_at(self, row: int, x: float, y: float) -> Floats:
-        """For a click, as shares of the picture's width and height."""
+        """Return the spot (channels,) at a click, given as shares of the width and the height."""
         vectors, shape = self.local(self.images.array[row])
-        places = top_indices(
-            -np.square((centres(shape) - (x, y)) * shape[::-1]).sum(axis=1), CLICKED
-        )
-        return self.patch_scorer.spot(vectors[places], np.ones(len(places), np.float32))
+        offsets = (centres(shape) - (x, y)) * shape[::-1]  # in patches
+        patches = top_indices(-np.square(offsets).sum(axis=1), PATCHES_PER_CLICK)
+        return self.patch_scorer.spot(vectors[patches], np.ones(len(patches), np.float32))

@@ -1,4 +1,4 @@
-"""What the labelling page knows of a project's images, whatever their labels."""
+"""The pool of active learning: a project's images and their features, whatever their labels."""
 
 from functools import cached_property
 from itertools import count
@@ -22,27 +22,31 @@ _SERIALS = count()
 
 
 class Pile:
-    """`rows` are the training-side images on offer. A *place* is a position among them."""
+    """The images that can be offered for labelling, and similarity search among them.
+
+    An image is known by three numbers. Its *entry* is where the catalog lists it. Its *row* is
+    where the feature store holds it, and copies share one. `rows` are the training-side rows on
+    offer, and an *index* points into them."""
 
     def __init__(self, feature_data: FeatureData, collection: Collection) -> None:
-        self.feature_data, self.collection, self.task = (
-            feature_data,
-            collection,
-            task_for(feature_data.params),
-        )
-        store, pool, params = self.store, self.pool, self.params = (
-            feature_data.store,
-            feature_data.pool,
-            feature_data.params,
-        )
-        self.oddness = PileAnomalies(store, pool, params)
-        self.resolver, self.serial = collection.resolver, next(_SERIALS)
-        self.catalog, self.rows = collection.catalog, pool.graph(params.seed)
-        self.entry_of = np.zeros(len(store.images.ids), int)  # each row's first
+        self.feature_data = feature_data
+        self.store = feature_data.store
+        self.pool = feature_data.pool
+        self.params = feature_data.params
+        self.task = task_for(self.params)
+        self.collection = collection
+        self.catalog = collection.catalog
+        self.resolver = collection.resolver
+        self.serial = next(_SERIALS)  # tells this pile from those that were opened before it
+        self.rows = self.pool.graph(self.params.seed)
+        self.anomalies = PileAnomalies(self.store, self.pool, self.params)
+        # Each row's first entry. In reverse order, the first is written last.
+        self.entry_of = np.zeros(len(self.store.images.ids), int)
         self.entry_of[self.catalog.rows[::-1]] = np.arange(len(self.catalog.rows))[::-1]
 
     @cached_property
     def features(self) -> Floats:
+        """The features (pile, features) of the images on offer."""
         return self.store.of(self.rows)
 
     @cached_property
@@ -51,55 +55,67 @@ class Pile:
 
     @cached_property
     def points(self) -> Floats:
+        """The features' leading principal components (pile, components), at unit length."""
         blocks = Rows(self.features).through(self._projection).blocks()
         return unit_length(gather(LOCAL.map(Rows.read, blocks), len(self.rows)))
 
-    def entries(self, places: Integers) -> Integers:
-        return self.entry_of[self.rows[places]]
+    def entries(self, indices: Integers) -> Integers:
+        """Return the catalog's entry for each of these indices."""
+        return self.entry_of[self.rows[indices]]
 
-    def seen(self, rows: Integers) -> Candidates:
+    def candidates(self, rows: Integers) -> Candidates:
+        """Return the features and points of any stored rows, also ones that are not on offer."""
         features = self.store.of(rows) if len(rows) else self.features[:0]
         return Candidates(features, unit_length(self._projection(features)))
 
     @property
     def has_spots(self) -> bool:
-        """Pixels' places are too coarse for them, unless the task needs them anyway."""
+        """True if images can be searched by their anomalous patches.
+
+        Patches of raw pixels are too coarse for that, unless the task needs them anyway."""
         return bool(self.params.backbone or self.store.encoder.patch_scorer)
 
     @cached_property
     def spots(self) -> tuple[Integers, Floats]:
-        """Places, and features that include their spots. Unless those are stored, of a sample."""
-        places = np.arange(len(self.rows))
-        if self.store.encoder.patch_scorer:
-            return places, self.features
-        places = Rows(places).sample(MOST_SCANNED, self.params.seed).read()
-        return places, self.oddness.features(self.rows[places])
+        """Indices (images,), and features (images, features) that include their spots.
 
-    def oddest(self) -> Integers:
-        places, features = self.spots
-        return places[np.argsort(-self.oddness.patch_scorer.oddness_in(features), kind="stable")]
+        They cover the whole pile if the spots are stored, and otherwise a sample."""
+        indices = np.arange(len(self.rows))
+        if self.store.encoder.patch_scorer:
+            return indices, self.features
+        indices = Rows(indices).sample(MOST_SCANNED, self.params.seed).read()
+        return indices, self.anomalies.features(self.rows[indices])
+
+    def most_anomalous(self) -> Integers:
+        """Return the indices that have spots, the highest anomaly score first."""
+        indices, features = self.spots
+        scores = self.anomalies.patch_scorer.oddness_in(features)
+        return indices[np.argsort(-scores, kind="stable")]
 
     def most_like_spot(self, row: int, x: float, y: float) -> Integers:
-        places, features = self.spots
-        cosines = self.oddness.patch_scorer.named(features)["spot"] @ self.oddness.spot_at(
-            row, x, y
-        )
-        return places[np.argsort(-cosines, kind="stable")]
+        """Return the indices that have spots, first those most like a click on the image `row`."""
+        indices, features = self.spots
+        spots = self.anomalies.patch_scorer.named(features)["spot"]
+        cosines = spots @ self.anomalies.spot_at(row, x, y)
+        return indices[np.argsort(-cosines, kind="stable")]
 
     def most_like(self, row: int) -> Integers:
-        """All places, the most similar first."""
+        """Return all indices, the nearest neighbours of the image `row` first."""
         own = self.store.of(np.array([row]))[0]
-        if self.store.encoder.patch_scorer:  # by what the spot is, and not how odd
-            pile, one = map(self.store.encoder.named, (self.features, own[None]))
-            likeness = pile["whole"] @ one["whole"][0] + pile["spot"] @ one["spot"][0]
-            return np.argsort(-likeness, kind="stable")
-        return np.argsort(self._half_squares - self.features @ own, kind="stable")
+        if self.store.encoder.patch_scorer:  # by what the spot is, and not by its anomaly score
+            pile = self.store.encoder.named(self.features)
+            one = self.store.encoder.named(own[None])
+            similarity = pile["whole"] @ one["whole"][0] + pile["spot"] @ one["spot"][0]
+            return np.argsort(-similarity, kind="stable")
+        # ‖x‖²/2 − x·own has the order of the Euclidean distance.
+        return np.argsort(self._half_squared_norms - self.features @ own, kind="stable")
 
     @cached_property
-    def _half_squares(self) -> Floats:
+    def _half_squared_norms(self) -> Floats:
         return np.asarray(np.vecdot(self.features, self.features) / 2)
 
     @cached_property
     def searchable_names(self) -> list[str]:
+        """Each entry's short file name, in the form in which a search compares it."""
         names = self.catalog.names(np.arange(len(self.catalog.rows)), short=True)
         return [class_name(name).casefold() for name in names]

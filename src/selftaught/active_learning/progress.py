@@ -1,4 +1,4 @@
-"""How good the labels so far have made the classifier, and the one thing to do next."""
+"""The progress of active learning: the accuracy so far, the next step, and the stopping rule."""
 
 from typing import Any, NamedTuple
 
@@ -16,45 +16,54 @@ from selftaught.tasks.task import Predictions
 from selftaught.tasks.training_data import TrainingData
 
 SETTLED = 0.02  # the share of the guesses that the last third of the labels may change
-NO_GAIN = 0.005
-FEWEST_A_CLASS = 3
+NO_GAIN = 0.005  # a rise in accuracy that counts as none
+FEWEST_PER_CLASS = 3
 FEWEST_GUESSES = 20  # whose changes can tell whether labels help
 
 
 class NextStep(NamedTuple):
+    """The one action that the page recommends, and the view in which it is done."""
+
     text: str
-    view: str = ""  # of the page. Empty if it is done in Accuracy itself
+    view: str = ""  # empty if it is done in the Accuracy view itself
 
 
 def labelling_progress(state: LabellingState) -> dict[str, Any]:
-    """The figures are absent until there is a classifier and a test image."""
-    test, params, split = state.test, state.pile.params, state.split
-    found: dict[str, Any] = {"unknown": "No accuracy yet.", "figures": [], "remarks": []}
-    pairs, has_repeats = list[list[str]](), False
-    if test and (predictor := state.predictor):
+    """Return the Accuracy view's JSON: figures, near-duplicate pairs that leak, and the next step.
+
+    The figures are absent until there is a classifier and a test image."""
+    test, split = state.test, state.split
+    progress: dict[str, Any] = {"unknown": "No accuracy yet.", "figures": [], "remarks": []}
+    pairs: list[list[str]] = []
+    has_repeats = False
+    predictor = state.predictor if test else None
+    if predictor:
         answers = stored_answers(predictor, state.data.store, test.rows)
-        evaluation = estimate_leakage(state.task, Predictions(predictor, answers, test), state.data)
-        found = shown(summary := state.task.summary(evaluation.figures))
+        estimate = estimate_leakage(state.task, Predictions(predictor, answers, test), state.data)
+        summary = state.task.summary(estimate.figures)
+        progress = summary_json(summary)
         rows = {
             row["class"]: row if summary.shows(row) else {"class": row["class"], "isFew": True}
-            for row in evaluation.by_class()
+            for row in estimate.by_class()
         }
-        found["recalls"] = [rows.get(name, {"class": name}) for name in test.classes.tolist()]
-        if params.spread_labels or predictor.needs_patches:
-            found["remarks"].append(
+        progress["recalls"] = [rows.get(name, {"class": name}) for name in test.classes.tolist()]
+        if state.pile.params.spread_labels or predictor.needs_patches:
+            progress["remarks"].append(
                 "This is a quick version of the model. Training takes more care."
             )
-        is_new = ~split.is_grouped[state.pile.entry_of[evaluation.pairs]].all(axis=1)
-        ids = state.pile.store.images.ids[evaluation.pairs[is_new]]
-        pairs, has_repeats = [list(map(id_text, pair)) for pair in ids.tolist()], len(is_new) > 0
-    found["remarks"] += split.notes
-    step = _step(
-        state, is_known=not found["unknown"], has_pairs=bool(pairs), has_repeats=has_repeats
+        is_ungrouped = ~split.is_grouped[state.pile.entry_of[estimate.pairs]].all(axis=1)
+        ids = state.pile.store.images.ids[estimate.pairs[is_ungrouped]]
+        pairs = [list(map(id_text, pair)) for pair in ids.tolist()]
+        has_repeats = len(estimate.pairs) > 0
+    progress["remarks"] += split.notes
+    step = _next_step(
+        state, is_known=not progress["unknown"], has_pairs=bool(pairs), has_repeats=has_repeats
     )
-    return found | {"pairs": pairs, "step": step._asdict()}
+    return progress | {"pairs": pairs, "step": step._asdict()}
 
 
-def shown(summary: Summary) -> dict[str, Any]:
+def summary_json(summary: Summary) -> dict[str, Any]:
+    """Return a summary's leading figures, with their intervals and cautions, for the page."""
     figures, remarks = summary.figures, summary.cautions
     leading = [
         {
@@ -71,30 +80,40 @@ def shown(summary: Summary) -> dict[str, Any]:
     return {"unknown": summary.unknown, "figures": leading, "source": source, "remarks": remarks}
 
 
-def _step(state: LabellingState, *, is_known: bool, has_pairs: bool, has_repeats: bool) -> NextStep:
-    left, waiting = int(state.is_open.sum()), state.spot_check()
+def _next_step(
+    state: LabellingState, *, is_known: bool, has_pairs: bool, has_repeats: bool
+) -> NextStep:
+    """Return the most pressing step. `is_known` says that the accuracy can be measured."""
+    left = int(state.is_open.sum())
+    waiting = state.spot_check()
     if state.obstacle:
-        view = state.task.first_view(state.train) if left else "browse"
-        return NextStep(state.obstacle + " Change some in Browse." * (not left), view)
+        if left:
+            return NextStep(state.obstacle, state.task.first_view(state.train))
+        return NextStep(f"{state.obstacle} Change some in Browse.", "browse")
     if count := int(np.isin(waiting, state.unfinished).sum()):
         uncounted = int(np.isin(waiting, state.labels.unfinished()).sum())
-        return NextStep(
+        text = (
             f"Finish {count:,} test images in the spot check below: nobody has looked for every "
-            "class in them." + f" Until then, {uncounted:,} of them do not count." * bool(uncounted)
+            "class in them."
         )
+        if uncounted:
+            text += f" Until then, {uncounted:,} of them do not count."
+        return NextStep(text)
     if has_pairs:
         return NextStep("Look at the pairs below, and say whether each shows one thing.")
     if len(waiting) and (len(state.test) < ENOUGH_TEST_IMAGES or not is_known):
         more = min(len(waiting), max(ENOUGH_TEST_IMAGES - len(state.test), 12))
-        return NextStep(f"Label {more:,}{' more' * bool(state.test)} in the spot check below.")
+        amount = f"{more:,} more" if state.test else f"{more:,}"
+        return NextStep(f"Label {amount} in the spot check below.")
     if count := len(state.to_finish):
         return NextStep(f"Nobody has looked for every class in {count:,} training images.", "label")
     if not left:
         return NextStep("Every training image has a label, so only new images can help.", "finish")
     sizes = np.sum(state.train.presence == 1, axis=0)
-    if len(rare := state.train.classes[sizes < FEWEST_A_CLASS]):
-        told = f"fewer than {FEWEST_A_CLASS} training images are {short_list(rare, 3)}"
-        return NextStep(f"Label more: {told}. If there are more, M finds images like one.", "label")
+    rare = state.train.classes[sizes < FEWEST_PER_CLASS]
+    if len(rare):
+        text = f"fewer than {FEWEST_PER_CLASS} training images are {short_list(rare, 3)}"
+        return NextStep(f"Label more: {text}. If there are more, M finds images like one.", "label")
     if advice := state.task.advice(state.train):
         return NextStep(*advice)
     if not is_known:
@@ -109,38 +128,46 @@ def _step(state: LabellingState, *, is_known: bool, has_pairs: bool, has_repeats
             f"Only {left:,} training images are left, too few to teach it much.",
             "finish",
         )
-    return NextStep("Label more different things.", "label") if has_repeats else _by_progress(state)
+    if has_repeats:
+        return NextStep("Label more different things.", "label")
+    return _stopping_rule(state)
 
 
-def _by_progress(state: LabellingState) -> NextStep:
-    """A labeled image's own guess follows its label, so only the others can show a change."""
+def _stopping_rule(state: LabellingState) -> NextStep:
+    """Say whether labels still help, by how many guesses the last third of them changed.
+
+    A labeled image's own guess follows its label, so only the unlabeled can show a change."""
 
     def guesses(data: TrainingData, features: Floats) -> Integers:
         margins = state.task.margins(data, features)
         assert margins is not None
         return np.asarray(margins.argmax(axis=1))
 
-    lessons = earlier, now = state.data.part(_earlier(state)), state.data
-    changed = 1 - accuracy(*(guesses(each, state.features)[state.is_open] for each in lessons))
-    last = f"The last {len(now.train) - len(earlier.train):,} labels"
-    told, gain = f"{last} changed {changed:.0%} of the guesses", None
-    if len(test := state.test) >= ENOUGH_TEST_IMAGES:
-        before, after = (
-            accuracy(guesses(each, now.store.of(test.rows)), test.labels) for each in lessons
-        )
+    earlier, now = state.data.part(_earlier_labels(state)), state.data
+    earlier_guesses = guesses(earlier, state.features)[state.is_open]
+    changed = 1 - accuracy(earlier_guesses, guesses(now, state.features)[state.is_open])
+    n_last = len(now.train) - len(earlier.train)
+    text = f"The last {n_last:,} labels changed {changed:.0%} of the guesses"
+    gain = None
+    if len(state.test) >= ENOUGH_TEST_IMAGES:
+        test_features = now.store.of(state.test.rows)
+        before = accuracy(guesses(earlier, test_features), state.test.labels)
+        after = accuracy(guesses(now, test_features), state.test.labels)
         gain = after - before
-        told += f", and the accuracy by {100 * gain:+.1f} points"
+        text += f", and the accuracy by {100 * gain:+.1f} points"
     # A few test images can hide a gain, so they count only if the guesses have nearly settled too.
     if changed <= SETTLED or (gain is not None and gain <= NO_GAIN and changed <= 3 * SETTLED):
-        return NextStep(f"More labels have stopped helping. {told}.", "finish")
+        return NextStep(f"More labels have stopped helping. {text}.", "finish")
     verb = "are still helping" if gain is not None and gain > NO_GAIN else "may still help"
-    return NextStep(f"More labels {verb}. {told}.", "label")
+    return NextStep(f"More labels {verb}. {text}.", "label")
 
 
-def _earlier(state: LabellingState) -> Integers:
-    """The first two thirds of each class's training labels, in the order of the table."""
-    lines, labels = {entry: row.line for row, entry in state.labels.matched}, state.train.labels
+def _earlier_labels(state: LabellingState) -> Integers:
+    """Return the indices of the first two thirds of each class's training labels, by line."""
+    lines = {entry: row.line for row, entry in state.labels.matched}
+    labels = state.train.labels
     age = np.array([lines.get(entry, 0) for entry in state.split.train.tolist()])
     order = np.lexsort((ranks_in_class(labels, 0), age, labels))
     ranks = np.arange(len(labels)) - np.searchsorted(labels[order], labels[order])
-    return np.sort(order[ranks < np.bincount(labels)[labels[order]] * 2 // 3])
+    class_sizes = np.bincount(labels)[labels[order]]
+    return np.sort(order[ranks < class_sizes * 2 // 3])

@@ -1,4 +1,5 @@
-"""`selftaught suggest` and `selftaught suspects`: the page's choices, as CSV."""
+"""`selftaught suggest`, `suspects` and `oddest`: active learning's next batch, label issues and the
+highest anomaly scores, as CSV."""
 
 import sys
 from pathlib import Path
@@ -19,6 +20,7 @@ MOST_SUGGESTIONS = 2000
 
 
 def suggest(count: int) -> None:
+    """Write the next `count` images to label, each with a guess and a reason."""
     if not 1 <= count <= MOST_SUGGESTIONS:
         raise UserError(f"-n: is {count}. Ask for 1 to {MOST_SUGGESTIONS:,} images at a time.")
     session = open_session()
@@ -31,42 +33,43 @@ def suggest(count: int) -> None:
 
 
 def suspects(maps: Path | None) -> None:
+    """Write the labels that look wrong, and draw any heat maps into the folder `maps`."""
     state = open_session().state()
-    items = [*state.twins, *state.contradicted]
-    names = state.pile.catalog.names(np.array([item.entry for item in items], int))
+    catalog = state.pile.catalog
+    items = [*state.conflicting_duplicates, *state.label_issues]
+    names = catalog.names(np.array([item.entry for item in items], int))
     rows = [
-        (n, state.label_of(i.entry), i.guess, i.reason) for n, i in zip(names, items, strict=True)
+        (name, state.label_of(item.entry), item.guess, item.reason)
+        for name, item in zip(names, items, strict=True)
     ]
     write_csv(sys.stdout, [("file", "label", "guess", "reason"), *rows])
     for number, (name, item) in enumerate(zip(names, items, strict=True), 1):
         if maps and item.heat is not None:
-            image = state.pile.store.images.pixels.array[state.pile.catalog.rows[item.entry]]
+            image = state.pile.store.images.pixels.array[catalog.rows[item.entry]]
             picture = as_picture(unpack(image)).convert("RGBA")
+            picture = Image.alpha_composite(picture, overlay(item.heat, picture.size))
             with atomic_path(maps / f"{number}-{Path(name).stem[:100]}.map.png") as partial:
-                Image.alpha_composite(picture, overlay(item.heat, picture.size)).save(
-                    partial, "png"
-                )
+                picture.save(partial, "png")
     if state.obstacle:
         warn(f"No label can be doubted yet. {state.obstacle}")
 
 
 def oddest(count: int) -> None:
+    """Write the `count` images with the highest anomaly scores, and where each one's peak is."""
     if count < 1:
         raise UserError(f"-n: is {count}. Ask for 1 image or more.")
-    if not (pile := open_session().pile).has_spots:
+    pile = open_session().pile
+    if not pile.has_spots:
         raise UserError("oddest: needs a backbone. Make a project with `init --backbone NAME`.")
-    rows, oddness, catalog = (
-        np.union1d(pile.pool.training_side, pile.pool.test_side),
-        pile.oddness,
-        pile.catalog,
-    )
-    blocks = (oddness.features(block.read()) for block in Rows(rows).blocks(2048))
-    levels = np.concatenate(list(map(oddness.patch_scorer.oddness_in, blocks)))
+    anomalies, catalog = pile.anomalies, pile.catalog
+    rows = np.union1d(pile.pool.training_side, pile.pool.test_side)
+    features = (anomalies.features(block.read()) for block in Rows(rows).blocks(2048))
+    scores = np.concatenate(list(map(anomalies.patch_scorer.oddness_in, features)))
     write_csv(sys.stdout, [("file", "oddness", "x", "y")])
-    for block in Rows(top_indices(levels, count)).blocks(64):
-        entries = pile.entry_of[rows[places := block.read()]]
-        spots = map(
-            peak, oddness.maps(rows[places]), catalog.sizes[catalog.files_of(entries)].tolist()
-        )
-        columns = zip(catalog.names(entries), levels[places], spots, strict=True)
-        write_csv(sys.stdout, ((name, f"{level:.4f}", *spot) for name, level, spot in columns))
+    for block in Rows(top_indices(scores, count)).blocks(64):
+        indices = block.read()
+        entries = pile.entry_of[rows[indices]]
+        sizes = catalog.sizes[catalog.files_of(entries)].tolist()
+        positions = map(peak, anomalies.anomaly_maps(rows[indices]), sizes)
+        columns = zip(catalog.names(entries), scores[indices], positions, strict=True)
+        write_csv(sys.stdout, ((name, f"{score:.4f}", *xy) for name, score, xy in columns))

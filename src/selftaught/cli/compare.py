@@ -1,4 +1,4 @@
-"""`selftaught compare`."""
+"""`selftaught compare`: today's model against an earlier one, by McNemar's paired test."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -31,89 +31,98 @@ from selftaught.tasks.task import Predictions
 
 
 def compare(revision: str) -> None:
-    params, cache = project_params(), paths.existing_cache()
+    """Score both models on those of today's test images that neither was trained on."""
+    params = project_params()
+    cache = paths.existing_cache()
     today = open_model(paths.MODEL, cache)
     require_learned(today.labels_digest, with_test=True)
     run = TrainedRun.load(params)
-    data, test, pool = run.data, run.test, run.data.feature_data.pool
+    data, test = run.data, run.test
+    pool = data.feature_data.pool
     with TemporaryDirectory() as scratch:
-        earlier = open_model(_saved(revision, paths.MODEL, scratch), cache)
+        earlier = open_model(_fetched_copy(revision, paths.MODEL, scratch), cache)
         trained = _training_set(revision, scratch, data.store.images.ids, pool)
-    if (task := task_of(earlier.predictor)) is not run.task:
+    task = task_of(earlier.predictor)
+    if task is not run.task:
         raise UserError(
             f"{revision}: its model does another job than today's, so they cannot be compared. "
             "`selftaught test` scores each by itself."
         )
-    if (was_trained_on := np.isin(pool.groups_of(test.rows), trained.groups)).any():
+    was_trained_on = np.isin(pool.groups_of(test.rows), trained.groups)
+    if was_trained_on.any():
         warn(
             f"{was_trained_on.sum():,} test images are left out: {revision} trained on them or "
             "their groups."
         )
-    if not (test := test.part(np.flatnonzero(~was_trained_on))):
+    test = test.part(np.flatnonzero(~was_trained_on))
+    if not test:
         raise UserError("There is no test image to compare on. Add some with `selftaught label`.")
 
     entries = list(chain(*(s.entries for s in open_sources(params))))
 
-    def judged(model: Model, train: LabeledSet) -> LeakageEstimate:
-        answers, truth = _answers(model, entries, test), test.in_terms_of(train.classes)
+    def evaluated(model: Model, train: LabeledSet) -> LeakageEstimate:
+        answers = _answers(model, entries, test)
+        truth = test.in_terms_of(train.classes)
         return estimate_leakage(
             task, Predictions(model.predictor, answers, truth), replace(data, train=train)
         )
 
-    then, now = judged(earlier, trained), judged(today, data.train)
-    verdicts = {
+    then, now = evaluated(earlier, trained), evaluated(today, data.train)
+    summaries = {
         f"{revision} (model {earlier.id})": task.summary(then.figures),
         f"today (model {today.id})": task.summary(now.figures),
     }
     print(f"On the same {tested(now.figures)}:")
-    for title, summary in verdicts.items():
-        print(f"  {title:<{max(map(len, verdicts))}}  {_figures(summary)}")
-    _verdict(McNemarTest.of(then.errors(), now.errors()), now.figures["n_test_groups"])
+    for title, summary in summaries.items():
+        print(f"  {title:<{max(map(len, summaries))}}  {_figures_text(summary)}")
+    _print_mcnemar(McNemarTest.of(then.errors(), now.errors()), now.figures["n_test_groups"])
 
 
-def _figures(summary: Summary) -> str:
+def _figures_text(summary: Summary) -> str:
     figures, name = summary.figures, summary.name
-    told = ", ".join(figure(figures, each) for each in summary.leading)
+    text = ", ".join(figure(figures, each) for each in summary.leading)
     if summary.leading and has_repeats(figures):
-        told += f", or {figures[f'{name}_by_file']:.0%} on other shots of known things"
-    return f"{summary.unknown} {told}".strip()
+        text += f", or {figures[f'{name}_by_file']:.0%} on other shots of known things"
+    return f"{summary.unknown} {text}".strip()
 
 
-def _verdict(contest: McNemarTest, things: float) -> None:
+def _print_mcnemar(mcnemar: McNemarTest, n_groups: float) -> None:
     print(
-        f"Today's model mends {contest.gained:,} of the mistakes and makes {contest.lost:,} new "
+        f"Today's model mends {mcnemar.gained:,} of the mistakes and makes {mcnemar.lost:,} new "
         "ones."
     )
-    if contest.direction:
-        print(f"It is {contest.direction}, by more than chance (p = {contest.chance:.2g}).")
+    if mcnemar.direction:
+        print(f"It is {mcnemar.direction}, by more than chance (p = {mcnemar.chance:.2g}).")
     else:
-        is_few = things < ENOUGH_TEST_IMAGES and contest.gained != contest.lost
-        more = " More test images would tell." * is_few
-        print(f"The difference could be chance (p = {contest.chance:.2g}).{more}")
+        is_few = n_groups < ENOUGH_TEST_IMAGES and mcnemar.gained != mcnemar.lost
+        more = " More test images would tell." if is_few else ""
+        print(f"The difference could be chance (p = {mcnemar.chance:.2g}).{more}")
 
 
-def _saved(revision: str, path: Path, scratch: str) -> Path:
-    (copy := Path(scratch, path.name)).write_bytes(fetched(revision, path))
+def _fetched_copy(revision: str, path: Path, scratch: str) -> Path:
+    copy = Path(scratch, path.name)
+    copy.write_bytes(fetched(revision, path))
     return copy
 
 
 def _training_set(revision: str, scratch: str, ids: Array, pool: Pool) -> LabeledSet:
-    """That revision's, as far as today has its images."""
-    train, catalog = (
-        load_arrays(_saved(revision, p, scratch)) for p in (paths.TRAIN, paths.CATALOG)
-    )
+    """Return that revision's training set in today's rows, as far as today has its images."""
+    train = load_arrays(_fetched_copy(revision, paths.TRAIN, scratch))
+    catalog = load_arrays(_fetched_copy(revision, paths.CATALOG, scratch))
     # Release 0.1.0 had ids for its labeled images only, and called them keys.
-    old_ids = (
-        catalog["keys"] if "keys" in catalog else np.load(_saved(revision, paths.IDS, scratch))
-    )
+    if "keys" in catalog:
+        old_ids = catalog["keys"]
+    else:
+        old_ids = np.load(_fetched_copy(revision, paths.IDS, scratch))
     row_of = {id: row for row, id in enumerate(ids.tolist())}
     rows = np.array([row_of.get(id, -1) for id in old_ids.tolist()])  # today's, for each of its own
     if "prints" in catalog:  # a picture that was converted has a new id, and the same pixels
         row_of = {p: row for row, p in enumerate(load_arrays(paths.CATALOG)["prints"].tolist())}
         rows = np.where(rows < 0, [row_of.get(p, -1) for p in catalog["prints"].tolist()], rows)
-    own = {name: train[name] for name in ("states", "marks", "unfinished") if name in train}
+    optional = {name: train[name] for name in ("states", "marks", "unfinished") if name in train}
+    old_rows = train["rows"]
     found = LabeledSet(
-        train["rows"], train["labels"], train["classes"], *[train["rows"]] * 2, **own
+        old_rows, train["labels"], train["classes"], names=old_rows, groups=old_rows, **optional
     )
     found = found.part(rows[found.rows] >= 0)
     marks = np.column_stack([rows[found.marks[:, 0].astype(int)], found.marks[:, 1:]])
@@ -127,7 +136,7 @@ def _training_set(revision: str, scratch: str, ids: Array, pool: Pool) -> Labele
 
 
 def _answers(model: Model, entries: Sequence[Entry], test: LabeledSet) -> list[Answer]:
-    """From the original files, since each model may see them at its own size."""
+    """Answer the test images from their files, since each model may see them at its own size."""
 
     def key(name: str) -> str:
         return Path(name.encode(errors="backslashreplace").decode()).as_posix()
@@ -135,11 +144,11 @@ def _answers(model: Model, entries: Sequence[Entry], test: LabeledSet) -> list[A
     names = [key(name.decode()) for name in test.names.tolist()]
     wanted = set(names)
     needed = [e for e in entries if not isinstance(e, Picture) or key(e.path) in wanted]
-    quiet = replace(model, ood_detector=None)  # test images are no stream, in which to find change
-    said = {
+    without_drift = replace(model, ood_detector=None)  # test images are no stream that can drift
+    by_name = {
         key(answer.name): replace(answer, maps=None)
-        for answer in chain.from_iterable(Answers(quiet, needed))
+        for answer in chain.from_iterable(Answers(without_drift, needed))
     }
-    if missing := wanted - set(said):
+    if missing := wanted - set(by_name):
         raise UserError(f"{min(missing)}: is a test image that is gone. Run `dvc repro` first.")
-    return [said[name] for name in names]
+    return [by_name[name] for name in names]

@@ -1,4 +1,4 @@
-"""`selftaught export`."""
+"""`selftaught export`: writing a model as one ONNX file."""
 
 from pathlib import Path
 
@@ -16,24 +16,25 @@ from selftaught.project.workspace import is_project, project_params
 
 
 def export(file: Path, model: Path | None, check_on: Path | None) -> None:
+    """Write the ONNX file, but only if it agrees with the model on some sample images."""
     if file.suffix.lower() != ".onnx":
         raise UserError(f"{file}: is the file to write, so end its name with .onnx.")
     loaded = chosen_model(model, None, None)
     every_page = loaded.view.page == EVERY_PAGE
-    entries = (
-        open_source(check_on, with_labels=False, every_page=every_page).entries
-        if check_on
-        else _own_images()
-    )
+    if check_on:
+        entries = open_source(check_on, with_labels=False, every_page=every_page).entries
+    else:
+        entries = _project_images()
     given = samples(entries, loaded)
     content = onnx_file(loaded, as_given(given[0], loaded).shape[1:3])
-    print(agreement := compared(content, loaded, given))
+    agreement = compared(content, loaded, given)
+    print(agreement)
     if not agreement.is_enough:
-        step = "prepare: digit is not in it, and these images may need it. " * (
-            loaded.view.prepare == "digit"
-        )
+        cause = ""
+        if loaded.view.prepare == "digit":
+            cause = "prepare: digit is not in it, and these images may need it. "
         raise UserError(
-            f"{file}: is not written, as it would answer differently. {step}Use `selftaught "
+            f"{file}: is not written, as it would answer differently. {cause}Use `selftaught "
             "predict`."
         )
     with atomic_path(file) as partial:
@@ -43,8 +44,8 @@ def export(file: Path, model: Path | None, check_on: Path | None) -> None:
         print("prepare: digit is not in it, so it takes only digits like MNIST's, at their size.")
 
 
-def _own_images() -> list[Entry]:
-    """The test pictures, if there are some."""
+def _project_images() -> list[Entry]:
+    """Return the project's test pictures if there are enough, and otherwise its whole source."""
     if not is_project():
         raise UserError("There is no project here. Give images to check on with --check-on DIR.")
     entries = open_sources(project_params())[0].entries

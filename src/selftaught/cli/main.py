@@ -24,20 +24,26 @@ def _page(text: str) -> int | str:
     return int(text) if text.isdecimal() else "all"
 
 
-MODEL: dict[str, Any] = {"metavar": "FILE", "type": _path, "help": f"default: {paths.MODEL}"}
-PAGES: dict[str, Any] = {"metavar": "N|all", "type": _page, "help": "of a file that has several"}
+MODEL_OPTION: dict[str, Any] = {"metavar": "FILE", "type": _path, "help": f"default: {paths.MODEL}"}
+PAGES_OPTION: dict[str, Any] = {
+    "metavar": "N|all",
+    "type": _page,
+    "help": "of a file that has several",
+}
 FORMATS = "csv", "metadata.csv", "metadata.jsonl", "label-studio", "coco"
 
 
 def parser() -> ArgumentParser:
+    """Return the parser of every command. An argument's name is that of its function's
+    parameter."""
     top = ArgumentParser("selftaught", description="Classify images with few labels.")
     top.add_argument("--version", action="version", version=f"selftaught {__version__}")
     commands = top.add_subparsers(metavar="COMMAND", required=True)
 
-    def command(name: str, home: str, help: str, among: Any = commands) -> ArgumentParser:
-        """`home` is the module and function that it runs."""
+    def command(name: str, target: str, help: str, among: Any = commands) -> ArgumentParser:
+        """Add a command. `target` is the module and function that it runs."""
         added: ArgumentParser = among.add_parser(name, help=help, description=help)
-        added.set_defaults(home=home)
+        added.set_defaults(target=target)
         return added
 
     add = command("init", "project.setup.init.create_project", "create a project").add_argument
@@ -53,21 +59,21 @@ def parser() -> ArgumentParser:
     add("--count", action="store_true", default=None, help="count things, from a click on each")
     add("--class-folders", metavar="NAME", nargs="*", help="the folders that are classes")
     add("--group-by", metavar="REGEX", help="its bracket finds a thing's name in a file's")
-    add("--pages", **PAGES)
+    add("--pages", **PAGES_OPTION)
     _import_options(add)
 
     add = command("label", "web.command.label", "label images in the browser").add_argument
     add("--port", metavar="N", type=int, help="default: a free one")
     add("--no-browser", action="store_true", help="only print the page's address")
 
-    add = command(
-        "suggest", "cli.active_learning.suggest", "write what to label next, as CSV"
-    ).add_argument
-    add("-n", dest="count", metavar="N", type=int, default=20, help="default: %(default)s")
-    add = command(
-        "oddest", "cli.active_learning.oddest", "write the oddest images as CSV"
-    ).add_argument
-    add("-n", dest="count", metavar="N", type=int, default=20, help="default: %(default)s")
+    suggest = command("suggest", "cli.active_learning.suggest", "write what to label next, as CSV")
+    suggest.add_argument(
+        "-n", dest="count", metavar="N", type=int, default=20, help="default: %(default)s"
+    )
+    oddest = command("oddest", "cli.active_learning.oddest", "write the oddest images as CSV")
+    oddest.add_argument(
+        "-n", dest="count", metavar="N", type=int, default=20, help="default: %(default)s"
+    )
     suspects = command(
         "suspects", "cli.active_learning.suspects", "write the doubted labels as CSV"
     )
@@ -112,9 +118,10 @@ def parser() -> ArgumentParser:
     _import_options(add)
     test.set_defaults(skip_unmatched=True)  # a table often covers more pictures than are tested
     add("--json", action="store_true", help="write every figure")
-    for add in (each.add_argument for each in (predict, sort, serve, test)):
-        add("--model", **MODEL)
-        add("--pages", **PAGES)
+    for model_command in (predict, sort, serve, test):
+        add = model_command.add_argument
+        add("--model", **MODEL_OPTION)
+        add("--pages", **PAGES_OPTION)
         add(
             "--provider",
             metavar="NAME",
@@ -136,17 +143,15 @@ def parser() -> ArgumentParser:
 
     add = command("export", "cli.export.export", "write the model as one ONNX file").add_argument
     add("file", metavar="FILE", type=_path)
-    add("--model", **MODEL)
+    add("--model", **MODEL_OPTION)
     add("--check-on", metavar="DIR", type=_path, help="default: the project's images")
     add = command("report", "cli.report.report", "write the results as one page").add_argument
     default = "default: report.html, or record.html with --record"
     add("file", metavar="FILE", type=_path, nargs="?", help=default)
     add("--record", metavar="FILE", type=_path, help="sum up this record of sort or serve instead")
 
-    add = command(
-        "compare", "cli.compare.compare", "compare today's model with an older"
-    ).add_argument
-    add("revision", metavar="REV", help="a commit, tag or experiment")
+    compare = command("compare", "cli.compare.compare", "compare today's model with an older")
+    compare.add_argument("revision", metavar="REV", help="a commit, tag or experiment")
 
     add = command(
         "preset", "project.setup.presets.preset", "rewrite params.yaml, or list the presets"
@@ -160,7 +165,7 @@ def parser() -> ArgumentParser:
 
 
 def _import_options(add: Callable[..., object]) -> None:
-    """The fields of `exchange.statements.Options`."""
+    """Add an option for each field of `io.annotations.statements.ImportOptions`."""
     add("--several-labels", action=BooleanOptionalAction, help="an image may have several classes")
     add("--file-column", metavar="NAME", help="the column that names the images")
     add("--label-column", metavar="NAME", help="the column that holds the true labels")
@@ -168,7 +173,7 @@ def _import_options(add: Callable[..., object]) -> None:
     add("--skip-unmatched", action="store_true", help="leave out unmatched or disputed rows")
 
 
-def _function(module: str, name: str) -> Any:
+def _imported_function(module: str, name: str) -> Any:
     try:
         return getattr(import_module(f"selftaught.{module}"), name)
     except ModuleNotFoundError as error:
@@ -178,14 +183,15 @@ def _function(module: str, name: str) -> Any:
 
 
 def main() -> None:
+    """Run the command that the arguments name, with short errors in place of tracebacks."""
     shorten_early_errors()
     arguments = vars(parser().parse_args())
     if isinstance(sys.stdout, io.TextIOWrapper):  # file and class names are any text
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
-    module, function = arguments.pop("home").rsplit(".", 1)
+    module, function = arguments.pop("target").rsplit(".", 1)
     with short_errors():
         try:
-            _function(module, function)(**arguments)
+            _imported_function(module, function)(**arguments)
             sys.stdout.flush()
         except BrokenPipeError:  # as in `| head`: the reader has all that it wants
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

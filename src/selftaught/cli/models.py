@@ -12,17 +12,19 @@ from selftaught.inference.model import Model, open_model
 from selftaught.io.images.view import page_number
 from selftaught.serving.model_runner import ModelRunner
 
-INSIST = f" or, to use it all the same, give --model {paths.MODEL}"
+STALE_MODEL_HINT = f" or, to use it all the same, give --model {paths.MODEL}"
 
 
 def chosen_model(model: Path | None, pages: int | str | None, provider: str | None) -> Model:
-    """The project's own must have learned today's labels, unless it is asked for by name."""
+    """Open the given model file, or else the project's own.
+
+    The project's own must have learned today's labels, unless it is asked for by name."""
     loaded = open_model(model or paths.MODEL, paths.existing_cache(), provider)
     if not model and paths.CATALOG.exists():
         with suppress(ModuleNotFoundError):  # the light install cannot read a project
             from selftaught.project.freshness import require_learned
 
-            require_learned(loaded.labels_digest, INSIST)
+            require_learned(loaded.labels_digest, STALE_MODEL_HINT)
     return replace(loaded, view=replace(loaded.view, page=page_number(pages))) if pages else loaded
 
 

@@ -1,4 +1,4 @@
-"""`selftaught predict`."""
+"""`selftaught predict`: a model's answers as CSV, and its heat maps as pictures."""
 
 import sys
 from collections import Counter
@@ -22,9 +22,10 @@ from selftaught.tasks.answer import Answer
 
 
 def predict(
-    images: Sequence[Path], details: bool, scores: bool, maps: Path | None, **choice: Any
+    images: Sequence[Path], details: bool, scores: bool, maps: Path | None, **model_options: Any
 ) -> None:
-    model = chosen_model(**choice)
+    """Write the rows of each image, or with `scores` its probability for each class."""
+    model = chosen_model(**model_options)
     every_page = model.view.page == EVERY_PAGE
     sources = (
         open_source(p, with_labels=False, with_masks=True, leave_out=maps, every_page=every_page)
@@ -43,14 +44,14 @@ def predict(
         if scores:
             yield answer.name, *map(_cell, answer.probabilities.tolist())
         else:
-            yield from (
-                [answer.name, *(_cell(r[c]) for c in columns)] for r in answer.rows(details)
-            )
+            for row in answer.rows(details):
+                yield [answer.name, *(_cell(row[column]) for column in columns)]
 
     write_csv(sys.stdout, [("file", *(model.classes.tolist() if scores else columns))])
     taken = Counter[str]()
     with available_workers() as workers:
-        for block in (answers := Answers(model, entries, workers, maps=bool(maps))):
+        answers = Answers(model, entries, workers, maps=bool(maps))
+        for block in answers:
             write_csv(sys.stdout, (row for answer in block for row in rows(answer)))
             sys.stdout.flush()
             if maps:
@@ -66,10 +67,11 @@ def _cell(value: object) -> object:
 
 
 def _map_name(file: str, taken: Counter[str]) -> str:
-    """Its ending keeps a map from replacing a picture, should both share a folder."""
+    """Return an unused name for a map. Its ending keeps it from replacing a picture beside it."""
     stem = folder_name(Path(file).stem)
     taken[stem.casefold()] += 1
-    return f"{stem}.map{f'-{n}' if (n := taken[stem.casefold()]) > 1 else ''}.png"
+    number = taken[stem.casefold()]
+    return f"{stem}.map.png" if number == 1 else f"{stem}.map-{number}.png"
 
 
 def _save_map(model: Model, answer: Answer, path: Path) -> None:

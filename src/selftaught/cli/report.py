@@ -27,32 +27,36 @@ from selftaught.project.workspace import project_params, start
 from selftaught.serving.record import Record
 from selftaught.serving.record_summary import summary_of
 
-MISTAKES, PRECISIONS = 12, (0.95, 0.99)
-MOST_SPELLS = 500
-EARLIER = (
+MISTAKES = 12
+PRECISIONS = (0.95, 0.99)
+MOST_PERIODS = 500
+STALE_WARNING = (
     "The labels or images have changed since this model was trained. Its figures are from the "
     "test images and labels of that time."
 )
 
 
 def report(file: Path | None, record: Path | None) -> None:
+    """Write the HTML report of the project's model, or of a `record` if one is given."""
     file = file or Path("record.html" if record else "report.html")
     if file.suffix.lower() not in (".html", ".htm"):
         raise UserError(f"{file}: is the file to write, so end its name with .html.")
     if record:
-        return _of_record(file, Record(record))
+        return _report_record(file, Record(record))
     params = project_params()
-    if is_earlier := _is_earlier(params):
-        warn(EARLIER)
-    model, figures = (
-        open_model(paths.MODEL, paths.cache()),
-        json.loads(paths.FIGURES.read_bytes()),
-    )
+    if is_earlier := _inputs_are_newer(params):
+        warn(STALE_WARNING)
+    model = open_model(paths.MODEL, paths.cache())
+    figures = json.loads(paths.FIGURES.read_bytes())
     run = TrainedRun.load(params)
-    task, estimate, train = run.task, run.tested, run.data.train
-    summary, evaluation = task.summary(figures), estimate and estimate.evaluation
+    task = run.task
+    train = run.data.train
+    summary = task.summary(figures)
+    estimate = run.tested
+    evaluation = estimate.evaluation if estimate else None
+    mistakes = evaluation.worst(MISTAKES) if evaluation else []
     classes = estimate.by_class() if estimate else []
-    # Confidences are the model's own, and on repeated shots they say nothing of new things.
+    # Confidences are the model's own, and on repeated shots they say nothing of new groups.
     tells_confidence = not (summary.unknown or has_repeats(figures))
 
     save_html_report(
@@ -62,7 +66,7 @@ def report(file: Path | None, record: Path | None) -> None:
         name=Path.cwd().name,
         model=model.id,
         is_earlier=is_earlier,
-        earlier=EARLIER,
+        earlier=STALE_WARNING,
         params=params,
         purpose=task.purpose(model.predictor),
         figures=figures,
@@ -73,10 +77,8 @@ def report(file: Path | None, record: Path | None) -> None:
         has_groups=len(set(train.groups)) < len(train),
         classes=classes,
         untested=sorted({*train.classes.tolist()} - {row["class"] for row in classes}),
-        unseen=_unseen(evaluation) if evaluation and tells_confidence else [],
-        mistakes=[(m, _picture(model, m.row)) for m in evaluation.worst(MISTAKES)]
-        if evaluation
-        else [],
+        unseen=_coverages(evaluation) if evaluation and tells_confidence else [],
+        mistakes=[(mistake, _picture(model, mistake.row)) for mistake in mistakes],
         localises=model.predictor.localises,
         tradeoff=_tradeoff(evaluation) if evaluation and tells_confidence else None,
         commit=_git("log", "-1", "--format=%H, of %cs"),
@@ -84,9 +86,10 @@ def report(file: Path | None, record: Path | None) -> None:
     )
 
 
-def _of_record(file: Path, record: Record) -> None:
+def _report_record(file: Path, record: Record) -> None:
     record.path.stat()  # a missing file is not an empty record
-    if not (summary := summary_of(record)).total.parts:
+    summary = summary_of(record)
+    if not summary.total.parts:
         raise UserError(f"{record.path}: has no rows yet. `sort` and `serve --record` add them.")
     save_html_report(
         file,
@@ -96,21 +99,24 @@ def _of_record(file: Path, record: Record) -> None:
         broken=record.broken,
         meanings={word: meaning for word, meaning, _ in DRIFT_SIGNS},
         window=WINDOW,
-        most=MOST_SPELLS,
+        most=MOST_PERIODS,
     )
 
 
-def _is_earlier(params: Params) -> bool:
-    """Whether the labels or images are newer than the results, as after going back to an earlier
-    model. Stops unless the results belong to each other and to the settings."""
+def _inputs_are_newer(params: Params) -> bool:
+    """Return whether the labels or images are newer than the results, as after going back to an
+    earlier model. Stop unless the results belong to each other and to the parameters."""
     status = start("dvc", "status", "--json", stdout=subprocess.PIPE)
-    told = status.communicate()[0]
+    output = status.communicate()[0]
     inputs = paths.LABELS, paths.MARKS, paths.GROUPS, params.source, params.unlabeled_source
-    changes = [] if status.returncode else list(chain(*json.loads(told).values()))
+    changes = [] if status.returncode else list(chain(*json.loads(output).values()))
+
+    def is_input(name: str) -> bool:
+        return any(paths.is_same(name, str(path)) for path in inputs)
 
     def is_of_inputs(change: object) -> bool:
         names = change.get("changed deps") if isinstance(change, dict) else None
-        return bool(names and all(any(paths.is_same(n, str(p)) for p in inputs) for n in names))
+        return bool(names and all(map(is_input, names)))
 
     if status.returncode or not (paths.PREDICTIONS.exists() and all(map(is_of_inputs, changes))):
         raise UserError("The results are not those of today's settings. Run `dvc repro`.")
@@ -121,8 +127,8 @@ def _git(*arguments: str) -> str:
     return subprocess.run(["git", *arguments], capture_output=True, text=True).stdout.strip()
 
 
-def _unseen(evaluation: Evaluation) -> list[tuple[float, float, float]]:
-    """For each precision, the share that reaches it and the confidence that this takes."""
+def _coverages(evaluation: Evaluation) -> list[tuple[float, float, float]]:
+    """Return each precision, the share of answers that reaches it, and the confidence it takes."""
     confidence, is_right, groups = evaluation.confidences()
     levels = PRECISIONS if len(confidence) else ()
     return [
@@ -132,20 +138,23 @@ def _unseen(evaluation: Evaluation) -> list[tuple[float, float, float]]:
 
 def _tradeoff(evaluation: Evaluation) -> str:
     with TemporaryDirectory() as scratch:
-        evaluation.draw_tradeoff(path := Path(scratch, "tradeoff.png"))
-        return _inline(path.read_bytes(), "png")
+        path = Path(scratch, "tradeoff.png")
+        evaluation.draw_tradeoff(path)
+        return _data_url(path.read_bytes(), "png")
 
 
 def _picture(model: Model, row: int) -> str:
     image = stored_images(np.array([row]))
-    picture = as_picture(pixels := unpack(image.read()[0]))
+    pixels = unpack(image.read()[0])
+    picture = as_picture(pixels)
     if model.predictor.localises:
         (answer,) = model.answers((image, [pixels.shape[:2]]))
         picture = draw_answer(answer, pixels, pixels.shape[:2])
     kind = "jpeg" if picture.width > 128 else "png"
-    picture.convert("RGB").save(content := BytesIO(), kind, quality=85)
-    return _inline(content.getvalue(), kind)
+    content = BytesIO()
+    picture.convert("RGB").save(content, kind, quality=85)
+    return _data_url(content.getvalue(), kind)
 
 
-def _inline(content: bytes, kind: str) -> str:
+def _data_url(content: bytes, kind: str) -> str:
     return f"data:image/{kind};base64,{b64encode(content).decode()}"

@@ -1,4 +1,4 @@
-"""`selftaught serve`."""
+"""`selftaught serve`: answering pictures over HTTP."""
 
 import socket
 import sys
@@ -14,10 +14,12 @@ from selftaught.serving.record import Record
 from selftaught.serving.stopping import until_signalled
 
 
-def serve(host: str, port: int, record: Path | None, **choice: Any) -> None:
-    runner, kept = model_runner(**choice), Record(record) if record else None
-    if kept:
-        kept.append()
+def serve(host: str, port: int, record: Path | None, **model_options: Any) -> None:
+    """Serve a model until Ctrl-C or SIGTERM, adding a row to the `record` for each picture."""
+    runner = model_runner(**model_options)
+    opened_record = Record(record) if record else None
+    if opened_record:
+        opened_record.append()  # so that a record that cannot be written fails now
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         listener = socket.create_server((host, port), family=family, backlog=1024)
@@ -29,4 +31,4 @@ def serve(host: str, port: int, record: Path | None, **choice: Any) -> None:
         address = f"http://{host}:{listener.getsockname()[1]}/predict"
         print(f"Serving {introduced(runner.current())}", file=sys.stderr)
         print(f"POST pictures to {address}. Ctrl-C stops.", flush=True)
-        serve_until(stop, application(runner, kept), listener)
+        serve_until(stop, application(runner, opened_record), listener)

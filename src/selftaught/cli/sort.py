@@ -1,4 +1,4 @@
-"""`selftaught sort`."""
+"""`selftaught sort`: copying pictures into class folders, once or as they arrive."""
 
 import sys
 from collections.abc import Sequence
@@ -30,25 +30,32 @@ def sort(
     link: bool,
     dry_run: bool,
     watch: bool,
-    **choice: Any,
+    **model_options: Any,
 ) -> None:
+    """Sort the `images` into a folder for each class, or with `watch` go on until stopped."""
     if not 0 <= min_confidence <= 1:
         raise UserError(f"--min-confidence: is {min_confidence:g}. Give a share from 0 to 1.")
-    _check_places(images, into)
+    _check_target(images, into)
     if is_project():
         require_project()
-    if watch and (others := [path for path in images if not path.is_dir()]):
-        raise UserError(f"--watch: {others[0]} is no folder. Give the one where files arrive.")
     if watch:
-        return _watch(model_runner(choose=_model, **choice), images, into, min_confidence, link)
+        for path in images:
+            if not path.is_dir():
+                raise UserError(f"--watch: {path} is no folder. Give the one where files arrive.")
+        runner = model_runner(choose=_sortable_model, **model_options)
+        return _watch(runner, images, into, min_confidence, link)
 
-    model, sorter = _model(**choice), _sorter(into, min_confidence)
-    sorter.as_link, sorter.is_trial = link, dry_run
+    model = _sortable_model(**model_options)
+    sorter = _sorter(into, min_confidence)
+    sorter.as_link = link
+    sorter.is_trial = dry_run
     pictures = _pictures(images, into, _excluded(), model.classes.tolist())
-    write_csv(sys.stdout, [("file", "destination")] * dry_run)
+    if dry_run:
+        write_csv(sys.stdout, [("file", "destination")])
     with interrupted_by_sigterm(), closing(sorter.sort(model, pictures)) as moves:
         for move in moves:
-            write_csv(sys.stdout, [move] * dry_run)
+            if dry_run:
+                write_csv(sys.stdout, [move])
     print(sorter.summary(), file=sys.stderr if dry_run else sys.stdout)
     if sorter.unreadable:
         raise UserError(
@@ -56,8 +63,9 @@ def sort(
         )
 
 
-def _model(**choice: Any) -> Model:
-    if (model := chosen_model(**choice)).view.page == EVERY_PAGE:
+def _sortable_model(**model_options: Any) -> Model:
+    model = chosen_model(**model_options)
+    if model.view.page == EVERY_PAGE:
         raise UserError("pages: is all, but a file can only be sorted whole. Give --pages a page.")
     model.predictor.check_sortable()
     return model
@@ -84,7 +92,8 @@ def _watch(
         warn("--link: is not used with --watch, since a camera may put another frame under a name.")
     sorter = _sorter(into, min_confidence)
     with until_signalled() as stop, ExitStack() as stack:
-        (watcher := Watcher(runner, sorter, stop)).start(folders, _excluded(), stack)
+        watcher = Watcher(runner, sorter, stop)
+        watcher.start(folders, _excluded(), stack)
         print(
             f"Watching for pictures, with {introduced(runner.current())} Ctrl-C stops.",
             file=sys.stderr,
@@ -96,13 +105,14 @@ def _watch(
     print(sorter.summary(), file=sys.stderr)
 
 
-def _check_places(given: Sequence[Path], into: Path) -> None:
+def _check_target(given: Sequence[Path], into: Path) -> None:
     if into.exists() and not into.is_dir():
         raise UserError(f"--into: {into} is a file. Give a folder.")
-    for path in (path for path in given if path.resolve().is_relative_to(into.resolve())):
-        raise UserError(
-            f"--into: {into} holds {path}, so it counts as sorted. Choose another folder."
-        )
+    for path in given:
+        if path.resolve().is_relative_to(into.resolve()):
+            raise UserError(
+                f"--into: {into} holds {path}, so it counts as sorted. Choose another folder."
+            )
 
 
 def _pictures(

@@ -1,4 +1,6 @@
-"""`selftaught test`: scoring a model on labeled images that are new to it."""
+"""`selftaught test`: scoring a model on labeled images that are new to it.
+
+To avoid leakage, pictures that it learned from are left out, and so are their groups."""
 
 import json as json_format
 import os
@@ -43,11 +45,13 @@ from selftaught.tasks.leakage import LeakageEstimate
 from selftaught.tasks.task import Predictions
 
 
-def test(images: Path, labels: Path | None, json: bool, **choice: Any) -> None:
+def test(images: Path, labels: Path | None, json: bool, **arguments: Any) -> None:
+    """Print a model's figures on the `images`, whose labels are their folders or in `labels`."""
     options = ImportOptions(
-        **{field.name: choice.pop(field.name) for field in fields(ImportOptions)}
+        **{field.name: arguments.pop(field.name) for field in fields(ImportOptions)}
     )
-    model, params = chosen_model(**choice), load_params() if is_project() else None
+    model = chosen_model(**arguments)
+    params = load_params() if is_project() else None
     if params and params.group_by and not model.group_by:  # formats before 5 do not hold it
         model = replace(model, group_by=params.group_by)
     source = open_source(
@@ -57,22 +61,24 @@ def test(images: Path, labels: Path | None, json: bool, **choice: Any) -> None:
         classes=set() if labels else None,
         every_page=model.view.page == EVERY_PAGE,
     )
-    found = listing_of([source])
-    imported = _imported(labels, found, options, model) if labels else Imported({}, False)
-    entries = sorted({*imported.by_entry, *np.flatnonzero(found.labels != NO_LABEL).tolist()})
+    listing = listing_of([source])
+    imported = _imported(labels, listing, options, model) if labels else Imported({}, False)
+    entries = sorted({*imported.by_entry, *np.flatnonzero(listing.labels != NO_LABEL).tolist()})
     if not entries:
         raise UserError(f"{images}: has no labels. Give a folder for each class, or --labels FILE.")
 
-    catalog, ids = _catalog(model, source, found, entries)
+    catalog, ids = _catalog(model, source, listing, entries)
     truth = _test_set(model, catalog, ids, imported)
-    task, answers = task_of(model.predictor), _answers(model, source, found, truth.rows)
+    task = task_of(model.predictor)
+    answers = _answers(model, source, listing, truth.rows)
     evaluation = task.evaluate(
         Predictions(model.predictor, answers, truth.in_terms_of(model.classes))
     )
-    summary = task.summary(figures := LeakageEstimate(evaluation).figures)
+    figures = LeakageEstimate(evaluation).figures
+    summary = task.summary(figures)
     paragraphs = filter(None, [*summary.remarks, summary.unknown, *summary.lines])
-    told = [f"The model {model.id} on {images}:", *(fill(text, 100) for text in paragraphs)]
-    print("\n".join(told), file=sys.stderr if json else sys.stdout)
+    lines = [f"The model {model.id} on {images}:", *(fill(text, 100) for text in paragraphs)]
+    print("\n".join(lines), file=sys.stderr if json else sys.stdout)
     if json:
         print(json_format.dumps(figures | {"model": model.id}, indent=2, allow_nan=False))
     if unreadable := np.sum(ids[entries] == 0):
@@ -81,47 +87,50 @@ def test(images: Path, labels: Path | None, json: bool, **choice: Any) -> None:
         )
 
 
-def _imported(path: Path, found: Listing, options: ImportOptions, model: Model) -> Imported:
+def _imported(path: Path, listing: Listing, options: ImportOptions, model: Model) -> Imported:
     if options.several_labels is None or not model.predictor.is_multilabel:
         options = replace(options, several_labels=model.predictor.is_multilabel)
     with redirect_stdout(sys.stderr):
-        document = read_document(path, found, options)
-        return match_documents([(path, document)], found, options, model.classes.tolist())
+        document = read_document(path, listing, options)
+        return match_documents([(path, document)], listing, options, model.classes.tolist())
 
 
 def _files(
-    source: Source, found: Listing, entries: Sequence[int] | Integers
+    source: Source, listing: Listing, entries: Sequence[int] | Integers
 ) -> tuple[list[Entry], dict[Path, int]]:
-    """The files that hold these entries, and the entry of each image in them, by its name."""
-    indices = np.unique(found.files_of(entries)).tolist()
-    every = [entry for index in indices for entry in range(*found.starts[index : index + 2])]
-    entry_of = dict(zip(map(Path, found.names(every)), every, strict=True))
+    """Return the files that hold these entries, and the entry of each image in them by name."""
+    indices = np.unique(listing.files_of(entries)).tolist()
+    every = [entry for index in indices for entry in range(*listing.starts[index : index + 2])]
+    entry_of = dict(zip(map(Path, listing.names(every)), every, strict=True))
     return [source.entries[index] for index in indices], entry_of
 
 
 def _catalog(
-    model: Model, source: Source, found: Listing, entries: Sequence[int]
+    model: Model, source: Source, listing: Listing, entries: Sequence[int]
 ) -> tuple[Catalog, Array]:
-    """Read these entries. Returns a catalog with a row for each entry, and their ids, of which
-    those that were not read are 0."""
-    files, entry_of = _files(source, found, entries)
-    rows = np.arange(len(found.labels))
-    ids, prints = np.zeros(len(rows), np.uint64), rows.astype(np.uint64)
-    sizes = np.zeros((len(found.files), 2), int)
+    """Read these entries, and return a catalog with a row for every entry of the listing.
+
+    Also return the ids (entries,), which are 0 for those that were not read."""
+    files, entry_of = _files(source, listing, entries)
+    rows = np.arange(len(listing.labels))
+    ids = np.zeros(len(rows), np.uint64)
+    prints = rows.astype(np.uint64)
+    sizes = np.zeros((len(listing.files), 2), int)
     stacks = (stack_blocks(file, model.view) for file in files if isinstance(file, Stack))
     ids_in_stacks = (block_ids().tolist() for _, block_ids in chain.from_iterable(stacks))
     for batch in decode(files, model.view):
         for message in batch.unreadable:
             warn(message)
         if read := [entry_of[Path(name)] for name in batch.names]:
-            ids[read], prints[read] = batch.ids or next(ids_in_stacks), digests(batch.images)
-            sizes[found.files_of(read)] = batch.sizes
-    listed = {field.name: getattr(found, field.name) for field in fields(Listing)}
+            ids[read] = batch.ids or next(ids_in_stacks)
+            prints[read] = digests(batch.images)
+            sizes[listing.files_of(read)] = batch.sizes
+    listed = {field.name: getattr(listing, field.name) for field in fields(Listing)}
     return Catalog(**listed, rows=rows, sizes=sizes, prints=prints, tile_owners=rows[:0]), ids
 
 
-def _answers(model: Model, source: Source, found: Listing, entries: Integers) -> list[Answer]:
-    files, entry_of = _files(source, found, entries)
+def _answers(model: Model, source: Source, listing: Listing, entries: Integers) -> list[Answer]:
+    files, entry_of = _files(source, listing, entries)
     answers = Answers(replace(model, ood_detector=None), files)  # they are no stream that can drift
     blocks = reported("answers", answers, len(entry_of))
     by_entry = {entry_of[Path(a.name)]: replace(a, maps=None) for a in chain.from_iterable(blocks)}
@@ -130,10 +139,11 @@ def _answers(model: Model, source: Source, found: Listing, entries: Integers) ->
 
 
 def _test_set(model: Model, catalog: Catalog, ids: Array, imported: Imported) -> LabeledSet:
-    """The labeled images that make a fair test. Its rows are entries."""
-    readable = {entry: said for entry, said in imported.by_entry.items() if ids[entry]}
+    """Return the labeled images that make a fair test. The set's rows are entries."""
+    readable = {entry: statements for entry, statements in imported.by_entry.items() if ids[entry]}
     sizes = catalog.sizes[catalog.files_of(catalog.rows)]
-    rows, marks, grouped = _rows(replace(imported, by_entry=readable).in_pixels(catalog, sizes))
+    imported = replace(imported, by_entry=readable).in_pixels(catalog, sizes)
+    rows, marks, grouped = _table_rows(imported)
     labels = assign_labels(catalog, ids, rows, marks, model.predictor.is_multilabel)
     pattern = _usable_pattern(model, catalog)
     named = named_groups(catalog, grouped, pattern)
@@ -168,14 +178,13 @@ def _test_set(model: Model, catalog: Catalog, ids: Array, imported: Imported) ->
     )
 
 
-def _rows(imported: Imported) -> tuple[Matched, Matched, Matched]:
-    """What the tables of labels, marks and groups would hold after this import."""
+def _table_rows(imported: Imported) -> tuple[Matched, Matched, Matched]:
+    """Return what the tables of labels, marks and groups would hold after this import."""
     labels, marks, groups = Matched(), Matched(), Matched()
-    for entry, said in imported.by_entry.items():
+    for entry, statements in imported.by_entry.items():
         names = imported.labels_of(entry)
-        row = LabelRow(
-            0, said[0].file, "", unknown=tuple({n for each in said for n in each.unknown})
-        )
+        unknown = {name for statement in statements for name in statement.unknown}
+        row = LabelRow(0, statements[0].file, "", unknown=tuple(unknown))
         labels += [(row._replace(label=name), entry) for name in names]
         marks += [(row._replace(label=n, box=b), entry) for n, b in imported.marks_of(entry, names)]
         if group := imported.group_of(entry):
@@ -184,7 +193,7 @@ def _rows(imported: Imported) -> tuple[Matched, Matched, Matched]:
 
 
 def _usable_pattern(model: Model, catalog: Catalog) -> str | None:
-    """The model's `group_by`, unless these pictures are named in another way."""
+    """Return the model's `group_by`, or None if these pictures are named in another way."""
     try:
         group_names(catalog, [], model.group_by)
     except UserError:
@@ -194,7 +203,7 @@ def _usable_pattern(model: Model, catalog: Catalog) -> str | None:
 
 
 def _labeled_entries(catalog: Catalog, labels: Labels, ids: Array) -> Integers:
-    """Those that were read, and whose labels are whole and beyond dispute."""
+    """Return the entries that were read, and whose labels are whole and beyond dispute."""
     is_usable = (labels.labels != NO_LABEL) & (ids != 0)
     is_usable[labels.unfinished()] = False  # they could show no class to be found wrongly
     if disputed := list(chain(*under_two_classes(catalog, labels))):
@@ -211,8 +220,10 @@ def _is_learned(
     hashes: Sequence[Array],
     groups: dict[int, str],
 ) -> Array:
-    """Whether the model learned from each entry or its group. `hashes` have one for each entry of
-    the catalog, and `groups` names those of some."""
+    """Return a mask (entries,) of those that the model learned from, or whose group it did.
+
+    Each of `hashes` has a value for every entry of the catalog, and `groups` names some of their
+    groups."""
     assert model.learned is not None
     learned = set(model.learned.tolist())
 

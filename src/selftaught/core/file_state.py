@@ -1,7 +1,5 @@
-"""Telling that a file has changed, without reading it.
-
-Which files other programs are writing, as far as the system shows.
-"""
+"""File stamps, which tell that a file has changed without reading it, and which files other
+programs are still writing."""
 
 import os
 import time
@@ -32,20 +30,36 @@ def stamp_from(status: os.stat_result) -> str:
     return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
+def without_ctime(stamp: str) -> str:
+    """Return the size and modification time in a stamp, which a move or a new link leaves."""
+    return stamp.rpartition(" ")[0]
+
+
+def content_stamps(*paths: str | Path) -> tuple[str, ...]:
+    """Return each file's stamp without `st_ctime`, for where a false alarm has a cost.
+
+    A backup, or DVC linking a file into its cache, changes `st_ctime` and leaves the content."""
+    return tuple(without_ctime(stamp_of(path)) for path in paths)
+
+
 def modified(stamp: str) -> int:
     """Return the modification time in a stamp, in nanoseconds, or 0 for the empty stamp."""
     return int(stamp.split()[1]) if stamp else 0
 
 
 def being_written(paths: Iterable[str]) -> set[str]:
+    """Return those of the paths that some program has open for writing, as far as the system shows.
+    A file that has not changed for `LONGEST_PAUSE` counts as finished."""
     recent = {}
     for path in paths:
         with suppress(OSError):
             if time.time() - os.path.getmtime(path) <= LONGEST_PAUSE:
                 recent[os.path.realpath(path)] = path
-    return {
-        recent[file.path]
-        for process in (psutil.process_iter(["open_files"]) if recent else ())
-        for file in process.info["open_files"] or ()
-        if file.path in recent and getattr(file, "mode", "r") != "r"
-    }
+    if not recent:
+        return set()
+    written = set()
+    for process in psutil.process_iter(["open_files"]):
+        for file in process.info["open_files"] or ():
+            if file.path in recent and getattr(file, "mode", "r") != "r":
+                written.add(recent[file.path])
+    return written

@@ -1,4 +1,4 @@
-"""`selftaught label`."""
+"""`selftaught label`: starting and stopping the labelling page's server."""
 
 import threading
 import webbrowser
@@ -11,9 +11,11 @@ from selftaught.web.server import listen, serve
 
 
 def label(port: int | None, no_browser: bool) -> None:
+    """Serve the labelling page until Ctrl-C."""
     params = project_params()
     with listen(port) as listener:  # first, since the features may take a minute
-        server, address = serve(listener, app_state := AppState(params))
+        app_state = AppState(params)
+        server, address = serve(listener, app_state)
         print(
             f"\nLabel at {address}\nLabels go to {paths.LABELS} at once. Ctrl-C stops.", flush=True
         )

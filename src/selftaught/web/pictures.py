@@ -1,4 +1,4 @@
-"""An image by its id, as a file that a browser shows."""
+"""Images and heat maps, encoded as files that a browser shows."""
 
 import os
 from contextlib import suppress
@@ -11,11 +11,12 @@ from selftaught.io.images.packing import unpack
 from selftaught.io.images.picture_files import Unreadable, file_and_page, read_picture
 from selftaught.io.images.view import View
 
-SMALL, SIDES = 480, {"medium": 1200, "large": 4096}
+THUMBNAIL_SIDE = 480
+SIDES = {"medium": 1200, "large": 4096}
 
 
 def picture(pile: Pile, entry: int, side: int, view: View, since: float) -> tuple[bytes, str]:
-    """The original, at most `side` across, and its media type.
+    """Return an entry's original picture, at most `side` across, and its media type.
 
     What the model sees stands in for an array's image, and for a file that is gone or was
     touched after `since`, which may now be another image.
@@ -31,16 +32,20 @@ def picture(pile: Pile, entry: int, side: int, view: View, since: float) -> tupl
     image = as_picture(pixels)
     image.thumbnail((side, side))
     kind = "png" if max(image.size) <= 128 else "jpeg"
-    image.save(file := BytesIO(), kind, quality=90)
+    file = BytesIO()
+    image.save(file, kind, quality=90)
     return file.getvalue(), f"image/{kind}"
 
 
-def oddness_map(pile: Pile, entry: int) -> bytes:
-    return drawn_heat(pile.oddness.heat(pile.catalog.rows[entry]))
+def anomaly_map_png(pile: Pile, entry: int) -> bytes:
+    """Return an entry's anomaly map as a PNG."""
+    return heat_map_png(pile.anomalies.heat_map(pile.catalog.rows[entry]))
 
 
-def drawn_heat(heat: Floats) -> bytes:
-    """A PNG that the page stretches over the image."""
-    scale = max(1, SMALL // max(heat.shape))
-    overlay(heat, (scale * heat.shape[1], scale * len(heat))).save(file := BytesIO(), "png")
+def heat_map_png(heat: Floats) -> bytes:
+    """Return a heat map (height, width) as a PNG that the page stretches over the image."""
+    scale = max(1, THUMBNAIL_SIDE // max(heat.shape))
+    height, width = heat.shape
+    file = BytesIO()
+    overlay(heat, (scale * width, scale * height)).save(file, "png")
     return file.getvalue()

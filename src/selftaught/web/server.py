@@ -17,7 +17,7 @@ from selftaught.core.storage import save_text
 from selftaught.io.annotations.label_rows import parse_id
 from selftaught.web.app_state import AppState
 from selftaught.web.finish import REPORT, Finish
-from selftaught.web.pictures import SIDES, SMALL, oddness_map, picture
+from selftaught.web.pictures import SIDES, THUMBNAIL_SIDE, anomaly_map_png, picture
 from selftaught.web.saving import Saving
 from selftaught.web.views import Views
 
@@ -36,6 +36,7 @@ REPORT_HEADERS = {
 
 
 def listen(port: int | None) -> socket.socket:
+    """Bind the given port. Without one, bind the last that was used, or else any free one."""
     last = LAST_PORT.read_text() if LAST_PORT.exists() else ""
     usual = int(last) if last.isdecimal() else USUAL_PORT
     try:
@@ -47,9 +48,10 @@ def listen(port: int | None) -> socket.socket:
 
 
 def serve(listener: socket.socket, app_state: AppState) -> tuple[BaseWSGIServer, str]:
-    """The server, ready to run, and the page's address."""
+    """Return the server, ready to run, and the page's address."""
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
-    port, token = listener.getsockname()[1], secrets.token_urlsafe(24)
+    port = listener.getsockname()[1]
+    token = secrets.token_urlsafe(24)
     save_text(LAST_PORT, str(port))
     app = _app(app_state)
     _guard(app, port, token)
@@ -62,7 +64,7 @@ def _guard(app: Flask, port: int, token: str) -> None:
     origins = {None, *(f"http://{host}" for host in hosts)}
 
     @app.before_request
-    def refuse_strangers() -> None:
+    def refuse_other_sites() -> None:
         # Another site can point its own name at this address, or send a request from its page.
         if request.headers.get("Host") not in hosts or request.headers.get("Origin") not in origins:
             abort(403, "This page answers only at its own address.")
@@ -81,12 +83,11 @@ def _app(app_state: AppState) -> Flask:
     app = Flask(__name__, template_folder="static")
     app.config["MAX_CONTENT_LENGTH"] = 2**26
     mimetypes.add_type("text/javascript", ".js")  # Windows' registry may give another
-    routes = {
-        name: method
-        for part in (Views(app_state), Saving(app_state), Finish(app_state))
-        for name, method in getmembers(part, ismethod)
-        if not name.startswith("_")
-    }
+    routes = {}
+    for handlers in (Views(app_state), Saving(app_state), Finish(app_state)):
+        for name, method in getmembers(handlers, ismethod):
+            if not name.startswith("_"):
+                routes[name] = method
 
     @app.get("/")
     def page() -> str:
@@ -96,11 +97,12 @@ def _app(app_state: AppState) -> Flask:
     @app.get("/image/<id>")
     def image(id: str) -> Response:
         session, view, since = app_state.opened
-        if not (copies := session.pile.resolver.copies(parse_id(id) or 0)):
+        copies = session.pile.resolver.copies(parse_id(id) or 0)
+        if not copies:
             abort(404)
-        side = next((SIDES[name] for name in SIDES if name in request.args), SMALL)
+        side = next((SIDES[name] for name in SIDES if name in request.args), THUMBNAIL_SIDE)
         if "map" in request.args:
-            return Response(oddness_map(session.pile, copies[0]), mimetype="image/png")
+            return Response(anomaly_map_png(session.pile, copies[0]), mimetype="image/png")
         content, kind = picture(session.pile, copies[0], side, view, since)
         return Response(content, mimetype=kind, headers={"Cache-Control": "private, max-age=3600"})
 

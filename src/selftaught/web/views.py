@@ -18,13 +18,17 @@ from selftaught.project.labels.grouping import name_look_alikes
 from selftaught.tasks.answer import Size, peak
 from selftaught.web.app_state import AppState
 from selftaught.web.jobs import Job
-from selftaught.web.pictures import drawn_heat
+from selftaught.web.pictures import heat_map_png
 from selftaught.web.saving import Json, snapshot
 
 Chosen = TypeVar("Chosen")
 
-BATCH, PAGE, SPOTS, GROUPS, GROUP_SIZE = 12, 48, 24, 8, 6
-REMEMBERED = 100
+SPOT_CHECK_SIZE = 12
+PAGE_SIZE = 48
+ANOMALIES_SHOWN = 24
+CLUSTERS_SHOWN = 8
+IMAGES_PER_CLUSTER = 6
+VISITS_KEPT = 100
 
 
 class Visit(NamedTuple):
@@ -35,93 +39,123 @@ class Visit(NamedTuple):
     classes: set[str]
 
     def holds_for(self, state: LabellingState) -> bool:
+        """Return whether the pile is still the same, and no class has gone."""
         return self.serial == state.pile.serial and self.classes <= state.classes
 
 
 class Views:
-    """Each public method answers the request of its name.
+    """The requests of the page's views. Each public method answers the request of its name.
 
     `at` names one visit to a view. Its images are chosen once, so that labelling them shifts no
     page, and a reload shows the same ones.
     """
 
     def __init__(self, app_state: AppState) -> None:
-        self.app_state, self._lock = app_state, threading.Lock()
+        self.app_state = app_state
+        self._lock = threading.Lock()
         self._visits = OrderedDict[object, Visit]()
 
     def label(self, at: str, skipped: Sequence[str] = ()) -> Json:
-        state, ids = self._state(), _ids(skipped)
+        """Return a batch to label: unfinished images first, and then active learning's choices."""
+        state = self._state()
+        ids = _ids(skipped)
         count = state.task.batch_size(len(state.train.classes))
 
         def batch() -> list[list[Suggestion]]:
             begun = [entry for entry in state.to_finish if int(state.split.ids[entry]) not in ids]
             new = state.batch(count - min(len(begun), count // 2), ids)
             again = state.guessed(np.array(begun[: count - len(new)], int))
-            return [again + [new[n] for n in state.task.arranged([item.guess for item in new])]]
+            order = state.task.arranged([item.guess for item in new])
+            return [again + [new[index] for index in order]]
 
-        return self._answer(state, self._kept(state, ("label", at), batch, state.guessed))
+        return self._response(state, self._stable_grids(state, ("label", at), batch, state.guessed))
 
     def groups(self, at: str, turn: int = 0) -> Json:
+        """Return a row of typical images for each cluster of the pile. `turn` is the seed."""
         state = self._state()
 
         def rows() -> list[list[Suggestion]]:
-            groups = state.groups(GROUPS, abs(turn))
-            shares = (f"{len(group) / sum(map(len, groups)):.0%} of the pile" for group in groups)
-            return [
-                [
-                    Suggestion(entry, reason=share)
-                    for entry in state.pile.entries(group[:GROUP_SIZE])
-                ]
-                for group, share in zip(groups, shares, strict=True)
-            ]
+            clusters = state.clusters(CLUSTERS_SHOWN, abs(turn))
+            total = sum(map(len, clusters))
+            grids = []
+            for members in clusters:
+                share = f"{len(members) / total:.0%} of the pile"
+                entries = state.pile.entries(members[:IMAGES_PER_CLUSTER])
+                grids.append([Suggestion(entry, reason=share) for entry in entries])
+            return grids
 
-        return self._answer(state, self._kept(state, ("groups", at), rows, _plain))
+        return self._response(
+            state, self._stable_grids(state, ("groups", at), rows, _without_guesses)
+        )
 
     def oddest(self, at: str, skipped: Sequence[str] = (), usual: bool = False) -> Json:
-        """Always the oddest that are left. A place in their order would shift with every label."""
+        """Return the unlabeled images with the highest anomaly scores, or the lowest if `usual`.
+
+        There are no pages, since an index into their order would shift with every label."""
         state = self._state()
-        pile, order = state.pile, state.pile.oddest()
-        left = order[state.open(_ids(skipped))[order]][:: -1 if usual else 1]
-        (items,) = self._kept(
-            state, ("oddest", at), lambda: [state.items(left[:SPOTS])], state.guessed
+        pile = state.pile
+        order = pile.most_anomalous()
+        is_open = state.is_open_without(_ids(skipped))
+        left = order[is_open[order]]
+        if usual:
+            left = left[::-1]
+        (items,) = self._stable_grids(
+            state,
+            ("oddest", at),
+            lambda: [state.suggestions(left[:ANOMALIES_SHOWN])],
+            state.guessed,
         )
-        answer = self._answer(state, [items])
-        maps = pile.oddness.maps(pile.catalog.rows[[item.entry for item in items]])
-        for card, heights in zip(answer["grids"][0], maps, strict=True):
-            card["spot"] = peak(heights, card["size"])
+        answer = self._response(state, [items])
+        maps = pile.anomalies.anomaly_maps(pile.catalog.rows[[item.entry for item in items]])
+        for card, anomaly_map in zip(answer["grids"][0], maps, strict=True):
+            card["spot"] = peak(anomaly_map, card["size"])
         return answer | {"total": int(state.is_open.sum()), "isPart": len(order) < len(pile.rows)}
 
     def browse(self, at: str, by: str, value: str, start: int = 0) -> Json:
-        state, name = self._state(), ("browse", at, by, value)
-        if not ((visit := self._visits.get(name)) and visit.holds_for(state)):
-            start = 0  # a place in the old list means nothing in the new
-        found, held = self._once(state, name, lambda: _found(state, by, value))
-        page = found[max(0, start) :][:PAGE]
-        items = state.items(page) if by in ("like", "guess") else _plain(page)
-        about = {"start": start, "total": len(found), "size": PAGE, "held": held}
-        return self._answer(state, [items]) | about
+        """Return one page of a search. `by` is like, guess or class; any other searches names."""
+        state = self._state()
+        name = "browse", at, by, value
+        visit = self._visits.get(name)
+        if not (visit and visit.holds_for(state)):
+            start = 0  # an index into the old list means nothing in the new
+        found, held = self._chosen_once(state, name, lambda: _search(state, by, value))
+        page = found[max(0, start) :][:PAGE_SIZE]
+        items = state.suggestions(page) if by in ("like", "guess") else _without_guesses(page)
+        about = {"start": start, "total": len(found), "size": PAGE_SIZE, "held": held}
+        return self._response(state, [items]) | about
 
     def review(self, at: str, pages: int = 1) -> Json:
+        """Return three grids: label issues, duplicates under two classes, and outliers."""
         state = self._state()
-        parts = self._once(
+        parts = self._chosen_once(
             state,
             ("review", at),
-            lambda: [state.contradicted, state.twins, _plain(state.pile.entries(state.strangest))],
+            lambda: [
+                state.label_issues,
+                state.conflicting_duplicates,
+                _without_guesses(state.pile.entries(state.outliers)),
+            ],
         )
-        answer = self._answer(state, [part[: pages * PAGE] for part in parts])
+        answer = self._response(state, [part[: pages * PAGE_SIZE] for part in parts])
         return answer | {"totals": list(map(len, parts))}
 
     def accuracy(self, at: str) -> Json:
-        is_current, state = self.app_state.is_current(), self._state()
+        """Return the test images to label next, the figures so far, and the next step."""
+        is_current = self.app_state.is_current()
+        state = self._state()
         if not is_current:  # the features may have been learned from what are now test images
-            return self._answer(state, []) | {"isWaiting": True}
-        grids = self._kept(
-            state, ("accuracy", at), lambda: [_plain(state.spot_check()[:BATCH])], _plain, "test"
+            return self._response(state, []) | {"isWaiting": True}
+        grids = self._stable_grids(
+            state,
+            ("accuracy", at),
+            lambda: [_without_guesses(state.spot_check()[:SPOT_CHECK_SIZE])],
+            _without_guesses,
+            "test",
         )
-        return self._answer(state, grids, side="test") | labelling_progress(state)
+        return self._response(state, grids, side="test") | labelling_progress(state)
 
     def group(self) -> Json:
-        """The user agrees that look-alikes show one thing."""
+        """Start making groups of the near-duplicates, which the user says show one object."""
 
         def work(job: Job) -> str:
             name_look_alikes(self._state())
@@ -132,19 +166,20 @@ class Views:
     def _state(self) -> LabellingState:
         return self.app_state.opened.session.state()
 
-    def _once(
+    def _chosen_once(
         self, state: LabellingState, name: tuple[str, ...], choose: Callable[[], Chosen]
     ) -> Chosen:
-        """Anew only if the pile has changed, or a class is gone."""
-        if not ((visit := self._visits.get(name)) and visit.holds_for(state)):
+        """Return what was chosen for a visit. Choose anew if the pile changed or a class went."""
+        visit = self._visits.get(name)
+        if not (visit and visit.holds_for(state)):
             visit = Visit(choose(), state.pile.serial, state.classes)
             with self._lock:
                 self._visits[name] = visit
-                if len(self._visits) > REMEMBERED:
+                if len(self._visits) > VISITS_KEPT:
                     self._visits.popitem(last=False)
         return cast(Chosen, visit.chosen)
 
-    def _kept(
+    def _stable_grids(
         self,
         state: LabellingState,
         name: tuple[str, ...],
@@ -152,8 +187,10 @@ class Views:
         describe: Callable[[Integers], list[Suggestion]],
         side: str = "train",
     ) -> list[list[Suggestion]]:
-        """Grids that somebody is working through keep their images even then, with new guesses.
-        Only those go that have left the pile, or the side."""
+        """Return a visit's grids, which keep their images while somebody works through them.
+
+        If the pile or the classes change, `describe` gives the same images new guesses. Only those
+        go that have left the pile, or the `side`."""
 
         def again(old: dict[int, Suggestion]) -> list[Suggestion]:
             entries = [entry for id in old for entry in state.pile.resolver.copies(id)[:1]]
@@ -162,38 +199,50 @@ class Views:
             return [i._replace(reason=old[int(state.split.ids[i.entry])].reason) for i in items]
 
         def by_id() -> list[dict[int, Suggestion]]:
-            grids = list(map(again, visit.chosen)) if (visit := self._visits.get(name)) else []
-            grids = grids if any(grids) else choose()
-            return [{int(state.split.ids[item.entry]): item for item in grid} for grid in grids]
+            visit = self._visits.get(name)
+            grids = list(map(again, visit.chosen)) if visit else []
+            if not any(grids):
+                grids = choose()
+            return [keyed_by_id(grid) for grid in grids]
 
-        if not any(grids := self._once(state, name, by_id)):
+        def keyed_by_id(grid: list[Suggestion]) -> dict[int, Suggestion]:
+            return {int(state.split.ids[item.entry]): item for item in grid}
+
+        grids = self._chosen_once(state, name, by_id)
+        if not any(grids):
             self._visits.pop(name, None)  # there may be some next time
         return [list(grid.values()) for grid in grids]
 
-    def _answer(
+    def _response(
         self, state: LabellingState, grids: Sequence[Iterable[Suggestion]], side: str = "train"
     ) -> Json:
-        """`side` is the set of a new label. An image that was picked out must not be tested on."""
-        session, catalog = self.app_state.opened.session, state.pile.catalog
+        """Return the grids as cards, with the tables' current values for their images.
+
+        `side` is the set of a new label. An image that was picked out must not be tested on."""
+        session = self.app_state.opened.session
+        catalog = state.pile.catalog
         names = session.tables.resolver.names
 
         def card(item: Suggestion) -> Json:
-            id, own = int(state.split.ids[item.entry]), catalog.labels[item.entry]
+            id = int(state.split.ids[item.entry])
+            source_label = catalog.labels[item.entry]
             is_labeled = bool(state.label_of(item.entry))
-            (whole,) = catalog.names([item.entry])
+            (full_name,) = catalog.names([item.entry])
             size = catalog.sizes[catalog.files_of([item.entry])[0]].tolist()
             return _evidence(item, size) | {
                 "id": id_text(id),
                 "name": class_name(catalog.names([item.entry], short=True)[0]),
-                "file": class_name(names.shortest(names.entries(whole)[:1] or [item.entry])[0]),
-                "own": str(catalog.classes[own]) if is_labeled and own != NO_LABEL else "",
+                "file": class_name(names.shortest(names.entries(full_name)[:1] or [item.entry])[0]),
+                "own": str(catalog.classes[source_label])
+                if is_labeled and source_label != NO_LABEL
+                else "",
                 "guess": item.guess,
                 "found": [[found.label, found.x, found.y] for found in item.found],
                 "size": size,
                 "cause": item.cause,
                 "reason": item.reason,
                 "set": "" if is_labeled else side,
-                "doubted": state.label_of(item.entry) if item.is_doubted else "",
+                "doubted": state.label_of(item.entry) if item.is_label_issue else "",
                 "isTest": bool(state.split.on_test_side[item.entry]),
             }
 
@@ -202,13 +251,14 @@ class Views:
 
 
 def _evidence(item: Suggestion, size: Size) -> Json:
+    """Return the heat map that speaks against a label, and its peak, if there is one."""
     if item.heat is None:
         return {}
-    picture = b64encode(drawn_heat(item.heat)).decode()
+    picture = b64encode(heat_map_png(item.heat)).decode()
     return {"map": f"data:image/png;base64,{picture}", "spot": peak(item.heat, size)}
 
 
-def _plain(entries: Integers) -> list[Suggestion]:
+def _without_guesses(entries: Integers) -> list[Suggestion]:
     return list(map(Suggestion, entries.tolist()))
 
 
@@ -216,13 +266,15 @@ def _ids(texts: Sequence[str]) -> set[int]:
     return {id for id in map(parse_id, texts) if id is not None}
 
 
-def _found(state: LabellingState, by: str, value: str) -> tuple[Integers, int]:
-    """Places in the pile for `like` and `guess`, and otherwise entries. Also the number of test
-    images that match, but are held back for the spot check."""
+def _search(state: LabellingState, by: str, value: str) -> tuple[Integers, int]:
+    """Return the matches: indices of the pile for `like` and `guess`, and otherwise entries.
+
+    Also return the number of test images that match, but are held back for the spot check."""
     pile = state.pile
     if by == "like":
         id, *click = value.split()
-        if not (copies := pile.resolver.copies(parse_id(id) or 0)):
+        copies = pile.resolver.copies(parse_id(id) or 0)
+        if not copies:
             return np.empty(0, int), 0
         row = pile.catalog.rows[copies[0]]
         found = pile.most_like_spot(row, *map(float, click)) if click else pile.most_like(row)

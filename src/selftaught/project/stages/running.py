@@ -20,6 +20,7 @@ from selftaught.core import paths
 from selftaught.core.arrays import Integers
 from selftaught.core.blocks import Rows
 from selftaught.core.errors import UserError, short_errors, short_list
+from selftaught.core.file_state import content_stamps
 from selftaught.core.hashing import files_digest
 from selftaught.core.params import HOW_TO_ADD, Params, load_params, read_yaml
 from selftaught.core.storage import load_arrays
@@ -40,11 +41,8 @@ def unchanged(*paths: Path) -> Iterator[None]:
 
 def _state(path: Path) -> int:
     files = [os.path.join(top, name) for top, _, names in os.walk(path) for name in names]
-    stamps = []
-    for file in files or [str(path)]:
-        with suppress(FileNotFoundError):
-            stamps.append((file, (stat := os.lstat(file)).st_size, stat.st_mtime_ns))
-    return hash(tuple(stamps))
+    files = files or [str(path)]
+    return hash((*files, *content_stamps(*files)))
 
 
 def end_with_dvc() -> None:
