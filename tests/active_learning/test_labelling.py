@@ -1,4 +1,4 @@
-"""The classifier, choices and doubts behind the page, on points whose truth is known."""
+"""Active learning's classifier, query strategy and label issues, on points of known classes."""
 
 from pathlib import Path
 
@@ -47,9 +47,9 @@ def test_ridge_and_its_left_out_scores_are_scikit_learns(seed, width):
     np.testing.assert_allclose(solution.left_out(groups)[-1], theirs(is_kept)[-1], atol=2e-2)
 
 
-def gain_of_self_training(X, y, places):
+def gain_of_self_training(X, y, indices):
     trainer = RidgeTrainer(y.max() + 1, 3e-4)
-    both = SelfTrainer(X, trainer, 0).fit(places, y[places]), trainer.fit(X[places], y[places])
+    both = SelfTrainer(X, trainer, 0).fit(indices, y[indices]), trainer.fit(X[indices], y[indices])
     return np.subtract(*(np.mean(predict_labels(softmax, X) == y) for softmax in both))
 
 
@@ -59,18 +59,18 @@ def test_self_training_helps_where_classes_are_clusters():
 
 def test_self_training_stands_back_where_one_class_is_most_of_the_pile(monkeypatch):
     X, y = clusters([1500, 30, 30], apart=8)
-    places = np.r_[:20, 1500:1520, 1530:1550]
-    assert gain_of_self_training(X, y, places) > -0.03
+    indices = np.r_[:20, 1500:1520, 1530:1550]
+    assert gain_of_self_training(X, y, indices) > -0.03
     monkeypatch.setattr(RidgeFit, "left_out", lambda self: -self.targets)  # which opens the gate
-    assert gain_of_self_training(X, y, places) < -0.1
+    assert gain_of_self_training(X, y, indices) < -0.1
 
 
 def test_self_training_stands_back_where_the_labels_show_that(monkeypatch):
     X, y = clusters([300, 15, 15, 15], apart=6)
     monkeypatch.setattr(RidgeFit, "left_out", lambda self: -self.targets)  # few labels often fail
-    assert gain_of_self_training(X, y, places := np.r_[:8, 300, 315, 330]) == 0
+    assert gain_of_self_training(X, y, indices := np.r_[:8, 300, 315, 330]) == 0
     monkeypatch.setattr(self_training, "UNEVEN", 1)
-    assert gain_of_self_training(X, y, places) < -0.1
+    assert gain_of_self_training(X, y, indices) < -0.1
 
 
 def test_the_first_batches_find_every_class():
@@ -109,16 +109,16 @@ def test_a_batch_is_full_and_holds_only_open_images(labeled, count, are_all_alik
     assert is_open[chosen].all()
 
 
-def test_wrong_labels_are_doubted_most_on_either_side():
+def test_wrong_labels_have_the_highest_issue_scores_on_either_side():
     X, y = (part[np.random.default_rng(0).permutation(300)] for part in clusters([200, 70, 30]))
     wrong, given = [3, 50, 120, 250, 280], y.copy()
     given[wrong] = (y[wrong] + 1) % 3
-    doubt, guesses = label_issue_scores(X[:200], X[200:], given)
-    assert sorted(np.argsort(-doubt)[:5]) == wrong
+    issue_scores, guesses = label_issue_scores(X[:200], X[200:], given)
+    assert sorted(np.argsort(-issue_scores)[:5]) == wrong
     assert np.array_equal(guesses[wrong], y[wrong])
 
 
-def test_a_classs_only_label_is_not_doubted():
+def test_a_classs_only_label_is_no_label_issue():
     X, y = clusters([10, 10, 1])
     assert label_issue_scores(X, X[:0], y)[0].max() < 0
 
@@ -130,7 +130,7 @@ def test_unfamiliar_images_are_flagged_and_few_others():
     assert ood_detector.is_unfamiliar(X[1:3000:2]).mean() < 0.03
 
 
-def test_a_few_strangers_in_the_pile_do_not_vouch_for_each_other():
+def test_a_few_outliers_in_the_pile_do_not_vouch_for_each_other():
     X, y = clusters([500, 500, 60], apart=14)
     pile, origin = np.vstack([X[:1000], X[-30:]]), np.zeros(40, np.float32)
     assert OodDetector.fit(pile, X[:1000:50], origin).is_unfamiliar(X[y == 2]).mean() > 0.9

@@ -114,11 +114,11 @@ def test_guesses_become_labels_only_when_they_are_checked(tmp_path, mnist, mark)
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory, mnist):
     """Rows label the first 60 of 80 digits. Each copy of the project has its own images."""
-    home, places = tmp_path_factory.mktemp("trained"), np.flatnonzero(mnist[1] < 2)[:80]
-    pile = save_folders(home / "pile", mnist[0][places], [""] * 80)
+    home, indices = tmp_path_factory.mktemp("trained"), np.flatnonzero(mnist[1] < 2)[:80]
+    pile = save_folders(home / "pile", mnist[0][indices], [""] * 80)
     project = init(pile).set(**QUICK, patch_count=2000, landmarks=20, source="pile")
     shutil.move(pile, project / "pile")
-    rows = (f"{n:05}.png,{mnist[1][place]}\n" for n, place in enumerate(places[:60]))
+    rows = (f"{n:05}.png,{mnist[1][index]}\n" for n, index in enumerate(indices[:60]))
     (project / paths.LABELS).write_text("file,label\n" + "".join(rows))
     project.stages(last="train_softmax")
     return project

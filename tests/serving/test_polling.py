@@ -16,7 +16,7 @@ import pytest
 from PIL import Image
 
 from selftaught.cli.models import model_runner
-from selftaught.core import file_state as stamps
+from selftaught.core import file_state
 from selftaught.io.images.folders import SORTED, walk, without
 from selftaught.serving import arrivals, scanning
 from selftaught.serving import watcher as watching
@@ -64,7 +64,7 @@ def system(request, monkeypatch):
         return f"{status.st_size} {status.st_mtime_ns} 0"
 
     if request.param != "native":
-        for module in (stamps, scanning):
+        for module in (file_state, scanning):
             monkeypatch.setattr(module, "stamp_from", stamp)
         for module in (arrivals, watching):
             monkeypatch.setattr(module, "being_written", lambda _: set())
@@ -143,7 +143,7 @@ def test_every_frame_that_stays_a_quarter_second_is_sorted_once(system, line, fr
         line.wait(LONG)
     assert copies("out*") == sent and not list(Path().glob("out*/_unreadable"))
     summaries = [summary_of(Record(path)) for path in Path().glob("out*/record.csv")]
-    assert sum(s.judgements for s in summaries) == sum(s.total.parts for s in summaries) == 70
+    assert sum(s.predictions for s in summaries) == sum(s.total.parts for s in summaries) == 70
 
 
 @pytest.mark.parametrize("kind", ["png", "jpeg", "bmp", "tiff", "ppm", "webp"])
@@ -207,14 +207,14 @@ def test_a_file_that_cannot_be_read_yet_is_tried_again(line, frames, monkeypatch
     assert copies() == {frames[0]: 1} and capsys.readouterr().err.count("denied") == 1
 
 
-def test_the_spool_of_release_4_keeps_its_frames_and_what_it_has_read(line, frames):
+def test_the_queue_of_release_4_keeps_its_frames_and_what_it_has_read(line, frames):
     Path("in/a.png").write_bytes(frames[0])
     line.wait(STAY)
     line.stop()
-    with closing(sqlite3.connect(next(Path("state").rglob("*.sqlite")))) as spool, spool:
-        spool.executescript("DROP TABLE gone; ALTER TABLE waiting DROP is_unfilled")
+    with closing(sqlite3.connect(next(Path("state").rglob("*.sqlite")))) as queue, queue:
+        queue.executescript("DROP TABLE gone; ALTER TABLE waiting DROP is_unfilled")
         values = b"in/b.png", "2027-01-04T09:00:00+01:00", frames[1]
-        spool.execute("INSERT INTO waiting VALUES (NULL, ?, ?, 0, ?)", values)
+        queue.execute("INSERT INTO waiting VALUES (NULL, ?, ?, 0, ?)", values)
     line.start()
     line.wait(LONG)
     assert copies() == Counter(frames[:2])

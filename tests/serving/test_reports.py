@@ -76,16 +76,19 @@ def record():
 
 def test_a_record_is_summed_up_by_part_hour_class_model_and_drift(record):
     summary = summary_of(record)
-    assert (summary.judgements, summary.total.parts, summary.total.drifted) == (7, 6, 1)
+    assert (summary.predictions, summary.total.parts, summary.total.drifted) == (7, 6, 1)
     assert {hour.hour: tally.decisions for hour, tally in summary.hours.items()} == {
         8: {"pass": 1},
         9: {"pass": 2, "reject": 1, "unreadable": 1},
         10: {"reject": 1},
     }
     assert summary.total.classes == {"good": 3, "<b>hole": 2}
-    assert [(spell.name, spell.judgements) for spell in summary.models] == [("old", 5), ("new", 2)]
+    assert [(period.name, period.predictions) for period in summary.models] == [
+        ("old", 5),
+        ("new", 2),
+    ]
     times = (f"2027-01-04T09:0{minute}:00+01:00" for minute in (1, 3))
-    assert summary.changes == [Period("darker", *times, 2)]
+    assert summary.drifts == [Period("darker", *times, 2)]
 
 
 def test_its_page_spares_the_models_report_and_a_resaved_record_is_refused(record):
@@ -101,7 +104,7 @@ def test_its_page_spares_the_models_report_and_a_resaved_record_is_refused(recor
         run_command("report", "--record", "missing.csv")
 
 
-def test_the_least_odd_part_may_be_the_one_reject():
+def test_the_part_with_the_lowest_anomaly_score_may_be_the_one_reject():
     rows = [RecordRow("2027-01-04T09:00", "dent", "s", "dent", "1", "0.1", decision="reject")]
     rows += [
         RecordRow("2027-01-04T09:00", str(n), "s", "ok", "1", "0.2", decision="pass")
@@ -140,7 +143,7 @@ def test_a_second_model_is_reported_and_no_part_counts_twice(models, frames):
         options = "--model", model, "--min-confidence", np.median(confidences)
         run_command("sort", "in", "--into", "out", *options)
     summary = summary_of(Record(Path("out/record.csv")))
-    assert [(s.name, s.judgements) for s in summary.models] == [
+    assert [(s.name, s.predictions) for s in summary.models] == [
         (load_model(m).id, 31) for m in used
     ]
     filed = Counter(path.parent.name.strip("_") for path in Path("out").glob("*/*"))
@@ -153,7 +156,7 @@ def test_counts_are_added_up_and_a_class_with_a_number_stays_a_class():
     def row(name, counts):
         fields = [Found(name, 0.9)], "", 0, np.ones(1)
         answer = CountAnswer(*fields, totals=counts) if counts else Answer(*fields)
-        return RecordRow("2027-01-04T09:00", name, "s").saying(answer, "", "")
+        return RecordRow("2027-01-04T09:00", name, "s").with_answer(answer, "", "")
 
     counted = [row("a", {"pear": 6, "red apple": 0}), row("b", {"pear": 8, "red apple": 3})]
     Record(Path("record.csv")).append([*counted, row("2 euro", None)])

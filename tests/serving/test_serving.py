@@ -86,7 +86,7 @@ def test_an_experiment_does_not_put_its_model_into_service(models, given):
     assert runner.current().id == load_model(models[0]).id
 
 
-def test_health_and_the_record_tell_of_change_until_it_ends(client, frames):
+def test_health_and_the_record_tell_of_drift_until_it_ends(client, frames):
     rng = np.random.default_rng(0)
     for _ in range(20):
         Image.fromarray(rng.integers(256, size=(28, 28), dtype=np.uint8)).save(

@@ -15,7 +15,7 @@ from selftaught import load_model
 from selftaught.dataset.label_assignment import Tags
 from selftaught.io.images.stack import Picture
 from selftaught.serving.output_folder import OutputFolder
-from selftaught.serving.record import Record, RecordRow, as_recorded, unguarded
+from selftaught.serving.record import Record, RecordRow, as_recorded, unescaped
 from selftaught.serving.sorting import Sorter
 from tests.helpers import csv_rows, run_command
 
@@ -47,7 +47,7 @@ def sort(models):
     return run
 
 
-def test_each_judgement_gets_a_row_and_so_does_a_broken_file(models, frames, digits, sort):
+def test_each_prediction_gets_a_row_and_so_does_a_broken_file(models, frames, digits, sort):
     for name, content in (("=a.png", frames[0]), ("b|c.png", frames[1]), ("cut.png", b"no")):
         Path("in", name).write_bytes(content)
     for _ in range(2):
@@ -67,7 +67,7 @@ def test_each_judgement_gets_a_row_and_so_does_a_broken_file(models, frames, dig
 
 def test_a_corrected_label_moves_the_copy_unless_the_user_has(sort, frames):
     for name, content in zip(
-        ("a", "moved", "edited", "twin"), (*frames[:3], frames[0]), strict=True
+        ("a", "moved", "edited", "same"), (*frames[:3], frames[0]), strict=True
     ):
         Path(f"in/{name}.png").write_bytes(content)
     sort("cat")
@@ -75,16 +75,16 @@ def test_a_corrected_label_moves_the_copy_unless_the_user_has(sort, frames):
     os.rename("out/cat/moved.png", "out/mine/moved.png")
     Path("out/cat/edited.png").write_bytes(frames[9])
     before = filed(), rows()
-    assert "Would move 2" in sort("dog", is_trial=True) and (filed(), rows()) == before
+    assert "Would move 2" in sort("dog", is_dry_run=True) and (filed(), rows()) == before
     assert "Moved 2" in sort("dog")
-    expected = ["cat/edited.png", "dog/a.png", "dog/edited.png", "dog/twin.png", "mine/moved.png"]
+    expected = ["cat/edited.png", "dog/a.png", "dog/edited.png", "dog/same.png", "mine/moved.png"]
     assert filed() == expected and len(rows()) == 8
 
     os.rename("out/dog/a.png", "out/cat/a.png")  # back to where `sort` once had it
     os.rename("in/edited.png", "in/renamed.png")
     for name in ("dog", "bird", "bird"):
         sort(name)
-    assert filed() == ["bird/renamed.png", "bird/twin.png", "cat/a.png", *expected[::4]]
+    assert filed() == ["bird/renamed.png", "bird/same.png", "cat/a.png", *expected[::4]]
 
 
 def test_with_several_labels_the_folders_follow_and_older_copies_stay(sort, frames):
@@ -128,13 +128,13 @@ def test_a_full_disk_is_named_and_leaves_neither_half_a_row_nor_half_a_copy(fram
     def full(_):
         raise OSError(errno.ENOSPC, "full")
 
-    with (output := OutputFolder(Path("out"))).in_turn():
+    with (output := OutputFolder(Path("out"))).locked():
         output.record.append()
         monkeypatch.setattr(os, "fsync", full)
         with pytest.raises(OSError, match=r"out/record\.csv"):
             output.record.append([RecordRow("t", "f", "s")])
-        putting = output.putting(frames[0], Path("out/0/a.png"), is_urgent=True)
-        with pytest.raises(OSError, match=r"out/0/a\.png"), putting:
+        placing = output.placing(frames[0], Path("out/0/a.png"), is_urgent=True)
+        with pytest.raises(OSError, match=r"out/0/a\.png"), placing:
             pass
     assert rows() == filed() == list(Path("out").glob("*partial*")) == []
 
@@ -151,7 +151,7 @@ def test_a_table_of_the_users_own_is_not_written_to(sort, frames):
 def test_a_name_that_is_used_again_gets_the_next_number():
     Path("out/a").mkdir(parents=True)
     output = OutputFolder(Path("out"))
-    names = [output.free_place("a", "x.png").name for _ in range(40)]
+    names = [output.free_path("a", "x.png").name for _ in range(40)]
     assert names == ["x.png", *(f"x-{number}.png" for number in range(2, 41))]
 
 
@@ -162,7 +162,7 @@ def test_any_name_comes_back_from_the_record_also_after_a_broken_row(names, tmp_
     with record.path.open("a") as file:
         file.write('2027,"cut, sho')
     record.append([RecordRow("t", name, "s") for name in names])
-    assert [unguarded(row.file) for row in record.rows()] == list(map(as_recorded, names))
+    assert [unescaped(row.file) for row in record.rows()] == list(map(as_recorded, names))
     assert record.broken == 1 and record.latest("t", names[0], "s")
     assert not record.latest("u", names[0], "s")
     shutil.rmtree(folder)

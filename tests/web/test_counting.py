@@ -73,8 +73,8 @@ def finish_first(project, page):
 
 def test_clicks_teach_the_next_rings_and_a_model(project, page):
     first = finish_first(project, page)
-    places = [mark[1:] for mark in marks(project, page, first)]
-    np.testing.assert_allclose(places, project.truth[first][:BEADS], atol=1.5)
+    positions = [mark[1:] for mark in marks(project, page, first)]
+    np.testing.assert_allclose(positions, project.truth[first][:BEADS], atol=1.5)
     assert labels(project, page) == [(first, "amber", "")]
 
     second = shown(page)

@@ -16,7 +16,7 @@ from tests.web.browsing import names, press, rows, saved
 pytestmark = pytest.mark.slow
 
 LONG = {"timeout": 180_000}
-THINGS, SHOTS = 36, 5
+GROUPS, SHOTS = 36, 5
 
 
 def save_shots(pile, numbers):
@@ -35,7 +35,7 @@ def truth(file):
 def project(tmp_path_factory):
     """Labeled as the page does it: every row asks for the side that its image is on."""
     (pile := tmp_path_factory.mktemp("shots") / "pile").mkdir()
-    save_shots(pile, range(THINGS))
+    save_shots(pile, range(GROUPS))
     project = Project.create(pile.parent / "shots", "--source", pile, "--backbone", "none", **SMALL)
     project.set(group_by=None).run("dvc", "repro", "extract_features")
     files, catalog = sorted(p.name for p in pile.iterdir()), project.arrays(paths.CATALOG)
@@ -58,11 +58,11 @@ def test_look_alikes_become_groups_and_the_test_is_fair_again(project, page):
     page.get_by_role("button", name="Yes, keep look-alikes together").click()
     expect(page.locator(".panel")).to_contain_text("groups had images in both sets", **LONG)
     groups = {(row["group"], row["file"][:-6]) for row in rows(project, paths.GROUPS)}
-    assert len(groups) == len({group for group, _ in groups}) == THINGS
+    assert len(groups) == len({group for group, _ in groups}) == GROUPS
     assert int(page.locator(".figure").inner_text().partition("%")[0]) < 80
     assert rows(project) == before
 
-    press(page, "Shift+Enter")  # with new shots of the things that are now tested on
+    press(page, "Shift+Enter")  # with new shots of the groups that are now tested on
     page.locator(".card").first.click()
     page.keyboard.type(f"n{truth(names(page)[0])}\n")
     saved(page)
@@ -91,7 +91,7 @@ def sorted_into(page, folder):
 def test_finish_follows_images_settings_and_the_terminal(project, page, tmp_path):
     page.goto(project.address + "#finish")
     project.run("dvc", "repro")
-    assert sum(table(page).values()) == THINGS * SHOTS
+    assert sum(table(page).values()) == GROUPS * SHOTS
 
     save_shots(project.pile, [100, 101])
     project.set(group_by=r"(thing\d+)_")
@@ -99,11 +99,11 @@ def test_finish_follows_images_settings_and_the_terminal(project, page, tmp_path
     page.get_by_role("button", name="Sort").click()
     expect(page.locator("#messages")).to_contain_text("nothing was sorted")
     page.get_by_role("button", name="OK").click()
-    expect(page.locator("#progress")).to_contain_text(f"of {(THINGS + 2) * SHOTS} images", **LONG)
-    assert len(set(project.arrays(paths.UNLABELED)["groups"])) <= THINGS + 2
+    expect(page.locator("#progress")).to_contain_text(f"of {(GROUPS + 2) * SHOTS} images", **LONG)
+    assert len(set(project.arrays(paths.UNLABELED)["groups"])) <= GROUPS + 2
     page.get_by_role("button", name="Train").click(**LONG)
     assert table(page) == sorted_into(page, tmp_path / "sorted")
-    assert sum(table(page).values()) == (THINGS + 2) * SHOTS and not (tmp_path / "early").exists()
+    assert sum(table(page).values()) == (GROUPS + 2) * SHOTS and not (tmp_path / "early").exists()
 
     page.goto(project.address + "#browse?by=class&value=a")
     *corrected, moved = names(page)[:3]

@@ -227,8 +227,8 @@ def labels(project):
 def test_a_name_that_is_typed_without_n_is_no_run_of_shortcuts(project, page, view):
     page.goto(f"{project.address}#{view}")
     files, words = names(page), ["glass", "metal", "dent", "scratch", "uneven"]
-    for place, word in enumerate(words):
-        page.locator(".card").nth(place).click()
+    for index, word in enumerate(words):
+        page.locator(".card").nth(index).click()
         page.keyboard.type(word + "\n", delay=30)
     saved(page)
     assert [(row["file"], row["label"]) for row in rows(project)] == list(

@@ -9,7 +9,7 @@ from selftaught.cli.models import model_runner
 from selftaught.core.errors import UserError
 from selftaught.serving.http_app import application
 from selftaught.serving.http_server import serve_until
-from selftaught.serving.model_runner import introduced
+from selftaught.serving.model_runner import describe_model
 from selftaught.serving.record import Record
 from selftaught.serving.stopping import until_signalled
 
@@ -29,6 +29,6 @@ def serve(host: str, port: int, record: Path | None, **model_options: Any) -> No
         ) from None
     with until_signalled() as stop:
         address = f"http://{host}:{listener.getsockname()[1]}/predict"
-        print(f"Serving {introduced(runner.current())}", file=sys.stderr)
+        print(f"Serving {describe_model(runner.current())}", file=sys.stderr)
         print(f"POST pictures to {address}. Ctrl-C stops.", flush=True)
         serve_until(stop, application(runner, opened_record), listener)

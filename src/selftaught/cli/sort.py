@@ -17,7 +17,7 @@ from selftaught.io.images.stack import Picture
 from selftaught.io.images.view import EVERY_PAGE
 from selftaught.project.labels.own_labels import labels_by_id
 from selftaught.project.workspace import is_project, require_project
-from selftaught.serving.model_runner import ModelRunner, introduced
+from selftaught.serving.model_runner import ModelRunner, describe_model
 from selftaught.serving.output_folder import OutputFolder
 from selftaught.serving.sorting import Sorter
 from selftaught.serving.stopping import interrupted_by_sigterm, until_signalled
@@ -48,7 +48,7 @@ def sort(
     model = _sortable_model(**model_options)
     sorter = _sorter(into, min_confidence)
     sorter.as_link = link
-    sorter.is_trial = dry_run
+    sorter.is_dry_run = dry_run
     pictures = _pictures(images, into, _excluded(), model.classes.tolist())
     if dry_run:
         write_csv(sys.stdout, [("file", "destination")])
@@ -95,7 +95,7 @@ def _watch(
         watcher = Watcher(runner, sorter, stop)
         watcher.start(folders, _excluded(), stack)
         print(
-            f"Watching for pictures, with {introduced(runner.current())} Ctrl-C stops.",
+            f"Watching for pictures, with {describe_model(runner.current())} Ctrl-C stops.",
             file=sys.stderr,
             flush=True,
         )

@@ -1,4 +1,4 @@
-"""What the server answers."""
+"""The HTTP API of `selftaught serve`: POST /predict and GET /health."""
 
 import threading
 from typing import IO
@@ -14,34 +14,38 @@ LONGEST_NAME = 500
 
 
 def application(runner: ModelRunner, record: Record | None = None) -> Flask:
-    app, recording = Flask(__name__, static_folder=None), threading.Lock()
+    """Return the Flask app. With a `record`, no picture is answered until its row is written."""
+    app = Flask(__name__, static_folder=None)
+    recording = threading.Lock()
 
     @app.get("/health")
     def health() -> Response:
-        model, (word, sentences) = runner.current(), runner.change()
+        model = runner.current()
+        word, sentences = runner.drift()
         about = {"status": "ok", "classes": model.classes.tolist(), "model": model.id}
         return jsonify(about | {"changed": word if model.detects_drift else None, "why": sentences})
 
     @app.post("/predict")
     def predict() -> tuple[Response, int]:
         name, stream = _picture()
-        row, model, answer, error = runner.judge(now(), name[:LONGEST_NAME], stream)
+        row, model, answer, error = runner.predict(now(), name[:LONGEST_NAME], stream)
         if record:
             try:
                 with recording:
                     record.append([row])
             except (UserError, OSError) as fault:
-                warn(message := f"{explained(fault)} No picture is answered without its row.")
+                message = f"{explained(fault)} No picture is answered without its row."
+                warn(message)
                 return jsonify(error=message, model=model.id), 503
         if not answer:
             return jsonify(error=error, model=model.id), 400
         shares = zip(model.classes.tolist(), answer.probabilities.tolist(), strict=True)
-        said = answer.as_json() | {
+        body = answer.as_json() | {
             "probabilities": dict(shares),
             "model": model.id,
             "changed": row.changed if model.detects_drift else None,
         }
-        return jsonify(said), 200
+        return jsonify(body), 200
 
     @app.errorhandler(UserError)
     def bad_form(error: UserError) -> tuple[Response, int]:
@@ -55,11 +59,12 @@ def application(runner: ModelRunner, record: Record | None = None) -> Flask:
 
 
 def _picture() -> tuple[str, IO[bytes]]:
-    """The body, or the one file of a form. It is not read before its turn."""
+    """Return the name and the unread stream of the request's body, or of a form's one file."""
     name = request.args.get("file", "")
     if request.mimetype != "multipart/form-data":
         return name, request.stream
     request.max_form_parts = 20  # each may be held in memory
-    if len(files := [file for _, file in request.files.items(multi=True)]) != 1:
+    files = [file for _, file in request.files.items(multi=True)]
+    if len(files) != 1:
         raise UserError(f"The form has {len(files)} files. Send one picture a request.")
     return name or files[0].filename or "", files[0].stream

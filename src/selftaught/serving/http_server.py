@@ -17,11 +17,13 @@ from selftaught.core.cpu import CORES
 from selftaught.core.limits import MAX_UPLOAD_BYTES
 
 MOST_CONNECTIONS = 200  # beyond these, the one that has been silent longest is closed
-GRACE_SECONDS, SILENT_SECONDS = 30, 2  # for requests in flight, unless their client has stalled
+GRACE_SECONDS = 30  # for the requests in flight when the server is stopped
+SILENT_SECONDS = 2  # after which a client counts as stalled, and is not waited for
 BUFFER_BYTES = 2**16  # of a connection. A longer body waits in a temporary file
 
 
 def serve_until(stop: threading.Event, app: Any, listener: socket.socket) -> None:
+    """Serve a WSGI app until `stop` is set, and then let the requests in flight finish."""
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
     sockets: dict[int, Any] = {}
     server: Any = create_server(
@@ -35,7 +37,8 @@ def serve_until(stop: threading.Event, app: Any, listener: socket.socket) -> Non
         inbuf_overflow=BUFFER_BYTES,
         recv_bytes=BUFFER_BYTES,
     )
-    server.channel_class, channels = _Channel, server.active_channels.values()
+    server.channel_class = _Channel
+    channels = server.active_channels.values()
 
     def step() -> None:
         wasyncore.loop(0.2, use_poll=True, map=sockets, count=1)
@@ -46,7 +49,8 @@ def serve_until(stop: threading.Event, app: Any, listener: socket.socket) -> Non
             idle = [channel for channel in channels if not _is_answering(channel)]
             if idle:
                 min(idle, key=lambda channel: channel.last_activity).handle_close()
-    server.accepting, end = False, time.monotonic() + GRACE_SECONDS
+    server.accepting = False
+    end = time.monotonic() + GRACE_SECONDS
     step()
     while time.monotonic() < end and any(map(_is_in_flight, channels)):
         step()
@@ -64,21 +68,26 @@ def _is_in_flight(channel: Any) -> bool:
 
 
 class _Refusal(ErrorTask):
+    """Waitress's reply to a request that it cannot accept, as JSON."""
+
     def execute(self) -> None:
-        own: Any = self
-        error, limit = own.request.error, f"Send at most {MAX_UPLOAD_BYTES // 2**20} MB."
+        untyped: Any = self
+        error = untyped.request.error
+        limit = f"Send at most {MAX_UPLOAD_BYTES // 2**20} MB."
         cause = f"{error.reason}. {limit if error.code == 413 else error.body}"
         body = json.dumps({"error": cause}).encode()
-        own.status, own.content_length = f"{error.code} {error.reason}", len(body)
-        own.response_headers.append(("Content-Type", "application/json"))
-        own.set_close_on_finish()
-        own.channel.has_refused = True
-        own.write(body)
+        untyped.status = f"{error.code} {error.reason}"
+        untyped.content_length = len(body)
+        untyped.response_headers.append(("Content-Type", "application/json"))
+        untyped.set_close_on_finish()
+        untyped.channel.has_refused = True
+        untyped.write(body)
 
 
 class _Channel(HTTPChannel):
-    """To close a connection on which a body is still coming would reset it, and lose the refusal.
-    So the rest is read and dropped, until the client hangs up."""
+    """A connection that, after a refusal, reads and drops the rest until the client hangs up.
+
+    To close it while a body is still coming would reset it, and lose the refusal."""
 
     error_task_class = _Refusal
     has_refused = is_draining = False
@@ -91,9 +100,10 @@ class _Channel(HTTPChannel):
         return not self.has_refused and super().received(data)
 
     def handle_close(self) -> None:
-        own: Any = self
+        untyped: Any = self
         if not (self.has_refused and self.will_close and self.connected) or self.is_draining:
             return super().handle_close()
-        self.is_draining, self.will_close = True, False
+        self.is_draining = True
+        self.will_close = False
         with suppress(OSError):
-            own.socket.shutdown(socket.SHUT_WR)
+            untyped.socket.shutdown(socket.SHUT_WR)

@@ -24,6 +24,8 @@ LARGE = 2**22  # pixels or bytes, after which memory is given back
 
 
 class RunnerResult(NamedTuple):
+    """The outcome for one picture: its row for the record, the model, and that one's answer."""
+
     row: RecordRow
     model: Model
     answer: Answer | None
@@ -31,34 +33,41 @@ class RunnerResult(NamedTuple):
 
 
 class ModelRunner:
-    """Judges pictures one at a time with the model in service. Any thread may use it."""
+    """Answers pictures one at a time with the model in service. Any thread may use it."""
 
     def __init__(self, path: Path | None, load: Callable[[], Model]) -> None:
         """Call `load` now, and again whenever the file at `path` changes, if one is given."""
-        self._path, self._load, self._stamp = path, load, stamp_of(path) if path else ""
+        self._path = path
+        self._load = load
+        self._stamp = stamp_of(path) if path else ""
         self._lock = threading.Lock()
         # One picture at a time, so that no set of them takes more memory than the largest.
         self._decoder = ThreadPoolExecutor(1)
-        self._take_up(load())
+        self._put_in_service(load())
 
     def current(self) -> Model:
+        """Return the model in service, after reloading its file if that has changed.
+
+        If the new file cannot be used, warn and keep the old model."""
         with self._lock:
-            if self._path and (stamp := stamp_of(self._path)) != self._stamp:
+            stamp = stamp_of(self._path) if self._path else ""
+            if stamp != self._stamp:
                 self._stamp = stamp
                 try:
-                    if (model := self._load()).id != self._model.id:
-                        self._take_up(model)
-                        print(f"{self._path}: is now {introduced(model)}", file=sys.stderr)
+                    model = self._load()
+                    if model.id != self._model.id:
+                        self._put_in_service(model)
+                        print(f"{self._path}: is now {describe_model(model)}", file=sys.stderr)
                 except (UserError, OSError) as error:
                     warn(f"{explained(error)} The model {self._model.id} goes on.")
             return self._model
 
-    def change(self) -> tuple[str, list[str]]:
-        """A word for what has changed, and sentences."""
+    def drift(self) -> tuple[str, list[str]]:
+        """Return a word for the current drift, or "", and sentences that explain it."""
         with self._lock:
-            return self._change.word, self._change.sentences
+            return self._drift_detector.word, self._drift_detector.sentences
 
-    def judge(
+    def predict(
         self, time: str, file: str, stream: IO[bytes], min_confidence: float = 0
     ) -> RunnerResult:
         """Answer the picture in `stream`, and return the answer with its row for the record."""
@@ -66,32 +75,35 @@ class ModelRunner:
         digest, picture = self._decoder.submit(_decoded, file, stream, model).result()
         row = RecordRow(time, file, digest, model=model.id)
         if picture.error:
-            return RunnerResult(
-                row._replace(decision=Decision.UNREADABLE), model, None, picture.error
-            )
+            row = row._replace(decision=Decision.UNREADABLE)
+            return RunnerResult(row, model, None, picture.error)
         with single_threaded_blas:
             (answer,), signs = model.answer_batch((Rows(picture.images), [picture.size]))
+        drift = ""
         with self._lock:
-            moment = time[:19].replace("T", " ")
-            (changed,) = self._change.see(signs, [moment]) if model is self._model else [""]
+            if model is self._model:  # or else it was replaced meanwhile, with its detector
+                moment = time[:19].replace("T", " ")
+                (drift,) = self._drift_detector.see(signs, [moment])
         answer.id = picture.id
-        return RunnerResult(
-            row.saying(answer, changed, answer.decision(min_confidence)),
-            model,
-            answer,
-        )
+        row = row.with_answer(answer, drift, answer.decision(min_confidence))
+        return RunnerResult(row, model, answer)
 
-    def _take_up(self, model: Model) -> None:
-        self._model, self._change = model, model.change(warn)
+    def _put_in_service(self, model: Model) -> None:
+        self._model = model
+        self._drift_detector = model.change(warn)
 
 
-def introduced(model: Model) -> str:
+def describe_model(model: Model) -> str:
+    """Return the end of a sentence that names the model, and says if it cannot detect drift."""
     return f"the model {model.id}{'' if model.detects_drift else ', too old to notice change'}."
 
 
 def _decoded(file: str, stream: IO[bytes], model: Model) -> tuple[str, Decoded]:
-    content, name = stream.read(), file or "The picture"
-    digest, size = sha256(content).hexdigest(), len(content)
+    """Read a picture, and return its SHA-256 with its pixels or with why it has none."""
+    content = stream.read()
+    name = file or "The picture"
+    digest = sha256(content).hexdigest()
+    size = len(content)
     try:
         picture = refused_if_unlike(decode_content(name, content, model.view), model.view)
     except (UserError, MemoryError) as error:

@@ -1,4 +1,4 @@
-"""A folder of class folders, with its mark and its record."""
+"""The output folder of `sort`: a folder for each class, a marker file, and the record."""
 
 import os
 import re
@@ -23,12 +23,12 @@ FORBIDDEN = re.compile(r'[\x00-\x1f/\\:*?"<>|]|^[. ]|[. ]$')  # on some system, 
 RESERVED = re.compile(
     rf"(?i)(con|prn|aux|nul|com\d|lpt\d)(\..*)?|{UNSURE}|{UNFAMILIAR}|{UNREADABLE}|record\.csv"
 )
-LONGEST = 180  # bytes of a name
+LONGEST_NAME = 180  # bytes of a name
 PARTIAL = ".selftaught-partial"
 
 
 def folder_name(label: str) -> str:
-    """One plain name for each class. One that had to be changed gets a mark of its own."""
+    """Return a folder name that is safe on every system. An altered one ends in a short hash."""
     name = _shortened(FORBIDDEN.sub("_", label))
     if name == label and not RESERVED.fullmatch(name):
         return name
@@ -36,25 +36,29 @@ def folder_name(label: str) -> str:
 
 
 def folders_for(tags: Tags | None, answer: Answer, min_confidence: float) -> list[str]:
-    """The folders of an image, of which the user may have said something."""
+    """Return the folders that an image belongs in. The user's own `tags` come before the answer."""
     if tags:  # the model fills in only the classes that nobody has looked for
         sure = {found.label for found in answer.found if found.confidence >= min_confidence}
         guessed = sure - {NONE} if tags.unknown is None else sure & tags.unknown
         return sorted(map(folder_name, tags.present | guessed or {NONE}))
     classes, spare = answer.sorting(min_confidence)
-    return [*map(folder_name, classes), *([spare] if spare else [])]
+    folders = list(map(folder_name, classes))
+    return [*folders, spare] if spare else folders
 
 
 class OutputFolder:
-    """Only `in_turn` makes the folder itself. If it is moved away meanwhile, all else fails."""
+    """The folder that pictures are sorted into.
+
+    Only `locked` makes the folder itself. If it is moved away meanwhile, all else fails."""
 
     def __init__(self, root: Path) -> None:
-        self.root, self.record = root, record.Record(root / record.NAME)
+        self.root = root
+        self.record = record.Record(root / record.RECORD_NAME)
         self.planned = set[str]()
 
     @contextmanager
-    def in_turn(self) -> Iterator[None]:
-        """Two runs at once would each copy every file."""
+    def locked(self) -> Iterator[None]:
+        """Make the folder and hold its lock, since two runs at once would each copy every file."""
         self.root.mkdir(parents=True, exist_ok=True)
         with FileLock(self.root / ".selftaught-lock"):
             self.planned.clear()
@@ -63,9 +67,11 @@ class OutputFolder:
 
     @property
     def is_marked(self) -> bool:
+        """True if a marker file says that the folder holds guesses."""
         return (self.root / SORTED).exists() or (self.root / MIXED).exists()
 
-    def free_place(self, folder: str, name: str) -> Path:
+    def free_path(self, folder: str, name: str) -> Path:
+        """Reserve and return an unused path for `name` in a class folder, numbered if need be."""
         if not (self.root / folder).resolve().is_relative_to(self.root.resolve()):
             raise UserError(
                 f"{self.root / folder}: is a link that leads out of {self.root}. Remove it."
@@ -74,25 +80,29 @@ class OutputFolder:
         stem, suffix = os.path.splitext(plain)
 
         def numbered(number: int) -> Path:
-            ending = f"-{number}" * (number > 1) + suffix[:20]
+            ending = f"-{number}{suffix[:20]}" if number > 1 else suffix[:20]
             return self.root / folder / f"{_shortened(stem)}{ending}"
 
         def is_free(number: int) -> bool:
             path = numbered(number)
             return not (str(path).casefold() in self.planned or os.path.lexists(path))
 
-        # A camera may use one name a million times.
+        # A camera may use one name a million times, so find the number by bisection.
         free = next(2**power for power in range(64) if is_free(2**power))
-        place = numbered(bisect_left(range(free), True, free // 2 + 1, key=is_free))
-        self.planned.add(str(place).casefold())
-        return place
+        destination = numbered(bisect_left(range(free), True, free // 2 + 1, key=is_free))
+        self.planned.add(str(destination).casefold())
+        return destination
 
     @contextmanager
-    def putting(self, content: bytes | Path, place: Path, *, is_urgent: bool) -> Iterator[None]:
-        """A copy of some bytes, or a link to a path, which appears if the block ends well."""
+    def placing(
+        self, content: bytes | Path, destination: Path, *, is_urgent: bool
+    ) -> Iterator[None]:
+        """Prepare a copy of some bytes, or a link to a path, which appears if the block ends well.
+
+        If it `is_urgent`, the bytes are on the disk before the block runs."""
         partial = self.root / PARTIAL
         try:
-            place.parent.mkdir(exist_ok=True)
+            destination.parent.mkdir(exist_ok=True)
             if isinstance(content, Path):
                 partial.symlink_to(content.resolve())
             else:
@@ -102,18 +112,20 @@ class OutputFolder:
                     if is_urgent:
                         os.fsync(file.fileno())
             yield
-            shutil.move(partial, place)
+            shutil.move(partial, destination)
         except OSError as error:
-            error.filename = error.filename or str(place)
+            error.filename = error.filename or str(destination)
             raise
         finally:
             with suppress(OSError):
                 partial.unlink()
 
-    def spelled(self, places: Sequence[Path]) -> str:
-        """As a row's destination."""
-        return record.BETWEEN.join(place.relative_to(self.root).as_posix() for place in places)
+    def destination_cell(self, destinations: Sequence[Path]) -> str:
+        """Return these paths as the `destination` cell of a row in the record."""
+        return record.SEPARATOR.join(
+            destination.relative_to(self.root).as_posix() for destination in destinations
+        )
 
 
 def _shortened(name: str) -> str:
-    return os.fsdecode(os.fsencode(name)[:LONGEST])
+    return os.fsdecode(os.fsencode(name)[:LONGEST_NAME])

@@ -1,4 +1,4 @@
-"""The record: a row for each time that a model has judged a picture. It is only ever added to."""
+"""The record: an append-only CSV log, with a row for each prediction on a picture."""
 
 import csv
 import mmap
@@ -14,32 +14,33 @@ from selftaught.core.errors import UserError
 from selftaught.core.storage import FORMULA, atomic_path, write_csv
 from selftaught.tasks.answer import Answer, Decision
 
-NAME = "record.csv"
-BETWEEN = "|"  # a picture's labels, and its destinations
+RECORD_NAME = "record.csv"
+SEPARATOR = "|"  # between a picture's labels, and between its destinations
 
 
 class RecordRow(NamedTuple):
-    """One judgement, as text."""
+    """One prediction, as text. The fields are the file's columns."""
 
     time: str
     file: str
     sha256: str
     label: str = ""  # the model's. Empty for a file that cannot be read
     confidence: str = ""  # of its first label. Counts have none
-    oddness: str = ""
+    oddness: str = ""  # the anomaly score
     model: str = ""
-    changed: str = ""
+    changed: str = ""  # the word for any drift
     destination: str = ""  # within the record's folder, so that the two can move together
     decision: str = ""
 
-    def saying(self, answer: Answer, changed: str, decision: Decision) -> Self:
+    def with_answer(self, answer: Answer, changed: str, decision: Decision) -> Self:
         """Return this row with an answer, the word for any drift, and the decision filled in."""
-        cells = {"label": BETWEEN.join(answer.words), "changed": changed, "decision": decision}
+        cells = {"label": SEPARATOR.join(answer.words), "changed": changed, "decision": decision}
         return self._replace(**cells, **answer.record_cells())
 
     @property
     def destinations(self) -> list[str]:
-        return unguarded(self.destination).split(BETWEEN) if self.destination else []
+        """The paths of the picture's copies, within the record's folder."""
+        return unescaped(self.destination).split(SEPARATOR) if self.destination else []
 
 
 COLUMNS = list(RecordRow._fields)
@@ -47,19 +48,21 @@ OLD_COLUMNS = COLUMNS[: COLUMNS.index("decision")]  # of release 0.4.0
 
 
 def now() -> str:
+    """Return the local time as the record holds it."""
     return datetime.now().astimezone().isoformat(timespec="microseconds")
 
 
-def unguarded(cell: str) -> str:
-    """Without the apostrophe that keeps it from being a formula."""
+def unescaped(cell: str) -> str:
+    """Return a cell without the apostrophe that keeps it from being a spreadsheet formula."""
     return cell[1:] if cell.startswith("'") and FORMULA.match(cell[1:]) else cell
 
 
 class Record:
-    """Opened anew for each row, so that the file can be moved away at any time."""
+    """A record's file. It is opened anew for each row, so it can be moved away at any time."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self.broken = path, 0
+        self.path = path
+        self.broken = 0
 
     def append(self, rows: Sequence[RecordRow] = (), *, is_urgent: bool = True) -> None:
         """Add all the rows or none. If it `is_urgent`, they are on the disk when this returns."""
@@ -69,7 +72,8 @@ class Record:
             content = _encoded(rows)
             if size := file.seek(0, os.SEEK_END):
                 file.seek(size - 1)
-                content = b"\n" * (file.read(1) != b"\n") + content  # after a power cut
+                if file.read(1) != b"\n":  # a power cut broke off the last row
+                    content = b"\n" + content
             else:
                 content = _encoded([COLUMNS]) + content
             try:
@@ -93,8 +97,8 @@ class Record:
             for line in file:
                 if row := _parsed(line):
                     yield row
-                else:
-                    self.broken += bool(line.strip(", \t\r\n"))
+                elif line.strip(", \t\r\n"):
+                    self.broken += 1
 
     def latest(self, time: str, file: str, sha256: str) -> RecordRow | None:
         """Return the last row that starts with these cells, if there is one."""
@@ -102,7 +106,9 @@ class Record:
             self.path.open("rb") as opened,
             mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ) as content,
         ):
-            if (start := content.rfind(_encoded([(time, file, sha256, "")])[:-1])) < 0:
+            first_cells = _encoded([(time, file, sha256, "")])[:-1]
+            start = content.rfind(first_cells)
+            if start < 0:
                 return None
             content.seek(start)
             return _parsed(content.readline().decode(errors="replace"))
@@ -148,10 +154,11 @@ def _parsed(line: str) -> RecordRow | None:
 
 
 def as_recorded(text: str) -> str:
-    """A row is one line of UTF-8, whatever a file is called."""
+    """Return a text as the record holds it: one line of UTF-8, whatever a file is called."""
     return text.encode(errors="backslashreplace").decode().replace("\n", r"\n").replace("\r", r"\r")
 
 
 def _encoded(rows: Sequence[Sequence[str]]) -> bytes:
-    write_csv(text := StringIO(), (list(map(as_recorded, row)) for row in rows))
+    text = StringIO()
+    write_csv(text, (list(map(as_recorded, row)) for row in rows))
     return text.getvalue().encode()

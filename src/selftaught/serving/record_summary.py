@@ -1,7 +1,7 @@
 """The totals of a record, by part, hour, class and model.
 
-A judgement is one row. A part is one file name with one content, however often it was judged: it
-counts in the hour of its first judgement, with the answer of its last. A frame that a watch filed
+A prediction is one row. A part is one file name with one content, however often it was answered: it
+counts in the hour of its first prediction, with the answer of its last. A frame that a watch filed
 beside an equal one is a part of its own.
 """
 
@@ -13,14 +13,14 @@ from functools import cache
 from typing import NamedTuple
 
 from selftaught.core.errors import UserError
-from selftaught.serving.record import BETWEEN, Record, RecordRow, unguarded
+from selftaught.serving.record import SEPARATOR, Record, RecordRow, unescaped
 from selftaught.tasks.answer import Decision
 
-COUNT = re.compile(r"(\d+) (.+)")
+COUNT_LABEL = re.compile(r"(\d+) (.+)")
 
 
 class Outcome(NamedTuple):
-    """What the totals need of one judgement."""
+    """What the totals need of one prediction."""
 
     label: str
     decision: str
@@ -58,10 +58,14 @@ class Tally:
         """Add so many parts with the same outcome."""
         self.parts += parts
         self.decisions[outcome.decision] += parts
-        self.inspected += parts * outcome.is_inspected
-        self.drifted += parts * outcome.has_drifted
-        for label in unguarded(outcome.label).split(BETWEEN) if outcome.label else ():
-            if outcome.is_count and (match := COUNT.fullmatch(label)):
+        if outcome.is_inspected:
+            self.inspected += parts
+        if outcome.has_drifted:
+            self.drifted += parts
+        labels = unescaped(outcome.label).split(SEPARATOR) if outcome.label else []
+        for label in labels:
+            match = COUNT_LABEL.fullmatch(label) if outcome.is_count else None
+            if match:
                 self.objects[match[2]] += parts * int(match[1])
             elif outcome.decision not in (Decision.UNSURE, Decision.UNFAMILIAR):
                 self.classes[label] += parts
@@ -69,36 +73,38 @@ class Tally:
 
 @dataclass
 class Period:
-    """Consecutive judgements with the same model, or the same kind of drift."""
+    """Consecutive predictions with the same model, or the same kind of drift."""
 
     name: str
     first: str
     last: str
-    judgements: int = 1
+    predictions: int = 1
 
 
 @dataclass
 class RecordSummary:
     """All that the report of a record shows."""
 
-    judgements: int = 0
+    predictions: int = 0
     total: Tally = field(default_factory=Tally)
     hours: dict[datetime, Tally] = field(default_factory=lambda: defaultdict(Tally))
     models: list[Period] = field(default_factory=list)
-    changes: list[Period] = field(default_factory=list)
+    drifts: list[Period] = field(default_factory=list)
 
 
 def summary_of(record: Record) -> RecordSummary:
     """Sum up a record in one pass over its rows."""
     summary = RecordSummary()
     # A record may have millions of parts, so they share their hours and outcomes.
-    hour_of, shared = cache(_hour), dict[Outcome, Outcome]()
-    parts, counts = dict[int, Part](), Counter[tuple[datetime, Outcome]]()
+    hour_of = cache(_hour)
+    shared: dict[Outcome, Outcome] = {}
+    parts: dict[int, Part] = {}
+    counts = Counter[tuple[datetime, Outcome]]()
     for row in record.rows():
-        summary.judgements += 1
+        summary.predictions += 1
         _extend(summary.models, row.model, row.time)
         if row.label:  # an unreadable file does not end a drift
-            _extend(summary.changes, row.changed, row.time)
+            _extend(summary.drifts, row.changed, row.time)
         try:
             hour = hour_of(row.time[:13], row.time[-6:])
         except ValueError:
@@ -106,10 +112,17 @@ def summary_of(record: Record) -> RecordSummary:
                 f"{record.path}: has a time that selftaught did not write ({row.time[:40]}). If a "
                 "spreadsheet has saved it, give the original."
             ) from None
-        key, outcome = hash((row.file, row.sha256)), _outcome(row)
-        place = hash((row.model, row.destination.rpartition("/")[0])), hash(row.destination)
-        part = Part(hour, shared.setdefault(outcome, outcome), *place)
-        if (earlier := parts.get(key)) and not _lies_beside(part, earlier):
+        outcome = _outcome(row)
+        folder = row.destination.rpartition("/")[0]
+        part = Part(
+            hour,
+            shared.setdefault(outcome, outcome),
+            model_and_folder=hash((row.model, folder)),
+            destination=hash(row.destination),
+        )
+        key = hash((row.file, row.sha256))
+        earlier = parts.get(key)
+        if earlier and not _lies_beside(part, earlier):
             counts[earlier.hour, earlier.outcome] -= 1
             part = part._replace(hour=earlier.hour)
         parts[key] = part
@@ -118,7 +131,7 @@ def summary_of(record: Record) -> RecordSummary:
     for (hour, outcome), count in sorted((+counts).items()):
         summary.total.add(outcome, count)
         summary.hours[hour].add(outcome, count)
-    summary.changes = [spell for spell in summary.changes if spell.name]
+    summary.drifts = [period for period in summary.drifts if period.name]
     return summary
 
 
@@ -141,9 +154,9 @@ def _hour(start: str, ending: str) -> datetime:
     return datetime.fromisoformat(f"{start}:00{offset[0] if offset else 'Z'}")
 
 
-def _extend(spells: list[Period], name: str, time: str) -> None:
-    if spells and spells[-1].name == name:
-        spells[-1].last = time
-        spells[-1].judgements += 1
+def _extend(periods: list[Period], name: str, time: str) -> None:
+    if periods and periods[-1].name == name:
+        periods[-1].last = time
+        periods[-1].predictions += 1
     else:
-        spells.append(Period(name, time, time))
+        periods.append(Period(name, time, time))

@@ -34,10 +34,12 @@ class Folder:
 
 
 class Scanner:
-    """Polls the files that `formats.folders.walk` lists, less those that match `exclude`."""
+    """Polls the files that `io.images.folders.walk` lists, less those that match `exclude`."""
 
     def __init__(self, root: str, leave_out: str, exclude: Sequence[str]) -> None:
-        self._root, self._exclude, self._faults = root, exclude, Faults()
+        self._root = root
+        self._exclude = exclude
+        self._faults = Faults()
         self._folders = {root: Folder()}
         self._leave_out = leave_out
         self._stamps = {root: ""}  # of every entry. Empty for what is no regular file
@@ -67,6 +69,7 @@ class Scanner:
         return changes
 
     def _examine(self, path: str) -> None:
+        """Stamp one file or folder, and note a change."""
         try:
             status = os.stat(path)
             mode, stamp = status.st_mode, stamp_from(status)
@@ -82,25 +85,29 @@ class Scanner:
             self._stamps[path] = self._changes[path] = file_stamp
 
     def _examine_folder(self, path: str, stamp: str) -> None:
+        """List a folder again if its turn has come, which is sooner when it has changed."""
         folder = self._folders.setdefault(path, Folder())
         if stamp != folder.stamp:
             # Twice, since a further change within one tick of the disk's clock leaves the stamp.
-            folder.stamp, folder.listings_due = stamp, 2
+            folder.stamp = stamp
+            folder.listings_due = 2
             self._keep_recent("folder", path)
         cost = max(len(folder.names), FEWEST_NAMES)
-        names_a_poll = BUSY_NAMES if folder.listings_due else IDLE_NAMES / len(self._folders)
-        if (self._polls - folder.listed_at) * names_a_poll >= cost:
-            with self._faults.outlived(path, "It is tried again."), suppress(FileNotFoundError):
+        names_per_poll = BUSY_NAMES if folder.listings_due else IDLE_NAMES / len(self._folders)
+        if (self._polls - folder.listed_at) * names_per_poll >= cost:
+            with self._faults.tolerated(path, "It is tried again."), suppress(FileNotFoundError):
                 self._list(path, folder)
 
     def _list(self, path: str, folder: Folder) -> None:
+        """List a folder, drop the entries that have gone, and examine the new ones."""
         folder.real_path = os.path.realpath(path)
         is_skipped = folder.real_path == os.path.realpath(self._leave_out) or self._is_loop(path)
         names = set() if is_skipped else set(os.listdir(path))
         if SORTED in names and path != self._root:
             names = set()
         added, removed = names - folder.names, folder.names - names
-        folder.names, folder.listed_at = names, self._polls
+        folder.names = names
+        folder.listed_at = self._polls
         folder.listings_due = max(0, folder.listings_due - 1)
         for name in removed:
             self._drop(os.path.join(path, name))

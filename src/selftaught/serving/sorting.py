@@ -23,17 +23,19 @@ from selftaught.serving.output_index import Copies, OutputIndex
 from selftaught.serving.record import RecordRow, as_recorded, now
 from selftaught.tasks.answer import Answer, Decision
 
-Move = tuple[str, str]  # a file, and its new place
+Move = tuple[str, str]  # a file, and its new path
 
 
 @dataclass
 class Sorter:
+    """Copies pictures into the output folder, records them, and counts what it has done."""
+
     output: OutputFolder
     labels: Mapping[int | None, Tags]  # the user's own, by id
     min_confidence: float
-    is_in_source: bool = False  # so what the shelves hold is learned from, unless they are marked
+    is_in_source: bool = False  # so the output is learned from, unless it is marked
     as_link: bool = False
-    is_trial: bool = False  # nothing is written
+    is_dry_run: bool = False  # nothing is written
     added: Counter[str] = field(default_factory=Counter)
     kept: int = 0
     moved: int = 0
@@ -41,20 +43,20 @@ class Sorter:
     unreadable: int = 0
 
     def sort(self, model: Model, pictures: Sequence[Picture]) -> Generator[Move, None, None]:
-        """Judge and record every picture, and yield each copy that is added or moved."""
-        output, stamps = self.output, {each.path: stamp_of(each.path) for each in pictures}
+        """Answer and record every picture, and yield each copy that is added or moved."""
+        output = self.output
+        stamps = {each.path: stamp_of(each.path) for each in pictures}
         files = {path: as_recorded(os.path.abspath(path)) for path in stamps}
-        with nullcontext() if self.is_trial else output.in_turn():
-            stock, answers, every = (
-                OutputIndex(output),
-                Answers(model, pictures),
-                set(files.values()),
-            )
-            self.mark(list(map(Path, stamps)), stock)
-            stock.look(at_recorded=True)
+        with nullcontext() if self.is_dry_run else output.locked():
+            index = OutputIndex(output)
+            answers = Answers(model, pictures)
+            all_files = set(files.values())
+            self.mark(list(map(Path, stamps)), index)
+            index.scan(include_recorded=True)
             for block in reported("sorting", answers, len(pictures)):
-                for answer, changed in zip(block, answers.changed, strict=True):
-                    original, file = Path(answer.name), files.pop(answer.name)
+                for answer, drift in zip(block, answers.changed, strict=True):
+                    original = Path(answer.name)
+                    file = files.pop(answer.name)
                     content = None
                     with suppress(OSError):
                         content = original.read_bytes()
@@ -63,37 +65,41 @@ class Sorter:
                         self.unreadable += 1
                         continue
                     row = RecordRow(now(), file, sha256(content).hexdigest(), model=model.id)
-                    folders = self.folders(model, answer)
-                    copies = stock.claim((file, row.sha256), len(content), folders, every)
+                    folders = self.folders(answer)
+                    copies = index.claim((file, row.sha256), len(content), folders, all_files)
                     decision = answer.decision(self.min_confidence)
-                    row = row.saying(answer, changed, decision)._replace(file=copies.file)
-                    places = self.shelve(row, original, content, folders, copies)
-                    yield from ((answer.name, str(place)) for place in places)
+                    row = row.with_answer(answer, drift, decision)._replace(file=copies.file)
+                    destinations = self.file_picture(row, original, content, folders, copies)
+                    yield from ((answer.name, str(destination)) for destination in destinations)
             self.unreadable += answers.unreadable
-            if not self.is_trial:
+            if not self.is_dry_run:  # the files that are left got no answer
                 rows = (
                     RecordRow(now(), file, _hash(path), model=model.id)
                     for path, file in files.items()
                 )
                 output.record.append([row._replace(decision=Decision.UNREADABLE) for row in rows])
 
-    def folders(self, model: Model, answer: Answer) -> list[str]:
+    def folders(self, answer: Answer) -> list[str]:
+        """Return the folders of a picture, by the user's label or else by the model's answer."""
         return folders_for(self.labels.get(answer.id), answer, self.min_confidence)
 
-    def mark(self, originals: Sequence[Path] = (), stock: OutputIndex | None = None) -> None:
-        """So that its guesses are never read as labels. That would hide the user's own pictures."""
+    def mark(self, originals: Sequence[Path] = (), index: OutputIndex | None = None) -> None:
+        """Mark the output folder, so that its guesses are never read as labels.
+
+        That would hide any pictures of the user's own in it, so such a folder is marked as
+        mixed."""
         root = self.output.root
         if not (root / SORTED).exists():
-            own = (stock or OutputIndex(self.output)).own_picture(originals)
+            own = (index or OutputIndex(self.output)).own_picture(originals)
             if own and self.is_in_source:
                 raise UserError(
                     f"--into: {root} is part of the project's source and has pictures of its own, "
                     f"such as {own}. Guesses among them would count as labels. Name a new folder."
                 )
-            if not self.is_trial:
+            if not self.is_dry_run:
                 (root / (MIXED if own else SORTED)).touch()
 
-    def shelve(
+    def file_picture(
         self,
         row: RecordRow,
         original: Path,
@@ -103,8 +109,9 @@ class Sorter:
         *,
         is_urgent: bool = False,
     ) -> list[Path]:
-        """Record a judgement, bring the picture's copies into `folders`, and return new ones."""
-        output, wanted = self.output, list(folders)
+        """Record a prediction, bring the picture's copies into `folders`, and return new ones."""
+        output = self.output
+        wanted = list(folders)
         right, wrong = list[Path](), list[Path]()
         for copy in copies.own:
             if copy.parent.name in wanted:
@@ -113,25 +120,29 @@ class Sorter:
             else:
                 wrong.append(copy)
         for copy in copies.others[: len(wanted)]:
-            wanted.remove(name := copy.parent.name if copy.parent.name in wanted else wanted[0])
-            self.misplaced += [f"{copy} would go to {name}"] * (copy.parent != output.root / name)
-        places = [output.free_place(name, original.name) for name in wanted]
+            name = copy.parent.name if copy.parent.name in wanted else wanted[0]
+            wanted.remove(name)
+            if copy.parent != output.root / name:
+                self.misplaced.append(f"{copy} would go to {name}")
+        destinations = [output.free_path(name, original.name) for name in wanted]
 
-        if not self.is_trial:
-            row = row._replace(destination=output.spelled([*right, *places]))
-            self._write(row, original, content, places, wrong, is_urgent)
-        self.kept += len(folders) - len(places)
+        if not self.is_dry_run:
+            row = row._replace(destination=output.destination_cell([*right, *destinations]))
+            self._write(row, original, content, destinations, wrong, is_urgent)
+        self.kept += len(folders) - len(destinations)
         self.moved += len(wrong)
         self.added.update(wanted[len(wrong) :])
-        return places
+        return destinations
 
     def summary(self) -> str:
-        add, move = ("Would add", "Would move") if self.is_trial else ("Added", "Moved")
+        """Return a few lines for the user on what was added, moved and kept."""
+        add, move = ("Would add", "Would move") if self.is_dry_run else ("Added", "Moved")
         lines = [f"{add} {self.added.total():,} images to {self.output.root}"]
         lines += [f"  {count:>7,}  {name}" for name, count in sorted(self.added.items())]
         if self.moved:
             lines.append(f"{move} {self.moved:,} out of folders where they no longer belong.")
-        lines += [f"{self.kept:,} were there already."] * bool(self.kept)
+        if self.kept:
+            lines.append(f"{self.kept:,} were there already.")
         if count := len(self.misplaced):
             heading = f"{count:,} of them are not known to lie where `sort` put them, and stay:"
             lines.append(itemised(heading, self.misplaced))
@@ -142,27 +153,33 @@ class Sorter:
         row: RecordRow,
         original: Path,
         content: bytes,
-        places: Sequence[Path],
+        destinations: Sequence[Path],
         wrong: Sequence[Path],
         is_urgent: bool,
     ) -> None:
-        """No copy appears before its row, and no row before a copy has found room on the disk."""
-        output, rows = self.output, [row]
+        """Write the row and the new copies, and delete the `wrong` ones.
 
-        def account() -> None:
-            for copy in wrong if rows else ():  # their bytes are the original's
-                copy.unlink(missing_ok=True)
+        No copy appears before its row, and no row before a copy has found room on the disk."""
+        output = self.output
+        rows = [row]  # empty once it is written
+
+        def commit_row() -> None:
+            if rows:
+                for copy in wrong:  # their bytes are the original's
+                    copy.unlink(missing_ok=True)
             output.record.append(rows, is_urgent=is_urgent)
             rows.clear()
 
-        for place in places:
-            with output.putting(original if self.as_link else content, place, is_urgent=is_urgent):
-                account()
+        for destination in destinations:
+            with output.placing(
+                original if self.as_link else content, destination, is_urgent=is_urgent
+            ):
+                commit_row()
             if not (self.as_link or is_urgent):
                 with suppress(OSError):
-                    shutil.copystat(original, place)
+                    shutil.copystat(original, destination)
         if rows:
-            account()
+            commit_row()
 
 
 def _hash(path: str) -> str:

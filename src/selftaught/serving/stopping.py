@@ -1,4 +1,4 @@
-"""Stopping between two pictures, and not in the middle of one."""
+"""Graceful shutdown: stopping between two pictures, and not in the middle of one."""
 
 import signal
 import threading
@@ -10,7 +10,7 @@ SIGNALS = signal.SIGINT, signal.SIGTERM
 
 @contextmanager
 def until_signalled() -> Iterator[threading.Event]:
-    """Ctrl-C and SIGTERM set it. A second one interrupts."""
+    """Yield an event that Ctrl-C or SIGTERM sets. A second signal interrupts the program."""
     stop = threading.Event()
 
     def handle(*_: object) -> None:
@@ -29,7 +29,7 @@ def until_signalled() -> Iterator[threading.Event]:
 
 @contextmanager
 def interrupted_by_sigterm() -> Iterator[None]:
-    """As by Ctrl-C, so that what is half done is cleared away."""
+    """Let SIGTERM raise KeyboardInterrupt, so that what is half done is cleared away."""
     earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         yield

@@ -31,7 +31,7 @@ class Version(NamedTuple):
         """Return the project's version. Only `images` is slow to find, so the last may be given."""
         try:
             params = _yaml(paths.PARAMS)
-            feature_params = {}
+            feature_params: dict[str, object] = {}
             for name, stage in _yaml(paths.PIPELINE)["stages"].items():
                 if name not in LATER_STAGES:
                     feature_params |= {key: params.get(key) for key in stage.get("params", ())}
@@ -61,7 +61,7 @@ def is_trained() -> bool:
         return False
     params = _yaml(paths.PARAMS)
     stages = _yaml(DVC_LOCK).get("stages", {})
-    written = {}
+    written: dict[str, str] = {}
     for stage in stages.values():
         written |= {out["path"]: out["md5"] for out in stage.get("outs", ())}
 
