@@ -19,7 +19,7 @@ from selftaught.cli.models import model_runner
 from selftaught.core import file_state
 from selftaught.io.images.folders import SORTED, walk, without
 from selftaught.serving import arrivals, scanning
-from selftaught.serving import watcher as watching
+from selftaught.serving import watcher as watcher_module
 from selftaught.serving.arrivals import POLL_SECONDS
 from selftaught.serving.output_folder import OutputFolder
 from selftaught.serving.record import Record
@@ -66,7 +66,7 @@ def system(request, monkeypatch):
     if request.param != "native":
         for module in (file_state, scanning):
             monkeypatch.setattr(module, "stamp_from", stamp)
-        for module in (arrivals, watching):
+        for module in (arrivals, watcher_module):
             monkeypatch.setattr(module, "being_written", lambda _: set())
 
 

@@ -118,7 +118,7 @@ def test_a_file_that_changes_after_its_answer_is_not_filed(sort, frames, monkeyp
         return real(model, block, **options)
 
     real = Model.answer_batch
-    monkeypatch.setattr(Model, "examined", answer_batch)
+    monkeypatch.setattr(Model, "answer_batch", answer_batch)
     Path("in/a.png").write_bytes(frames[0])
     sort()
     assert filed() == rows() == [] and "changed or went" in capsys.readouterr().err

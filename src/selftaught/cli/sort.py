@@ -21,6 +21,7 @@ from selftaught.serving.model_runner import ModelRunner, describe_model
 from selftaught.serving.output_folder import OutputFolder
 from selftaught.serving.sorting import Sorter
 from selftaught.serving.stopping import interrupted_by_sigterm, until_signalled
+from selftaught.serving.watcher import Watcher
 
 
 def sort(
@@ -86,8 +87,6 @@ def _sorter(into: Path, min_confidence: float) -> Sorter:
 def _watch(
     runner: ModelRunner, folders: Sequence[Path], into: Path, min_confidence: float, link: bool
 ) -> None:
-    from selftaught.serving.watcher import Watcher
-
     if link:
         warn("--link: is not used with --watch, since a camera may put another frame under a name.")
     sorter = _sorter(into, min_confidence)
