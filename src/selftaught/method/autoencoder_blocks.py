@@ -18,15 +18,16 @@ from selftaught.method.gradient_check import check_gradient
 
 BLOCK_ROWS = 2048
 FLOAT_BUDGET = 2**26  # inputs and activations kept in memory: 256 MB of float32
-LARGEST_ERROR = 1e-6  # of a gradient that passes for right
+LARGEST_ERROR = 1e-6  # the largest relative error that passes the gradient check
 
 
 def fits_in_memory(inputs: Rows, hidden: int) -> bool:
+    """Return whether all the inputs and their activations fit in `FLOAT_BUDGET`."""
     return len(inputs) * (inputs[:1].read().size + hidden) <= FLOAT_BUDGET
 
 
 def equal_blocks(inputs: Rows) -> list[Rows]:
-    """An even number of them, so that no thread waits at the end."""
+    """Cut the rows into an even number of equal blocks, so that no thread waits at the end."""
     count = 2 * ceil(len(inputs) / (2 * BLOCK_ROWS))
     return inputs.blocks(ceil(len(inputs) / count))
 
@@ -38,17 +39,17 @@ class BlockedRows:
         self, objective: Objective, inputs: Rows, hidden: int, workers: Workers = LOCAL
     ) -> None:
         self.m = len(inputs)
-        remember = fits_in_memory(inputs, hidden)
-        blocks = [_Block(objective, rows, remember) for rows in equal_blocks(inputs)]
+        keep_forward_pass = fits_in_memory(inputs, hidden)
+        blocks = [_Block(objective, rows, keep_forward_pass) for rows in equal_blocks(inputs)]
         self.sum_over_blocks = workers.hold(blocks)
 
     def sum_activations(self, weights: Weights) -> Floats:
-        """The sum of A over all rows: (hidden,)."""
+        """Return the sum of A over all rows: (hidden,)."""
         (sums,) = self.sum_over_blocks(partial(_Block.forward, weights=weights))
         return np.asarray(sums)
 
     def sum_reconstruction(self, weights: Weights, sparsity_slope: Floats) -> tuple[float, Floats]:
-        """The sum of `Objective.reconstruction` over all rows."""
+        """Return the sum over all rows of both results of `Objective.reconstruction`."""
         slope = sparsity_slope.astype(weights.theta.dtype)
         error, gradient = self.sum_over_blocks(
             partial(_Block.backward, weights=weights, slope=slope)
@@ -57,15 +58,20 @@ class BlockedRows:
 
 
 def require_right_gradient(objective: Objective) -> None:
-    """On a tiny network, by the very code that trains. A wrong one would train without a sign."""
-    rng, inputs, hidden = np.random.default_rng(0), 4, 2
+    """Check the gradient numerically on a tiny network, and raise `UserError` if it is wrong.
+
+    The check runs the very code that trains. A wrong gradient would train without any sign.
+    """
+    rng = np.random.default_rng(0)
+    inputs, hidden = 4, 2
     X = BlockedRows(objective, Rows(rng.random((12, inputs))), hidden)
 
     def cost(theta: Floats) -> tuple[float, Floats]:
-        found = objective.cost(Weights(theta, hidden), X)
-        return found.J, found.gradient.theta
+        result = objective.cost(Weights(theta, hidden), X)
+        return result.J, result.gradient.theta
 
-    error = check_gradient(cost, rng.normal(0, 0.5, 2 * inputs * hidden + inputs + hidden))
+    theta = rng.normal(0, 0.5, 2 * inputs * hidden + inputs + hidden)
+    error = check_gradient(cost, theta)
     if not error < LARGEST_ERROR:
         raise UserError(
             f"The autoencoder's gradient is wrong: it differs from the numerical one by {error:.1e}"
@@ -75,27 +81,33 @@ def require_right_gradient(objective: Objective) -> None:
 
 
 class _Block:
-    """Rows that, memory allowing, remember the first pass's work for the second."""
+    """A block of rows. Memory allowing, it keeps its forward pass for the backward pass."""
 
-    def __init__(self, objective: Objective, rows: Rows, remember: bool) -> None:
-        self.objective, self.rows, self.remember = objective, rows, remember
-        self.remembered: tuple[Floats, Floats, Floats, Floats] | None = None
+    def __init__(self, objective: Objective, rows: Rows, keep_forward_pass: bool) -> None:
+        self.objective = objective
+        self.rows = rows
+        self.keep_forward_pass = keep_forward_pass
+        self.kept: tuple[Floats, Floats, Floats, Floats] | None = None  # theta, X, A and T
 
     def encoded(self, weights: Weights) -> tuple[Floats, Floats, Floats]:
-        """The inputs, their activations, and the targets."""
-        if self.remembered:
-            theta, X, A, T = self.remembered
+        """Return the inputs X, their activations A, and the targets T."""
+        if self.kept:
+            theta, X, A, T = self.kept
             if theta is weights.theta or np.array_equal(theta, weights.theta):
                 return X, A, T
-        X = self.objective.inputs(T := self.rows.read())
+        T = self.rows.read()
+        X = self.objective.inputs(T)
         return X, encode(weights, X), T
 
     def forward(self, weights: Weights) -> tuple[Floats]:
-        self.remembered = None
+        """Return the sum of A over this block's rows."""
+        self.kept = None
         X, A, T = self.encoded(weights)
-        if self.remember:
-            self.remembered = weights.theta, X, A, T
+        if self.keep_forward_pass:
+            self.kept = weights.theta, X, A, T
         return (column_sums(A),)
 
     def backward(self, weights: Weights, slope: Floats) -> tuple[float, Floats]:
-        return self.objective.reconstruction(weights, *self.encoded(weights), slope)
+        """Return the sums of the reconstruction error and the gradient over this block's rows."""
+        X, A, T = self.encoded(weights)
+        return self.objective.reconstruction(weights, X, A, T, slope)

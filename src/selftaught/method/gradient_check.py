@@ -11,7 +11,7 @@ from selftaught.core.arrays import Floats
 def check_gradient(
     cost: Callable[[Floats], tuple[float, ArrayLike]], theta: ArrayLike, epsilon: float = 1e-4
 ) -> float:
-    """‖numerical − analytic‖ / ‖numerical + analytic‖ for `cost(theta) -> (J, gradient)`.
+    """Return ‖numerical − analytic‖ / ‖numerical + analytic‖ for `cost(theta) -> (J, gradient)`.
 
     A right gradient gives about 1e-9, a wrong one usually over 1e-4. `cost` is called twice for
     each element of theta, in float64, so check on a small network.

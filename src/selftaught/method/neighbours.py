@@ -1,4 +1,4 @@
-"""k-means and nearest neighbours, in blocks of matrix products."""
+"""k-means clustering and k-nearest-neighbour search, in blocks of matrix products."""
 
 import numpy as np
 
@@ -6,42 +6,57 @@ from selftaught.core.arrays import Floats, Integers
 from selftaught.core.blocks import LOCAL, Rows, gather
 
 EXACT_UP_TO = 10_000  # points; beyond, each is compared with the few nearest of many clusters
-LISTS, PROBED = 256, 8
-BLOCK_PAIRS = 2**20
+INDEX_CLUSTERS = 256  # of the approximate search's inverted file index
+PROBED_CLUSTERS = 8  # that are searched for each point
+BLOCK_PAIRS = 2**20  # distances that are computed at once
 
 
 def take_highest(scores: Floats, count: int) -> tuple[Integers, Floats]:
-    """Each row's places and values, which are overwritten. For so few, this beats a partition."""
-    places, values, rows = [], [], np.arange(len(scores))
+    """Return the column indices and values of each row's `count` highest scores: (rows, count).
+
+    Those scores are overwritten with −∞. For so few, this beats a partition.
+    """
+    rows = np.arange(len(scores))
+    indices, values = [], []
     for _ in range(count):
-        places.append(scores.argmax(axis=1))
-        values.append(scores[rows, places[-1]])
-        scores[rows, places[-1]] = -np.inf
-    return np.column_stack(places), np.column_stack(values)
+        best = scores.argmax(axis=1)
+        indices.append(best)
+        values.append(scores[rows, best])
+        scores[rows, best] = -np.inf
+    return np.column_stack(indices), np.column_stack(values)
 
 
 def nearest(points: Floats, among: Floats, count: int) -> tuple[Floats, Integers]:
-    """For each point, the squared distances to its `count` nearest, in order, and their places."""
-    count, halves = min(count, len(among)), np.vecdot(among, among) / 2
+    """Find the `count` rows of `among` (m, d) that are nearest to each of the `points` (n, d).
+
+    Returns their squared distances and their indices, both (n, count), the nearest first.
+    """
+    count = min(count, len(among))
+    half_squares = np.vecdot(among, among) / 2
 
     def search(block: Rows) -> tuple[Floats, Integers]:
+        # ‖x − a‖² = ‖x‖² − 2 (x·a − ‖a‖² / 2), so the nearest a has the highest bracket.
         x = block.read()
-        nearness = x @ among.T
-        nearness -= halves
-        places, values = take_highest(nearness, count)
-        return (np.vecdot(x, x)[:, None] - 2 * values).clip(min=0), places
+        similarity = x @ among.T
+        similarity -= half_squares
+        indices, values = take_highest(similarity, count)
+        return (np.vecdot(x, x)[:, None] - 2 * values).clip(min=0), indices
 
-    found = list(LOCAL.map(search, Rows(points).blocks(max(64, BLOCK_PAIRS // len(among)))))
-    squares, places = (gather(parts, len(points)) for parts in zip(*found, strict=True))
-    return squares, places
+    blocks = Rows(points).blocks(max(64, BLOCK_PAIRS // len(among)))
+    distances, indices = zip(*LOCAL.map(search, blocks), strict=True)
+    return gather(distances, len(points)), gather(indices, len(points))
 
 
 def k_means(points: Floats, count: int, seed: int, rounds: int = 10) -> tuple[Floats, Integers]:
-    """The centres, and each point's cluster. A cluster may end up empty."""
+    """Cluster the `points` (n, d) by Lloyd's algorithm. A cluster may end up empty.
+
+    Returns the centres (count, d), and the index of each point's cluster (n,).
+    """
     centres = Rows(points).sample(count, seed).read().copy()
     for _ in range(rounds):
-        members = nearest(points, centres, 1)[1][:, 0]
-        order, sizes = np.argsort(members, kind="stable"), np.bincount(members)
+        clusters = nearest(points, centres, 1)[1][:, 0]
+        order = np.argsort(clusters, kind="stable")
+        sizes = np.bincount(clusters)
         filled = np.flatnonzero(sizes)
         sums = np.add.reduceat(points[order], (sizes.cumsum() - sizes)[filled])
         centres[filled] = sums / sizes[filled, None]
@@ -49,25 +64,26 @@ def k_means(points: Floats, count: int, seed: int, rounds: int = 10) -> tuple[Fl
 
 
 def neighbours(points: Floats, count: int) -> tuple[Floats, Integers]:
-    """Like `nearest` among the points themselves, but approximate when they are many.
-    A neighbour that was not found is at an infinite distance."""
+    """Return `nearest(points, points, count)`, approximately if the points are many.
+
+    A neighbour that was not found is at an infinite distance.
+    """
     if len(points) <= EXACT_UP_TO:
         return nearest(points, points, count)
-    centres, _ = k_means(Rows(points).sample(64 * LISTS, 0).read(), LISTS, 0)
-    probed = nearest(points, centres, PROBED)[1]
-    nearness = np.full((len(points), PROBED, count), -np.inf, np.float32)
-    places = np.zeros(nearness.shape, np.int32)
+    sample = Rows(points).sample(64 * INDEX_CLUSTERS, 0).read()
+    centres, _ = k_means(sample, INDEX_CLUSTERS, 0)
+    _, probed = nearest(points, centres, PROBED_CLUSTERS)
+    similarity = np.full((len(points), PROBED_CLUSTERS, count), -np.inf, np.float32)
+    candidates = np.zeros(similarity.shape, np.int32)
 
     def search(cluster: int) -> None:
-        members, (askers, turns) = (
-            np.flatnonzero(probed[:, 0] == cluster),
-            np.nonzero(probed == cluster),
-        )
+        members = np.flatnonzero(probed[:, 0] == cluster)
+        queries, probes = np.nonzero(probed == cluster)
         if len(members):
-            distances, found = nearest(points[askers], points[members], count)
-            nearness[askers, turns, : found.shape[1]] = -distances
-            places[askers, turns, : found.shape[1]] = members[found]
+            distances, found = nearest(points[queries], points[members], count)
+            similarity[queries, probes, : found.shape[1]] = -distances
+            candidates[queries, probes, : found.shape[1]] = members[found]
 
     list(LOCAL.map(search, range(len(centres))))
-    best, values = take_highest(nearness.reshape(len(points), -1), count)
-    return -values, np.take_along_axis(places.reshape(len(points), -1), best, axis=1)
+    best, values = take_highest(similarity.reshape(len(points), -1), count)
+    return -values, np.take_along_axis(candidates.reshape(len(points), -1), best, axis=1)

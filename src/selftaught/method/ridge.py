@@ -1,9 +1,9 @@
-"""The softmax's weights by least squares, with every class counting equally. Rows are samples.
+"""A ridge classifier: the softmax's weights by least squares, with every class counting equally.
 
     J = Σᵢ wᵢ ‖xᵢ Wᵀ + b − tᵢ‖² / 2 Σᵢ wᵢ  +  λ/2 (‖W‖² + ‖b‖²)
 
-tᵢ marks row i's class, and wᵢ is larger in a rarer class. This has a closed form, and so has each
-answer when some rows are left out.
+Rows are samples. tᵢ marks row i's class, and wᵢ is larger in a rarer class. The minimum has a
+closed form, and so have the leave-one-out and leave-one-group-out scores.
 """
 
 from collections.abc import Callable, Sequence
@@ -15,101 +15,137 @@ import numpy as np
 from selftaught.core.arrays import Array, Floats, Integers, duplicate_indices
 from selftaught.method.softmax import Softmax, one_hot
 
-INVERSE_TEMPERATURE = (
-    5  # turns its scores, which run from about 0 to 1, into a first guess at confidence
-)
+# This factor turns the scores, which run from about 0 to 1, into a first guess at logits.
+INVERSE_TEMPERATURE = 5
 
 
 @dataclass(frozen=True)
 class RidgeTrainer:
+    """Fits ridge classifiers with one number of classes and one λ."""
+
     classes: int
     weight_decay: float
     balance: float = 1  # 0 makes every row count equally instead
 
-    def fit(self, X: Floats, labels: Integers, trust: Floats | None = None) -> Softmax:
-        """`trust` says how much each row counts, before the classes are balanced."""
-        return self.solve(X, labels, trust).head
+    def fit(self, X: Floats, labels: Integers, sample_weight: Floats | None = None) -> Softmax:
+        """Return the classifier that is fitted to X (m, features) and `labels` (m,).
 
-    def solve(self, X: Floats, labels: Integers, trust: Floats | None = None) -> "RidgeFit":
-        trust = np.ones(len(X)) if trust is None else trust
-        w = trust / np.bincount(labels, trust)[labels] ** self.balance
-        return RidgeFit(X, one_hot(labels, self.classes) - 1 / self.classes, w, self.weight_decay)
+        `sample_weight` (m,) says how much each row counts, before the classes are balanced.
+        """
+        return self.solve(X, labels, sample_weight).head
+
+    def solve(self, X: Floats, labels: Integers, sample_weight: Floats | None = None) -> "RidgeFit":
+        """Fit as `fit` does, but return the whole solution, which can also leave rows out."""
+        sample_weight = np.ones(len(X)) if sample_weight is None else sample_weight
+        class_totals = np.bincount(labels, sample_weight)
+        w = sample_weight / class_totals[labels] ** self.balance
+        targets = one_hot(labels, self.classes) - 1 / self.classes
+        return RidgeFit(X, targets, w, self.weight_decay)
 
 
 class RidgeFit:
-    """The least-squares fit of some `targets`, which also knows what each row did to it."""
+    """The ridge regression of `targets` (m, classes) on X (m, features), with row weights w (m,).
+
+    `head` is the fitted classifier. `left_out` and `without` give the scores of a fit to fewer
+    rows, without fitting again.
+    """
 
     def __init__(self, X: Floats, targets: Floats, w: Floats, weight_decay: float) -> None:
-        self.X, self.targets, self.roots = X, targets, np.sqrt(w / w.sum())[:, None]
-        self.A = A = np.empty((len(X), X.shape[1] + 1), np.float32)
-        A[:, :-1], A[:, -1] = X, 1
-        A *= self.roots.astype(np.float32)
+        self.X = X
+        self.targets = targets
+        self.root_weights = np.sqrt(w / w.sum())[:, None]
 
-        self.is_wide = len(A) <= A.shape[1]  # solve on the smaller side
-        self.square = np.asarray(A @ A.T if self.is_wide else A.T @ A, float)
-        self.decay = weight_decay + 1e-7 * np.trace(self.square)  # float32's rounding must not win
-        self.square[np.diag_indices_from(self.square)] += self.decay
-        right = self.roots * targets
-        solved = np.linalg.solve(self.square, right if self.is_wide else A.T @ right.astype("f"))
-        weights = np.asarray(A.T @ solved.astype("f") if self.is_wide else solved, np.float32).T
+        # The design matrix A is [X 1], with each row scaled by the root of its weight.
+        A = np.empty((len(X), X.shape[1] + 1), np.float32)
+        A[:, :-1] = X
+        A[:, -1] = 1
+        A *= self.root_weights.astype(np.float32)
+        self.A = A
+
+        # With few rows, the dual problem has the smaller Gram matrix.
+        self.is_dual = len(A) <= A.shape[1]
+        self.gram = np.asarray(A @ A.T if self.is_dual else A.T @ A, float)
+        self.decay = weight_decay + 1e-7 * np.trace(self.gram)  # float32's rounding must not win
+        self.gram[np.diag_indices_from(self.gram)] += self.decay
+
+        T = self.root_weights * targets
+        if self.is_dual:  # Aᵀ (A Aᵀ + λ I)⁻¹ T
+            solution = A.T @ np.linalg.solve(self.gram, T).astype(np.float32)
+        else:  # (Aᵀ A + λ I)⁻¹ Aᵀ T
+            solution = np.linalg.solve(self.gram, A.T @ T.astype(np.float32))
+        weights = np.asarray(solution, np.float32).T
         self.head = Softmax(weights[:, :-1], weights[:, -1]).times(INVERSE_TEMPERATURE)
 
     def left_out(self, groups: Array | None = None) -> Floats:
-        """Each row's scores, as they would be without that row and the rest of its group."""
-        # Without it, a row's error grows by 1 / (1 − its leverage).
-        rest = (
-            self.decay * self._inverse.diagonal()
-            if self.is_wide
-            else 1 - np.vecdot(self._pulls, self.A)
-        )
-        scores = INVERSE_TEMPERATURE * self.targets - self._errors / rest.clip(min=1e-6)[:, None]
-        for members in duplicate_indices(groups) if groups is not None else ():
-            scores[members] = self._without(self.X[members], members)
+        """Return the leave-one-out scores (m, classes): each row's, from a fit without that row.
+
+        With `groups` (m,) they are leave-one-group-out: the rest of its group is left out too.
+        """
+        # When a row is left out, its residual grows by 1 / (1 − its leverage).
+        if self.is_dual:
+            one_minus_leverage = self.decay * self._inverse_gram.diagonal()
+        else:
+            one_minus_leverage = 1 - np.vecdot(self._influence, self.A)
+        residuals = self._residuals / one_minus_leverage.clip(min=1e-6)[:, None]
+        scores = INVERSE_TEMPERATURE * self.targets - residuals
+        if groups is not None:
+            for members in duplicate_indices(groups):
+                scores[members] = self._scores_without(self.X[members], members)
         return np.asarray(scores)
 
     def without(self, X: Floats, removed: Sequence[Integers]) -> Floats:
-        """The scores of each row of X, as they would be without its own set of the fitted rows."""
+        """Return scores (n, classes) for X (n, features): row i's from a fit without the training
+        rows `removed[i]`."""
         scores = self.head.scores(X)
-        for place, rows in enumerate(removed):
+        for index, rows in enumerate(removed):
             if len(rows):
-                scores[place] = self._without(X[place : place + 1], rows)[0]
+                scores[index] = self._scores_without(X[index : index + 1], rows)[0]
         return scores
 
-    def _without(self, X: Floats, rows: Integers) -> Floats:
-        """By Woodbury's identity, on the smaller side again."""
-        A, errors = self.A[rows], self.roots[rows] * self._errors[rows]
-        if len(rows) > A.shape[1]:
-            change = np.linalg.solve(self.square - A.T @ A, A.T @ errors)
+    def _scores_without(self, X: Floats, rows: Integers) -> Floats:
+        """Return the scores of X from a fit without these training rows."""
+        A = self.A[rows]
+        residuals = self.root_weights[rows] * self._residuals[rows]
+        if len(rows) > A.shape[1]:  # the system over the features is the smaller one
+            change = np.linalg.solve(self.gram - A.T @ A, A.T @ residuals)
             return np.asarray(self.head.scores(X) - X @ change[:-1] - change[-1])
-        pulls = self._pulls[rows]
-        rest = np.eye(len(rows)) - pulls @ A.T
-        rest = self.decay * self._inverse[np.ix_(rows, rows)] if self.is_wide else rest
-        reach = X @ pulls[:, :-1].T + pulls[:, -1]
-        return np.asarray(self.head.scores(X) - reach @ np.linalg.solve(rest, errors))
+
+        # Woodbury's identity needs I − H, where H is these rows' block of the hat matrix.
+        influence = self._influence[rows]
+        if self.is_dual:
+            identity_minus_hat = self.decay * self._inverse_gram[np.ix_(rows, rows)]
+        else:
+            identity_minus_hat = np.eye(len(rows)) - influence @ A.T
+        influence_on_scores = X @ influence[:, :-1].T + influence[:, -1]
+        change = influence_on_scores @ np.linalg.solve(identity_minus_hat, residuals)
+        return np.asarray(self.head.scores(X) - change)
 
     @cached_property
-    def _inverse(self) -> Floats:
-        return np.linalg.inv(self.square)
+    def _inverse_gram(self) -> Floats:
+        return np.linalg.inv(self.gram)
 
     @cached_property
-    def _pulls(self) -> Floats:
-        """How each row's target moves the weights."""
-        inverse = self._inverse.astype(np.float32)
-        return np.asarray(inverse @ self.A if self.is_wide else self.A @ inverse)
+    def _influence(self) -> Floats:
+        """How each row's target moves the weights: (m, features + 1)."""
+        inverse = self._inverse_gram.astype(np.float32)
+        return np.asarray(inverse @ self.A if self.is_dual else self.A @ inverse)
 
     @cached_property
-    def _errors(self) -> Floats:
+    def _residuals(self) -> Floats:
         return np.asarray(INVERSE_TEMPERATURE * self.targets - self.head.scores(self.X))
 
 
 def linear_probe(
     X: Floats, labels: Integers, trainer: RidgeTrainer
 ) -> tuple[RidgeFit, Callable[[Floats], Floats]]:
-    """A fit to features of any scale, and the map that gives other rows the same scale."""
+    """Fit a ridge classifier to features X (m, features) of any scale, by normalising them.
+
+    Returns the fit, and the function that normalises other rows in the same way.
+    """
     mean = X.mean(axis=0)
-    spread = np.sqrt(np.square(X - mean).sum(axis=1).mean()) + np.float32(1e-12)
+    rms_norm = np.sqrt(np.square(X - mean).sum(axis=1).mean()) + np.float32(1e-12)
 
     def scaled(rows: Floats) -> Floats:
-        return np.asarray((rows.reshape(-1, len(mean)) - mean) / spread)
+        return np.asarray((rows.reshape(-1, len(mean)) - mean) / rms_norm)
 
     return trainer.solve(scaled(X), labels), scaled

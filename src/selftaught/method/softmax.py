@@ -1,12 +1,17 @@
-"""Softmax regression. Rows are samples, and T holds each row's target probabilities.
+"""Softmax regression: the classifier, its objective J with the gradient, and its training.
 
-P = softmax(X Wᵀ + b)
-J = −Σ T ∘ log P / m  +  λ/2 ‖W‖²
+X has shape (m, features), one sample a row. T (m, classes) holds each row's target probabilities,
+which are one-hot for plain labels.
 
-What a classifier must offer. To add a kind, write a `Trainer`, and name it in `kinds.py`.
+    P = softmax(X Wᵀ + b)
+    J = −Σ T ∘ log P / m  +  λ/2 ‖W‖²
+    ∇W = (P − T)ᵀ X / m  +  λ W
+    ∇b = the mean of the rows of P − T
 
-Each gives a weight for every class and feature, so the model file, the export, cross-validation
-and the page need know nothing of it.
+Start at `softmax_cost`, which returns J and its gradient.
+
+To add a kind of classifier, write a `Trainer`. Every kind gives a `Softmax`, with a weight for each
+class and feature, so the model file, the export, cross-validation and the page need not change.
 """
 
 from collections.abc import Callable
@@ -21,137 +26,158 @@ from selftaught.core.blocks import LOCAL, rows_per_block, single_threaded_blas
 from selftaught.method.lbfgs import lbfgs
 
 TOLERANCE = 2e-5  # training stops when an iteration improves J by less than this share
-STRIP_ROWS = 32
+STRIP_ROWS = 32  # few enough for BLAS to multiply them without a copy
 # From theta, X, T and λ to J and its gradient
 CostFunction = Callable[[Floats, Floats, Floats, float], tuple[float, Floats]]
 
 
 @dataclass(frozen=True)
 class Softmax:
+    """A linear classifier, whose scores X Wᵀ + b are the logits of a softmax."""
+
     W: Floats  # (classes, features)
-    b: Floats
+    b: Floats  # (classes,)
 
     def log_probabilities(self, X: Floats) -> Floats:
+        """Return log P (m, classes) for X (m, features)."""
         # Classes run down the rows here: sums over a few long rows beat sums over many short ones.
         scores = np.ascontiguousarray(_product(X, self.W).T)
         scores += self.b[:, None]
-        scores -= scores.max(axis=0)
+        scores -= scores.max(axis=0)  # which leaves P as it is, and keeps exp from overflowing
         scores -= np.log(np.exp(scores).sum(axis=0))
         return scores.T
 
     def scores(self, X: Floats) -> Floats:
+        """Return the logits (m, classes) for X (m, features)."""
         return X @ self.W.T + self.b
 
     def probabilities(self, X: Floats) -> Floats:
+        """Return P (m, classes) for X (m, features)."""
         return np.exp(self.log_probabilities(X))
 
     def times(self, factor: float) -> "Softmax":
+        """Return the classifier whose logits are `factor` times as large."""
         return Softmax(factor * self.W, factor * self.b)
 
     def arrays(self) -> dict[str, Array]:
+        """Return W and b, by the names under which they are stored."""
         return {"softmax_W": self.W, "softmax_b": self.b}
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, Array]) -> "Softmax":
+        """Return the classifier that `arrays` stored."""
         return cls(arrays["softmax_W"], arrays["softmax_b"])
 
 
-def _product(X: Floats, W: Floats) -> Floats:
-    """X Wᵀ. BLAS would first copy X, which for so few classes takes as long as the sums.
-    It leaves small strips where they are."""
-    whole, columns = len(X) - len(X) % STRIP_ROWS, np.ascontiguousarray(W.T)
-    strips = X[:whole].reshape(-1, STRIP_ROWS, X.shape[1]) @ columns
-    return np.concatenate([strips.reshape(whole, len(W)), X[whole:] @ columns])
+def softmax_cost(theta: Floats, X: Floats, T: Floats, weight_decay: float) -> tuple[float, Floats]:
+    """Return J and its gradient at theta, which is the matrix [W b], flattened.
+
+    X is (m, features), T is (m, classes), and [W b] is (classes, features + 1).
+    """
+    m, classes = T.shape
+    weights = theta.reshape(classes, -1).astype(X.dtype)
+    W, b = np.ascontiguousarray(weights[:, :-1]), weights[:, -1]
+    softmax = Softmax(W, b)
+
+    def sums_over(rows: slice) -> tuple[float, Floats, Floats]:
+        log_P = softmax.log_probabilities(X[rows])
+        cross_entropy = -(T[rows] * log_P).sum(dtype=float)
+        P = np.exp(log_P.clip(min=-40))  # denormals would slow the next product
+        error = P - T[rows]
+        return cross_entropy, error.T @ X[rows], error.sum(axis=0)
+
+    # Threads share out blocks of rows.
+    step = 2 * rows_per_block(X.shape[1:])
+    blocks = [slice(start, start + step) for start in range(0, m, step)]
+    cross_entropy, W_gradient, b_gradient = LOCAL.sum(sums_over, blocks)
+
+    J = cross_entropy / m + weight_decay / 2 * np.square(W).sum(dtype=float)
+    gradient = np.column_stack([W_gradient / m + weight_decay * W, b_gradient / m])
+    return float(J), gradient.astype(theta.dtype).ravel()
 
 
 def softmax_rows(scores: Floats) -> Floats:
-    """Each row of scores as probabilities."""
+    """Return the softmax of each row of `scores` (m, classes)."""
     powers = np.exp(scores - scores.max(axis=1, keepdims=True))
     return np.asarray(powers / powers.sum(axis=1, keepdims=True))
 
 
 def margins(scores: Floats) -> Floats:
-    """How far each row's best score is ahead of its second."""
+    """Return how far each row's best score is ahead of its second: (m, classes) → (m,)."""
     top = np.partition(scores, -2, axis=1)
     return np.asarray(top[:, -1] - top[:, -2])
 
 
 def one_hot(labels: Integers, classes: int) -> Floats:
+    """Return float32 targets (m, classes), with a 1 in the column of each row's label."""
     return np.asarray(labels[:, None] == np.arange(classes), np.float32)
-
-
-def softmax_cost(theta: Floats, X: Floats, T: Floats, weight_decay: float) -> tuple[float, Floats]:
-    """J and its gradient at theta, which is the matrix [W b], flattened."""
-    weights = theta.reshape(T.shape[1], -1).astype(X.dtype)
-    softmax = Softmax(np.ascontiguousarray(weights[:, :-1]), weights[:, -1])
-
-    def block_sums(rows: slice) -> tuple[float, Floats, Floats]:
-        log_P = softmax.log_probabilities(X[rows])
-        error = np.exp(log_P.clip(min=-40)) - T[rows]  # denormals would slow the next product
-        return -(T[rows] * log_P).sum(dtype=float), error.T @ X[rows], error.sum(axis=0)
-
-    step = 2 * rows_per_block(X.shape[1:])
-    blocks = [slice(start, start + step) for start in range(0, len(X), step)]
-    entropy, W_gradient, b_gradient = (total / len(X) for total in LOCAL.sum(block_sums, blocks))
-    J = entropy + weight_decay / 2 * np.square(softmax.W).sum(dtype=float)
-    gradient = np.column_stack([W_gradient + weight_decay * softmax.W, b_gradient])
-    return float(J), gradient.astype(theta.dtype).ravel()
 
 
 @dataclass(frozen=True)
 class SoftmaxTrainer:
+    """Fits a `Softmax` by minimising `cost` with L-BFGS."""
+
     classes: int
     weight_decay: float
     max_iter: int
     cost: CostFunction = softmax_cost
 
     def __repr__(self) -> str:
-        """The same in every process, since it is part of a cache's key."""
+        """Return a text that is the same in every process, since it is part of a cache's key."""
         return f"SoftmaxTrainer{self.classes, self.weight_decay, self.max_iter, self.cost.__name__}"
 
     def fit(self, X: Floats, labels: Integers) -> Softmax:
+        """Return the classifier that is fitted to X (m, features) and `labels` (m,)."""
         return self.fit_targets(X, one_hot(labels, self.classes))
 
     def fit_targets(self, X: Floats, T: Floats) -> Softmax:
+        """Return the classifier that is fitted to X (m, features) and soft targets (m, classes)."""
         with single_threaded_blas:
-            if 4 * len(X) < X.shape[1]:  # the best W is a mixture of the few rows
+            if 4 * len(X) < X.shape[1]:
+                # The best W is a linear combination of the few rows, so fit it in their span.
                 axes = _row_space(X)
-                narrow = self.fit_targets(X @ axes, T)  # which has at most as many columns as rows
-                return Softmax(narrow.W @ axes.T, narrow.b)
+                reduced = self._minimise(X @ axes, T)
+                return Softmax(reduced.W @ axes.T, reduced.b)
+            return self._minimise(X, T)
 
-            # As in the autoencoder, the optimiser moves b′ = b + W mean(X), and so ends sooner.
-            sample = X[:: 1 + len(X) // 2000]
-            mean = sample.mean(axis=0)
+    def _minimise(self, X: Floats, T: Floats) -> Softmax:
+        # As in the autoencoder, the optimiser moves b′ = b + W mean(X), and so ends sooner.
+        sample = X[:: 1 + len(X) // 2000]
+        mean = sample.mean(axis=0)
 
-            def weights(centred: Floats) -> Floats:
-                uncentred = centred.reshape(self.classes, -1).copy()
-                uncentred[:, -1] -= uncentred[:, :-1] @ mean
-                return uncentred
+        def uncentred(centred: Floats) -> Floats:
+            weights = centred.reshape(self.classes, -1).copy()
+            weights[:, -1] -= weights[:, :-1] @ mean
+            return weights
 
-            def cost(centred: Floats) -> tuple[float, Floats]:
-                J, flat = self.cost(weights(centred).ravel(), X, T, self.weight_decay)
-                gradient = flat.reshape(self.classes, -1)
-                gradient[:, :-1] -= gradient[:, -1:] * mean
-                return J, flat
+        def centred_cost(centred: Floats) -> tuple[float, Floats]:
+            J, flat_gradient = self.cost(uncentred(centred).ravel(), X, T, self.weight_decay)
+            gradient = flat_gradient.reshape(self.classes, -1)  # a view
+            gradient[:, :-1] -= gradient[:, -1:] * mean
+            return J, flat_gradient
 
-            scales = np.tile(_scales(sample - mean, len(X), self.weight_decay), self.classes)
-            theta, J = np.zeros_like(scales), np.inf
-            for point in islice(lbfgs(cost, theta, scales), self.max_iter):
-                gain, (theta, J, _) = J - point.value, point
-                if gain < TOLERANCE * J:
-                    break
-        return Softmax(weights(theta)[:, :-1].copy(), weights(theta)[:, -1].copy())
+        scales = np.tile(_scales(sample - mean, len(X), self.weight_decay), self.classes)
+        theta = np.zeros_like(scales)
+        previous_J = np.inf
+        for iterate in islice(lbfgs(centred_cost, theta, scales), self.max_iter):
+            theta = iterate.x
+            if previous_J - iterate.value < TOLERANCE * iterate.value:
+                break
+            previous_J = iterate.value
+        weights = uncentred(theta)
+        return Softmax(weights[:, :-1].copy(), weights[:, -1].copy())
 
 
 def _row_space(X: Floats) -> Floats:
-    """Orthonormal columns that span X's rows."""
-    squares, mixtures = np.linalg.eigh(np.asarray(X @ X.T, float))
-    kept = squares >= 1e-6 * squares[-1]
-    return np.asarray(X.T @ (mixtures[:, kept] / np.sqrt(squares[kept] + 1e-30)).astype(X.dtype))
+    """Return orthonormal columns (features, rank) that span the rows of X."""
+    eigenvalues, eigenvectors = np.linalg.eigh(np.asarray(X @ X.T, float))
+    kept = eigenvalues >= 1e-6 * eigenvalues[-1]
+    coefficients = eigenvectors[:, kept] / np.sqrt(eigenvalues[kept] + 1e-30)
+    return np.asarray(X.T @ coefficients.astype(X.dtype))
 
 
 def _scales(sample: Floats, rows: int, weight_decay: float) -> Floats:
-    """The inverse of J's curvature in each column of [W b], roughly, so that L-BFGS ends sooner.
+    """Return a preconditioner for L-BFGS: roughly 1 / J's curvature in each column of [W b].
 
     The curvature is λ + P (1 − P) x², and P (1 − P) is small while few rows are easily fitted.
     """
@@ -160,8 +186,20 @@ def _scales(sample: Floats, rows: int, weight_decay: float) -> Floats:
     return np.asarray(curvature.max() / curvature, np.float32)
 
 
+def _product(X: Floats, W: Floats) -> Floats:
+    """Return X Wᵀ, computed in strips of rows.
+
+    BLAS would first copy the whole of X, which for so few classes takes as long as the sums. It
+    leaves small strips where they are.
+    """
+    in_strips = len(X) - len(X) % STRIP_ROWS
+    columns = np.ascontiguousarray(W.T)
+    strips = X[:in_strips].reshape(-1, STRIP_ROWS, X.shape[1]) @ columns
+    return np.concatenate([strips.reshape(in_strips, len(W)), X[in_strips:] @ columns])
+
+
 class Trainer(Protocol):
-    """Learns from labeled rows alone."""
+    """A supervised learner: it fits a classifier to X (m, features) and `labels` (m,)."""
 
     @property
     def classes(self) -> int: ...
@@ -170,11 +208,13 @@ class Trainer(Protocol):
 
 
 class SemiSupervisedTrainer(Protocol):
-    """Learns from the labels of some `places` in its features, and from all the other rows too."""
+    """A learner that holds all the features. It is given the labels of the rows at `indices`, and
+    learns from the unlabeled rows too."""
 
-    def fit(self, places: Integers, labels: Integers) -> Softmax: ...
+    def fit(self, indices: Integers, labels: Integers) -> Softmax: ...
 
 
 def predict_labels(head: Softmax, X: Floats) -> Integers:
+    """Return the index of the highest-scoring class (m,) for X (m, features)."""
     labels: Integers = head.scores(X).argmax(axis=1)
     return labels

@@ -10,17 +10,18 @@ from selftaught.core.arrays import Floats
 
 
 def svm_cost(theta: Floats, X: Floats, T: Floats, weight_decay: float) -> tuple[float, Floats]:
-    """J and its gradient at theta, which is the matrix [W b], flattened.
+    """Return J and its gradient at theta, which is the matrix [W b], flattened.
 
     X has shape (m, features), and the one-hot targets T (m, classes).
     """
     weights = theta.reshape(T.shape[1], -1).astype(X.dtype)
     W, b = weights[:, :-1], weights[:, -1]
     S = X @ W.T + b
-    short, over = np.maximum(0, 1 - S), np.maximum(0, 1 + S)
-    hinge = np.sum(T * short**2 + (1 - T) * over**2, dtype=float) / len(X)
+    shortfall = np.maximum(0, 1 - S)  # the true class should score at least 1
+    excess = np.maximum(0, 1 + S)  # and every other class at most −1
+    hinge = np.sum(T * shortfall**2 + (1 - T) * excess**2, dtype=float) / len(X)
     J = hinge + weight_decay / 2 * np.sum(W**2, dtype=float)
 
-    slope = 2 * ((1 - T) * over - T * short) / len(X)
+    slope = 2 * ((1 - T) * excess - T * shortfall) / len(X)  # ∂J/∂S
     gradient = np.column_stack([slope.T @ X + weight_decay * W, slope.sum(axis=0)])
     return float(J), gradient.astype(theta.dtype).ravel()
