@@ -18,48 +18,64 @@ from selftaught.io.images.picture_files import read_picture
 NO_CLASS = re.compile(r"(?i)_*(back_?ground|bg|ignored?|void|unlabell?ed|none)_*")
 VOID = 255  # Pascal VOC's value for the edges
 
-Shade = int | tuple[int, ...]  # a value, or a colour
-Shades = Mapping[Shade, str]
+MaskValue = int | tuple[int, ...]  # a grey level or palette index, or a colour
+ValueNames = Mapping[MaskValue, str]
 
-# Pascal VOC's palette deals a value's bits out to red, green and blue, from the top.
-VOC_COLOURS: dict[Shade, int] = {
-    tuple(sum((n >> 3 * i + c & 1) << 7 - i for i in range(3)) for c in range(3)): n
-    for n in range(256)
-}
+
+def _voc_colour(value: int) -> tuple[int, ...]:
+    """Pascal VOC's palette deals a value's bits out to red, green and blue, from the top."""
+    colour = [0, 0, 0]
+    for bit in range(9):
+        rank, channel = divmod(bit, 3)
+        colour[channel] |= (value >> bit & 1) << (7 - rank)
+    return tuple(colour)
+
+
+VOC_COLOURS: dict[MaskValue, int] = {_voc_colour(value): value for value in range(256)}
 
 
 def plain_marks(path: Path, name: str, label: str) -> list[Statement]:
-    """A mark around each piece that is not black."""
+    """Return a mark of the class `label` around each connected component that is not black.
+
+    `path` is the mask, and `name` is that of its picture.
+    """
     picture = read_picture(path, page=1)
     values = picture.values.max(axis=2)
     boxes = around_pieces(values > (values.max() / 2 if picture.is_lossy else 0))
     return [Statement(path.name, name, label, box, values.shape[::-1]) for box in boxes]
 
 
-def named_marks(path: Path, name: str, names: Shades) -> Iterator[Statement]:
-    codes, shades = _shades(path)
-    base, marks = Statement(path.name, name, "", frame=codes.shape[::-1]), []
-    has_colours = any(isinstance(shade, tuple) for shade in names)
-    for code, own in shades.items():
-        known = own if has_colours else [own[-1], VOC_COLOURS.get(own[0], -1)]
-        label = next((names[shade] for shade in known if shade in names), None)
+def named_marks(path: Path, name: str, names: ValueNames) -> Iterator[Statement]:
+    """Yield a mark around each connected component of each value that `names` calls a class."""
+    codes, mask_values = _read_codes(path)
+    base = Statement(path.name, name, "", frame=codes.shape[::-1])
+    marks = []
+    has_colours = any(isinstance(value, tuple) for value in names)
+    for code, forms in mask_values.items():
+        known = forms if has_colours else [forms[-1], VOC_COLOURS.get(forms[0], -1)]
+        label = next((names[value] for value in known if value in names), None)
         if label is None and not {0, VOID} & {*known}:
-            raise UserError(f"the list of names has none for its value {own[-1]}. Add it there")
+            raise UserError(f"the list of names has none for its value {forms[-1]}. Add it there")
         if label and not NO_CLASS.fullmatch(label):
             marks += [base._replace(label=label, box=box) for box in around_pieces(codes == code)]
     yield from marks or [listed(base)]
 
 
-def classes_in(names: Shades) -> set[str]:
+def classes_in(names: ValueNames) -> set[str]:
+    """Return the names that are classes, unlike the background."""
     return {name for name in names.values() if not NO_CLASS.fullmatch(name)}
 
 
-def by_shade(names: Shades, paths: Sequence[Path]) -> Shades:
-    """From a list of names, which starts at 0 with the background, or at 1 without it. Empty
-    for masks that are only black and white."""
-    if any(isinstance(shade, tuple) for shade in names):  # black is CVAT's background
-        return {s: "" if name == names.get((0, 0, 0)) else name for s, name in names.items()}
-    if (found := _found(paths)) == {VOID} or (len(found) == 1 == len(classes_in(names))):
+def names_by_value(names: ValueNames, paths: Sequence[Path]) -> ValueNames:
+    """Return the class of each value in these masks, or nothing if they are just black and white.
+
+    `names` is a list, which starts at 0 with the background, or at 1 without it.
+    """
+    if any(isinstance(value, tuple) for value in names):  # black is CVAT's background
+        background = names.get((0, 0, 0))
+        return {value: "" if name == background else name for value, name in names.items()}
+    found = _values_in_use(paths)
+    if found == {VOID} or (len(found) == 1 == len(classes_in(names))):
         return {}
     lines = [name for name in names.values() if name != "__ignore__"]  # LabelMe's is −1
     if list(names) != list(range(len(names))) or NO_CLASS.fullmatch(lines[0]):
@@ -73,7 +89,9 @@ def by_shade(names: Shades, paths: Sequence[Path]) -> Shades:
 
 
 def require_one_value(paths: Sequence[Path]) -> None:
-    if len(found := _found(paths)) > 1:
+    """Raise `UserError` if masks whose values have no names use several values."""
+    found = _values_in_use(paths)
+    if len(found) > 1:
         raise UserError(
             f"its masks have the values {short_list(sorted(found, key=str), 6)}, which seem to be "
             "classes. Name them in a class_names.txt beside the masks: `background` for 0, and "
@@ -82,24 +100,26 @@ def require_one_value(paths: Sequence[Path]) -> None:
         )
 
 
-def _found(paths: Sequence[Path]) -> set[Shade]:
-    """What fills an area, unlike the shades of a soft edge, apart from black."""
-    found = set[Shade]()
-    for codes, shades in map(_shades, reported("masks", paths, len(paths), 1)):
+def _values_in_use(paths: Sequence[Path]) -> set[MaskValue]:
+    """Return the values other than black that fill an area, unlike the shades of a soft edge."""
+    found = set[MaskValue]()
+    for codes, mask_values in map(_read_codes, reported("masks", paths, len(paths), 1)):
         corners = codes[:-2, :-2], codes[:-2, 2:], codes[2:, :-2], codes[2:, 2:]
         is_solid = np.all([corner == corners[0] for corner in corners[1:]], axis=0)
-        is_soft = len(shades) > 2 and VOID in (own[-1] for own in shades.values())
-        kept = np.unique(corners[0][is_solid]).tolist() if is_soft else shades
-        found.update(shades[code][-1] for code in kept)
+        is_soft = len(mask_values) > 2 and VOID in (own[-1] for own in mask_values.values())
+        kept = np.unique(corners[0][is_solid]).tolist() if is_soft else mask_values
+        found.update(mask_values[code][-1] for code in kept)
     return found - {0, VOID} or found - {0}
 
 
-def _shades(path: Path) -> tuple[Array, dict[int, list[Shade]]]:
-    """A code for each pixel. For each code, its colour and then its value, if it has one."""
+def _read_codes(path: Path) -> tuple[Array, dict[int, list[MaskValue]]]:
+    """Return a code for each pixel (height, width), and each code's forms: its colour and then its
+    value, if it has one."""
     picture = read_picture(path, page=1)
     with suppress(UnidentifiedImageError), Image.open(path) as image:
         if image.mode == "P":
-            codes, palette = np.asarray(image), image.getpalette() or []
+            codes = np.asarray(image)
+            palette = image.getpalette() or []
             used = np.unique(codes).tolist()
             return codes, {code: [tuple(palette[3 * code :][:3]), code] for code in used}
     values = picture.values[..., :3].astype(np.int64)
@@ -107,5 +127,9 @@ def _shades(path: Path) -> tuple[Array, dict[int, list[Shade]]]:
         values = (values > max(values.max() / 2, 32)) * VOID
     colours = np.broadcast_to(values, (*values.shape[:2], 3))
     codes = colours @ (1 << 32, 1 << 16, 1)
-    triples = {c: (c >> 32, c >> 16 & 0xFFFF, c & 0xFFFF) for c in np.unique(codes).tolist()}
-    return codes, {c: [rgb, rgb[0]] if len({*rgb}) == 1 else [rgb] for c, rgb in triples.items()}
+    forms: dict[int, list[MaskValue]] = {}
+    for code in np.unique(codes).tolist():
+        rgb = code >> 32, code >> 16 & 0xFFFF, code & 0xFFFF
+        is_grey = len(set(rgb)) == 1
+        forms[code] = [rgb, rgb[0]] if is_grey else [rgb]
+    return codes, forms
