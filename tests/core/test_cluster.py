@@ -49,8 +49,8 @@ def assert_close(actual, expected):
 def test_the_objective_and_the_features_match_the_local_ones(workers, images):
     objective, weights = training_settings().objective, Weights.random(784, 25, seed=0)
     there, here = (
-        objective.cost(weights, BlockedRows(objective, images.through(pixel_rows), 25, place))
-        for place in (workers, LOCAL)
+        objective.cost(weights, BlockedRows(objective, images.through(pixel_rows), 25, each))
+        for each in (workers, LOCAL)
     )
     assert_close(there.J, here.J)
     assert_close(there.gradient.theta, here.gradient.theta)

@@ -1,4 +1,4 @@
-"""Array types and elementwise functions."""
+"""Array types, and small functions on arrays that several folders need."""
 
 from typing import Any
 
@@ -24,7 +24,7 @@ def sigmoid(z: Floats) -> Floats:
 
 
 def pixel_values(images: Array) -> Floats:
-    """Bytes as float32 in [0, 1]. Floats are already values, and pass unchanged."""
+    """Return bytes as float32 in [0, 1]. Floats are already values, and pass unchanged."""
     if images.dtype != np.uint8:
         return images
     values: Floats = np.divide(images, 255, dtype=np.float32)
@@ -32,18 +32,21 @@ def pixel_values(images: Array) -> Floats:
 
 
 def pixel_rows(images: Array) -> Floats:
-    """One row of pixel values an image."""
+    """Return each image flattened to a row of pixel values: (n, ...) → (n, pixels)."""
     return pixel_values(images).reshape(len(images), np.prod(images.shape[1:], dtype=int))
 
 
 def split_by_name(features: Floats, **widths: int) -> dict[str, Floats]:
-    """The columns that were added under these names, and as `whole` those that came before."""
+    """Split `features` (n, columns) into named blocks of columns.
+
+    The last columns have the names and `widths` given, in order. Those before them are `whole`.
+    """
     starts = np.cumsum([features.shape[1] - sum(widths.values()), *widths.values()])
     return dict(zip(("whole", *widths), np.split(features, starts, axis=1), strict=False))
 
 
 def duplicate_indices(keys: Array) -> list[Integers]:
-    """The places of each value that occurs more than once."""
+    """Return the indices of each value that occurs more than once in `keys` (n,)."""
     order = np.argsort(keys, kind="stable")
     starts = np.flatnonzero(np.append(True, keys[order][1:] != keys[order][:-1]))
     ends = np.append(starts[1:], len(keys))
@@ -52,11 +55,12 @@ def duplicate_indices(keys: Array) -> list[Integers]:
 
 
 def unit_length(points: Floats) -> Floats:
+    """Return the rows of `points` (n, d), L2-normalised."""
     return np.asarray(points / (np.linalg.norm(points, axis=1, keepdims=True) + 1e-12))
 
 
 def ranks_in_class(labels: Integers, seed: int | tuple[int, ...]) -> Integers:
-    """Number the members of each class from 0, at random."""
+    """Number the members of each class from 0, at random: (n,) → (n,)."""
     order = np.lexsort((np.random.default_rng(seed).random(len(labels)), labels))
     ranks = np.empty(len(labels), int)
     ranks[order] = np.arange(len(labels)) - np.searchsorted(labels[order], labels[order])
@@ -64,5 +68,5 @@ def ranks_in_class(labels: Integers, seed: int | tuple[int, ...]) -> Integers:
 
 
 def top_indices(values: Floats, count: int) -> Integers:
-    """Their places, the highest first."""
+    """Return the indices of the `count` highest of `values` (n,), the highest first."""
     return np.argsort(-values, kind="stable")[:count]

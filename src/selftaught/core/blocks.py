@@ -35,7 +35,10 @@ MAPPED_ROWS = 64  # that are read before their pages are given back
 
 @dataclass(frozen=True)
 class Rows:
-    """Some rows of an array that may be on disk. Nothing is read before `read`."""
+    """A lazy selection of the rows of an array, which may be on disk.
+
+    Indexing gives another `Rows`, and nothing is read before `read`.
+    """
 
     array: Array
     indices: Integers | None = None  # None selects every row
@@ -59,7 +62,8 @@ class Rows:
         array = np.asarray(self.array)
         if self.indices is None:
             return array
-        if not (len(self) and (mapped := _large_map(self.array))):
+        mapped = _large_map(self.array)
+        if not (len(self) and mapped):
             return np.asarray(array[self.indices])
 
         def parts(indices: Integers) -> Iterator[Array]:
@@ -71,25 +75,31 @@ class Rows:
         return gather(parts(self.indices), len(self))
 
     def read(self) -> Array:
+        """Return the selected rows as an array, passed through `convert`."""
         return self.convert(self._stored())
 
     def through(self, convert: Callable[[Array], Array]) -> "Rows":
-        """The same rows, passed through `convert` whenever they are read."""
+        """Return the same rows, passed through `convert` whenever they are read."""
         return replace(self, convert=convert)
 
     def sample(self, size: int, seed: int) -> "Rows":
-        """At most `size` of the rows, drawn at random and kept in order."""
+        """Return at most `size` of the rows, drawn at random and kept in order."""
         if len(self) <= size:
             return self
-        return self[np.sort(np.random.default_rng(seed).choice(len(self), size, replace=False))]
+        chosen = np.random.default_rng(seed).choice(len(self), size, replace=False)
+        return self[np.sort(chosen)]
 
     def blocks(self, size: int | None = None) -> list["Rows"]:
+        """Cut the rows into consecutive blocks of `size`, or of about `BLOCK_VALUES` values."""
         size = size or rows_per_block(self.array.shape[1:])
         return [self[start : start + size] for start in range(0, len(self), size)]
 
 
 def _large_map(array: Array) -> mmap.mmap | None:
-    """What is read through a memory map stays in the process's memory until it is given back."""
+    """Return the memory map behind a large array, if its pages can be given back.
+
+    What is read through a map stays in the process's memory until then.
+    """
     is_large = array.nbytes > LARGE_FILE_BYTES and array.strides[0] > LARGE_ROW_BYTES
     base: object = array
     while isinstance(base, np.ndarray):
@@ -100,13 +110,14 @@ def _large_map(array: Array) -> mmap.mmap | None:
 
 
 def rows_per_block(row_shape: Sequence[int]) -> int:
+    """Return how many rows of this shape make a block of about `BLOCK_VALUES` values."""
     return max(1, BLOCK_VALUES // max(1, prod(row_shape)))
 
 
 def ordered_map(
     pool: Executor, function: Callable[[Block], Result], blocks: Iterable[Block], ahead: int
 ) -> Iterator[Result]:
-    """Like `pool.map`, but with at most `ahead` blocks in flight, so that memory is bounded."""
+    """Map as `pool.map` does, but with at most `ahead` blocks in flight, to bound memory."""
     pending: deque[Future[Result]] = deque()
     try:
         for block in blocks:
@@ -134,7 +145,8 @@ def add_up(results: Iterable[Sums]) -> Sums:
 
 def gather(parts: Iterable[Array], length: int) -> Array:
     """Concatenate `length` rows without holding them twice."""
-    whole, start = np.empty(0), 0
+    whole = np.empty(0)
+    start = 0
     for part in parts:
         if start == 0:
             whole = np.empty((length, *part.shape[1:]), part.dtype)
@@ -145,25 +157,28 @@ def gather(parts: Iterable[Array], length: int) -> Array:
 
 @cache
 def _threads(process_id: int) -> Executor:
-    """One pool a process: a forked child does not inherit its parent's threads."""
+    """Return this process's pool: a forked child does not inherit its parent's threads."""
     return ThreadPoolExecutor(CORES, POOL_NAME)
 
 
 @cache
 def _native_libraries(scipy_is_loaded: bool) -> ThreadpoolController:
-    """Finding them is slow, so look once, and again when SciPy has brought its own BLAS."""
+    """Find the BLAS libraries. That is slow, so look once, and again when SciPy brings its own."""
     return ThreadpoolController()
 
 
 class _SingleThreadedBlas:
-    """A thread a block also shares out the elementwise work, which BLAS's threads cannot.
+    """A context in which BLAS uses one thread, while ours take a block each.
 
-    Idle BLAS threads spin, so they stay off between maps as well. The setting belongs to the
-    whole process, so it is restored when the last of its users leaves.
+    Ours also share out the elementwise work, which BLAS's cannot. Idle BLAS threads spin, so they
+    stay off between maps as well. The setting belongs to the whole process, so it is restored when
+    the last of its users leaves.
     """
 
     def __init__(self) -> None:
-        self.lock, self.users, self.limits = threading.Lock(), 0, ExitStack()
+        self.lock = threading.Lock()
+        self.users = 0
+        self.limits = ExitStack()
 
     def __enter__(self) -> None:
         with self.lock:
@@ -183,29 +198,32 @@ single_threaded_blas = _SingleThreadedBlas()
 
 
 def free_cores() -> int:
-    """For the work of this thread. One that is part of a map has only its own."""
+    """Return how many cores this thread's work may use: just one if it is part of a map."""
     return 1 if threading.current_thread().name.startswith(POOL_NAME) else CORES
 
 
 class Workers:
-    """This machine's threads. `cluster.Cluster` offers the same on other machines."""
+    """This machine's threads. `dask_cluster.Cluster` offers the same on other machines."""
 
     def map(self, function: Callable[[Block], Result], blocks: Iterable[Block]) -> Iterator[Result]:
+        """Yield the function's result for each block, in order."""
         with single_threaded_blas:
             # A map within a map would wait for the very threads that are waiting for it. A lone
             # block stays here too, so that its own maps get every core.
             rest = iter(blocks)
-            blocks = chain(first := list(islice(rest, min(2, free_cores()))), rest)
+            first = list(islice(rest, min(2, free_cores())))
+            blocks = chain(first, rest)
             if len(first) > 1:
                 yield from ordered_map(_threads(os.getpid()), function, blocks, ahead=2 * CORES)
             else:
                 yield from map(function, blocks)
 
     def hold(self, blocks: Sequence[Block]) -> Callable[[Callable[[Block], Sums]], Sums]:
-        """Keep blocks for many passes. The result adds up a function over all of them."""
+        """Keep blocks for many passes, and return a function that sums another over them."""
         return partial(self.sum, blocks=blocks)
 
     def sum(self, function: Callable[[Block], Sums], blocks: Iterable[Block]) -> Sums:
+        """Return the sum of the function's results over the blocks, in float64."""
         return add_up(self.map(function, blocks))
 
 

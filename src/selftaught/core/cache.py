@@ -17,6 +17,7 @@ SETUP = """
 PRAGMA page_size = 16384; PRAGMA synchronous = OFF;
 CREATE TABLE IF NOT EXISTS results (key BLOB PRIMARY KEY, checksum INTEGER, value BLOB)
 """
+DAMAGE_CODES = (sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 WAIT_SECONDS = 60  # for other experiments that write at the same time
 
 
@@ -29,12 +30,14 @@ class Cache:
     """
 
     def __init__(self, folder: Path | None, name: str, code: str, recipe: str) -> None:
-        self.name, self.prefix = name, f"{name}-{fingerprint(code.encode())}-"
+        self.name = name
+        self.prefix = f"{name}-{fingerprint(code.encode())}-"
         self.path = folder and folder / f"{self.prefix}{fingerprint(recipe.encode())}.sqlite"
         self._lock = threading.Lock()
         self._connection: sqlite3.Connection | None = None
 
     def get(self, key: bytes) -> bytes | None:
+        """Return the value stored under a key, or None if there is none or it is damaged."""
         if not (self._connection or (self.path and self.path.exists())):
             return None
         for checksum, value in self._run("SELECT checksum, value FROM results WHERE key=?", [key]):
@@ -43,10 +46,12 @@ class Cache:
         return None
 
     def put(self, results: Iterable[tuple[bytes, bytes]]) -> None:
+        """Store pairs of a key and a value, in one transaction."""
         rows = [(key, crc32(value, crc32(key)), value) for key, value in results]
         self._run("INSERT OR REPLACE INTO results VALUES (?, ?, ?)", *rows)
 
     def _run(self, statement: str, *rows: Sequence[object]) -> list[tuple[int, object]]:
+        """Execute a statement once for each row of parameters, and return all that it selects."""
         with self._lock:
             if not self.path:
                 return []
@@ -73,10 +78,11 @@ class Cache:
                     file.unlink()
 
     def _recover(self, path: Path, error: Exception) -> None:
+        """Delete a damaged file, to start it afresh. After any other error, stop caching."""
         if self._connection:
             self._connection.close()
         self._connection = None
-        if getattr(error, "sqlite_errorcode", 0) & 0xFF in (1, 11, 26):  # damage, not the system
+        if getattr(error, "sqlite_errorcode", 0) & 0xFF in DAMAGE_CODES:
             with suppress(OSError):
                 return path.unlink(missing_ok=True)
         warn(f"{path}: cannot be used ({error}), so its work is done afresh.")

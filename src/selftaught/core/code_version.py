@@ -9,13 +9,13 @@ SHIPPED = "_template"  # the folder in which a wheel carries what `init` copies
 
 
 def fingerprint(content: bytes) -> str:
-    """Git may check text out with other line endings."""
+    """Return a short hash of some text. It ignores line endings, which Git may change."""
     return sha256(content.replace(b"\r\n", b"\n")).hexdigest()[:16]
 
 
 @cache  # a process goes on running the code that it first imported
 def code_digest(*folders: str, library: Path = LIBRARY) -> str:
-    """Of the modules in some of the library's folders, or in all."""
+    """Return a hash of the modules in some of the library's folders, or in all of them."""
     lines = []
     for folder in folders or [""]:
         names = sorted(p.relative_to(library).as_posix() for p in (library / folder).rglob("*.py"))

@@ -16,17 +16,19 @@ from selftaught.core.code_version import code_digest
 from selftaught.core.errors import UserError, warn
 
 ADDRESS = "DASK_SCHEDULER_ADDRESS"
-CONNECT_SECONDS, WORKER_SECONDS = 3, 30
-BLOCKS_A_MESSAGE = 16
+CONNECT_SECONDS = 3
+WORKER_SECONDS = 30  # to wait for the first worker
+BLOCKS_PER_MESSAGE = 16
 ATTEMPTS = 5
 
-Share = tuple[str, list[Any]]  # a worker, and the futures of the blocks that it keeps
+Shard = tuple[str, list[Any]]  # a worker, and the futures of the blocks that it keeps
 
 
 @contextmanager
 def available_workers() -> Iterator[Workers]:
-    """The cluster, if one is named, and otherwise this machine's threads."""
-    if not (address := os.environ.get(ADDRESS)):
+    """Yield the cluster, if one is named, and otherwise this machine's threads."""
+    address = os.environ.get(ADDRESS)
+    if not address:
         yield LOCAL
         return
     try:
@@ -52,69 +54,76 @@ def available_workers() -> Iterator[Workers]:
 
 
 class Cluster(Workers):
+    """The workers of a Dask cluster, which must all run this version of the code."""
+
     def __init__(self, client: Any) -> None:
         self.client = client
-        self.threads()
-        codes = client.run(
+        self.threads()  # waits for a worker
+        versions = client.run(
             lambda: import_module("selftaught.core.code_version").code_digest(), on_error="return"
         )
-        if others := [worker for worker, code in codes.items() if code != code_digest()]:
+        if others := [worker for worker, version in versions.items() if version != code_digest()]:
             raise UserError(
                 f"{ADDRESS}: worker {others[0]} lacks this version of selftaught. Install the "
                 "same commit there, and restart it."
             )
 
     def threads(self) -> list[str]:
-        """A worker's address for each of its threads."""
+        """Return a worker's address for each of its threads."""
         try:
             self.client.wait_for_workers(1, timeout=WORKER_SECONDS)
         except TimeoutError:
             raise UserError(f"{ADDRESS}: the scheduler has no workers. Start some.") from None
-        return [worker for worker, n in sorted(self.client.nthreads().items()) for _ in range(n)]
+        counts = sorted(self.client.nthreads().items())
+        return [worker for worker, count in counts for _ in range(count)]
 
     def map(self, function: Callable[[Block], Result], blocks: Iterable[Block]) -> Iterator[Result]:
+        """Yield the function's result for each block, in order."""
         # Tasks carry their inputs, so Dask itself reruns those of a lost worker.
-        sent = self.client.submit(_Parcel.same, _Parcel(function), pure=False)
+        sent = self.client.submit(_Opaque.same, _Opaque(function), pure=False)
         pending: deque[Any] = deque()
         ahead = 4 * len(self.threads())
         for block in blocks:
-            pending.append(self.client.submit(_apply, sent, _Parcel(block), pure=False))
+            pending.append(self.client.submit(_apply, sent, _Opaque(block), pure=False))
             if len(pending) >= ahead:
                 yield self._result(pending.popleft())
         while pending:
             yield self._result(pending.popleft())
 
     def hold(self, blocks: Sequence[Block]) -> Callable[[Callable[[Block], Sums]], Sums]:
-        shares: list[Share] = []
+        """Send the blocks to the workers once, and return a function that sums over them."""
+        shards: list[Shard] = []
 
         def sum_over_blocks(function: Callable[[Block], Sums]) -> Sums:
             for _ in range(ATTEMPTS):
                 try:
-                    shares[:] = shares or self._share_out(blocks)
-                    parcel = _Parcel(function)
+                    shards[:] = shards or self._scatter(blocks)
+                    wrapped = _Opaque(function)
                     # Pinned, or an idle worker would steal a task, and its images would travel.
                     sums = [
-                        self.client.submit(_sum, parcel, *parts, workers=[worker], pure=False)
-                        for worker, parts in shares
+                        self.client.submit(_sum, wrapped, *parts, workers=[worker], pure=False)
+                        for worker, parts in shards
                     ]
-                    return add_up(map(self._result, sums, (worker for worker, _ in shares)))
+                    return add_up(map(self._result, sums, (worker for worker, _ in shards)))
                 except (CancelledError, OSError):
                     warn("A worker was lost. Sharing the images out again.")
-                    shares.clear()
+                    shards.clear()
             raise CancelledError
 
         return sum_over_blocks
 
-    def _share_out(self, blocks: Sequence[Block]) -> list[Share]:
+    def _scatter(self, blocks: Sequence[Block]) -> list[Shard]:
         """Send each thread its blocks, a few at a time so that they are never all in memory."""
-        threads, shares = self.threads()[: len(blocks)], []
-        for worker, places in zip(
-            threads, np.array_split(range(len(blocks)), len(threads)), strict=True
-        ):
-            parts = np.split(places, range(BLOCKS_A_MESSAGE, len(places), BLOCKS_A_MESSAGE))
-            parcels = (_Parcel([blocks[place] for place in part]) for part in parts)
-            shares.append((worker, [self.client.scatter(p, [worker], hash=False) for p in parcels]))
-        return shares
+        threads = self.threads()[: len(blocks)]
+        indices_by_thread = np.array_split(range(len(blocks)), len(threads))
+        shards = []
+        for worker, indices in zip(threads, indices_by_thread, strict=True):
+            futures = []
+            for start in range(0, len(indices), BLOCKS_PER_MESSAGE):
+                message = [blocks[index] for index in indices[start : start + BLOCKS_PER_MESSAGE]]
+                futures.append(self.client.scatter(_Opaque(message), [worker], hash=False))
+            shards.append((worker, futures))
+        return shards
 
     def _result(self, future: Any, pinned_to: str | None = None) -> Any:
         while True:
@@ -126,21 +135,21 @@ class Cluster(Workers):
                     raise CancelledError from None
 
 
-class _Parcel:
-    """Dask looks inside lists and dataclasses for tasks. It leaves this alone."""
+class _Opaque:
+    """A wrapper that Dask leaves alone. It would search a list or a dataclass for tasks."""
 
     def __init__(self, content: Any) -> None:
         self.content = content
 
-    def same(self) -> "_Parcel":
+    def same(self) -> "_Opaque":
         return self
 
 
-def _apply(function: _Parcel, block: _Parcel) -> Any:
+def _apply(function: _Opaque, block: _Opaque) -> Any:
     with single_threaded_blas:
         return function.content(block.content)
 
 
-def _sum(function: _Parcel, *parts: _Parcel) -> Sums:
+def _sum(function: _Opaque, *parts: _Opaque) -> Sums:
     with single_threaded_blas:
         return add_up(function.content(block) for part in parts for block in part.content)

@@ -16,23 +16,25 @@ class UserError(ValueError):
 
 
 def warn(message: str) -> None:
+    """Print a warning to standard error."""
     print(f"warning: {message}", file=sys.stderr)
 
 
 def itemised(heading: str, items: Sequence[str], limit: int = 20) -> str:
-    """A heading, and the first items on lines of their own."""
+    """Return a heading, followed by the first `limit` items on lines of their own."""
     more = [f"and {len(items) - limit:,} more"] if len(items) > limit else []
     return "\n  ".join([heading, *items[:limit], *more])
 
 
 def short_list(items: Iterable[object], limit: int = 12) -> str:
-    """The first few items, for a message that has to stay short."""
+    """Return the first `limit` items on one line, for a message that has to stay short."""
     texts = [str(item) for item in items]
     more = f" and {len(texts) - limit:,} more" if len(texts) > limit else ""
     return ", ".join(texts[:limit]) + more
 
 
 def explained(error: UserError | OSError) -> str:
+    """Return an error's message, with a remedy added to the operating system's."""
     if not isinstance(error, OSError):
         return str(error)
     where = f"{error.filename}: " if error.filename else ""
@@ -56,7 +58,7 @@ def short_errors() -> Iterator[None]:
 
 
 def shorten_early_errors() -> None:
-    """Ctrl-C, or a lack of memory, can also come while the modules are being imported."""
+    """Report Ctrl-C and a lack of memory briefly, even while the modules are being imported."""
 
     def report(kind: type[BaseException], error: BaseException, trace: Any) -> None:
         causes = (error, error.__cause__, error.__context__)

@@ -14,6 +14,7 @@ FOLLOWED = "SELFTAUGHT_FOLLOWED"  # set by the page, which shows the latest line
 
 @contextmanager
 def progress(label: str, total: int | None) -> Iterator[Report]:
+    """Yield a function to call with the count so far, out of `total`, and a short note."""
     if not sys.stderr.isatty():
         yield _log_lines(label, total)
         return
@@ -30,16 +31,18 @@ def progress(label: str, total: int | None) -> Iterator[Report]:
 
 
 def reported(label: str, blocks: Iterable[Block], total: int, each: int = 0) -> Iterator[Block]:
-    """The blocks, with progress. Each counts as its length, or as `each`."""
+    """Yield the blocks, showing progress. Each counts as its length, or as `each` if given."""
     with progress(label, total) as report:
         done = 0
         for block in blocks:
-            report(done := done + (each or len(cast(Sized, block))), "")
+            done += each or len(cast(Sized, block))
+            report(done, "")
             yield block
 
 
 def _log_lines(label: str, total: int | None) -> Report:
-    started, next_line = time.monotonic(), 2.0
+    started = time.monotonic()
+    next_line = 2.0  # seconds after the start
 
     def log(done: int, note: str) -> None:
         nonlocal next_line

@@ -1,4 +1,4 @@
-"""Writing files whole or not at all, with the same bytes every time."""
+"""Atomic writes of arrays, text, JSON and CSV: whole or not at all, and byte-reproducible."""
 
 import csv
 import json
@@ -24,6 +24,8 @@ FORMULA = re.compile(r"(?![+-]\d+(\.\d+)?\Z|[+-][+\-/]*\Z)'*(\s*[=+\-@]|[\t\r])"
 
 
 class Damaged(UserError):
+    """A file that the pipeline made cannot be read."""
+
     def __init__(self, path: object, cause: str) -> None:
         super().__init__(
             f"{path}: is damaged or of another kind ({cause[:80]}). "
@@ -33,13 +35,13 @@ class Damaged(UserError):
 
 @contextmanager
 def atomic_path(path: Path, *, shared: bool = False) -> Iterator[Path]:
-    """A path to write to, which replaces `path` only if all goes well, and takes its permissions.
+    """Yield a path to write to. If all goes well it replaces `path`, and takes its permissions.
 
     Its name is fixed, so that what a killed run leaves is overwritten by the next one, unless
     the file is `shared` with processes that may write it at the same time.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = _partial(path, f".{os.getpid()}" if shared else "")
+    partial = _partial_path(path, f".{os.getpid()}" if shared else "")
     try:
         yield partial
         with suppress(FileNotFoundError):
@@ -53,24 +55,25 @@ def atomic_path(path: Path, *, shared: bool = False) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
-def _partial(path: Path, tag: str = "") -> Path:
+def _partial_path(path: Path, tag: str = "") -> Path:
     return path.with_name(f".{path.name}{tag}.partial")
 
 
 def discard(path: Path) -> None:
     """Remove a file, and what a killed attempt to write it left."""
     path.unlink(missing_ok=True)
-    _partial(path).unlink(missing_ok=True)
+    _partial_path(path).unlink(missing_ok=True)
 
 
 def save_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
+    """Write named arrays as an .npz file, which holds no pickle."""
     row_major = {name: np.asarray(value, order="C") for name, value in arrays.items()}
     with atomic_path(path) as partial, partial.open("wb") as file:
         np.savez(file, allow_pickle=False, **row_major)
 
 
 def load_arrays(path: Path, max_bytes: float = np.inf) -> dict[str, Array]:
-    """Every array of an .npz file. Raises `Damaged` if it is not one, or fails its checksums."""
+    """Return every array of an .npz file. Raises `Damaged` if it is none, or fails a checksum."""
     with path.open("rb") as file:
         try:
             with ZipFile(file) as archive:
@@ -101,15 +104,18 @@ def save_blocks(path: Path, blocks: Iterable[Array]) -> None:
 
 
 def save_text(path: Path, text: str) -> None:
+    """Write UTF-8 text with Unix line endings."""
     with atomic_path(path) as partial:
         partial.write_text(text, "utf-8", "backslashreplace", newline="\n")
 
 
 def save_json(path: Path, content: Mapping[str, Any]) -> None:
+    """Write indented JSON, in which NaN is an error."""
     save_text(path, json.dumps(content, indent=2, allow_nan=False) + "\n")
 
 
 def save_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Write a CSV file that is safe to open in a spreadsheet."""
     with (
         atomic_path(path) as partial,
         partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
@@ -119,18 +125,25 @@ def save_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]
 
 
 def write_csv(stream: IO[str], rows: Iterable[Sequence[object]]) -> None:
-    guarded = ([as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
-    stream.write("".join(csv_lines(guarded)))
+    """Write rows as CSV, with any cell that looks like a formula kept as text."""
+
+    def guarded(row: Sequence[object]) -> list[object]:
+        return [as_text(cell) if isinstance(cell, str) else cell for cell in row]
+
+    stream.write("".join(csv_lines(map(guarded, rows))))
 
 
 def csv_lines(
     rows: Iterable[Sequence[object]], separator: str = ",", ending: str = "\n"
 ) -> Iterator[str]:
-    # A cell is quoted for a carriage return only if lines end with one.
-    ended = SimpleNamespace(write=lambda line: line[:-2] + ending)
-    return map(csv.writer(ended, delimiter=separator, lineterminator="\r\n").writerow, rows)
+    """Yield each row as a line of CSV that ends with `ending`."""
+    # `csv` quotes a cell for a carriage return only if lines end with one, so the ending is
+    # swapped afterwards. `writerow` returns whatever its file's `write` does.
+    file = SimpleNamespace(write=lambda line: line.removesuffix("\r\n") + ending)
+    writer = csv.writer(file, delimiter=separator, lineterminator="\r\n")
+    return map(writer.writerow, rows)
 
 
 def as_text(cell: str) -> str:
-    """A leading apostrophe keeps what looks like a formula as text in a spreadsheet."""
+    """Return a cell with a leading apostrophe if a spreadsheet would run it as a formula."""
     return f"'{cell}" if FORMULA.match(cell) else cell
