@@ -25,12 +25,12 @@ def split(tmp_path, mnist):
 
 @pytest.fixture(scope="module")
 def pile(tmp_path_factory, mnist):
-    """Splits 2,400 digits, with labels for those at some places."""
+    """Splits 2,400 digits, with labels for those at some indices."""
     np.save(path := tmp_path_factory.mktemp("pile") / "pile.npy", mnist[0][:2400])
     collector = collect(path)[1]
 
-    def run(places, side="", **changes):
-        rows = "".join(f"pile.npy[{place}],{mnist[1][place]},{side}\n" for place in places)
+    def run(indices, side="", **changes):
+        rows = "".join(f"pile.npy[{index}],{mnist[1][index]},{side}\n" for index in indices)
         return helpers.split(collector, "file,label,set\n" + rows, **PILE | changes)
 
     return run
@@ -62,7 +62,7 @@ def test_added_images_leave_the_old_on_their_side(split):
     assert len(changed_sides) < 0.02 * 900
 
 
-def test_copies_of_test_images_are_reported_and_dropped(split):
+def test_duplicates_of_test_images_are_reported_and_dropped(split):
     sides = split([*range(200), -1], [300, 301, -2], split_method="provided", labeled_classes=None)
     assert len(sides.pool().rows) == 2
     assert "1 test images are left out of the test figures" in str(sides.remarks())
@@ -73,7 +73,7 @@ def test_from_2_to_200_labels_a_class_no_image_changes_sides(pile, mnist):
     everything = pile(range(2400))
     by_class = [np.flatnonzero(mnist[1][:2400] == digit) for digit in range(10)]
     for count in (0, 2, 8, 28, 200):
-        sides = pile(np.concatenate([places[:count] for places in by_class]))
+        sides = pile(np.concatenate([indices[:count] for indices in by_class]))
         assert pool_of(sides) == pool_of(everything)
         assert set(sides.test) <= set(everything.test)
         assert count < 28 or set(sides.train) <= set(everything.train)  # no class needs stand-ins
@@ -81,7 +81,7 @@ def test_from_2_to_200_labels_a_class_no_image_changes_sides(pile, mnist):
     assert len(everything.test) == pytest.approx(1200, abs=75)
 
 
-def test_the_lottery_never_changes():
+def test_the_hash_that_draws_the_sides_never_changes():
     assert hash_uniform(np.array([0, 1, 2**64 - 1], np.uint64), seed=0).round(4).tolist() == [
         0.4339,
         0.1181,
@@ -97,7 +97,7 @@ def test_both_sources_are_divided_by_content(split):
 
 def test_a_class_without_a_training_label_uses_its_test_labels_and_is_named(pile, mnist):
     everything = pile(range(2400))
-    rare = [place for place in everything.test if mnist[1][place] == 7][:2]
+    rare = [index for index in everything.test if mnist[1][index] == 7][:2]
     sides = pile([*np.flatnonzero(mnist[1][:300] < 2), *rare])
     assert set(rare) <= set(sides.train)
     assert pool_of(sides) == pool_of(everything)

@@ -1,8 +1,7 @@
 """What is known about a data set's images, apart from their pixels.
 
-A *row* is a place in the stored images. Copies of a picture are several entries with one row.
-
-A stored data set's catalog and ids, which turn a table's rows into labels.
+A *row* is an index into the stored images. Duplicates of a picture are several entries with one
+row.
 """
 
 from dataclasses import dataclass
@@ -18,30 +17,36 @@ from selftaught.io.images.listing import NO_LABEL, Listing
 
 @dataclass(frozen=True)
 class Catalog(Listing):
-    rows: Integers  # of each entry
-    sizes: Integers  # the height and width of each file's images
-    prints: Array  # a hash of what the model sees in each row, which finds more copies than ids
+    """A listing, with what decoding its images has shown."""
+
+    rows: Integers  # (entries,) the row that holds each entry's pixels
+    sizes: Integers  # (files, 2) the height and width of each file's images
+    prints: Array  # (rows,) a hash of what the model sees, which finds more duplicates than ids
     tile_owners: Integers  # for each tile, stored after the images, the row that it was cut from
 
 
 def under_two_classes(catalog: Catalog, labels: Labels) -> list[list[int]]:
-    """Groups of entries that show the same picture, but do not have the same label."""
+    """Return the conflicting duplicates: lists of entries with one picture but several labels."""
     labeled = np.flatnonzero(labels.labels != NO_LABEL)
-    prints = catalog.prints[catalog.rows[labeled]]
-    order = np.argsort(prints, kind="stable")
-    labeled, prints = labeled[order], prints[order]
-    clash = (prints[1:] == prints[:-1]) & (np.diff(labels.labels[labeled]) != 0)
+    hashes = catalog.prints[catalog.rows[labeled]]
+    order = np.argsort(hashes, kind="stable")
+    labeled, hashes = labeled[order], hashes[order]
+    is_conflict = (hashes[1:] == hashes[:-1]) & (np.diff(labels.labels[labeled]) != 0)
     return [
-        labeled[prints.searchsorted(one) : prints.searchsorted(one, "right")].tolist()
-        for one in np.unique(prints[1:][clash])
+        labeled[hashes.searchsorted(value) : hashes.searchsorted(value, "right")].tolist()
+        for value in np.unique(hashes[1:][is_conflict])
     ]
 
 
 class Collection:
+    """A stored data set's catalog and the id of each row, which match a table's rows to images."""
+
     def __init__(self, catalog: Catalog, row_ids: Array) -> None:
-        self.catalog, self.row_ids = catalog, row_ids
+        self.catalog = catalog
+        self.row_ids = row_ids
         self.ids = row_ids[catalog.rows]  # of the entries
 
     @cached_property
     def resolver(self) -> Resolver:
+        """The matcher from a table's file names and ids to entries."""
         return Resolver(self.catalog, self.ids)

@@ -1,4 +1,4 @@
-"""Whether a file that has changed holds its old picture, edited, or another one."""
+"""Telling by perceptual hashes whether a changed file holds its old picture, edited, or another."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -24,8 +24,8 @@ from selftaught.io.images.picture_cache import Decoded, decode_pictures
 from selftaught.io.images.view import View
 
 VIEW = View(GIVEN_SIDE, GIVEN_SIDE, 1)
-MOST_RIVALS = 200
-# Distances between looks. Parts on one rig all look alike, so the nearest other picture is the
+MAX_COMPARED = 200
+# Distances between hashes. Parts on one rig all look alike, so the nearest other picture is the
 # yardstick: an edit is far nearer than that one, and another picture is no nearer.
 EDIT_SHARE = 0.6
 NOISE, NEAR, FAR, UNRELATED = 0.02, 0.15, 0.3, 0.4
@@ -33,21 +33,27 @@ SHIFTED = 0.06  # what undoing a turn or a crop must gain, for there to have bee
 
 
 class FileChange(Enum):
+    """What has become of the picture in a file."""
+
     EDITED = auto()
-    RESHAPED = auto()  # edited so that places in it have moved
+    RESHAPED = auto()  # edited so that positions in it have moved
     REPLACED = auto()
     UNCLEAR = auto()
 
 
 class PictureHash(NamedTuple):
+    """A picture's height and width, and its perceptual hash."""
+
     size: tuple[int, ...]
     bits: bytes
 
     def text(self) -> str:
+        """Return the stored form, as in `640x480-3fa9…`."""
         return f"{self.size[1]}x{self.size[0]}-{self.bits.hex()}"
 
     @classmethod
     def parse(cls, text: str) -> "PictureHash | None":
+        """Return the hash that `text` stored, or None if the text is no such hash."""
         with suppress(ValueError):
             width, height, bits = text.replace("x", "-").split("-")
             if len(bits) == BITS // 4:
@@ -59,26 +65,34 @@ class ChangeDetector:
     """Reads the picture files of a listing, whose entries have these `ids`."""
 
     def __init__(self, listing: Listing, ids: Array) -> None:
-        self.listing, self.ids = listing, ids
+        self.listing = listing
+        self.ids = ids
 
     def looks(self, entries: Sequence[int]) -> dict[int, PictureHash]:
-        """By id. An array's images have none, nor has a file that is gone or has changed again."""
-        return {id: _look(picture) for id, picture in self._pictures(entries)}
+        """Return the perceptual hashes of these entries, by id.
+
+        An array's images have none, nor has a file that is gone or has changed again.
+        """
+        return {id: _picture_hash(picture) for id, picture in self._pictures(entries)}
 
     def change(
         self, old: PictureHash, entry: int, others: Iterable[tuple[int, PictureHash]]
     ) -> FileChange:
-        """`others` are the looks of more pictures, with their ids."""
+        """Judge how an entry's picture has changed since it had the hash `old`.
+
+        `others` are the ids and hashes of more pictures, which show how near unrelated ones come.
+        """
         for id, picture in self._pictures([entry]):
-            known = chain(self._sample.items(), islice(others, MOST_RIVALS))
-            looks = _bits([old, *(look for other, look in known if other != id)])
-            own, *rivals = hash_distances(looks, hashes_before_editing(picture.images[0, ..., 0]))
-            nearest = min([*rivals, UNRELATED])
-            if max(own, NOISE) < EDIT_SHARE * nearest:
-                (as_it_is,) = hash_distances(looks[:1], _bits([_look(picture)]))
-                is_in_place = picture.size == old.size and as_it_is < own + SHIFTED
+            known = chain(self._sample.items(), islice(others, MAX_COMPARED))
+            hashes = _bits([old, *(each for other, each in known if other != id)])
+            unedited = hashes_before_editing(picture.images[0, ..., 0])
+            distance, *other_distances = hash_distances(hashes, unedited)
+            nearest = min([*other_distances, UNRELATED])
+            if max(distance, NOISE) < EDIT_SHARE * nearest:
+                (direct_distance,) = hash_distances(hashes[:1], _bits([_picture_hash(picture)]))
+                is_in_place = picture.size == old.size and direct_distance < distance + SHIFTED
                 return FileChange.EDITED if is_in_place else FileChange.RESHAPED
-            if own > FAR or own >= max(NEAR, nearest):
+            if distance > FAR or distance >= max(NEAR, nearest):
                 return FileChange.REPLACED
         return FileChange.UNCLEAR
 
@@ -100,9 +114,9 @@ class ChangeDetector:
                     yield picture.id, picture
 
 
-def _look(picture: Decoded) -> PictureHash:
+def _picture_hash(picture: Decoded) -> PictureHash:
     return PictureHash(tuple(picture.size), perceptual_hash(picture.images[0, ..., 0]).tobytes())
 
 
-def _bits(looks: Sequence[PictureHash]) -> Bytes:
-    return np.array([np.frombuffer(look.bits, np.uint8) for look in looks])
+def _bits(hashes: Sequence[PictureHash]) -> Bytes:
+    return np.array([np.frombuffer(each.bits, np.uint8) for each in hashes])

@@ -1,8 +1,4 @@
-"""Choosing what is black and what is white, once for a whole set.
-
-Decoded pictures, waiting in a file: their order is known only when all of them have an id.
-
-Gathering the sources into one array of bytes.
+"""Decoding the sources into one array of bytes, with a catalog of what is in it.
 
 Arrays come first, in their own order. Pictures follow in the order of their ids, so that renaming
 or moving a file changes nothing. Last come tiles of large unlabeled images.
@@ -41,7 +37,7 @@ Decoder = Callable[..., Iterator[list[Decoded]]]
 
 
 def chosen_range(pictures: Sequence[Decoded], stacks: Sequence[Stack]) -> PixelRange | None:
-    """None for ordinary images, which need none."""
+    """Choose the values of black and white for a whole set. Ordinary 8-bit images need none."""
     deep = [picture.levels for picture in pictures if picture.is_deep]
     deep += [stack.levels for stack in stacks if stack.is_deep]
     brightest = max((picture.levels[1] for picture in pictures), default=0)
@@ -53,6 +49,8 @@ def chosen_range(pictures: Sequence[Decoded], stacks: Sequence[Stack]) -> PixelR
 
 
 class PictureSpool:
+    """Decoded pictures, waiting in a file: their order is known only when all have an id."""
+
     def __init__(self, file: IO[bytes], chunks: Iterable[list[Decoded]], count: int) -> None:
         self.file = file
         self.pictures: dict[str, Decoded] = {}  # by path, without their pixels
@@ -69,8 +67,9 @@ class PictureSpool:
                 report(len(self.pictures), "")
 
     def in_id_order(self, shape: tuple[int, ...]) -> Iterator[tuple[Bytes, Array]]:
-        """Blocks of images, with their ids."""
-        ids, step = sorted(self.offsets), rows_per_block(shape)
+        """Yield blocks of images (n, *shape), each with its ids (n,)."""
+        ids = sorted(self.offsets)
+        step = rows_per_block(shape)
         for start in range(0, len(ids), step):
             block = ids[start : start + step]
             images = b"".join(self._read(id, prod(shape)) for id in block)
@@ -82,21 +81,25 @@ class PictureSpool:
 
 
 class Collector:
-    """Run through `blocks`. Then `view`, `ids`, `catalog` and `skipped` describe what was read.
+    """Decodes `sources`: the source and, if there is one, the unlabeled source.
 
-    `sources` are the source and, if there is one, the unlabeled source.
+    Run through `blocks` first. Then `view`, `ids`, `catalog` and `skipped` describe what was read.
     """
 
     def __init__(self, sources: Sequence[Source], view: View, cache: Path | None = None) -> None:
         """A `view` of no height takes that of the images."""
-        self.sources, self.keeps_size, self.cache = list(sources), not view.height, cache
+        self.sources = list(sources)
+        self.keeps_size = not view.height
+        self.cache = cache
         self.view = replace(view, height=view.height or 1, width=view.width or 1)
         self.skipped: list[str] = []
         self._columns: dict[str, list[Array]] = defaultdict(list)
         self._first_rows: dict[int | str, int] = {}  # of a picture's id, or a stack's name
-        self._row_count, self._has_contrast = 0, False
+        self._row_count = 0
+        self._has_contrast = False
 
     def blocks(self) -> Iterator[Bytes]:
+        """Yield the rows to store, in blocks of shape (n, *view.shape)."""
         if self.cache:
             self.cache.mkdir(parents=True, exist_ok=True)
         paths = [entry.path for entry in self._entries() if isinstance(entry, Picture)]
@@ -126,15 +129,17 @@ class Collector:
             # Patches should be at the scale of the source's images: shrunk only if those were.
             if list(sizes) == [self.view.shape[:2]] and not self.view.detail:
                 yield from self._tiles(decode)
-        commonest, ratios = sizes.most_common(1)[0][0], regular_aspect_ratios(sizes)
+        commonest, _ = sizes.most_common(1)[0]
+        ratios = regular_aspect_ratios(sizes)
         self.view = replace(self.view, source_size=commonest, aspect_ratios=ratios)
 
     @property
     def ids(self) -> Array:
-        """Of each row."""
+        """The id of each row's image, as uint64: (rows,)."""
         return np.concatenate(self._columns["ids"])
 
     def catalog(self) -> Catalog:
+        """Return the catalog of what `blocks` has read."""
         return Catalog(
             **vars(listing_of(self.sources)),
             rows=np.concatenate(list(map(self._rows, self._entries()))),
@@ -181,12 +186,15 @@ class Collector:
         return height, width
 
     def _drop_unreadable(self) -> None:
+        """Skip the unlabeled pictures that cannot be read. A labeled one is an error."""
+
         def error(entry: Entry) -> str:
             return self._pictures[entry.path].error if isinstance(entry, Picture) else ""
 
-        for picture in (picture for picture in self._pictures.values() if picture.is_fatal):
-            raise UserError(picture.error)
-        self.skipped = [message for entry in self._entries() if (message := error(entry))]
+        for picture in self._pictures.values():
+            if picture.is_fatal:
+                raise UserError(picture.error)
+        self.skipped = [error(entry) for entry in self._entries() if error(entry)]
         is_fatal = any(error(e) and e.label for e in self._entries() if isinstance(e, Picture))
         self.sources = [
             replace(source, entries=[entry for entry in source.entries if not error(entry)])
@@ -197,13 +205,12 @@ class Collector:
             raise UserError(itemised(heading, self.skipped, limit=100))
 
     def _source_sizes(self) -> Counter[tuple[int, ...]]:
+        """Count the source's images of each height and width."""
         sizes: Counter[tuple[int, ...]] = Counter()
         for entry in self.sources[0].entries:
             height, width = size = self._size(entry)
-            name, count = (
-                (entry.path, 1) if isinstance(entry, Picture) else (entry.array.name, len(entry))
-            )
-            sizes[size] += count
+            name = entry.path if isinstance(entry, Picture) else entry.array.name
+            sizes[size] += 1 if isinstance(entry, Picture) else len(entry)
             if self.keeps_size and size != self.view.shape[:2]:
                 raise UserError(
                     f"image_size: is null, but {name} is {width}×{height} and the first image "
@@ -212,6 +219,7 @@ class Collector:
         return sizes
 
     def _recorded(self, images: Bytes, ids: Array) -> Bytes:
+        """Note a block's ids and hashes for the catalog, and return the block."""
         self._columns["ids"].append(ids)
         self._columns["prints"].append(digests(images))
         self._row_count += len(images)
@@ -219,7 +227,9 @@ class Collector:
         return images
 
     def _tiles(self, decode: Decoder) -> Iterator[Bytes]:
-        share = TILE_BUDGET // (np.prod(self.view.shape) * max(1, sum(map(len, self.sources[1:]))))
+        """Yield the tiles of each large unlabeled image, within `TILE_BUDGET`."""
+        unlabeled_count = sum(map(len, self.sources[1:]))
+        share = TILE_BUDGET // (np.prod(self.view.shape) * max(1, unlabeled_count))
         # A power of two, so that added images seldom change it and the cache stays good.
         limit = 2 ** int(np.log2(np.clip(share, 1, MAX_TILES)))
         large = [entry for entry in self._entries(1) if self._size(entry) != self.view.shape[:2]]

@@ -1,8 +1,8 @@
-"""What a few training-side images say about the whole set."""
+"""A sample of training-side images, from which a new project's settings are chosen."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, compress
 
 import numpy as np
 
@@ -23,23 +23,26 @@ GLYPH_SIDE = 48
 
 @dataclass(frozen=True)
 class ImageSample:
-    images: Bytes
+    """A few images of a source, and what they say about the whole set."""
+
+    images: Bytes  # (n, 64, 64, 3)
     side: int  # the median, before resizing
     pixel_range: list[float] | None
     is_all_test_side: bool
 
     @property
     def has_colour(self) -> bool:
+        """True if some image shows colour."""
         return bool(np.any(np.mean(np.ptp(self.images, axis=3) > TINT, axis=(1, 2)) > 0.002))
 
     @property
     def has_channels(self) -> bool:
-        """Whether the camera sees colour, though it may have seen none."""
+        """True if the camera sees colour, though it may have seen none."""
         return bool(np.ptp(self.images, axis=3).any())
 
     @property
     def are_glyphs(self) -> bool:
-        """Tiny, grey, and drawn on a background that is plain black or white."""
+        """True if the images are tiny, grey, and drawn on plain black or white, as digits are."""
         grey = self.images[..., 1]
         border = np.concatenate([grey[:, 0], grey[:, -1], grey[:, :, 0], grey[:, :, -1]], axis=1)
         is_plain = max(np.mean(border < 40), np.mean(border > 215)) > 0.7
@@ -47,30 +50,33 @@ class ImageSample:
 
 
 def sample_of(sources: Sequence[Source], test_fraction: float, seed: int, page: int) -> ImageSample:
-    """`test_fraction` is that of `by_content`, or 0 if the source has its own test set."""
+    """Decode a sample of the first source's training-side images.
+
+    `test_fraction` is that of `by_content`, or 0 if the source has its own test set.
+    """
     entries = [entry for entry in sources[0].entries if not entry.is_test] or sources[0].entries
     stacks = [entry for entry in entries if isinstance(entry, Stack)]
     paths = [entry.path for entry in entries if isinstance(entry, Picture)]
     paths = paths[:: 1 + len(paths) // SAMPLES]
+    view = replace(VIEW, page=page)
     with picture_decoder(len(paths)) as decode:
-        pictures = list(chain(*decode(paths, view := replace(VIEW, page=page))))
-        for picture in (picture for picture in pictures if picture.is_fatal):
-            raise UserError(picture.error)
+        pictures = list(chain(*decode(paths, view)))
+        for picture in pictures:
+            if picture.is_fatal:
+                raise UserError(picture.error)
         if not stacks and all(picture.error for picture in pictures):
             raise UserError(itemised("No picture can be read:", [p.error for p in pictures]))
         pictures = [picture for picture in pictures if not picture.error]
         ids = np.array([picture.id for picture in pictures], np.uint64)
-        kept = [
-            p
-            for p, lot in zip(pictures, hash_uniform(ids, seed), strict=True)
-            if lot >= test_fraction
-        ]
-        is_all_test_side, pictures = not kept, kept or pictures
+        kept = list(compress(pictures, hash_uniform(ids, seed) >= test_fraction))
+        is_all_test_side = not kept
+        pictures = kept or pictures
 
         view = replace(view, pixel_range=chosen_range(pictures, stacks))
         if view.pixel_range:
             pictures = list(chain(*decode([picture.path for picture in pictures], view)))
-    images, sizes = [picture.images for picture in pictures], [p.size for p in pictures]
+    images = [picture.images for picture in pictures]
+    sizes = [picture.size for picture in pictures]
     for stack in stacks[:SAMPLES]:
         block, block_ids = next(stack_blocks(stack, view))
         is_kept = hash_uniform(block_ids(), seed) >= test_fraction

@@ -1,4 +1,4 @@
-"""The sides of a split, as row numbers of the stored images."""
+"""The sets of a split, as row indices into the stored images: labeled sets, and the pool."""
 
 from dataclasses import dataclass, field, replace
 from hashlib import sha256
@@ -13,28 +13,30 @@ SAMPLE_ROWS = 100_000  # of a larger side, only so many have their features stor
 
 @dataclass(frozen=True)
 class LabeledSet:
-    rows: Integers
-    labels: Integers  # places in `classes`
+    """The n labeled images of the training set or of the test set."""
+
+    rows: Integers  # (n,) indices into the stored images
+    labels: Integers  # (n,) indices into `classes`
     classes: Array  # a test set's start with the training set's, and may have more
     names: Array  # file names, as UTF-8
-    groups: Array  # a number that the images of one thing share
-    # With several labels, for each image and class: 1 if it has it, 0 if not, and −1 if unknown.
+    groups: Array  # (n,) a number that all shots of one object share
+    # With several labels, (n, classes): 1 if an image has a class, 0 if not, and −1 if unknown.
     states: Array = field(default_factory=lambda: np.empty(0, np.int8))
-    # For each mark its image's row, its class, and its x, y, width and height from 0 to 1.
+    # (marks, 6): each mark's image's row, its class, and its x, y, width and height from 0 to 1.
     marks: Array = field(default_factory=lambda: np.empty((0, 6)))
-    checked: Integers = field(
-        default_factory=lambda: np.empty(0, int)
-    )  # rows that the user stands by
-    # Rows on which a marked class may have more things than marks.
+    # Rows whose label the user has confirmed.
+    checked: Integers = field(default_factory=lambda: np.empty(0, int))
+    # Rows on which a marked class may have more objects than marks.
     unfinished: Integers = field(default_factory=lambda: np.empty(0, int))
 
     @property
     def has_several(self) -> bool:
+        """True for a multilabel set, in which an image may have several classes."""
         return bool(self.states.ndim == 2)
 
     @property
     def presence(self) -> Array:
-        """As `states`, also with one label an image."""
+        """The matrix (n, classes) of `states`, which is one-hot with one label an image."""
         if self.has_several:
             return self.states
         return np.asarray(self.labels[:, None] == np.arange(len(self.classes)), np.int8)
@@ -43,59 +45,69 @@ class LabeledSet:
         return len(self.rows)
 
     def digest(self, ids: Array) -> str:
-        """Of which image has which label. `ids` are those of all the stored images."""
+        """Return a hash of which image has which label. `ids` are those of all stored images."""
         names = "\0".join(self.classes.tolist()).encode(errors="backslashreplace")
         arrays = ids[self.rows], self.labels, self.states, self.marks, self.checked, self.unfinished
         return sha256(b"".join(array.tobytes() for array in arrays) + names).hexdigest()[:16]
 
-    def part(self, places: Array) -> "LabeledSet":
-        columns = {n: getattr(self, n)[places] for n in ("rows", "labels", "names", "groups")}
-        states = self.states[places] if self.has_several else self.states
+    def part(self, indices: Array) -> "LabeledSet":
+        """Return the subset at these indices, or where this boolean mask is true."""
+        columns = {
+            name: getattr(self, name)[indices] for name in ("rows", "labels", "names", "groups")
+        }
+        states = self.states[indices] if self.has_several else self.states
         marks = self.marks[np.isin(self.marks[:, 0], columns["rows"])]
         return replace(self, **columns, states=states, marks=marks)
 
     def in_terms_of(self, first: Array) -> "LabeledSet":
-        """With these classes first, which may be another model's, and then the rest of its own."""
+        """Return the set with its classes renumbered: `first`, then the rest of its own.
+
+        `first` may be the classes of another model.
+        """
         names = list(dict.fromkeys([*first.tolist(), *self.classes.tolist()]))
-        places = np.array([*map(names.index, self.classes.tolist()), len(names)])
-        states, marks = self.states, self.marks.copy()
+        new_index = np.array([*map(names.index, self.classes.tolist()), len(names)])
+        states = self.states
+        marks = self.marks.copy()
         if self.has_several:
             states = np.zeros((len(self), len(names)), np.int8)
-            states[:, places[: len(self.classes)]] = self.states
-        marks[:, 1] = places[marks[:, 1].astype(int)]
-        labels, classes = places[self.labels], np.array(names, str)
+            states[:, new_index[: len(self.classes)]] = self.states
+        marks[:, 1] = new_index[marks[:, 1].astype(int)]
+        labels = new_index[self.labels]
+        classes = np.array(names, str)
         return replace(self, labels=labels, classes=classes, states=states, marks=marks)
 
 
 @dataclass(frozen=True)
 class Pool:
-    """The images, as the stages that never see a label know them."""
+    """The unlabeled pool and the two sides: all that the stages without labels know."""
 
     rows: Integers  # the unlabeled set, which the autoencoder learns from
     patch_rows: Integers  # where patches are drawn: the same images, or tiles of large ones
     training_side: Integers  # the unlabeled set, and whatever else may get a training label
     foreign: Integers  # those of them whose class is not among `labeled_classes`
     test_side: Integers  # only ever encoded
-    groups: Array = field(
-        default_factory=lambda: np.empty(0, np.uint64)
-    )  # of all rows, if any is named
-    grouped: Array = field(default_factory=lambda: np.empty(0, bool))  # which of them are
+    # Each stored row's group, and whether that was named. Both are empty if no group is named.
+    groups: Array = field(default_factory=lambda: np.empty(0, np.uint64))
+    grouped: Array = field(default_factory=lambda: np.empty(0, bool))
 
     def groups_of(self, rows: Integers) -> Array:
+        """Return the group of each of these rows. A row in no named group is its own."""
         return self.groups[rows] if len(self.groups) else rows.astype(np.uint64)
 
     def is_grouped(self, rows: Integers) -> Array:
+        """Return whether each of these rows is in a named group."""
         return self.grouped[rows] if len(self.grouped) else np.zeros(len(rows), bool)
 
     def graph(self, seed: int) -> Integers:
-        """The images that labels are spread to."""
+        """Return the rows that labels are spread to: a sample of the training side."""
         return _sample(self.training_side, seed)
 
     def likely(self, seed: int) -> Integers:
-        """The images that a training label is to be expected on."""
+        """Return a sample of the rows that could get a training label: none of them is foreign."""
         return _sample(self.training_side[~np.isin(self.training_side, self.foreign)], seed)
 
     def tested(self, seed: int) -> Integers:
+        """Return a sample of the test side's rows."""
         return _sample(self.test_side, seed)
 
 

@@ -1,4 +1,8 @@
-"""Dividing the images into training labels, test labels and the pool to learn features from."""
+"""The train/test split: training labels, test labels, and the pool to learn features from.
+
+It guards against leakage: a group stays on one side, and no duplicate of a training image is
+tested.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -20,12 +24,13 @@ from selftaught.io.class_names import class_name
 from selftaught.io.images.listing import NO_LABEL
 
 ClassList = Sequence[int | str] | None  # None means every class
-TESTED_THINGS = 12  # that a new draw leaves for testing if it can: a few more than a figure needs
+# The groups that a new draw leaves for testing if it can: a few more than a figure needs.
+MIN_TEST_GROUPS = 12
 
 
 @dataclass(frozen=True)
 class SplitRules:
-    """The parameters of the same names."""
+    """The parameters of the same names in params.yaml."""
 
     labeled_classes: ClassList
     unlabeled_classes: ClassList
@@ -36,17 +41,24 @@ class SplitRules:
 
 
 class Split:
-    """`train` and `test` are entries. `ids` are the entries' ids, and `named` their groups."""
+    """The division of a catalog's entries. `train` and `test` are the labeled entries of each set.
+
+    `ids` (entries,) are the entries' ids, and `named` (entries,) their groups, or NO_GROUP. An
+    entry's *side* is drawn whether it has a label or not. Its *set* is what its label is used for.
+    """
 
     def __init__(
         self, catalog: Catalog, ids: Array, labels: Labels, named: Array, rules: SplitRules
     ) -> None:
-        self.catalog, self.ids, self.labels, self.rules = catalog, ids, labels, rules
+        self.catalog = catalog
+        self.ids = ids
+        self.labels = labels
+        self.rules = rules
         self.is_grouped = named != NO_GROUP
         self.groups = np.where(self.is_grouped, named, ids) if self.is_grouped.any() else ids
         self.notes: list[str] = []
         self.grouped: Matched = []  # the rows that name groups
-        self.classes = _places(labels, rules.labeled_classes, "labeled_classes")
+        self.classes = _class_indices(labels, rules.labeled_classes, "labeled_classes")
         if rules.labeled_classes is not None and len(self.classes) < 2:
             raise UserError(
                 "labeled_classes: needs two classes or more. List more, or set it to null."
@@ -58,38 +70,41 @@ class Split:
         self.is_labeled &= ~self.is_unused
 
         # Asking to train on a label leaves its image's side alone, and with it the features.
-        self.on_test_side, is_torn = np.zeros(len(ids), bool), self._torn()
-        self.asked = np.where(is_torn, FREE, labels.sets)  # what holds of the `set` column
+        self.on_test_side = np.zeros(len(ids), bool)
+        is_conflicting = self._in_conflicting_groups()
+        # The `set` column, as far as it can be honoured.
+        self.asked = np.where(is_conflicting, FREE, labels.sets)
         if rules.test_fraction:
-            self.on_test_side = self._test_side() | self._with_their_groups(self.asked == TEST)
-        if is_torn.any():
-            self._settle(is_torn)
+            is_drawn = self._test_side()
+            self.on_test_side = is_drawn | self._with_their_groups(self.asked == TEST)
+        if is_conflicting.any():
+            self._assign_conflicting(is_conflicting)
         # One of a picture's two classes is wrong, and nothing says which.
         self.disputed = under_two_classes(catalog, labels)
         is_usable = self.is_labeled.copy()
         is_usable[list(chain(*self.disputed))] = False
         is_test = is_usable & self.on_test_side & (self.asked != TRAIN)
-        is_test &= ~self._stand_ins(is_test)
+        is_test &= ~self._needed_for_training(is_test)
         self.train = self._ordered(self._within_budget(np.flatnonzero(is_usable & ~is_test)))
         is_test[labels.unfinished()] = False  # they could show no class to be found wrongly
         self.test = self._ordered(self._without_leaks(np.flatnonzero(is_test)))
 
     def labeled_sets(self) -> tuple[LabeledSet, LabeledSet]:
-        """For training and for testing."""
+        """Return the training set and the test set."""
         labels = self.labels.labels
-        trained, tested = (self._classes_in(entries) for entries in (self.train, self.test))
+        trained, tested = self._classes_in(self.train), self._classes_in(self.test)
         classes = np.concatenate([trained, np.setdiff1d(tested, trained)])
-        places = np.full(len(self.labels.classes), len(classes))  # the last stands for no class
-        places[classes] = range(len(classes))
+        new_index = np.full(len(self.labels.classes), len(classes))  # the last means no class
+        new_index[classes] = range(len(classes))
 
         checked = np.array([entry for row, entry in self.labels.matched if row.checked], int)
 
-        def labeled_set(entries: Integers, shown: Integers) -> LabeledSet:
+        def labeled_set(entries: Integers, own_classes: Integers) -> LabeledSet:
             names = [name.encode(errors="backslashreplace") for name in self.catalog.names(entries)]
-            texts = self.labels.classes[shown].tolist()
+            texts = self.labels.classes[own_classes].tolist()
             return LabeledSet(
                 self.catalog.rows[entries],
-                places[labels[entries]].clip(max=len(texts)),
+                new_index[labels[entries]].clip(max=len(texts)),
                 np.array(texts, str),
                 np.array(names, bytes),
                 self.groups[entries],
@@ -110,15 +125,19 @@ class Split:
         return np.flatnonzero(np.isin(self.labels.classes, list(present)))
 
     def note_moves(self, earlier_ids: Mapping[int, int | None]) -> None:
-        """By entry. An image that was edited, or is now read correctly, draws its side anew."""
+        """Add a note on the images that a new id has moved to the other side.
+
+        An image that was edited, or is now read correctly, draws its side anew. `earlier_ids` is by
+        entry.
+        """
         changed = {
-            e: id for e, id in earlier_ids.items() if id is not None and id != int(self.ids[e])
+            entry: id
+            for entry, id in earlier_ids.items()
+            if id is not None and id != int(self.ids[entry])
         }
         entries = np.array(list(changed), int)
-        was_test = (
-            hash_uniform(np.array(list(changed.values()), np.uint64), self.rules.seed)
-            < self.rules.test_fraction
-        )
+        old_ids = np.array(list(changed.values()), np.uint64)
+        was_test = hash_uniform(old_ids, self.rules.seed) < self.rules.test_fraction
         has_moved = (was_test != self.on_test_side[entries]) & ~self.is_grouped[entries]
         moved = entries[has_moved & (self.labels.sets[entries] == FREE)]
         if len(moved) and self.rules.split_method == "by_content":
@@ -128,35 +147,36 @@ class Split:
             )
 
     def sets(self) -> Array:
-        """TRAIN or TEST for each entry, also for those that this run leaves out."""
+        """Return TRAIN or TEST for each entry, also for those that this run leaves out."""
         asked = self.asked
         is_test = (self.on_test_side | self.is_unused) & (asked == FREE)
         is_test[self.train] = False
         return np.where(is_test | (asked == TEST), TEST, TRAIN)
 
     def pool(self) -> Pool:
+        """Return the images that features may be learned from, with nothing of the test side."""
         catalog, labels, rules = self.catalog, self.labels.labels, self.rules
-        prints = catalog.prints[catalog.rows]
-        is_copy = np.isin(prints, prints[self.on_test_side]) & ~self.on_test_side
+        hashes = catalog.prints[catalog.rows]
+        is_duplicate = np.isin(hashes, hashes[self.on_test_side]) & ~self.on_test_side
         in_source = np.arange(len(labels)) < catalog.source_count
         # Where a source's own test set divides a group, the test images give way instead.
-        is_akin = self._with_their_groups(self.on_test_side & ~self._is_divided)
-        is_free = ~(self.on_test_side | self.is_unused | is_copy | is_akin)
+        is_in_test_group = self._with_their_groups(self.on_test_side & ~self._is_divided)
+        is_free = ~(self.on_test_side | self.is_unused | is_duplicate | is_in_test_group)
 
         is_unlabeled = ~in_source
         if in_source.all() or rules.split_method == "by_content":
-            wanted = _places(self.labels, rules.unlabeled_classes, "unlabeled_classes")
+            wanted = _class_indices(self.labels, rules.unlabeled_classes, "unlabeled_classes")
             is_unlabeled |= np.isin(labels, [NO_LABEL, *wanted])
         if not (is_unlabeled & is_free).any():
             raise UserError(
                 "unlabeled_classes: leaves no unlabeled image outside the test set. Set it to "
                 "null, lower test_fraction, or give an unlabeled_source of other images."
             )
-        if copies := np.sum(
-            is_copy & is_unlabeled & ~np.isin(catalog.rows, catalog.rows[self.on_test_side])
-        ):
+        shares_a_test_row = np.isin(catalog.rows, catalog.rows[self.on_test_side])
+        duplicates = np.sum(is_duplicate & is_unlabeled & ~shares_a_test_row)
+        if duplicates:
             self.notes.append(
-                f"{copies:,} unlabeled images are copies of test images, and are left out."
+                f"{duplicates:,} unlabeled images are copies of test images, and are left out."
             )
 
         is_foreign = ~self.is_labeled & (labels != NO_LABEL)
@@ -172,24 +192,28 @@ class Split:
         )
 
     def remarks(self) -> list[str]:
-        """What makes the test less telling than it seems."""
-        catalog, labels, notes = self.catalog, self.labels, list(self.notes)
+        """Return messages about whatever makes the test less telling than it seems."""
+        catalog, labels = self.catalog, self.labels
+        notes = list(self.notes)
         lines = {entry: f" (line {row.line})" for row, entry in labels.matched}
-        for group in self.disputed[:5]:
-            places = zip(catalog.names(group), group, strict=True)
-            told = (
-                f"{n} is {labels.classes[labels.labels[e]]}{lines.get(e, '')}" for n, e in places
-            )
+        for entries in self.disputed[:5]:
+            conflicts = [
+                f"{name} is {labels.classes[labels.labels[entry]]}{lines.get(entry, '')}"
+                for name, entry in zip(catalog.names(entries), entries, strict=True)
+            ]
             notes.append(
-                f"The same picture is under two classes, so neither is used: {short_list(told, 3)}."
+                "The same picture is under two classes, so neither is used: "
+                f"{short_list(conflicts, 3)}."
             )
         trained, tested = map(self._classes_in, (self.train, self.test))
-        if self.rules.test_fraction and len(untested := np.setdiff1d(trained, tested)):
+        untested = np.setdiff1d(trained, tested)
+        if self.rules.test_fraction and len(untested):
             notes.append(
                 f"No test image of {short_list(labels.classes[untested])}: the accuracy says "
                 "nothing about them. Label more of their images."
             )
-        if len(untrained := np.setdiff1d(tested, trained)):
+        untrained = np.setdiff1d(tested, trained)
+        if len(untrained):
             notes.append(
                 f"No training label of {short_list(labels.classes[untrained])}: the model cannot "
                 "give their test images that name."
@@ -197,6 +221,7 @@ class Split:
         return notes
 
     def _test_side(self) -> Array:
+        """Return whether `split_method` puts each entry on the test side."""
         rules, labels = self.rules, self.labels
         if rules.split_method == "by_content":
             return np.asarray(hash_uniform(self.groups, rules.seed) < rules.test_fraction)
@@ -220,30 +245,36 @@ class Split:
         )
         return self._with_their_groups(np.isin(np.arange(len(self.ids)), test))
 
-    def _torn(self) -> Array:
-        """The entries of groups whose rows ask for both sets, as when they were labeled before
-        the groups were named. No side can have its way, so they draw like any other group."""
+    def _in_conflicting_groups(self) -> Array:
+        """Return whether each entry is in a group whose rows ask for both sets.
+
+        That happens when they were labeled before the groups were named. No side can have its way,
+        so they draw like any other group.
+        """
         if self.rules.split_method != "by_content" or not self.rules.test_fraction:
             return np.zeros(len(self.ids), bool)
         train, test = (self._with_their_groups(self.labels.sets == side) for side in (TRAIN, TEST))
         return np.asarray(train & test)
 
-    def _settle(self, is_torn: Array) -> None:
-        """Few things draw too few for a test, so up to half of the torn ones make up for that.
-        No class has a say, and the page's new rows agree with the sides: labels move nothing."""
-        torn = np.unique(self.groups[is_torn])
-        is_spent = self._with_their_groups(self.asked == TRAIN)
-        others = len(np.unique(self.groups[self.on_test_side & ~is_torn & ~is_spent]))
-        count = np.clip(TESTED_THINGS - others, 0, len(torn) // 2)
-        first = torn[np.argsort(hash_uniform(torn, self.rules.seed))[:count]]
+    def _assign_conflicting(self, is_conflicting: Array) -> None:
+        """Move up to half of the conflicting groups to the test side, if it has too few groups.
+
+        No class has a say, and the page's new rows agree with the sides: labels move nothing.
+        """
+        conflicting = np.unique(self.groups[is_conflicting])
+        is_for_training = self._with_their_groups(self.asked == TRAIN)
+        others = len(np.unique(self.groups[self.on_test_side & ~is_conflicting & ~is_for_training]))
+        count = np.clip(MIN_TEST_GROUPS - others, 0, len(conflicting) // 2)
+        first = conflicting[np.argsort(hash_uniform(conflicting, self.rules.seed))[:count]]
         self.on_test_side |= np.isin(self.groups, first)
-        tested = len(np.unique(self.groups[is_torn & self.on_test_side]))
+        tested = len(np.unique(self.groups[is_conflicting & self.on_test_side]))
         self.notes.append(
-            f"{len(torn):,} groups had images in both sets. Each now stays whole, with all its "
-            f"labels: {tested:,} were drawn for testing, and the rest for training."
+            f"{len(conflicting):,} groups had images in both sets. Each now stays whole, with "
+            f"all its labels: {tested:,} were drawn for testing, and the rest for training."
         )
 
     def _with_their_groups(self, is_chosen: Array) -> Array:
+        """Extend a mask over the entries to every member of a chosen entry's group."""
         if not self.is_grouped.any():
             return is_chosen
         return np.asarray(
@@ -252,41 +283,44 @@ class Split:
 
     @cached_property
     def _is_divided(self) -> Array:
-        """Which entries share a group with one of the source's training images."""
+        """A mask of the entries that share a group with one of the source's training images."""
         in_source = np.arange(len(self.ids)) < self.catalog.source_count
         return self._with_their_groups(in_source & ~self.on_test_side & ~self.is_unused)
 
     def _without_leaks(self, test: Integers) -> Integers:
-        """A model knows a copy of a training image, or another shot of the same thing."""
-        prints, labels = self.catalog.prints[self.catalog.rows], self.labels
-        leaks = np.isin(prints[test], prints[self.train]) | self._is_divided[test]
+        """Return the test entries that are no duplicate of a training image, nor in its group.
+
+        The model would know those already, so testing on them is leakage.
+        """
+        hashes = self.catalog.prints[self.catalog.rows]
+        labels = self.labels
+        leaks = np.isin(hashes[test], hashes[self.train]) | self._is_divided[test]
         leaks |= np.isin(self.groups[test], self.groups[self.train])
         untested = np.setdiff1d(labels.labels[test], labels.labels[test[~leaks]])
         if len(untested) and self.rules.split_method != "by_content":
             raise UserError(
                 f"Every test image of {short_list(labels.classes[untested], 5)} is a copy of a "
-                "training "
-                "image, or shares a group with one. Set split_method to by_content in params.yaml, "
-                "which splits afresh and keeps each group whole."
+                "training image, or shares a group with one. Set split_method to by_content in "
+                "params.yaml, which splits afresh and keeps each group whole."
             )
         if leaks.any():
             self.notes.append(
                 f"{leaks.sum():,} test images are left out of the test figures, as copies of "
-                "training "
-                "images or in a group with one: "
+                "training images or in a group with one: "
                 f"{short_list(self.catalog.names(test[leaks][:4]), 3)}"
             )
         return test[~leaks]
 
     def _by_row(self, values: Array) -> Array:
-        """Empty unless some group is named."""
-        by_row = np.zeros(len(self.catalog.prints) * self.is_grouped.any(), values.dtype)
-        if len(by_row):
-            by_row[self.catalog.rows] = values
+        """Turn a value for each entry into one for each row, or into none if no group is named."""
+        if not self.is_grouped.any():
+            return np.zeros(0, values.dtype)
+        by_row = np.zeros(len(self.catalog.prints), values.dtype)
+        by_row[self.catalog.rows] = values
         return by_row
 
-    def _stand_ins(self, is_test: Array) -> Array:
-        """The test-side labels of classes that would otherwise have no training label."""
+    def _needed_for_training(self, is_test: Array) -> Array:
+        """Return a mask of the test-side labels whose class would have no training label."""
         labels = self.labels
         lacking = np.setdiff1d(self.classes, labels.labels[self.is_labeled & ~is_test])
         movable = is_test & np.isin(labels.labels, lacking) & (self.asked == FREE)
@@ -298,17 +332,20 @@ class Split:
         return np.asarray(movable & (self.rules.split_method == "by_content"))
 
     def _within_budget(self, entries: Integers) -> Integers:
-        if not (count := self.rules.labels_per_class):
+        """Return `labels_per_class` of the entries of each class, or all if that is not set."""
+        count = self.rules.labels_per_class
+        if not count:
             return entries
-        order, kept = shuffled(entries, self.ids, self.rules.seed), [entries[:0]]
+        order = shuffled(entries, self.ids, self.rules.seed)
+        kept = [entries[:0]]
         for label in np.unique(self.labels.labels[entries]):
-            group = order[self.labels.labels[order] == label]
-            if len(group) < count:
+            members = order[self.labels.labels[order] == label]
+            if len(members) < count:
                 raise UserError(
                     f"labels_per_class: is {count:,}, but class {self.labels.classes[label]} has "
-                    f"{len(group):,} training images. Lower it, or set it to null."
+                    f"{len(members):,} training images. Lower it, or set it to null."
                 )
-            kept.append(group[-count:])  # from the end that is far from the test images
+            kept.append(members[-count:])  # from the end that is far from the test images
         return np.sort(np.concatenate(kept))
 
     def _ordered(self, entries: Integers) -> Integers:
@@ -318,21 +355,21 @@ class Split:
         return np.unique(self.catalog.rows[chosen])
 
     def _patch_rows(self, rows: Integers) -> Integers:
+        """Return the rows to draw patches from: each row's tiles, or itself if it has none."""
         owners = self.catalog.tile_owners  # in order
         if not len(owners):
             return rows
-        first, counts = (
-            owners.searchsorted(rows),
-            np.bincount(owners, minlength=rows.max() + 1)[rows],
-        )
-        starts = np.where(counts, len(self.catalog.prints) + first, rows)
-        counts = counts.clip(min=1)
-        return np.asarray(
-            np.repeat(starts - counts.cumsum() + counts, counts) + np.arange(counts.sum())
-        )
+        first_tiles = len(self.catalog.prints) + owners.searchsorted(rows)
+        tile_counts = np.bincount(owners, minlength=rows.max() + 1)[rows]
+        starts = np.where(tile_counts, first_tiles, rows)
+        counts = tile_counts.clip(min=1)
+        # All the ranges from a start to start + count, joined.
+        offsets = counts.cumsum() - counts
+        return np.asarray(np.repeat(starts - offsets, counts) + np.arange(counts.sum()))
 
 
-def _places(labels: Labels, wanted: ClassList, key: str) -> Integers:
+def _class_indices(labels: Labels, wanted: ClassList, key: str) -> Integers:
+    """Return the indices of the `wanted` classes, which the parameter `key` lists."""
     known = labels.classes.tolist()
     names = known if wanted is None else [class_name(str(name)) for name in wanted]
     if missing := [name for name in names if name not in known]:

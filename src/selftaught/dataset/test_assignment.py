@@ -1,4 +1,4 @@
-"""Which entries are on the test side, by each `split_method`."""
+"""Drawing the test set: which entries are on the test side, by each `split_method`."""
 
 from typing import Literal
 
@@ -12,7 +12,8 @@ Method = Literal["file_order", "stratified", "provided", "by_content"]
 
 
 def hash_uniform(ids: Array, seed: int) -> Array:
-    """A number from 0 to 1 for each image. Projects rely on it never changing."""
+    """Hash each of the uint64 `ids` (n,) to a number in [0, 1). Projects rely on it never
+    changing."""
     x = ids ^ np.uint64(digest(np.array([seed, 1], np.int64)))
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):  # SplitMix64
         x = (x ^ (x >> np.uint64(shift))) * np.uint64(factor)
@@ -20,7 +21,8 @@ def hash_uniform(ids: Array, seed: int) -> Array:
 
 
 def shuffled(entries: Integers, ids: Array, seed: int) -> Integers:
-    """Ordered by a seeded hash of their ids, so that new images leave the order of the old."""
+    """Return the entries ordered by a seeded hash of their ids, so new images leave the old
+    order."""
     salt = np.uint64(digest(np.array(seed, np.int64)))
     return entries[np.argsort(digests(ids[entries] ^ salt), kind="stable")]
 
@@ -28,14 +30,20 @@ def shuffled(entries: Integers, ids: Array, seed: int) -> Integers:
 def drawn_from_labels(
     method: Method, labeled: Integers, labels: Integers, ids: Array, fraction: float, seed: int
 ) -> Integers:
-    """The test entries of the two methods that divide the labeled images."""
+    """Return the test entries of `file_order` or `stratified`, which divide the `labeled` entries.
+
+    `labels` and `ids` are those of all entries.
+    """
     if method == "file_order":
         test = labeled[len(labeled) - round(fraction * len(labeled)) :]
     else:  # every class keeps a training image
         order = shuffled(labeled, ids, seed)
-        groups = [order[labels[order] == label] for label in np.unique(labels[labeled])]
-        parts = [group[: min(round(fraction * len(group)), len(group) - 1)] for group in groups]
-        test = np.concatenate([labeled[:0], *parts])
+        parts = [labeled[:0]]
+        for label in np.unique(labels[labeled]):
+            members = order[labels[order] == label]
+            count = min(round(fraction * len(members)), len(members) - 1)
+            parts.append(members[:count])
+        test = np.concatenate(parts)
     if not len(test) and len(np.unique(labels[labeled])) > 1:
         raise UserError(
             f"test_fraction: {fraction} of {len(labeled):,} images leaves the test set empty. "
