@@ -41,9 +41,9 @@ def test_diffusion_solves_its_equation():
 @given(st.integers(0, 99), st.integers(1, 8))
 def test_the_nearest_are_scikit_learns(seed, count):
     points, _ = clusters([30, 30], seed)
-    distances, places = NearestNeighbors().fit(points[20:]).kneighbors(points[:20], count)
+    distances, indices = NearestNeighbors().fit(points[20:]).kneighbors(points[:20], count)
     squares, found = nearest(points[:20], points[20:], count)
-    assert np.array_equal(found, places)
+    assert np.array_equal(found, indices)
     np.testing.assert_allclose(squares, distances**2, rtol=1e-3)
 
 
@@ -69,7 +69,7 @@ def test_spreading_does_not_assume_equal_classes():
     assert np.mean(targets.argmax(axis=1) == y) > 0.97
 
 
-def test_the_doubtful_guesses_teach_the_boundary(monkeypatch):
+def test_uncertain_pseudo_labels_shape_the_boundary(monkeypatch):
     X, y = clusters([400] * 5)
     X[:, :5] += np.random.default_rng(1).normal(0, 1.5, (2000, 5))  # so that the classes overlap
     spreader, rows = LabelSpreader(X, SoftmaxTrainer(5, 1e-4, 50), 0), np.arange(0, 2000, 400)
@@ -108,9 +108,9 @@ def test_cross_validation_scores_the_softmax_that_would_ship():
         group_folds(y[:100], 0, np.arange(100)) == 0,
     )
     softmax = LabelSpreader(X, trainer, 0).fit(np.flatnonzero(~is_held), y[:100][~is_held])
-    said = trained.probabilities.argmax(axis=1)
-    assert np.array_equal(said[is_held], predict_labels(softmax, X[:100][is_held]))
-    assert np.mean(said == y[:100]) < 0.95  # no line parts two moons, though the graph does
+    predicted = trained.probabilities.argmax(axis=1)
+    assert np.array_equal(predicted[is_held], predict_labels(softmax, X[:100][is_held]))
+    assert np.mean(predicted == y[:100]) < 0.95  # no line parts two moons, though the graph does
 
 
 def test_confidence_means_what_it_says():
@@ -126,11 +126,13 @@ def test_confidence_means_what_it_says():
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @given(st.lists(st.tuples(st.integers(0, 4), st.integers(0, 4)), min_size=1))
 def test_balanced_accuracy_is_scikit_learns(pairs):
-    said, truth = np.array(pairs).T
-    assert balanced_accuracy(said, truth) == pytest.approx(balanced_accuracy_score(truth, said))
+    predicted, truth = np.array(pairs).T
+    assert balanced_accuracy(predicted, truth) == pytest.approx(
+        balanced_accuracy_score(truth, predicted)
+    )
 
 
-def test_intervals_count_things_and_not_their_shots():
+def test_intervals_count_groups_and_not_their_shots():
     truth = np.arange(120) % 2
     lows = [accuracies(truth, truth, np.arange(120) // shots)["accuracy_low"] for shots in (1, 10)]
     assert lows == pytest.approx([wilson_interval(1, 120)[0], wilson_interval(1, 12)[0]])

@@ -14,8 +14,7 @@ from selftaught.core.blocks import Rows
 from selftaught.core.errors import UserError
 from selftaught.features.patches import patch_rows, pooled_activations, pooling_windows
 from selftaught.features.pixel_sources import WholeImageSource
-from selftaught.method import autoencoder as hidden
-from selftaught.method import autoencoder as objective
+from selftaught.method import autoencoder
 from selftaught.method.autoencoder import Objective
 from selftaught.method.autoencoder_blocks import BlockedRows, require_right_gradient
 from selftaught.method.autoencoder_training import train
@@ -75,16 +74,16 @@ def test_noise_reaches_the_inputs_and_not_the_targets():
 
 
 def test_another_activation_needs_its_own_slope(monkeypatch):
-    monkeypatch.setattr(hidden, "activate", softsign)
+    monkeypatch.setattr(autoencoder, "activate", softsign)
     with pytest.raises(UserError, match="gradient is wrong"):
         require_right_gradient(Objective(*DEFAULTS))
-    monkeypatch.setattr(objective, "through_activation", through_softsign)
+    monkeypatch.setattr(autoencoder, "through_activation", through_softsign)
     require_right_gradient(Objective(*DEFAULTS))
 
 
-@pytest.mark.parametrize("f", [hidden.activate, softsign])
+@pytest.mark.parametrize("f", [autoencoder.activate, softsign])
 def test_the_features_follow_the_hidden_layer(monkeypatch, mnist, f):
-    monkeypatch.setattr(hidden, "activate", f)
+    monkeypatch.setattr(autoencoder, "activate", f)
     rng, image = np.random.default_rng(0), mnist[0][0]
     W, b = rng.normal(0, 0.2, (4, 784)).astype("f"), rng.normal(size=4).astype("f")
     whole = WholeImageSource().pooled(image[None, :, :, None], W, b, 1)

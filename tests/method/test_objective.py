@@ -8,7 +8,7 @@ from examples import exercise as textbook
 from selftaught import check_gradient
 from selftaught.core.arrays import sigmoid
 from selftaught.core.blocks import Rows
-from selftaught.method import autoencoder_blocks as blocked
+from selftaught.method import autoencoder_blocks
 from selftaught.method.autoencoder import Objective
 from selftaught.method.autoencoder_blocks import BlockedRows
 from selftaught.method.autoencoder_weights import Centring, Weights
@@ -62,7 +62,7 @@ def test_streaming_from_disk_gives_the_same_bytes(monkeypatch):
     X = np.random.default_rng(0).random((5000, 30), np.float32)
     theta = Weights.random(30, 8, 0).theta
     in_memory = cost_of(X, theta, 8)
-    monkeypatch.setattr(blocked, "FLOAT_BUDGET", 0)
+    monkeypatch.setattr(autoencoder_blocks, "FLOAT_BUDGET", 0)
     assert np.array_equal(cost_of(X, theta, 8).gradient.theta, in_memory.gradient.theta)
 
 

@@ -30,6 +30,6 @@ def test_it_finds_the_weights_that_liblinear_finds():
 
 def test_it_learns_from_spread_labels():
     X, labels = clusters([60, 60, 60])
-    places = np.array([0, 60, 120])
-    head = LabelSpreader(X, svm(1e-4), 0).fit(places, labels[places])
+    indices = np.array([0, 60, 120])
+    head = LabelSpreader(X, svm(1e-4), 0).fit(indices, labels[indices])
     assert np.mean(head.scores(X).argmax(axis=1) == labels) > 0.95
