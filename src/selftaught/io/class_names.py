@@ -12,24 +12,26 @@ MISSING = {"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "NULL"}  # as R, Excel, pa
 NUMBER = re.compile(r"[+-]?\d+([.,]\d+)?(e[+-]\d+)?|nan")
 WHOLE_NUMBER = re.compile(r"-?\d+[.,]0+|-?\d[.,]\d+e\+\d\d")  # 3.0 and 3.00e+00
 SPACES = re.compile(r"[\xa0\u2000-\u200a\u202f\u205f]")
-UNSEEN = re.compile(r"[\xad\u200b\u200e\u200f\u2060\ufeff]")
+INVISIBLE = re.compile(r"[\xad\u200b\u200e\u200f\u2060\ufeff]")
 THOUSANDS = re.compile(r"-?[1-9]\d{0,2}[.,]000")
 
 
 def label_texts(values: Array) -> Array:
-    distinct, places = np.unique(values, return_inverse=True)
+    """Return the class name that each of a column's `values` (n,) stands for, or "" for none."""
+    distinct, inverse = np.unique(values, return_inverse=True)
     raw = [
-        v.decode(errors="backslashreplace") if isinstance(v, bytes) else str(v)
-        for v in distinct.tolist()
+        value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+        for value in distinct.tolist()
     ]
-    texts = list(map(meanings(raw).__getitem__, raw))
+    meaning = meanings(raw)
+    texts = [meaning[text] for text in raw]
     if set(texts) - {""} != {"-1", "1"}:  # scikit-learn's mark for no label, unless a class is 1
         texts = ["" if text == "-1" else text for text in texts]
-    return np.array(texts, dtype=str)[places]
+    return np.array(texts, dtype=str)[inverse]
 
 
 def meanings(cells: Collection[str]) -> dict[str, str]:
-    """The label that each cell of one column stands for. The cells explain each other."""
+    """Return the label that each cell of one column stands for. The cells explain each other."""
     texts = {cell: "" if cell.strip() in MISSING else class_name(cell.strip()) for cell in cells}
     filled = set(texts.values()) - {""}
     if not all(map(NUMBER.fullmatch, filled)):
@@ -46,16 +48,16 @@ def meanings(cells: Collection[str]) -> dict[str, str]:
 
 
 def class_name(text: str) -> str:
-    """Without the differences that nobody can see, such as a no-break space for a space."""
-    return UNSEEN.sub("", SPACES.sub(" ", composed(text)))
+    """Return a name without the differences that nobody can see, such as a no-break space."""
+    return INVISIBLE.sub("", SPACES.sub(" ", composed(text)))
 
 
 def composed(text: str) -> str:
-    """One spelling for each accent, which macOS stores apart from its letter, and valid text."""
+    """Return valid text with one spelling (NFC) for each accent, which macOS stores apart."""
     return unicodedata.normalize("NFC", text.encode(errors="backslashreplace").decode())
 
 
 def natural_order(text: str) -> list[tuple[int, int, str]]:
-    """A sorting key that puts 2 before 10."""
+    """Return a sorting key that puts 2 before 10."""
     parts = re.split(r"([0-9]{1,18})", text)
     return [(i % 2, int(part) if i % 2 else 0, part) for i, part in enumerate(parts)]

@@ -18,12 +18,16 @@ FIRST_LINES = 60  # they show the shape
 
 
 class CsvRow(NamedTuple):
+    """The cells of one record, with its first and last line, counted from 1."""
+
     line: int
     last_line: int  # a quoted cell may hold line breaks
     cells: list[str]
 
 
 class TableShape(NamedTuple):
+    """How a table is laid out in its file."""
+
     separator: str
     width: int  # of most rows
     header: CsvRow | None
@@ -31,7 +35,7 @@ class TableShape(NamedTuple):
 
 
 def file_lines(path: Path) -> Iterator[str]:
-    """With their endings as they are."""
+    """Yield the lines of a UTF-8 file, which may be gzipped, with their endings as they are."""
     try:
         with naming_damage(str(path)), open_content(path) as content:
             yield from io.TextIOWrapper(content, encoding="utf-8-sig", newline="")
@@ -40,7 +44,9 @@ def file_lines(path: Path) -> Iterator[str]:
 
 
 def split_cells(path: Path, lines: Iterable[str], separator: str) -> Iterator[CsvRow]:
-    reader, done = csv.reader(lines, delimiter=separator, skipinitialspace=True), 0
+    """Parse lines of CSV into rows. `path` names the file in messages."""
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    done = 0
     try:
         for cells in reader:
             yield CsvRow(done + 1, reader.line_num, cells)
@@ -50,50 +56,59 @@ def split_cells(path: Path, lines: Iterable[str], separator: str) -> Iterator[Cs
 
 
 def invalid(path: Path, line: int, cause: str) -> UserError:
+    """Return the error for a line that is not valid CSV."""
     return UserError(f"{path}: line {line} is not valid CSV ({cause}). Check its quotes.")
 
 
 def heading(cell: str) -> str:
-    """`File name`, `file_name` and `FileName` are the same heading."""
+    """Return a title in a form that makes `File name`, `file_name` and `FileName` equal."""
     return re.sub(r"[\W_]", "", cell.lower())
 
 
 def table_shape(
     lines: Iterable[str], headings: Collection[str], is_data: Callable[[Sequence[str]], bool]
 ) -> TableShape:
-    """The header stands above the first row that `is_data`. It is the row with most of the
-    expected `headings` or, if none has one, the widest. Whatever else stands there is a title."""
+    """Infer a table's separator and header from its first lines.
+
+    The header stands above the first row that `is_data`. It is the row with most of the expected
+    `headings` or, if none has one, the widest. Whatever else stands there is a title.
+    """
     start = list(islice(lines, FIRST_LINES))
 
-    def known(row: CsvRow) -> int:
+    def known_headings(row: CsvRow) -> int:
         found = set(map(heading, row.cells)).intersection(headings)
-        return len(found) if _filled(row) > 1 else 0
+        return len(found) if _filled_cells(row) > 1 else 0
 
-    def reading(separator: str) -> tuple[tuple[int, ...], TableShape]:
-        rows = _leniently(start, separator)
+    def scored_shape(separator: str) -> tuple[tuple[int, ...], TableShape]:
+        rows = _lenient_rows(start, separator)
         widths = [len(row.cells) for row in rows if len(row.cells) > 1]
         width = max(widths, key=lambda n: (widths.count(n), n), default=0)
         above = list(takewhile(lambda row: not is_data(row.cells), rows))
-        wide = [row for row in above if known(row) or _filled(row) > max(1, width / 2)]
-        header = max(wide, key=lambda row: (known(row), _filled(row)), default=None)
+        wide = [
+            row for row in above if known_headings(row) or _filled_cells(row) > max(1, width / 2)
+        ]
+        header = max(wide, key=lambda row: (known_headings(row), _filled_cells(row)), default=None)
         first_line = (header or above[-1]).last_line + 1 if above else 1
         # Between semicolons, commas are decimal marks, and may outnumber them by one.
-        evidence = sum(n >= width / 2 for n in widths), width and width - 2 * (separator == ",")
-        return (known(header) if header else 0, *evidence), TableShape(
-            separator, width, header, first_line
+        score = (
+            known_headings(header) if header else 0,
+            sum(count >= width / 2 for count in widths),
+            width - 2 if width and separator == "," else width,
         )
+        return score, TableShape(separator, width, header, first_line)
 
-    return max(map(reading, SEPARATORS), key=lambda scored: scored[0])[1]
+    _, shape = max(map(scored_shape, SEPARATORS), key=lambda scored: scored[0])
+    return shape
 
 
-def _leniently(lines: list[str], separator: str) -> list[CsvRow]:
-    """The rows that are not empty, as far as they make sense with this separator."""
+def _lenient_rows(lines: list[str], separator: str) -> list[CsvRow]:
+    """Return the rows that are not empty, as far as they make sense with this separator."""
     rows = []
     with suppress(UserError):
         for row in split_cells(Path(), lines, separator):
             rows.append(row._replace(cells=[cell.strip() for cell in row.cells]))
-    return [row for row in rows if _filled(row)]
+    return [row for row in rows if _filled_cells(row)]
 
 
-def _filled(row: CsvRow) -> int:
+def _filled_cells(row: CsvRow) -> int:
     return sum(map(bool, row.cells))

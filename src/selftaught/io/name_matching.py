@@ -107,7 +107,7 @@ class NameMatcher:
         return self._loose_matches(tuple(part for part in parts if part != ".."))
 
     def _loose_matches(self, parts: NameParts) -> list[int]:
-        """Return the files whose path ends with the name or, failing that, that the name ends with."""
+        """Return the files whose path ends with the name, or else that the name ends with."""
         given = _casefolded(parts)
 
         def full_path(file: int) -> NameParts:

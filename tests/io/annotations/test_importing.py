@@ -11,7 +11,7 @@ from pycocotools.coco import COCO
 from selftaught.cli.labels import WRITERS
 from selftaught.cli.main import FORMATS
 from selftaught.core.errors import UserError
-from selftaught.io.annotations.statements import ExportedImage as Known
+from selftaught.io.annotations.statements import ExportedImage
 
 PETS = {"train_images/00000.png": ["cat"], "train_images/00001.png": ["dog"]}
 BOX = ["cat", 7, 14, 7, 7]
@@ -224,7 +224,7 @@ def test_a_round_trip_loses_no_label(read, format, several):
     marks = [("=cat", (7.0, 14.0, 7.0, 7.0)), ("=cat", (3.0, 4.0, 0.0, 0.0))]
     names = [["=cat", *["a, b"] * several], ["NA"], [] if several else ["polar bear"]]
     images = [
-        Known(f"train_images/0000{i}.png", (28, 28), own, marks * (not i))
+        ExportedImage(f"train_images/0000{i}.png", (28, 28), own, marks * (not i))
         for i, own in enumerate(names)
     ]
     name = format if "." in format else f"out.{'csv' if format == 'csv' else 'json'}"
@@ -235,8 +235,8 @@ def test_a_round_trip_loses_no_label(read, format, several):
 
 def test_cocos_own_library_reads_the_export(tmp_path):
     images = [
-        Known("ü.png", (30, 40), ["cat", "dog"], [("cat", (7.0, 14.0, 7.0, 0.5))]),
-        Known("empty.png", (30, 40), [], []),
+        ExportedImage("ü.png", (30, 40), ["cat", "dog"], [("cat", (7.0, 14.0, 7.0, 0.5))]),
+        ExportedImage("empty.png", (30, 40), [], []),
     ]
     (path := tmp_path / "coco.json").write_text(WRITERS["coco"](images, True, False), "utf-8")
     coco = COCO(path)

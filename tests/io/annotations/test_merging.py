@@ -184,13 +184,13 @@ def test_an_export_starts_an_equal_project(start, capfd, format):
 
 
 @pytest.mark.slow
-def test_exported_guesses_have_the_places_that_predict_gives(marked, monkeypatch, capfd):
-    def places(*command):
+def test_exported_guesses_have_the_positions_that_predict_gives(marked, monkeypatch, capfd):
+    def positions(*command):
         capfd.readouterr()
         run_command(*command)
         rows = csv_rows(capfd.readouterr().out)
         return {(Path(r["file"]).name, r["label"], r["x"], r["y"]) for r in rows if r["x"]}
 
     monkeypatch.chdir(marked.root)
-    guessed = places("labels", "export", "--guesses")
-    assert len(guessed) > 10 and guessed <= places("predict", "../parts", "--details")
+    guessed = positions("labels", "export", "--guesses")
+    assert len(guessed) > 10 and guessed <= positions("predict", "../parts", "--details")

@@ -13,7 +13,7 @@ from selftaught.core.errors import UserError
 A, B, C = (f"train_images/0000{number}.png" for number in range(3))
 TESTED = "test_images/00001.png"
 BOX = [7, 14, 7, 7]
-PLACE = {"x": 25, "y": 50, "width": 25, "height": 25}
+REGION = {"x": 25, "y": 50, "width": 25, "height": 25}
 SIZE = {"original_width": 28, "original_height": 28}
 # BOX, painted, as Label Studio's own encoder packs it.
 RLE = list(
@@ -70,14 +70,14 @@ every_form = pytest.mark.parametrize("form", ["full", "min", "csv"])
     [
         (
             {
-                "label": [PLACE | {"rectanglelabels": ["dent"]}],
-                "severity": [PLACE | {"choices": ["low"]}],
+                "label": [REGION | {"rectanglelabels": ["dent"]}],
+                "severity": [REGION | {"choices": ["low"]}],
             },
             ["dent", ["dent", *BOX]],
         ),
-        (chosen("dent") | {"box": [PLACE]}, ["dent", ["", *BOX]]),
-        ({"box": [PLACE], "kind": [PLACE | {"labels": ["dent"]}]}, ["dent", ["dent", *BOX]]),
-        ({"box": [PLACE], "kind": [PLACE | {"choices": ["dent"]}]}, None),
+        (chosen("dent") | {"box": [REGION]}, ["dent", ["", *BOX]]),
+        ({"box": [REGION], "kind": [REGION | {"labels": ["dent"]}]}, ["dent", ["dent", *BOX]]),
+        ({"box": [REGION], "kind": [REGION | {"choices": ["dent"]}]}, None),
         ({"tag": [{"rle": RLE, "brushlabels": ["dent"]}]}, ["dent", ["dent", *BOX]]),
         (
             {
@@ -105,7 +105,7 @@ def test_only_the_branches_that_end_alike_get_longer_names(read, form):
 
 
 def test_a_class_typed_into_a_column_of_boxes_counts(read):
-    text = studio("csv", (A, {"label": [PLACE | {"rectanglelabels": ["dent"]}]}))
+    text = studio("csv", (A, {"label": [REGION | {"rectanglelabels": ["dent"]}]}))
     assert read(f"{text}x2,{B},rust,")[B] == ["rust"]
 
 
@@ -124,7 +124,7 @@ def test_an_image_left_empty_differs_from_one_that_nobody_saw(read, form):
 @pytest.mark.parametrize("several", [None, True])
 def test_people_who_disagree_give_no_label_and_those_who_agree_one_mark(read, form, several):
     def boxed(name, x=25):
-        return {"label": [PLACE | {"x": x, "rectanglelabels": [name]}]}
+        return {"label": [REGION | {"x": x, "rectanglelabels": [name]}]}
 
     given = (A, boxed("dent")), (A, boxed("rust")), (B, boxed("dent", 30)), (B, boxed("dent"))
     with pytest.raises(UserError, match="dent or rust"):
@@ -226,8 +226,8 @@ def test_labelme_and_a_skeleton(read):
     }
     assert read(files) == {A: ["dent", ["dent", *BOX]], B: ["rust"]}
     parts = "".join(
-        f'<points label="end" points="{place}" outside="{hidden}"/>'
-        for place, hidden in (("7,14", 0), ("14,21", 0), ("0,0", 1))
+        f'<points label="end" points="{position}" outside="{hidden}"/>'
+        for position, hidden in (("7,14", 0), ("14,21", 0), ("0,0", 1))
     )
     image = f'<image name="{A}" width="28" height="28"><skeleton label="arm" points="">{parts}'
     found = read({"a.xml": f"<annotations>{image}</skeleton></image></annotations>"})

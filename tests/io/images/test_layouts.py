@@ -26,8 +26,8 @@ CLASSES = ["cat", "bullet train", "test tube", "0", "7", "+", "größer", "photo
 
 def layout(*folders):
     parts = {folder: tuple(filter(None, folder.split("/"))) for folder in folders}
-    places = read_layout(Path("source"), list(parts.values()))
-    return [places[path].label + "!" * places[path].is_test for path in parts.values()]
+    roles = read_layout(Path("source"), list(parts.values()))
+    return [roles[path].label + "!" * roles[path].is_test for path in parts.values()]
 
 
 @given(
@@ -99,8 +99,8 @@ def test_a_folder_called_test_is_no_class():
 
 def test_a_class_below_a_folder_of_guesses_is_no_label():
     folders = [("cat",), ("pred", "cat"), ("unlabeled", "cat"), ("week2", "cat")]
-    places = read_layout(Path(), folders, ["cat"])
-    assert [places[folder].label for folder in folders] == ["cat", "", "", "cat"]
+    roles = read_layout(Path(), folders, ["cat"])
+    assert [roles[folder].label for folder in folders] == ["cat", "", "", "cat"]
 
 
 @pytest.mark.parametrize("name", ["a0mask.png", "a0.jpg.mask.png", "a0_m.png", "a0_anno.bmp"])

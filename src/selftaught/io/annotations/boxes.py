@@ -13,67 +13,78 @@ from selftaught.io.annotations.label_rows import Box
 from selftaught.io.annotations.statements import Statement
 from selftaught.io.images.picture_files import ORIENTATION
 
-SPECK, MOST_PIECES = 1 / 50, 10_000  # a share of a mask's largest piece, and a number
+SPECK = 1 / 50  # a smaller share of a mask's largest connected component is noise
+MAX_PIECES = 10_000
 
 
 def around(xs: Sequence[float], ys: Sequence[float]) -> Box:
-    """The box of some points."""
+    """Return the bounding box (x, y, width, height) of some points."""
     left, top = min(map(float, xs)), min(map(float, ys))
     return left, top, max(map(float, xs)) - left, max(map(float, ys)) - top
 
 
 def centred(x: float, y: float, width: float, height: float) -> Box:
+    """Return the box of this size whose middle is at (x, y)."""
     return x - width / 2, y - height / 2, width, height
 
 
 def around_ellipse(
     x: float, y: float, across: float, down: float, degrees: float = 0, aspect: float = 1
 ) -> Box:
-    """From its middle and its radii. A unit of x is `aspect` times as long as one of y."""
-    across, c, s = across * aspect, cos(radians(degrees)), sin(radians(degrees))
+    """Return the bounding box of a turned ellipse, from its middle and its radii.
+
+    A unit of x is `aspect` times as long as one of y.
+    """
+    across = across * aspect
+    c, s = cos(radians(degrees)), sin(radians(degrees))
     return centred(x, y, 2 * hypot(across * c, down * s) / aspect, 2 * hypot(across * s, down * c))
 
 
 def around_pieces(is_marked: Array) -> list[Box]:
+    """Return a box around each connected component of a mask (height, width), the largest first."""
     from scipy import ndimage  # which imports slowly
 
     pieces, _ = ndimage.label(is_marked, np.ones((3, 3)))
-    sizes, spans = np.bincount(pieces.ravel())[1:], ndimage.find_objects(pieces)
+    sizes = np.bincount(pieces.ravel())[1:]
+    spans = ndimage.find_objects(pieces)
     count = np.sum(sizes >= SPECK * sizes.max(initial=0))
-    if count > MOST_PIECES:
-        raise UserError(f"a mask has {count:,} pieces. Clean it: the limit is {MOST_PIECES:,}")
+    if count > MAX_PIECES:
+        raise UserError(f"a mask has {count:,} pieces. Clean it: the limit is {MAX_PIECES:,}")
     kept = (spans[piece] for piece in np.argsort(-sizes, kind="stable")[:count])
     return [around((across.start, across.stop), (down.start, down.stop)) for down, across in kept]
 
 
 def box_in_pixels(statement: Statement, size: Array) -> Box:
-    """A statement's box, in a picture of this height and width."""
+    """Return a statement's box in pixels, in a picture whose `size` is (height, width)."""
     scale = size[::-1] / np.array(statement.frame) if statement.frame else (1, 1)
     x, y, width, height = np.round(np.multiply(statement.box or (), np.tile(scale, 2)), 2).tolist()
     return x, y, width, height
 
 
 def upright(pictures: Sequence[tuple[str, Array, list[Statement]]]) -> None:
-    """Corrects the statements of each path, height and width.
+    """Turn boxes upright, in place. Each picture is its path, (height, width) and statements.
 
     Some tools give a turned photograph's size as it is stored. Their boxes are in the upright
     picture, as Label Studio's are, or in the stored one. Those that fit only one of the two tell.
     """
     sideways = [
-        (path, said, place, s.box, s.frame)
-        for path, (height, width), said in pictures
-        for place, s in enumerate(said)
+        (path, statements, index, s.box, s.frame)
+        for path, (height, width), statements in pictures
+        for index, s in enumerate(statements)
         if s.box and s.frame and _is_sideways(s.frame, width, height)
     ]
     votes = sum(_fits(box, *frame) - _fits(box, *frame[::-1]) for *_, box, frame in sideways)
-    for path, said, place, (x, y, across, down), (width, height) in sideways:
-        if not (orientation := _orientation(path)) > 4:
+    for path, statements, index, (x, y, across, down), (width, height) in sideways:
+        orientation = _orientation(path)
+        if orientation <= 4:
             continue  # it was stretched
         if votes > 0:
             x = width - x - across if orientation in (7, 8) else x
             y = height - y - down if orientation in (6, 7) else y
             x, y, across, down = y, x, down, across
-        said[place] = said[place]._replace(box=(x, y, across, down), frame=(height, width))
+        statements[index] = statements[index]._replace(
+            box=(x, y, across, down), frame=(height, width)
+        )
 
 
 def _is_sideways(frame: tuple[float, float], width: int, height: int) -> bool:

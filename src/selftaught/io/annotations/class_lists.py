@@ -14,7 +14,7 @@ CHOOSE = (
 
 
 def branch_names(labels: set[str], classes: Collection[str]) -> dict[str, str]:
-    """A branch is called by its last word, unless another class ends in it too."""
+    """Return a class name for each branch: its last step, unless another class ends in that too."""
     whole = {label: label.replace(BRANCH, " - ") for label in labels}
     last = {label: label.rpartition(BRANCH)[2] for label in labels}
     longer = {name for name in classes if " - " in name} - {*whole.values()}
@@ -29,6 +29,7 @@ def branch_names(labels: set[str], classes: Collection[str]) -> dict[str, str]:
 def with_lists_split(
     path: Path, document: Document, options: ImportOptions, classes: Collection[str]
 ) -> list[Statement]:
+    """Return a document's statements, with one for each class where a cell lists several."""
     separator = _separator({statement.label for statement in document.lists})
     files = {statement.file for statement in document.lists}
     has_row_a_class = len(files) < len(document.lists) and separator != "|"
@@ -46,28 +47,25 @@ def with_lists_split(
             + f"\n{CHOOSE}"
         )
     print(f"{path}: a cell such as {next(iter(lists)).label!r} is read as a list of classes.")
-    return [
-        statement._replace(label=part)
-        for statement in document.statements
-        for part in (
-            filter(str.strip, statement.label.split(separator))
-            if statement in lists
-            else [statement.label]
-        )
-    ]
+    statements = []
+    for statement in document.statements:
+        if statement in lists:
+            parts = filter(str.strip, statement.label.split(separator))
+            statements += [statement._replace(label=part) for part in parts]
+        else:
+            statements.append(statement)
+    return statements
 
 
 def _separator(labels: set[str]) -> str | None:
-    """Of the lists among these labels, if there seem to be any."""
+    """Return the separator of the lists among these labels, if there seem to be any."""
     for sign in "|;,":
         if any(sign in label.strip(sign) for label in labels):
             return sign
     # A space may be part of a name, as in `polar bear`. In lists, words stand alone and recombine.
     cells = [label.split() for label in labels]
-    words, lists = (
-        {word for cell in cells for word in cell},
-        [cell for cell in cells if len(cell) > 1],
-    )
+    words = {word for cell in cells for word in cell}
+    lists = [cell for cell in cells if len(cell) > 1]
     stand_alone = any(set(cell) <= labels for cell in lists)
     recombine = len({frozenset(cell) for cell in lists}) < len(lists) or (
         len(labels) > len(words) and len(set(map(len, cells))) > 1

@@ -13,18 +13,19 @@ from selftaught.io.class_names import natural_order
 
 
 def read(content: Mapping[str, Any]) -> Document:
+    """Return what a COCO file says."""
     names = {category["id"]: str(category["name"]) for category in content["categories"]}
-    found: dict[object, list[Any]] = {image["id"]: [] for image in content["images"]}
+    by_image: dict[object, list[Any]] = {image["id"]: [] for image in content["images"]}
     for annotation in content["annotations"]:
-        found[annotation["image_id"]].append(annotation)
+        by_image[annotation["image_id"]].append(annotation)
 
     info = content["info"] if isinstance(content.get("info"), dict) else {}
     is_ours = "several_labels" in info
     document = Document(has_several=bool(info.get("several_labels")), has_boxes=True)
-    for image in reported("images", content["images"], len(found), 1):
+    for image in reported("images", content["images"], len(by_image), 1):
         base = Statement(f"image {image['id']}", image["file_name"], NONE).with_details(image)
         size = float(image.get("width") or 0), float(image.get("height") or 0)
-        for annotation in found[image["id"]]:
+        for annotation in by_image[image["id"]]:
             statement = base._replace(label=names[annotation["category_id"]])
             box, outline = annotation.get("bbox"), annotation.get("segmentation")
             if not box and outline and isinstance(outline, list):
@@ -39,11 +40,13 @@ def read(content: Mapping[str, Any]) -> Document:
                     frame = SHARES
                 statement = statement._replace(box=(x, y, width, height), frame=frame)
             document.statements.append(statement)
-        document.statements += [base if is_ours else listed(base)] * (not found[image["id"]])
+        if not by_image[image["id"]]:
+            document.statements.append(base if is_ours else listed(base))
     return document
 
 
 def write(images: Sequence[ExportedImage], several: bool, are_guesses: bool) -> str:
+    """Return the images as COCO's JSON."""
     names = sorted(
         {name for image in images for name in (*image.labels, *image.unknown)}, key=natural_order
     )

@@ -31,14 +31,14 @@ SAMPLE = 200  # rows that show which column names the images
 
 
 def titled(columns: Columns, *headings: str) -> str | None:
-    """The title of the first column with one of these headings."""
+    """Return the title of the first column with one of these headings."""
     return next((title for name in headings for title in columns if heading(title) == name), None)
 
 
 def file_names(
     path: Path, columns: Columns, find: ImageFinder, chosen: str | None
 ) -> tuple[list[str], set[str]]:
-    """The name of each row's image, and the columns that it comes from."""
+    """Return the name of each row's image, and the columns that it comes from."""
     if chosen and not titled(columns, heading(chosen)):
         raise UserError(
             f"--file-column: {path} has no column {chosen}. It has {short_list(columns)}."
@@ -48,28 +48,39 @@ def file_names(
     own = list(columns[title])
 
     # Cameras at several sites use the same names, and a table may have the folder apart.
-    options = {title: own}
-    if any(len(find(name)) != 1 for name in _some(own)):
-        for other in (other for other in columns if other != title):
+    candidates = {title: own}
+    if any(len(find(name)) != 1 for name in _sample(own)):
+        for other in columns:
+            if other == title:
+                continue
             pairs = list(zip(columns[other], own, strict=True))
-            options[other] = [f"{folder}/{name}" if folder else name for folder, name in pairs]
-    best = max(options, key=lambda key: sum(len(find(name)) == 1 for name in _some(options[key])))
+            candidates[other] = [f"{folder}/{name}" if folder else name for folder, name in pairs]
+
+    def unique_matches(key: str) -> int:
+        return sum(len(find(name)) == 1 for name in _sample(candidates[key]))
+
+    best = max(candidates, key=unique_matches)
     is_label = heading(best) in LABEL_HEADINGS + SET_HEADINGS  # a class may be a folder's name too
-    return options[best], {title} if is_label else {title, best}
+    return candidates[best], {title} if is_label else {title, best}
 
 
 def _file_column(path: Path, columns: Columns, find: ImageFinder) -> str:
-    """Where images are named by number, labels and counters seem to name them too."""
+    """Return the title of the column that names the images.
+
+    Where images are named by number, labels and counters seem to name them too.
+    """
     found = {
-        title: [find(cell) if cell else [] for cell in _some(cells)]
+        title: [find(cell) if cell else [] for cell in _sample(cells)]
         for title, cells in columns.items()
     }
     hits = {
         title: len({tuple(entries) for entries in each if entries}) for title, each in found.items()
     }
 
-    def likeness(title: str) -> tuple[bool, ...]:
-        cells, name = [cell for cell in _some(columns[title]) if cell], heading(title)
+    def evidence(title: str) -> tuple[bool, ...]:
+        """Return the signs that a column names images, the strongest first."""
+        cells = [cell for cell in _sample(columns[title]) if cell]
+        name = heading(title)
         is_plausible = bool(hits[title]) and name not in (
             *LABEL_HEADINGS,
             *COUNTERS,
@@ -81,23 +92,24 @@ def _file_column(path: Path, columns: Columns, find: ImageFinder) -> str:
         is_titled = is_plausible and any(word in name for word in FILE_WORDS)
         return are_paths, are_words and is_plausible, is_titled, is_plausible, bool(hits[title])
 
-    best = max(columns, key=lambda title: (likeness(title), hits[title]))
+    best = max(columns, key=lambda title: (evidence(title), hits[title]))
     if not hits[best]:
         example = find.listing.names([0], short=True)[0]
         cause = (
             f"the names in {best}, such as {columns[best][0]}, match none"
-            if likeness(best)[0]
+            if evidence(best)[0]
             else "no column names any"
         )
         raise UserError(
             f"{path}: {cause} of the images, such as {example}. --file-column chooses a column."
         )
-    for rival in (title for title in columns if title != best and 2 * hits[title] > hits[best]):
+    signs = 1 if evidence(best)[0] else 4  # that a rival must share
+    for rival in columns:
+        if rival == best or 2 * hits[rival] <= hits[best]:
+            continue
         pairs = zip(found[best], found[rival], strict=True)
-        kind = 1 if likeness(best)[0] else 4
-        if likeness(rival)[:kind] == likeness(best)[:kind] and any(
-            a and b and not {*a} & {*b} for a, b in pairs
-        ):
+        disagree = any(a and b and set(a).isdisjoint(b) for a, b in pairs)
+        if disagree and evidence(rival)[:signs] == evidence(best)[:signs]:
             raise UserError(
                 f"{path}: both {best} and {rival} name images, and they disagree. "
                 "Choose one with --file-column."
@@ -108,15 +120,17 @@ def _file_column(path: Path, columns: Columns, find: ImageFinder) -> str:
 def named_label_column(
     path: Path, columns: Columns, taken: Collection[str | None], chosen: str | None
 ) -> str | None:
-    """The column that the user chose for the labels or, if it has no rival, the one so titled."""
+    """Return the label column that the user chose or, if it has no rival, the one so titled."""
     free = {title: cells for title, cells in columns.items() if title not in taken}
     if chosen:
-        if (title := titled(free, heading(chosen))) is None:
+        title = titled(free, heading(chosen))
+        if title is None:
             raise UserError(
                 f"--label-column: {path} has no column {chosen}. It has {short_list(free)}."
             )
         return title
-    if (named := titled(free, *LABEL_HEADINGS)) is None or not any(free[named]):
+    named = titled(free, *LABEL_HEADINGS)
+    if named is None or not any(free[named]):
         return named
     holds_guesses = all(titled(free, name) for name in ("label", "confidence"))
     for other in free:
@@ -131,7 +145,7 @@ def named_label_column(
 
 
 def _is_rival(title: str, cells: Sequence[str], labels: Sequence[str], are_guesses: bool) -> bool:
-    """Whether a column beside the labels could hold the true ones."""
+    """Return whether a column beside the labels could hold the true ones."""
     name = heading(title)
     pairs = [(cell.casefold(), own.casefold()) for cell, own in zip(cells, labels, strict=True)]
     filled = [cell for cell, _ in pairs if cell]
@@ -146,7 +160,10 @@ def _is_rival(title: str, cells: Sequence[str], labels: Sequence[str], are_guess
 def label_columns(
     path: Path, columns: Columns, taken: set[str | None], may_lack: bool
 ) -> tuple[list[str], bool]:
-    """One column of labels or, as the second value says, a column of 0s and 1s for each class."""
+    """Return the titles of the label columns, and whether they are flags.
+
+    There is either one column of labels, or a column of 0s and 1s for each class.
+    """
     others = {
         title: set(cells) - {""}
         for title, cells in columns.items()
@@ -154,7 +171,8 @@ def label_columns(
         and any(cells)
         and heading(title) not in COUNTERS + MEASURES + BOOKKEEPING
     }
-    if (named := titled(dict.fromkeys(others, ()), *LABEL_HEADINGS)) is not None:
+    named = titled(dict.fromkeys(others, ()), *LABEL_HEADINGS)
+    if named is not None:
         return [named], False
     others = {title: values for title, values in others.items() if heading(title) != "id"}
     if len(others) == 1:
@@ -169,5 +187,5 @@ def label_columns(
     )
 
 
-def _some(cells: Sequence[str]) -> Sequence[str]:
+def _sample(cells: Sequence[str]) -> Sequence[str]:
     return cells[:: 1 + len(cells) // SAMPLE]

@@ -70,12 +70,13 @@ class Companions:
         if len({tuple(dict.fromkeys(each.names.values())) for each in nearest}) > 1:
             raise UserError(
                 f"{short_list((each.path for each in nearest), 3)}: these give the classes "
-                "different names. Import the right one in place of the folder, or remove the others."
+                "different names. Import the right one in place of the folder, or remove the "
+                "others."
             )
         return max(nearest, key=lambda each: len(each.settings), default=None)
 
     def is_for_testing(self, folder: Path) -> bool:
-        """Return whether a folder holds test labels, by its name or by the YAML file's `test`."""
+        """Return whether a folder holds test labels, by its name or a YAML file's `test`."""
         root = next((n.path.parent for n in self._name_lists if n.settings), self.folder)
         if not folder.is_relative_to(root):
             root = self.folder
@@ -100,7 +101,7 @@ class Companions:
 
     @cached_property
     def _test_paths(self) -> list[str]:
-        """The YAML files' paths for `test`, but not those that a hasty one also gives for `train`."""
+        """The YAML files' `test` paths, without those that a hasty one gives for `train` too."""
         paths = []
         for name_list in self._name_lists:
             for_training = _paths_under(name_list.settings, "train")

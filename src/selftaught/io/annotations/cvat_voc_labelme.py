@@ -20,6 +20,7 @@ from selftaught.io.images.array_pairing import TEST_WORDS, TRAINING_WORDS
 
 
 def xml(path: Path, find: ImageFinder) -> list[Statement]:
+    """Return what an XML file says, in CVAT's format or in Pascal VOC's."""
     check_size(path)
     root: Element | None = ElementTree.parse(path).getroot()
     if root is None or root.tag not in ("annotations", "annotation"):
@@ -28,7 +29,7 @@ def xml(path: Path, find: ImageFinder) -> list[Statement]:
 
 
 def _cvat(root: Element) -> Iterator[Statement]:
-    """CVAT for images 1.1."""
+    """Yield the statements of the format that is called CVAT for images 1.1."""
     if root.find("track") is not None:
         raise UserError("it holds a video's tracks. Export it as CVAT for images")
     own_subset = root.findtext("meta/task/subset") or root.findtext("meta/job/subset") or ""
@@ -44,7 +45,8 @@ def _cvat(root: Element) -> Iterator[Statement]:
             yield from (
                 base._replace(label=shape.attrib["label"], box=box) for box in _cvat_boxes(shape)
             )
-        yield from [listed(base)] * (not shapes)
+        if not shapes:
+            yield listed(base)
 
 
 def _cvat_boxes(shape: Element) -> list[Box | None]:
@@ -82,7 +84,10 @@ def _cvat_boxes(shape: Element) -> list[Box | None]:
 
 
 def _named_after(path: Path, inside: str | None, size: list[Any], find: ImageFinder) -> Statement:
-    """People rename a picture and its file of labels, and not the name that is inside."""
+    """Return the base statement for a file of labels, whose own name says most about its picture.
+
+    People rename a picture and its file of labels, and not the name that is `inside`.
+    """
     name = find.picture_of(path.absolute(), path.stem)
     if inside and len(find(name)) != 1 and (find(inside) or not find(name)):
         name = inside
@@ -91,24 +96,26 @@ def _named_after(path: Path, inside: str | None, size: list[Any], find: ImageFin
 
 
 def _voc(path: Path, root: Element, find: ImageFinder) -> Iterator[Statement]:
-    """The first LabelMe's XML differs only in its outlines."""
+    """Yield the statements of Pascal VOC's XML. The first LabelMe's differs only in its
+    outlines."""
     size = [root.findtext(f"size/{name}") for name in ("width", "height")]
     base = _named_after(path, root.findtext("filename"), size, find)
-    for thing in root.findall("object"):
-        xs, ys = (
-            [
-                float(number.text or "")
-                for place in (f"bndbox/{axis}min", f"bndbox/{axis}max", f"polygon/pt/{axis}")
-                for number in thing.findall(place)
-            ]
-            for axis in "xy"
-        )
+    objects = root.findall("object")
+    for element in objects:
+        xs, ys = _voc_coordinates(element, "x"), _voc_coordinates(element, "y")
         box = around(xs, ys) if xs or ys else None
-        yield base._replace(label=thing.findtext("name", "").strip(), box=box)
-    yield from [listed(base)] * (root.find("object") is None)
+        yield base._replace(label=element.findtext("name", "").strip(), box=box)
+    if not objects:
+        yield listed(base)
+
+
+def _voc_coordinates(element: Element, axis: str) -> list[float]:
+    paths = f"bndbox/{axis}min", f"bndbox/{axis}max", f"polygon/pt/{axis}"
+    return [float(number.text or "") for path in paths for number in element.findall(path)]
 
 
 def labelme(path: Path, content: Mapping[str, Any], find: ImageFinder) -> Iterator[Statement]:
+    """Yield the statements of one of LabelMe's JSON files: its flags, and its shapes as boxes."""
     size = [content.get("imageWidth"), content.get("imageHeight")]
     base = _named_after(path, content.get("imagePath"), size, find)
     found: list[tuple[str, Box | None]] = [
@@ -128,16 +135,22 @@ def labelme(path: Path, content: Mapping[str, Any], find: ImageFinder) -> Iterat
 
 
 def fiftyone(content: Mapping[str, Any]) -> Iterator[Statement]:
-    """Its classification and detection data sets. A label may be a place in `classes`."""
+    """Yield the statements of FiftyOne's classification or detection data set.
+
+    A label may be an index into `classes`.
+    """
     classes = content.get("classes")
     for name, found in content["labels"].items():
+        if found is None:
+            continue
         base = Statement(name, name, NONE, frame=SHARES)
-        for item in found if isinstance(found, list) else [found] * (found is not None):
-            label, box = (
-                (item["label"], item.get("bounding_box"))
-                if isinstance(item, dict)
-                else (item, None)
-            )
+        items = found if isinstance(found, list) else [found]
+        if not items:
+            yield base
+        for item in items:
+            if isinstance(item, dict):
+                label, box = item["label"], item.get("bounding_box")
+            else:
+                label, box = item, None
             label = classes[label] if classes and isinstance(label, int) else str(label)
             yield base._replace(label=label, box=box and tuple(box))
-        yield from [base] * (found == [])

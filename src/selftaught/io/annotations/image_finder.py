@@ -44,8 +44,8 @@ class ImageFinder:
     def picture_of(self, file: Path, stem: str) -> str:
         """Return a name for the picture called `stem`, which `file` describes.
 
-        Of several such pictures it is the one that shares most folders with `file`. On a tie the name
-        stays ambiguous, so that the user is asked.
+        Of several such pictures it is the one that shares most folders with `file`. On a tie the
+        name stays ambiguous, so that the user is asked.
         """
         found = self.matcher.entries(stem) or self._matches(stem)
         if len(found) < 2:

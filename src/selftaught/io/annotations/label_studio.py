@@ -20,22 +20,27 @@ from selftaught.io.annotations.statements import BRANCH, Document, ExportedImage
 from selftaught.io.images.picture_files import read_picture
 
 PERCENT = 100.0, 100.0
-PLACES = {"x", "points", "vertices", "rle", "imageDataURL"}  # a region has one of these
+REGION_KEYS = {"x", "points", "vertices", "rle", "imageDataURL"}  # a region has one of these
 
 Value = Mapping[str, Any]  # one result, as the JSON and the cells of the CSV both have it
 Annotation = tuple[Statement, Sequence[Value]]  # one person's work on one image
 
 
 def read(tasks: Sequence[Mapping[str, Any]], field: str | None) -> Document:
-    """Annotations only: a prediction is no label."""
-    annotations, has_several = list[Annotation](), False
+    """Return the annotations of Label Studio's JSON. A prediction is no label.
+
+    `field` is the key of each task's data that names its image, if the user chose one.
+    """
+    annotations = list[Annotation]()
+    has_several = False
     for number, task in enumerate(tasks, 1):
-        data, where = task["data"], f"task {task.get('id', number)}"
+        data = task["data"]
+        where = f"task {task.get('id', number)}"
         texts = [value for value in data.values() if isinstance(value, str)]
         ours = (task.get("meta") or {}).get("selftaught", {})
-        name = (data.get(field) if field else ours.get("file") or data.get("image")) or max(
-            texts, key=lambda text: bool(PICTURE_NAME.search(text))
-        )
+        name = data.get(field) if field else ours.get("file") or data.get("image")
+        if not name:
+            name = max(texts, key=lambda text: bool(PICTURE_NAME.search(text)))
         details = {"set": data.get("split"), "group": data.get("group")}
         base = Statement(where, name, "").with_details(
             details | {key: value for key, value in ours.items() if value}
@@ -51,44 +56,50 @@ def read(tasks: Sequence[Mapping[str, Any]], field: str | None) -> Document:
 
 
 def _values(results: Sequence[Value]) -> list[Value]:
-    """The results that share a region's id are about that region."""
+    """Return an annotation's results. One that shares a region's id is given that region's
+    shape."""
     values = [{**result, **result.get("value", {})} for result in results]
-    regions = {value["id"]: value for value in values if value.get("id") and PLACES & {*value}}
-    return [
-        {k: v for k, v in regions.get(value.get("id"), {}).items() if not k.endswith("labels")}
-        | value
-        if not PLACES & {*value}
-        else value
-        for value in values
-    ]
+    regions = {value["id"]: value for value in values if value.get("id") and REGION_KEYS & {*value}}
+    completed: list[Value] = []
+    for value in values:
+        region = {} if REGION_KEYS & {*value} else regions.get(value.get("id"), {})
+        shape = {key: part for key, part in region.items() if not key.endswith("labels")}
+        completed.append(shape | value)
+    return completed
 
 
 def document_of(annotations: Sequence[Annotation]) -> Document:
-    """A choice on a region, such as its severity, is a class only if nothing else is."""
+    """Return what the annotations say.
+
+    A choice on a region, such as its severity, is a class only if nothing else is.
+    """
     has_classes = any(_classes(value, False) for _, values in annotations for value in values)
     document = Document()
     for base, values in reported("annotations", annotations, len(annotations), 1):
-        said = [
-            base._replace(label=label, box=box, frame=box and PERCENT)
-            for value in values
-            for box in _boxes(value)
-            for label in _classes(value, not has_classes) or [""] * bool(box)
-        ]
-        named = {s.box for s in said if s.label}
-        document.has_several |= len({s.label for s in said} - {""}) > 1
-        document.statements += [s for s in dict.fromkeys(said) if s.label or s.box not in named]
-        document.statements += [base._replace(label=NONE)] * (not values)
+        found = []
+        for value in values:
+            for box in _boxes(value):
+                labels = _classes(value, not has_classes)
+                if box and not labels:
+                    labels = [""]
+                found += [base._replace(label=n, box=box, frame=box and PERCENT) for n in labels]
+        named = {s.box for s in found if s.label}
+        document.has_several |= len({s.label for s in found} - {""}) > 1
+        document.statements += [s for s in dict.fromkeys(found) if s.label or s.box not in named]
+        if not values:
+            document.statements.append(base._replace(label=NONE))
     return document
 
 
 def _classes(value: Value, with_choices_on_regions: bool) -> list[str]:
     labels = [label for key in value if key.endswith("labels") for label in value[key]]
-    if with_choices_on_regions or not PLACES & {*value}:
+    if with_choices_on_regions or not REGION_KEYS & {*value}:
         labels += [*value.get("choices", ()), *map(BRANCH.join, value.get("taxonomy", ()))]
     return labels
 
 
 def _boxes(value: Value) -> Sequence[Box | None]:
+    """Return the boxes around a result's region in percent, or [None] if it has no region."""
     if "rle" in value or "imageDataURL" in value:
         painted = _painted(value)
         scale = np.tile(np.divide(PERCENT, painted.shape[::-1]), 2)
@@ -112,7 +123,7 @@ def _boxes(value: Value) -> Sequence[Box | None]:
 
 
 def _painted(value: Value) -> Array:
-    """How strongly a brush has covered each pixel."""
+    """Return how strongly a brush has covered each pixel: (height, width)."""
     if "rle" not in value:
         png = BytesIO(b64decode(value["imageDataURL"].partition(",")[2]))
         grey = read_picture(png).values.max(axis=2).astype(int)
@@ -123,18 +134,24 @@ def _painted(value: Value) -> Array:
         return int(bits.read(count), 2)
 
     # RGBA bytes. A run gives its length in one of four sizes, and then one value, or all of them.
-    count, word, sizes = take(32), take(5) + 1, [take(4) + 1 for _ in range(4)]
+    count = take(32)
+    word = take(5) + 1
+    sizes = [take(4) + 1 for _ in range(4)]
     if count > 4 * MAX_PICTURE_PIXELS:
         raise ValueError("a brush region is too large")
-    values, done = np.zeros(count, np.uint8), 0
+    values = np.zeros(count, np.uint8)
+    done = 0
     while done < count:
-        repeats, length = take(1), take(sizes[take(2)]) + 1
+        repeats = take(1)
+        length = take(sizes[take(2)]) + 1
         values[done : done + length] = [take(word) for _ in range(1 if repeats else length)]
         done += length
     return values.reshape(value["original_height"], value["original_width"], 4)[..., 3]
 
 
 def write(images: Sequence[ExportedImage], several: bool, are_guesses: bool) -> str:
+    """Return the images as Label Studio's JSON. Guesses become predictions, not annotations."""
+
     def results(image: ExportedImage) -> Iterator[dict[str, Any]]:
         height, width = image.size
         if image.labels:

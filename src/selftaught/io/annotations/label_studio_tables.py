@@ -26,11 +26,12 @@ NESTED = '["', "[{", '{"', "[]"  # how a cell of JSON starts
 
 
 def is_export(columns: Columns) -> bool:
-    """Other tables number their boxes in a column `annotation_id`."""
+    """Return whether Label Studio wrote a table. Others have a column `annotation_id` too."""
     return bool(titled(columns, "annotationid") and titled(columns, "leadtime", "annotator"))
 
 
 def result_columns(columns: Columns) -> list[str]:
+    """Return the titles of the columns whose cells hold Label Studio's results as JSON."""
     is_sure = is_export(columns)
     return [
         title
@@ -43,7 +44,10 @@ def result_columns(columns: Columns) -> list[str]:
 def read(
     path: Path, bases: Sequence[Statement], columns: Columns, taken: Collection[str | None]
 ) -> Document:
-    numbers = columns[own] if (own := titled(columns, "annotationid")) else [""] * len(bases)
+    """Return what a table says. `bases` has a statement for each row, made of the `taken`
+    columns."""
+    id_column = titled(columns, "annotationid")
+    numbers = columns[id_column] if id_column else [""] * len(bases)
     results = result_columns(columns)
     parts = [_values(columns[title]) for title in results]
     others = {
@@ -53,7 +57,7 @@ def read(
         and heading(title) not in ("id", *COUNTERS, *MEASURES, *BOOKKEEPING)
         and any(cells)
         # What a task has before anyone has seen it is no annotation.
-        and not (own and any(cell and not n for cell, n in zip(cells, numbers, strict=True)))
+        and not (id_column and any(cell and not n for cell, n in zip(cells, numbers, strict=True)))
     }
 
     def joined() -> list[list[label_studio.Value]]:
@@ -73,13 +77,14 @@ def read(
 
 
 def _values(cells: Sequence[str]) -> list[list[label_studio.Value]]:
-    """Of each cell of a column. A choice on a region loses its place if it is a single one."""
+    """Return the results in each cell. A single choice on a region is saved without its
+    position."""
     parsed: list[object] = [json.loads(cell) if cell.startswith(NESTED) else [] for cell in cells]
     found: list[list[label_studio.Value]] = [
         [value for value in (each if isinstance(each, list) else [each]) if isinstance(value, dict)]
         for each in parsed
     ]
-    if any("choices" in v and label_studio.PLACES & {*v} for row in found for v in row):
+    if any("choices" in v and label_studio.REGION_KEYS & {*v} for row in found for v in row):
         return found
     return [
         row if cell.startswith(NESTED) or not cell else [{"choices": [cell]}]
@@ -90,6 +95,7 @@ def _values(cells: Sequence[str]) -> list[list[label_studio.Value]]:
 def _choice_columns(
     path: Path, others: Columns, rows: Sequence[Sequence[label_studio.Value]]
 ) -> list[str]:
+    """Return those of the `others` that hold single choices of a class."""
     drawn = {
         label
         for row in rows
@@ -110,7 +116,9 @@ def _choice_columns(
     named = titled(plain, *LABEL_HEADINGS)
     if named and (not drawn or stands_alone(named) or drawn & {*plain[named]}):
         return [named]
-    for title in [t for t in plain if t == named or stands_alone(t)] if has_classes else on_regions:
+    doubtful = [t for t in plain if t == named or stands_alone(t)] if has_classes else on_regions
+    if doubtful:
+        title = doubtful[0]
         raise UserError(
             f"{path}: the column {title} could hold labels, or something else. Import Label "
             "Studio's JSON, which is clear. Or remove the column if it holds no classes."

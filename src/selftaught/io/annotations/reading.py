@@ -5,8 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from selftaught.core.progress import reported
-from selftaught.io.annotations import coco, label_studio
-from selftaught.io.annotations import cvat_voc_labelme as annotators
+from selftaught.io.annotations import coco, cvat_voc_labelme, label_studio
 from selftaught.io.annotations.companion_files import NAME_LIST
 from selftaught.io.annotations.folders import read_folder
 from selftaught.io.annotations.image_finder import ImageFinder
@@ -26,14 +25,16 @@ JSON_STARTS = '{"', "[{", "{\n", "[\n"
 
 
 def read_document(path: Path, images: Listing, options: ImportOptions) -> Document:
-    find, suffix = ImageFinder(images, path), path.suffix.lower()
+    """Return what a file or folder of labels says about the `images`, whatever its format."""
+    find = ImageFinder(images, path)
+    suffix = path.suffix.lower()
     # Many a table is called labels.txt.
     if path.is_dir() or (NAME_LIST.fullmatch(path.name) and path.name.lower() != "labels.txt"):
         path.stat()  # which fails if it is not there
-        return _boxes(read_folder(path, find))
+        return _box_document(read_folder(path, find))
     with understanding(path):
         if suffix == ".xml":
-            return _boxes(annotators.xml(path, find))
+            return _box_document(cvat_voc_labelme.xml(path, find))
         if suffix in (".xlsx", ".xls", ".ods", ".zip", ".parquet", *PICTURES):
             raise UnknownFormat
         text = read_text(path)
@@ -51,9 +52,9 @@ def _json(path: Path, text: str, find: ImageFinder, options: ImportOptions) -> D
     if isinstance(content, dict) and "images" in content:
         return coco.read(content)
     if isinstance(content, dict) and "shapes" in content:
-        return _boxes(annotators.labelme(path, content, find))
+        return _box_document(cvat_voc_labelme.labelme(path, content, find))
     if isinstance(content, dict) and isinstance(content.get("labels"), dict):
-        return _boxes(annotators.fiftyone(content))
+        return _box_document(cvat_voc_labelme.fiftyone(content))
     if not (
         isinstance(content, list) and content and all(isinstance(row, dict) for row in content)
     ):
@@ -63,6 +64,7 @@ def _json(path: Path, text: str, find: ImageFinder, options: ImportOptions) -> D
     return read_records(path, content, find, options)
 
 
-def _boxes(statements: Iterable[Statement]) -> Document:
-    """In these formats, several classes on one image are no contradiction."""
+def _box_document(statements: Iterable[Statement]) -> Document:
+    """Return the document of a format in which several classes on one image are no
+    contradiction."""
     return Document(list(statements), has_boxes=True)

@@ -30,60 +30,72 @@ BOX_HEADINGS = {
     ),
     "cxcywh": ("cx cy w h", "xcenter ycenter w h", "xcenter ycenter width height"),
 }
-CORNER = 2  # pixels. Nobody marks within so few of the top left, so such numbers are shares
-STRAYS = 0.01  # of a table's marks: so many clicks may really lie there
+MIN_PIXELS = 2  # pixels. Nobody marks within so few of the top left, so such numbers are shares
+STRAY_SHARE = 0.01  # of a table's marks: so many clicks may really lie there
 ONE_COLUMN = re.compile(rf"(?:(?:b|bounding)?box(?:es)?)?({'|'.join(BOX_FORMS)})?")
 
 
 def is_ours(columns: Columns) -> bool:
-    """Laid out as data/labels.csv is."""
+    """Return whether a table is laid out as data/labels.csv is."""
     return list(map(heading, columns))[:2] == ["file", "label"]
 
 
 def unlabeled_rows(
-    path: Path, places: Sequence[str], names: Sequence[str], columns: Columns, used: Collection[str]
+    path: Path,
+    locations: Sequence[str],
+    names: Sequence[str],
+    columns: Columns,
+    used: Collection[str],
 ) -> tuple[list[Statement], set[str | None]]:
-    """A statement for each row, and the columns that they come from."""
-    side, group = _set_column(columns, used), titled(columns, *GROUP_HEADINGS)
+    """Return a statement without a label for each row, and the columns that they come from."""
+    side = _set_column(columns, used)
+    group = titled(columns, *GROUP_HEADINGS)
     unknown = titled(columns, "unknown") if is_ours(columns) else None
     checked = titled(columns, "checked") if titled(columns, "label") else None
     unknown_list = titled(columns, "unknownclasses")
-    boxes, box_titles = _boxes(path, places, {t: c for t, c in columns.items() if t not in used})
-    frame = SHARES if _are_shares(path, places, boxes) else None
+    unused = {title: cells for title, cells in columns.items() if title not in used}
+    boxes, box_titles = _boxes(path, locations, unused)
+    frame = SHARES if _are_shares(path, locations, boxes) else None
 
     def cell(title: str | None, row: int) -> str:
         return "" if title is None else columns[title][row]
 
     rows = [
         Statement(
-            place,
+            location,
             name,
             "",
             boxes[i],
             frame,
-            set=side_named(cell(side, i), f"{path}: {place}"),
+            set=side_named(cell(side, i), f"{path}: {location}"),
             group="" if cell(group, i) in MISSING else plain(cell(group, i)),
             unknown=(*listed_names(cell(unknown, i)), *json.loads(cell(unknown_list, i) or "[]")),
             checked=is_yes(cell(checked, i)),
         )
-        for i, (place, name) in enumerate(
-            reported("rows", zip(places, names, strict=True), len(names), 1)
+        for i, (location, name) in enumerate(
+            reported("rows", zip(locations, names, strict=True), len(names), 1)
         )
     ]
     return rows, {side, group, unknown, unknown_list, checked, *box_titles}
 
 
 def denials(columns: Columns, count: int) -> list[bool]:
-    """The rows that name a class to say that it is absent: by a confidence of 0, as Open Images
-    does, or by an empty mask, as Kaggle's tables do."""
+    """Return whether each row names a class to say that it is absent.
+
+    Open Images does so by a confidence of 0, and Kaggle's tables by an empty mask.
+    """
     absent = {"confidence": ("0", "0.0"), "encodedpixels": ("", "-1")}
-    found = [(columns[t], cells) for name, cells in absent.items() if (t := titled(columns, name))]
+    found = []
+    for name, cells in absent.items():
+        if title := titled(columns, name):
+            found.append((columns[title], cells))
     return [any(column[row] in cells for column, cells in found) for row in range(count)]
 
 
 def _set_column(columns: Columns, used: Collection[str]) -> str | None:
     def fits(title: str) -> bool:
-        name, cells = heading(title), set(map(str.lower, columns[title])) - {""}
+        name = heading(title)
+        cells = set(map(str.lower, columns[title])) - {""}
         has_sides = bool(cells & TEST_WORDS), bool(cells & TRAINING_WORDS)
         if name in SET_HEADINGS:  # one called `dataset` may also say where an image is from
             return name in ("set", "split") or any(has_sides)
@@ -93,12 +105,14 @@ def _set_column(columns: Columns, used: Collection[str]) -> str | None:
     return min(fitting, key=lambda title: heading(title) not in SET_HEADINGS, default=None)
 
 
-def _are_shares(path: Path, places: Sequence[str], boxes: Sequence[Box | None]) -> bool:
-    """Whether the boxes are in shares of the picture, which may overshoot 1 a little."""
-    filled = [(place, box) for place, box in zip(places, boxes, strict=True) if box]
-    in_pixels = [place for place, box in filled if max(box) >= CORNER]
-    in_shares = [p for p, box in filled if max(box) < CORNER and any(value % 1 for value in box)]
-    if in_pixels and len(in_shares) > STRAYS * len(filled):
+def _are_shares(path: Path, locations: Sequence[str], boxes: Sequence[Box | None]) -> bool:
+    """Return whether the boxes are in shares of the picture, which may overshoot 1 a little."""
+    filled = [(location, box) for location, box in zip(locations, boxes, strict=True) if box]
+    in_pixels = [location for location, box in filled if max(box) >= MIN_PIXELS]
+    in_shares = [
+        p for p, box in filled if max(box) < MIN_PIXELS and any(value % 1 for value in box)
+    ]
+    if in_pixels and len(in_shares) > STRAY_SHARE * len(filled):
         raise UserError(
             f"{path}: {in_shares[0]} gives its box in shares of the picture, and {in_pixels[0]} in "
             "pixels. Use one unit."
@@ -107,29 +121,32 @@ def _are_shares(path: Path, places: Sequence[str], boxes: Sequence[Box | None]) 
 
 
 def _boxes(
-    path: Path, places: Sequence[str], columns: Columns
+    path: Path, locations: Sequence[str], columns: Columns
 ) -> tuple[list[Box | None], list[str]]:
-    """Each row's, and the columns that they come from."""
+    """Return each row's box or None, and the columns that the boxes come from."""
     form, titles = _box_columns(columns)
     if not titles:
-        return [None] * len(places), []
+        return [None] * len(locations), []
     rows: list[list[float]] = []
-    given = zip(places, *(columns[title] for title in titles), strict=True)
-    for place, *cells in reported("boxes", given, len(places), 1):
+    given = zip(locations, *(columns[title] for title in titles), strict=True)
+    for location, *cells in reported("boxes", given, len(locations), 1):
         if len(cells) == 1:
-            cells = re.findall(r"[^\s,;\[\]()]+", cells[0] * (cells[0] not in MISSING))
+            cells = [] if cells[0] in MISSING else re.findall(r"[^\s,;\[\]()]+", cells[0])
+        if not any(cells):
+            rows.append([])
+            continue
         try:
-            rows.append([float(cell.replace(",", ".") or 0) for cell in cells] * any(cells))
-            if any(cells) and not (len(cells) == 4 and all(cells[:2])):
+            rows.append([float(cell.replace(",", ".") or 0) for cell in cells])
+            if not (len(cells) == 4 and all(cells[:2])):
                 raise ValueError
         except ValueError:
             raise UserError(
-                f"{path}: {place} has no numbers of one box in {', '.join(titles)}. Give four, and "
-                "a row to each box."
+                f"{path}: {location} has no numbers of one box in {', '.join(titles)}. "
+                "Give four, and a row to each box."
             ) from None
     filled = [row for row in rows if row]
     # Sizes show by being less than a corner. From 0 to 1, they could also follow a middle.
-    has_sizes = any(c < a or d < b for a, b, c, d in filled) and max(map(max, filled)) >= CORNER
+    has_sizes = any(c < a or d < b for a, b, c, d in filled) and max(map(max, filled)) >= MIN_PIXELS
     if filled and not (form or has_sizes):
         raise UserError(
             f"{path}: the numbers in {titles[0]} could be read in several ways. Rename the column: "
@@ -139,10 +156,11 @@ def _boxes(
 
 
 def _box_columns(columns: Columns) -> tuple[str | None, list[str]]:
-    """What their numbers are, if the titles say."""
+    """Return the form of the boxes, if the titles say, and the titles of their columns."""
     for form, choices in BOX_HEADINGS.items():
         for names in choices:
-            if len(titles := [t for name in names.split() if (t := titled(columns, name))]) == 4:
+            titles = list(filter(None, (titled(columns, name) for name in names.split())))
+            if len(titles) == 4:
                 return form, titles
     for title, cells in columns.items():
         is_flag = set(cells) <= {"", "0", "1"}  # of a class called box

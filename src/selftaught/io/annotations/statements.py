@@ -20,6 +20,9 @@ BRANCH = "\x1f"  # between the steps of a taxonomy, until the class gets its nam
 
 
 class Statement(NamedTuple):
+    """One fact that a file of labels gives about an image: a class, a mark, its set or its
+    group."""
+
     where: str  # in its file, for messages
     file: str
     label: str  # `_none` if the image was looked at and has no class, and empty if nothing is said
@@ -33,7 +36,7 @@ class Statement(NamedTuple):
     opinion: str = ""  # where several people may label an image: the number of one's annotation
 
     def with_details(self, details: Mapping[str, Any]) -> "Statement":
-        """As `ExportedImage.details` gives them."""
+        """Return a copy with the fields that `ExportedImage.details` wrote."""
         return self._replace(
             set=side_named(str(details.get("set") or ""), self.where),
             group=str(details.get("group") or ""),
@@ -42,16 +45,18 @@ class Statement(NamedTuple):
         )
 
 
-SHARES = 1.0, 1.0  # a frame
+SHARES = 1.0, 1.0  # the `frame` of coordinates that run from 0 to 1
 
 
 def listed(base: Statement) -> Statement:
-    """Tools list every image, seen or not."""
+    """Return the statement for an image without a class. Tools list every image, seen or not."""
     return base._replace(label=NONE, is_only_listed=True)
 
 
 @dataclass
 class Document:
+    """The statements of one file or folder of labels, and what its format implies."""
+
     statements: list[Statement] = field(default_factory=list)
     has_several: bool = False  # the format itself says that an image may have several classes
     has_boxes: bool = False  # so several classes on one image, if there are any, are meant
@@ -70,7 +75,7 @@ class ImportOptions:
 
 
 class ExportedImage(NamedTuple):
-    """All that is known of one, for writing."""
+    """All that is known of one image, for writing in another format."""
 
     file: str
     size: tuple[int, int]  # its height and width
@@ -83,16 +88,18 @@ class ExportedImage(NamedTuple):
     served_as: str = ""  # its path below the folder that a web server would be given
 
     def details(self) -> dict[str, Any]:
-        return {k: v for k in ("set", "group", "unknown", "checked") if (v := getattr(self, k))}
+        """Return those of its set, group, unknown classes and check that are filled."""
+        values = {name: getattr(self, name) for name in ("set", "group", "unknown", "checked")}
+        return {name: value for name, value in values.items() if value}
 
 
 class UnknownFormat(ValueError):
-    pass
+    """A file is in none of the formats. `understanding` turns this into a message."""
 
 
 @contextmanager
 def understanding(path: Path) -> Iterator[None]:
-    """Whatever a reader stumbles over becomes a message that names the file."""
+    """Turn whatever a reader stumbles over into a message that names the file."""
     try:
         yield
     except UserError as error:
@@ -113,7 +120,7 @@ def understanding(path: Path) -> Iterator[None]:
         RecursionError,
     ) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error)[:100]
+        detail = f" ({cause})" if cause else ""
         raise UserError(
-            f"{path}: is damaged or in no known format{f' ({cause})' * bool(cause)}. Give "
-            f"{FORMATS}."
+            f"{path}: is damaged or in no known format{detail}. Give {FORMATS}."
         ) from None

@@ -8,46 +8,49 @@ from selftaught.io.annotations.label_rows import BOX, NONE, LabelRow
 from selftaught.io.annotations.statements import ExportedImage
 from selftaught.io.csv_table import guarded
 
+COLUMNS = ("file", "label", "set", "checked", "unknown", "group", *BOX)
+
 
 def csv(images: Sequence[ExportedImage], several: bool, are_guesses: bool) -> str:
-    """A row for each mark, and for each class that has none. Empty columns are left out, but
-    `unknown` shows a reader that an image may have several rows, and that no name is a list."""
+    """Return CSV with a row for each mark, and for each class that has none.
+
+    Empty columns are left out, but `unknown` shows a reader that an image may have several rows,
+    and that no name is a list.
+    """
     rows = []
     for image in images:
-        unmarked = [
-            (label, None) for label in image.labels or [NONE] if label not in dict(image.marks)
-        ]
+        marked = dict(image.marks)
+        unmarked = [(label, None) for label in image.labels or [NONE] if label not in marked]
         for label, box in (*unmarked, *image.marks):
             row = LabelRow(
                 0, _cell(image.file), label, image.set, None, image.checked, image.unknown
             )
             numbers = dict(zip(BOX, (f"{value:.10g}" for value in box or ()), strict=False))
             rows.append({**row.cells(), "group": image.group, **numbers})
-    filled = {title for row in rows for title, cell in row.items() if cell}
-    filled |= {"file", "label", *["unknown"] * several}
-    titles = [
-        t for t in ("file", "label", "set", "checked", "unknown", "group", *BOX) if t in filled
-    ]
-    return "".join(
-        csv_lines([titles, *([guarded(row.get(t, "")) for t in titles] for row in rows)])
-    )
+    kept = {title for row in rows for title, cell in row.items() if cell} | {"file", "label"}
+    if several:
+        kept.add("unknown")
+    titles = [title for title in COLUMNS if title in kept]
+    body = [[guarded(row.get(title, "")) for title in titles] for row in rows]
+    return "".join(csv_lines([titles, *body]))
 
 
 def metadata_csv(images: Sequence[ExportedImage], several: bool, are_guesses: bool) -> str:
-    """One row an image, with several labels as a JSON list."""
+    """Return Hugging Face's metadata.csv: one row an image, with several labels as a JSON list."""
+
+    def cell(value: object) -> str:
+        return guarded(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
+
     records = _records(images, several)
-    rows = (
-        [
-            guarded(v if isinstance(v, str) else json.dumps(v, ensure_ascii=False))
-            for v in r.values()
-        ]
-        for r in records
-    )
-    return "".join(csv_lines([list(records[0] if records else ("file_name", "label")), *rows]))
+    titles = list(records[0]) if records else ["file_name", "label"]
+    rows = [list(map(cell, record.values())) for record in records]
+    return "".join(csv_lines([titles, *rows]))
 
 
 def metadata_jsonl(images: Sequence[ExportedImage], several: bool, are_guesses: bool) -> str:
-    has_marks, lines = any(image.marks for image in images), []
+    """Return Hugging Face's metadata.jsonl: one line an image, with its boxes if any has some."""
+    has_marks = any(image.marks for image in images)
+    lines = []
     for image, record in zip(images, _records(images, several), strict=True):
         if has_marks:
             boxes = [list(map(float, box)) for _, box in image.marks]
@@ -62,7 +65,7 @@ def _cell(file: str) -> str:
 
 
 def _records(images: Sequence[ExportedImage], several: bool) -> list[dict[str, object]]:
-    """All with the same keys, as Hugging Face's reader needs."""
+    """Return a record for each image. All have the same keys, as Hugging Face's reader needs."""
     extras = {"set": "set", "group": "group", "unknown_classes": "unknown", "checked": "checked"}
     used = {key: name for key, name in extras.items() if any(getattr(i, name) for i in images)}
     return [

@@ -36,6 +36,8 @@ OBJECTS = re.compile(r"""\{.*["']bbox["']:""")  # Hugging Face's boxes
 
 
 def read_csv(path: Path, text: str, find: ImageFinder, options: ImportOptions) -> Document:
+    """Return what a CSV table of labels says. `text` is the content of `path`."""
+
     def is_data(cells: Sequence[str]) -> bool:
         return any(find(plain(cell)) for cell in cells if cell)
 
@@ -44,20 +46,21 @@ def read_csv(path: Path, text: str, find: ImageFinder, options: ImportOptions) -
     )
     if width < 2:
         raise UnknownFormat
-    titles = [*(header.cells if header else ()), *[""] * width][
-        : max(width, len(header.cells) if header else 0)
-    ]
+    given = header.cells if header else []
+    padded = [*given, *[""] * (width - len(given))]
     titles = [
-        t if header and t not in titles[:i] else f"column {i + 1}" for i, t in enumerate(titles)
+        title if header and title not in padded[:i] else f"column {i + 1}"
+        for i, title in enumerate(padded)
     ]
     found = records(path, text, separator, with_progress=True)
     body = [r for r in found if r.line >= first_line and any(r.cells)]
     body = [record for record in body if not header or record.cells != header.cells]
-    for record in (record for record in body if any(record.cells[len(titles) :])):
-        raise UserError(
-            f"{path}: line {record.line} has more values than there are columns. "
-            f'Put "quotes" around a name that holds a {separator!r}.'
-        )
+    for record in body:
+        if any(record.cells[len(titles) :]):
+            raise UserError(
+                f"{path}: line {record.line} has more values than there are columns. "
+                f'Put "quotes" around a name that holds a {separator!r}.'
+            )
     columns = {
         title: ["".join(r.cells[i : i + 1]) for r in body]
         for i, title in enumerate(reported("columns", titles, len(titles), 1))
@@ -69,15 +72,20 @@ def read_csv(path: Path, text: str, find: ImageFinder, options: ImportOptions) -
 def read_records(
     path: Path, rows: Sequence[Mapping[str, Any]], find: ImageFinder, options: ImportOptions
 ) -> Document:
-    """JSON tells a missing value from a name, and a list from a name with a separator."""
+    """Return what a list of JSON records says.
+
+    Unlike CSV, JSON tells a missing value from a name, and a list from a name with a separator.
+    """
 
     def text(value: Any) -> str:
-        return "" if value is None else value if isinstance(value, str) else json.dumps(value)
+        if value is None:
+            return ""
+        return value if isinstance(value, str) else json.dumps(value)
 
     titles = dict.fromkeys(title for row in rows for title in row)
     columns = {title: [text(row.get(title)) for row in rows] for title in titles}
-    places = [f"record {number}" for number in range(1, len(rows) + 1)]
-    document = _read(path, places, columns, MISSING, find, options)
+    locations = [f"record {number}" for number in range(1, len(rows) + 1)]
+    document = _read(path, locations, columns, MISSING, find, options)
     document.has_several |= any(
         isinstance(value, list) and len(value) > 1 and heading(title) in LABEL_HEADINGS
         for row in rows
@@ -88,18 +96,21 @@ def read_records(
 
 def _read(
     path: Path,
-    places: Sequence[str],
+    locations: Sequence[str],
     columns: Columns,
     quoted: Collection[str],
     find: ImageFinder,
     options: ImportOptions,
 ) -> Document:
+    """Work out which column is which, and return what the rows say.
+
+    `locations` name the rows in messages, and `quoted` are the texts that stood in quotes.
+    """
     columns = {title: [c.replace("\0", "") for c in cells] for title, cells in columns.items()}
-    names, used = file_names(
-        path, {t: list(map(plain, c)) for t, c in columns.items()}, find, options.file_column
-    )
+    plain_columns = {title: list(map(plain, cells)) for title, cells in columns.items()}
+    names, used = file_names(path, plain_columns, find, options.file_column)
     results = label_studio_tables.result_columns(columns)
-    bases, details = unlabeled_rows(path, places, names, columns, {*used, *results})
+    bases, details = unlabeled_rows(path, locations, names, columns, {*used, *results})
     if results or (label_studio_tables.is_export(columns) and not any(b.box for b in bases)):
         return label_studio_tables.read(path, bases, columns, {*used, *details})
     drawn = [t for t, cells in columns.items() if any(map(OBJECTS.match, cells))]
@@ -120,8 +131,8 @@ def _read(
         has_boxes=any(base.box for base in bases) or bool(drawn),
     )
     is_denied = denials(columns, len(bases))
-    for title in (*drawn, *titles * (not are_flags)):
-        meaning = _meanings(path, places, columns[title], quoted, options)
+    for title in drawn if are_flags else [*drawn, *titles]:
+        meaning = _meanings(path, locations, columns[title], quoted, options)
         rows = zip(bases, columns[title], is_denied, strict=True)
         for base, text, denied in reported("labels", rows, len(bases), 1):
             label = NONE if denied else meaning[text]
@@ -138,29 +149,33 @@ def _read(
                 f"{path}: {len(blank):,} rows have no label, so those images have no class. "
                 "If nobody has looked at them, give --na missing."
             )
-    for i, base in enumerate(bases if are_flags else ()):
-        raised = [class_name(title) for title in titles if FLAGS.get(columns[title][i].lower())]
-        missed = tuple(class_name(title) for title in titles if not columns[title][i])
-        if "unlabeled" not in map(str.lower, raised) and len(missed) < len(titles):
-            document.statements += (
-                base._replace(label=n, unknown=missed) for n in raised or [NONE]
-            )
+    if are_flags:
+        document.statements += _flag_statements(bases, {title: columns[title] for title in titles})
     return document
 
 
+def _flag_statements(bases: Sequence[Statement], flags: Columns) -> Iterator[Statement]:
+    """Yield each row's classes, from a column of 0s and 1s for each. An empty cell is unknown."""
+    for row, base in enumerate(bases):
+        cells = [(class_name(title), column[row]) for title, column in flags.items()]
+        present = [name for name, cell in cells if FLAGS.get(cell.lower())]
+        unknown = tuple(name for name, cell in cells if not cell)
+        if "unlabeled" not in map(str.lower, present) and len(unknown) < len(flags):
+            for name in present or [NONE]:
+                yield base._replace(label=name, unknown=unknown)
+
+
 def _statements(base: Statement, text: str, label: str, document: Document) -> Iterator[Statement]:
+    """Yield what one cell says, and note in the `document` what its form implies."""
     value = None
     if text[:1] in ("[", "{"):
         with suppress(ValueError, SyntaxError, RecursionError, MemoryError):
             value = json.loads(text) if "'" not in text[:3] else ast.literal_eval(text)
     if isinstance(value, dict) and "bbox" in value:
-        labels = value[
-            next((k for k in ("categories", "category", "labels") if k in value), "label")
-        ]
-        pairs = zip(labels, value["bbox"], strict=True)
-        yield from [base._replace(label=str(n), box=tuple(box)) for n, box in pairs] or [
-            base._replace(label=NONE)
-        ]
+        key = next((key for key in ("categories", "category", "labels") if key in value), "label")
+        pairs = zip(value[key], value["bbox"], strict=True)
+        marks = [base._replace(label=str(name), box=tuple(box)) for name, box in pairs]
+        yield from marks or [base._replace(label=NONE)]
     elif isinstance(value, list) and not any(isinstance(item, dict) for item in value):
         document.has_several |= not value
         yield from (base._replace(label=class_name(str(item))) for item in value or [NONE])
@@ -170,24 +185,27 @@ def _statements(base: Statement, text: str, label: str, document: Document) -> I
         document.has_several |= text == NONE
         yield base._replace(label=NONE, box=None)
     elif label:
-        yield (statement := base._replace(label=label))
+        statement = base._replace(label=label)
+        yield statement
         document.lists.append(statement)
 
 
 def _meanings(
     path: Path,
-    places: Sequence[str],
+    locations: Sequence[str],
     cells: Sequence[str],
     quoted: Collection[str],
     options: ImportOptions,
 ) -> dict[str, str]:
-    """The label that each cell stands for. `quoted` are the texts that stood in quotes."""
+    """Return the label that each cell stands for. `quoted` are the texts that stood in quotes."""
     distinct = np.array(sorted(set(cells)), str)
     meaning = dict(zip(distinct.tolist(), map(plain, label_texts(distinct).tolist()), strict=True))
     names = [cell for cell, label in meanings(distinct.tolist()).items() if label]
-    for cell in (cell for cell in names if not meaning[cell]):  # −1
+    for cell in names:
+        if meaning[cell]:  # only −1 has lost its meaning
+            continue
         if not options.na and set(meaning.values()) == {"", "0", "1"}:
-            raise _gap_or_class(path, places, cells, cell)
+            raise _gap_or_class(path, locations, cells, cell)
         if options.na == "class":
             meaning[cell] = "-1"
         else:
@@ -196,22 +214,23 @@ def _meanings(
         return meaning
     for gap in sorted(set(meaning) & MISSING - NEVER_A_NAME):
         # R quotes every name, and not the NA that means none.
-        shown = (
-            "class"
-            if gap in quoted
-            else "missing"
-            if all(name in quoted for name in names)
-            else None
-        )
-        if not (answer := options.na or shown):
-            raise _gap_or_class(path, places, cells, gap)
+        if options.na:
+            answer = options.na
+        elif gap in quoted:
+            answer = "class"
+        elif all(name in quoted for name in names):
+            answer = "missing"
+        else:
+            raise _gap_or_class(path, locations, cells, gap)
         meaning[gap] = gap if answer == "class" else ""
     return meaning
 
 
-def _gap_or_class(path: Path, places: Sequence[str], cells: Sequence[str], cell: str) -> UserError:
+def _gap_or_class(
+    path: Path, locations: Sequence[str], cells: Sequence[str], cell: str
+) -> UserError:
     return UserError(
         f"{path}: {cells.count(cell):,} rows have the label {cell}, the first at "
-        f"{places[cells.index(cell)]}. Give --na class if that is a class, or --na missing "
+        f"{locations[cells.index(cell)]}. Give --na class if that is a class, or --na missing "
         "if those images have no label."
     )

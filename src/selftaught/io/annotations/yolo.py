@@ -14,6 +14,7 @@ MARGIN = 0.02  # by which a pose may reach beyond its box, and that beyond the p
 
 
 def lines_of(text: str) -> list[Line]:
+    """Return the numbers on each line of a file that is not empty."""
     lines: list[Line] = [list(map(float, line.split())) for line in text.splitlines()]
     return [line for line in lines if line]
 
@@ -21,6 +22,7 @@ def lines_of(text: str) -> list[Line]:
 def statements(
     where: str, name: str, lines: Sequence[Line], classes: Mapping[int, str], has_poses: bool
 ) -> Iterator[Statement]:
+    """Yield a box for each line of the file `where`, which is about the picture `name`."""
     base = Statement(where, name, "", frame=SHARES)
     for label, *numbers in lines:
         if classes and label not in classes:
@@ -32,11 +34,15 @@ def statements(
         else:
             box = around(numbers[:-1:2], numbers[1::2])
         yield base._replace(label=classes.get(int(label), f"{label:g}"), box=box)
-    yield from [listed(base)] * (not lines)
+    if not lines:
+        yield listed(base)
 
 
 def are_poses(lines: Sequence[Line]) -> bool:
-    """For files whose YAML does not say. A point's third value, if any, is 2 if it is visible."""
+    """Return whether the long lines are poses rather than outlines, if no YAML file says.
+
+    A point's third value, if any, is 2 if it is visible.
+    """
     long = [line[1:] for line in lines if len(line) > 6]
     if any(2 in line[6::3] for line in long):
         return True

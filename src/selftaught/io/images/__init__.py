@@ -1,1 +1,1 @@
-"""From files to pixels, and from those to what the model sees."""
+"""Reading images: from files to pixels, and from those to the model's input."""

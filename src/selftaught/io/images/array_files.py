@@ -21,62 +21,69 @@ from selftaught.io.images.stack import Stack, StoredArray
 
 
 def is_table(name: str) -> bool:
+    """Return whether a file's name is that of a CSV or TSV table."""
     return bool(pixel_table.NAME.fullmatch(name))
 
 
 def holds_arrays(name: str) -> bool:
+    """Return whether a file's name is that of a table, or an IDX, .npy or .npz file."""
     return is_table(name) or bool(_array_name(name))
 
 
 def partners(path: Path) -> list[Path]:
-    """The labels that lie beside a file of images."""
+    """Return the files of labels that lie beside a file of images, and are named like it."""
     name = _array_name(path.name)
-    siblings = {file: _array_name(file.name) for file in sorted(path.parent.iterdir())}
-    return [
-        file
-        for file, other in siblings.items()
-        if name and other and other != name and subject(other) == subject(name) and file.is_file()
-        if file.suffix.lower() != ".npz" or LABEL_WORDS & {*words(name), *words(other)}
-    ]
+    found = []
+    for file in sorted(path.parent.iterdir()):
+        other = _array_name(file.name)
+        if not (name and other and other != name and subject(other) == subject(name)):
+            continue
+        names_labels = LABEL_WORDS & {*words(name), *words(other)}
+        if file.is_file() and (file.suffix.lower() != ".npz" or names_labels):
+            found.append(file)
+    return found
 
 
 def read_stacks(
     files: Sequence[Path], with_labels: bool, root: Path | None = None
 ) -> tuple[list[Stack], list[Path]]:
-    """The stacks, training ones first, and the tables among the files that hold no pixels."""
-    groups: dict[Path, dict[str, StoredArray]] = defaultdict(dict)  # arrays that may form pairs
+    """Return the files' stacks, training ones first, and the tables that hold no pixels."""
+    pairable: dict[Path, dict[str, StoredArray]] = defaultdict(dict)
     found: list[tuple[Path, Stack]] = []
-    others: dict[Path, UserError] = {}
+    not_pixels: dict[Path, UserError] = {}
     for path in files:
-        if not (name := _array_name(path.name)):
+        name = _array_name(path.name)
+        if not name:
             try:
                 found.append((path, pixel_table.read_table(path)))
             except pixel_table.NotPixels as error:
-                others[path] = error
+                not_pixels[path] = error
             continue
         arrays = _arrays(path, name)
         # Archives leave a file both packed and unpacked, or inside a folder of its own name.
         folder = path.parent.parent if _array_name(path.parent.name) else path.parent
-        place = folder if list(arrays) == [name] else path
-        groups[place] |= {key: array for key, array in arrays.items() if key not in groups[place]}
-    if others and len(others) == len(files):
-        raise others[files[0]]
+        location = folder if list(arrays) == [name] else path
+        together = pairable[location]
+        for key, array in arrays.items():
+            together.setdefault(key, array)
+    if not_pixels and len(not_pixels) == len(files):
+        raise not_pixels[files[0]]
     if with_labels:
         _check_one_data_set(files)
-    for place, arrays in groups.items():
-        found += [(place, stack) for stack in pair_up(arrays, with_labels)]
+    for location, arrays in pairable.items():
+        found += [(location, stack) for stack in pair_up(arrays, with_labels)]
 
     stacks = [
-        replace(stack, is_test=True) if root and _is_under_test(place, root) else stack
-        for place, stack in found
+        replace(stack, is_test=True) if root and _is_under_test(location, root) else stack
+        for location, stack in found
     ]
     if all(stack.is_test for stack in stacks):  # a test set on its own is simply the data
         stacks = [replace(stack, is_test=False) for stack in stacks]
-    return sorted(stacks, key=lambda stack: stack.is_test), list(others)
+    return sorted(stacks, key=lambda stack: stack.is_test), list(not_pixels)
 
 
 def _array_name(name: str) -> str | None:
-    """What the name of an IDX, .npy or .npz file says of its content."""
+    """Return the name of an IDX, .npy or .npz file without its suffixes, or None for any other."""
     if match := idx.NAME.fullmatch(name):
         return match[1]
     return name[:-4] if name.lower().endswith((".npy", ".npz")) else None
@@ -84,13 +91,14 @@ def _array_name(name: str) -> str | None:
 
 def _arrays(path: Path, name: str) -> dict[str, StoredArray]:
     if path.suffix.lower() != ".npz":
-        return {name: (read_npy if path.suffix.lower() == ".npy" else idx.read_idx)(path)}
+        read = read_npy if path.suffix.lower() == ".npy" else idx.read_idx
+        return {name: read(path)}
     arrays = read_npz(path)
     return {name: arrays.popitem()[1]} if len(arrays) == 1 else arrays  # as KMNIST's come
 
 
-def _is_under_test(place: Path, root: Path) -> bool:
-    return place.is_relative_to(root) and names_a_test_set(str(place.relative_to(root)))
+def _is_under_test(location: Path, root: Path) -> bool:
+    return location.is_relative_to(root) and names_a_test_set(str(location.relative_to(root)))
 
 
 def _check_one_data_set(files: Sequence[Path]) -> None:

@@ -18,47 +18,45 @@ TRAINING_WORDS = {"train", "training", "val", "valid", "validation", "dev"}
 
 
 def words(name: str) -> list[str]:
-    """x_train, X-Train and trainX all give the words x and train."""
+    """Split a name into lower-case words: x_train, X-Train and trainX all give x and train."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
     return re.findall(r"[^\W_]+", re.sub(r"\b([xy])(train|test)\b", r"\1 \2", spaced))
 
 
 def names_a_test_set(name: str) -> bool:
+    """Return whether a name has a word for testing, and none for training."""
     found = set(words(name))
     return bool(found & TEST_WORDS) and not found & TRAINING_WORDS
 
 
 def subject(name: str) -> frozenset[str]:
-    """What the names of a pair share."""
+    """Return the words that the names of some images and of their labels have in common."""
     return frozenset(words(name)) - LABEL_WORDS - IMAGE_WORDS
 
 
 def pair_up(arrays: Mapping[str, StoredArray], with_labels: bool) -> list[Stack]:
+    """Return a stack for each array of images, with the labels that are named like it."""
     named_labels = [name for name in arrays if LABEL_WORDS & set(words(name))]
     columns = [name for name, array in arrays.items() if array.shape[1:] in ((), (1,))]
     labels = [name for name in named_labels if name in columns or len(arrays[name].shape) == 2]
     images = [name for name in arrays if name not in labels and name not in columns]
-    for array in (arrays[name] for name in images if not labels and not columns):
-        if len(array.shape) == 2 and array.shape[0] == array.shape[1] and is_square(array.shape[1]):
-            raise UserError(
-                f"{array.name}: shape {array.shape} is ambiguous: one image, or one in each row? "
-                "Save it with shape (n, height, width)."
-            )
+    if not labels and not columns:
+        for name in images:
+            _refuse_ambiguous_shape(arrays[name])
     if not with_labels:
         return [Stack(arrays[name], None, names_a_test_set(name)) for name in images]
 
-    labels = labels or [
-        name for name in columns if any(arrays[name].shape[0] == arrays[i].shape[0] for i in images)
-    ]
+    image_counts = {arrays[name].shape[0] for name in images}
+    labels = labels or [name for name in columns if arrays[name].shape[0] in image_counts]
     partners = {subject(name): name for name in labels}
     if len(images) == len(labels) == 1 and (
         names_a_test_set(images[0]) == names_a_test_set(labels[0])
     ):
         partners = {subject(images[0]): labels[0]}
     used = {partners.get(subject(name)) for name in images}
-    if strays := [arrays[name].name for name in labels if name not in used]:
+    if unpaired := [arrays[name].name for name in labels if name not in used]:
         raise UserError(
-            f"{short_list(strays)}: no images go with these labels. "
+            f"{short_list(unpaired)}: no images go with these labels. "
             "Name the pairs alike, as x_train and y_train or train-images and train-labels."
         )
 
@@ -72,7 +70,16 @@ def pair_up(arrays: Mapping[str, StoredArray], with_labels: bool) -> list[Stack]
     return stacks
 
 
+def _refuse_ambiguous_shape(array: StoredArray) -> None:
+    if len(array.shape) == 2 and array.shape[0] == array.shape[1] and is_square(array.shape[1]):
+        raise UserError(
+            f"{array.name}: shape {array.shape} is ambiguous: one image, or one in each row? "
+            "Save it with shape (n, height, width)."
+        )
+
+
 def _read_labels(labels: StoredArray, images: StoredArray) -> Array:
+    """Return the class name of each image (n,), from a column of labels or one-hot rows."""
     if labels.shape[0] != images.shape[0]:
         raise UserError(
             f"{labels.name}: has {labels.shape[0]:,} labels, but {images.name} has "

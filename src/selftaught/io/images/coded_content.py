@@ -20,12 +20,15 @@ TRANSFORMS = (b"irot", b"imir", b"clap")  # their turn, mirror and crop
 
 
 def coded_content(file: bytes, orientation: int = 1) -> bytes:
-    """Of a JPEG, JPEG 2000, HEIF or AVIF file. `orientation` is its EXIF tag, which turns it."""
+    """Return the bytes that decide the pixels of a JPEG, JPEG 2000, HEIF or AVIF file.
+
+    `orientation` is its EXIF tag, which turns it.
+    """
     try:
         if file.startswith(JPEG_START[:2]):
-            content = _of_jpeg(file)
+            content = _jpeg_content(file)
         elif file[4:8] == b"ftyp":
-            content = _of_heif(file)
+            content = _heif_content(file)
         else:
             content = file[file.index(JPEG_2000_CODESTREAM) :]
     except (LookupError, ValueError, struct.error):  # decoders forgive more than these parsers
@@ -33,8 +36,9 @@ def coded_content(file: bytes, orientation: int = 1) -> bytes:
     return content if orientation == 1 else content + b"%d" % orientation
 
 
-def _of_jpeg(file: bytes) -> bytes:
-    segments, start = [JPEG_START], 2
+def _jpeg_content(file: bytes) -> bytes:
+    segments = [JPEG_START]
+    start = 2
     while (marker := file[start + 1]) != START_OF_SCAN:
         if file[start] != 0xFF:
             raise ValueError("no segment starts here")
@@ -45,9 +49,10 @@ def _of_jpeg(file: bytes) -> bytes:
     return b"".join(segments) + file[start : file.index(END_OF_IMAGE, start) + 2]
 
 
-def _of_heif(file: bytes) -> bytes:
-    """Its items other than metadata, and its transforms (ISO/IEC 14496-12 and 23008-12)."""
-    meta = dict(_boxes(dict(_boxes(file))[b"meta"][4:]))
+def _heif_content(file: bytes) -> bytes:
+    """Return the items other than metadata, and the transforms (ISO/IEC 14496-12 and 23008-12)."""
+    top_level = dict(_boxes(file))
+    meta = dict(_boxes(top_level[b"meta"][4:]))
     infos = meta[b"iinf"][8 if meta[b"iinf"][0] else 6 :]
     metadata = {int.from_bytes(i[4:6]) for _, i in _boxes(infos) if i[8:12] in METADATA_ITEMS}
     items = [file[extent] for item, extent in _extents(meta[b"iloc"]) if item not in metadata]
@@ -59,7 +64,7 @@ def _of_heif(file: bytes) -> bytes:
 
 
 def _boxes(content: bytes) -> Iterator[tuple[bytes, bytes]]:
-    """The type and the body of each box."""
+    """Yield the type and the body of each box."""
     start = 0
     while start + 8 <= len(content):
         size, kind = struct.unpack_from(">I4s", content, start)
@@ -69,11 +74,12 @@ def _boxes(content: bytes) -> Iterator[tuple[bytes, bytes]]:
 
 
 def _extents(locations: bytes) -> Iterator[tuple[int, slice]]:
-    """Each item's number, with where a part of it lies in the file, from the box `iloc`."""
+    """Yield each item's number, with where a part of it lies in the file, from the box `iloc`."""
     stream = BytesIO(locations)
 
     def take(count: int) -> int:
-        if len(field := stream.read(count)) < count:
+        field = stream.read(count)
+        if len(field) < count:
             raise ValueError("the box is cut short")
         return int.from_bytes(field)
 

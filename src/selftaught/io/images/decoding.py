@@ -25,7 +25,7 @@ from selftaught.io.images.picture_cache import Decoded, decode_pictures
 from selftaught.io.images.stack import Entry, Picture, Stack
 from selftaught.io.images.view import View
 
-PICTURES_A_TASK = 256
+PICTURES_PER_TASK = 256
 FEW_PICTURES = 32  # not worth starting processes for
 PROCESSES = min(CORES, 61)  # the most that ProcessPoolExecutor takes on Windows
 
@@ -34,7 +34,7 @@ PROCESSES = min(CORES, 61)  # the most that ProcessPoolExecutor takes on Windows
 class Batch:
     """Consecutive images, with their names as `predict` gives them."""
 
-    images: Bytes
+    images: Bytes  # (n, *view.shape)
     names: list[str]
     sizes: Sequence[tuple[int, ...]]  # before resizing
     ids: Sequence[int] = ()  # of pictures only
@@ -42,38 +42,51 @@ class Batch:
 
 
 def decode(entries: Sequence[Entry], view: View) -> Iterator[Batch]:
+    """Yield the entries' images in order, in batches of shape (n, *view.shape)."""
     count = sum(isinstance(entry, Picture) for entry in entries)
     with picture_decoder(count) as decoder:
         for _, group in groupby(entries, type):
             run = list(group)
-            for chunk in decoder([entry.path for entry in run if isinstance(entry, Picture)], view):
-                chunk = [refused_if_unlike(item, view) for item in chunk]
-                good = [item for item in chunk if not item.error]
-                images = np.array([item.images[0] for item in good], np.uint8)
-                yield Batch(
-                    images.reshape(-1, *view.shape),
-                    [item.path for item in good],
-                    [item.size for item in good],
-                    [item.id for item in good],
-                    [item.error for item in chunk if item.error],
-                )
-            for stack in (entry for entry in run if isinstance(entry, Stack)):
-                if fault := view.fault(stack.size, stack.is_deep):
-                    raise UserError(f"{stack.array.name}: each image {fault}")
-                start = 0
-                for images, _ in stack_blocks(stack, view):
-                    rows = range(start, start := start + len(images))
-                    names = [f"{stack.array.name}[{row}]" for row in rows]
-                    yield Batch(view(images), names, [stack.size] * len(rows))
+            paths = [entry.path for entry in run if isinstance(entry, Picture)]
+            for chunk in decoder(paths, view):
+                yield _picture_batch(chunk, view)
+            for entry in run:
+                if isinstance(entry, Stack):
+                    yield from _stack_batches(entry, view)
+
+
+def _picture_batch(chunk: list[Decoded], view: View) -> Batch:
+    checked = [refused_if_unlike(item, view) for item in chunk]
+    good = [item for item in checked if not item.error]
+    images = np.array([item.images[0] for item in good], np.uint8)
+    return Batch(
+        images.reshape(-1, *view.shape),
+        names=[item.path for item in good],
+        sizes=[item.size for item in good],
+        ids=[item.id for item in good],
+        unreadable=[item.error for item in checked if item.error],
+    )
+
+
+def _stack_batches(stack: Stack, view: View) -> Iterator[Batch]:
+    if fault := view.fault(stack.size, stack.is_deep):
+        raise UserError(f"{stack.array.name}: each image {fault}")
+    start = 0
+    for images, _ in stack_blocks(stack, view):
+        names = [f"{stack.array.name}[{row}]" for row in range(start, start + len(images))]
+        yield Batch(view(images), names, [stack.size] * len(images))
+        start += len(images)
 
 
 def refused_if_unlike(item: Decoded, view: View) -> Decoded:
+    """Return the picture, with an error if its shape or depth is unlike the training images'."""
     fault = not item.error and view.fault(item.size, item.is_deep)
     return item._replace(error=f"{item.path}: {fault}") if fault else item
 
 
 def stack_blocks(stack: Stack, view: View) -> Iterator[tuple[Bytes, Callable[[], Array]]]:
-    """Blocks at their own size, few enough to enlarge, each with a way to get its ids."""
+    """Yield a stack's images (n, height, width, channels) at their own size, few enough at a time
+    to enlarge. Each block comes with a function that computes its ids (n,)."""
     step = rows_per_block(view.shape)
     for images, content in stack.blocks(view.pixel_range):
         for start in range(0, len(images), step):
@@ -84,11 +97,11 @@ def stack_blocks(stack: Stack, view: View) -> Iterator[tuple[Bytes, Callable[[],
 def picture_decoder(
     count: int, cache: Path | None = None
 ) -> Iterator[Callable[..., Iterator[list[Decoded]]]]:
-    """A function that decodes paths for a view, in chunks. `count` is how many to expect."""
+    """Yield a function that decodes paths for a view, in chunks. `count` is how many to expect."""
     with _processes(count) as mapper:
 
         def chunks(paths: Sequence[str], view: View, tiles: int = 0) -> Iterator[list[Decoded]]:
-            most = min(PICTURES_A_TASK, 8 * rows_per_block((*view.shape, 1 + tiles)))
+            most = min(PICTURES_PER_TASK, 8 * rows_per_block((*view.shape, 1 + tiles)))
             step = min(most, 1 + len(paths) // (8 * CORES))
             work = partial(decode_pictures, view=view, tiles=tiles, folder=cache)
             return mapper(work, (paths[i : i + step] for i in range(0, len(paths), step)))
@@ -98,13 +111,14 @@ def picture_decoder(
 
 @contextmanager
 def _processes(pictures: int) -> Iterator[Callable[..., Iterator[list[Decoded]]]]:
-    """A `map` over processes: a small picture's time goes to Python, which threads can't share."""
+    """Yield a `map` over processes. A small picture's time goes to Python, which threads cannot
+    share."""
     if pictures <= FEW_PICTURES:
         yield map
         return
     context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
     try:
-        with ProcessPoolExecutor(PROCESSES, context, _start, (context.Lock(),)) as pool:
+        with ProcessPoolExecutor(PROCESSES, context, _start_process, (context.Lock(),)) as pool:
             pool.submit(int).result()  # fork now, before the caller's threads get busy
             yield partial(ordered_map, pool, ahead=2 * PROCESSES)
     except BrokenExecutor:
@@ -114,7 +128,7 @@ def _processes(pictures: int) -> Iterator[Callable[..., Iterator[list[Decoded]]]
         ) from None
 
 
-def _start(turn: AbstractContextManager[object]) -> None:
+def _start_process(huge_picture_lock: AbstractContextManager[object]) -> None:
     """Leave Ctrl-C to the parent, and end when it does, even if it is killed."""
 
     def wait_then_exit() -> None:
@@ -122,6 +136,6 @@ def _start(turn: AbstractContextManager[object]) -> None:
             parent.join()
             os._exit(1)
 
-    picture_cache.turn = turn
+    picture_cache.huge_picture_lock = huge_picture_lock
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=wait_then_exit, daemon=True).start()

@@ -14,7 +14,7 @@ from selftaught.core.limits import MAX_PICTURE_PIXELS, TOO_LARGE
 from selftaught.io.images.pixel_values import is_transparency
 
 WHITE_IS_ZERO, BLACK_IS_ZERO, RGB, PALETTE, CMYK = 0, 1, 2, 3, 5  # photometric interpretations
-PILLOWS = {1, 2, 3, 4, 5, 6, 7, 8, 32771, 32773, 32809, 32946}  # the compressions that it reads
+PILLOW_COMPRESSIONS = {1, 2, 3, 4, 5, 6, 7, 8, 32771, 32773, 32809, 32946}  # that it can read
 PREMULTIPLIED = 1
 RAW = "it is a camera's raw file. Export it as JPEG or TIFF, with darktable for example"
 
@@ -29,6 +29,7 @@ class Page(NamedTuple):
 
 
 def is_tiff(file: IO[bytes]) -> bool:
+    """Return whether an open file starts as a TIFF or BigTIFF does."""
     start = file.read(4)
     file.seek(0)
     return start in (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
@@ -36,7 +37,7 @@ def is_tiff(file: IO[bytes]) -> bool:
 
 @contextmanager
 def tiff_pages(file: IO[bytes]) -> Iterator[list[Page]]:
-    """Without thumbnails, masks, and the smaller levels of a pyramid."""
+    """Yield a TIFF's pages, without thumbnails, masks, and the smaller levels of a pyramid."""
     from tifffile import TiffFile
 
     with TiffFile(file) as tiff:
@@ -54,13 +55,17 @@ def tiff_pages(file: IO[bytes]) -> Iterator[list[Page]]:
 
 
 def tiff_values(page: Page) -> Array | None:
-    """None for the usual 8-bit pictures, palettes and CMYK, which Pillow does well."""
-    stored, kind = page.stored, page.stored.photometric
+    """Return a page's values (height, width, channels).
+
+    Gives None for the usual 8-bit pictures, palettes and CMYK, which Pillow does well.
+    """
+    stored = page.stored
+    kind = stored.photometric
     if page.values is not None:
         return page.values
     is_plain = stored.dtype in (np.uint8, bool) or kind not in (WHITE_IS_ZERO, BLACK_IS_ZERO, RGB)
     is_big_endian_big = stored.parent.is_bigtiff and stored.parent.byteorder == ">"
-    if is_plain and stored.compression in PILLOWS and not is_big_endian_big:
+    if is_plain and stored.compression in PILLOW_COMPRESSIONS and not is_big_endian_big:
         return None
     values = _decoded(stored)
     if kind == PALETTE:
@@ -92,17 +97,20 @@ def _decoded(page: Any) -> Array:
 
 
 def deep_colour(image: Image.Image, file: IO[bytes]) -> Array | None:
-    """The values of a PNG or PPM with over 8 bits a colour, of which Pillow would keep 8."""
-    decoder, _, offset, about = (
-        tiles[0] if (tiles := getattr(image, "tile", None)) else ("", (), 0, (0,))
-    )
-    if image.format == "PNG" and image.mode != "I;16" and ";16" in str(about):
+    """Return the values (height, width, channels) of a PNG or PPM with over 8 bits a colour.
+
+    Pillow would keep only 8. Gives None for any other picture.
+    """
+    tiles = getattr(image, "tile", None)
+    decoder, _, offset, arguments = tiles[0] if tiles else ("", (), 0, (0,))
+    if image.format == "PNG" and image.mode != "I;16" and ";16" in str(arguments):
         from imagecodecs import png_decode
 
         file.seek(0)
         values: Array = png_decode(file.read())
         return _on_white(values) if values.shape[2] in (2, 4) else values
-    if image.mode == "RGB" and decoder in ("ppm", "ppm_plain") and (white := about[-1]) > 255:
+    if image.mode == "RGB" and decoder in ("ppm", "ppm_plain") and arguments[-1] > 255:
+        white = arguments[-1]
         file.seek(offset)
         content = file.read()
         flat = np.frombuffer(content, ">u2") if decoder == "ppm" else np.array(content.split(), int)
@@ -113,6 +121,6 @@ def deep_colour(image: Image.Image, file: IO[bytes]) -> Array | None:
 
 def _on_white(values: Array, is_premultiplied: bool = False) -> Array:
     full = np.iinfo(values.dtype).max if values.dtype.kind in "ui" else 1
-    cover = values[..., -1:] / np.float32(full)
-    blended: Array = values[..., :-1] * (1 if is_premultiplied else cover) + full * (1 - cover)
+    alpha = values[..., -1:] / np.float32(full)
+    blended: Array = values[..., :-1] * (1 if is_premultiplied else alpha) + full * (1 - alpha)
     return (blended if full == 1 else blended.round().clip(max=full)).astype(values.dtype)

@@ -12,32 +12,38 @@ DARK = 64
 
 
 def has_dark_background(grey: Array) -> Array:
-    """Whether a quarter of the border is nearly black, for each image in a stack."""
+    """Return whether a quarter of each image's border is nearly black: (n, height, width) →
+    (n,)."""
     border = np.concatenate([grey[..., 0, :], grey[..., -1, :], grey[..., 0], grey[..., -1]], -1)
     return np.asarray(np.mean(border < DARK, axis=-1) > 0.25)
 
 
 def centred(images: Bytes) -> Bytes:
-    """Shift the digits whose mass is off centre. MNIST's own are within a pixel of it, and what
-    is too large for the box is no digit."""
-    shifts, fits = [], np.ones(len(images), bool)
-    for others in ((2, 3), (1, 3)):
-        mass = images.sum(axis=others, dtype=np.int32)
-        length, marked = mass.shape[1], images.max(axis=others) > DARK
+    """Return the images (n, height, width, channels), with off-centre digits shifted to the centre.
+
+    The mass of MNIST's own is within a pixel of it, and what is too large for the box is no digit.
+    """
+    shifts = []
+    fits = np.ones(len(images), bool)
+    for other_axes in ((2, 3), (1, 3)):
+        mass = images.sum(axis=other_axes, dtype=np.int32)
+        length = mass.shape[1]
+        marked = images.max(axis=other_axes) > DARK
         fits &= length - marked.argmax(axis=1) - marked[:, ::-1].argmax(axis=1) <= 0.8 * length
         shifts.append(length / 2 - mass @ np.arange(length) / mass.sum(axis=1).clip(min=1))
     offsets = np.column_stack(shifts)
-    astray = np.flatnonzero(fits & (np.abs(offsets) > np.divide(images.shape[1:3], 20)).any(axis=1))
-    images = images.copy() if len(astray) else images
-    steps = offsets[astray].round().astype(int)
+    is_far = np.abs(offsets) > np.divide(images.shape[1:3], 20)
+    off_centre = np.flatnonzero(fits & is_far.any(axis=1))
+    images = images.copy() if len(off_centre) else images
+    steps = offsets[off_centre].round().astype(int)
     for step in np.unique(steps, axis=0):
-        alike = astray[(steps == step).all(axis=1)]
+        alike = off_centre[(steps == step).all(axis=1)]
         images[alike] = np.roll(images[alike], step, axis=(1, 2))
     return images
 
 
 def prepare_digit(grey: Bytes, height: int, width: int) -> Bytes:
-    """Ink bright on black, fitted into the box and centred by mass."""
+    """Return a grey picture as (height, width): ink bright on black, fitted and centred by mass."""
     picture = Image.fromarray(grey)
     picture.thumbnail((WORKING_SIDE, WORKING_SIDE), Image.Resampling.BOX)
     ink = _ink(picture)
@@ -49,7 +55,7 @@ def prepare_digit(grey: Bytes, height: int, width: int) -> Bytes:
         size = max(1, round(digit.width * scale)), max(1, round(digit.height * scale))
         digit = digit.resize(size, Image.Resampling.LANCZOS)
         mass = np.asarray(digit).clip(min=0)
-        y, x = (np.average(place, weights=mass) for place in np.indices(mass.shape))
+        y, x = (np.average(coordinates, weights=mass) for coordinates in np.indices(mass.shape))
         canvas.paste(digit, (round(width / 2 - x), round(height / 2 - y)))
     values = np.asarray(canvas)
     full_ink = min(1, values.max()) or 1  # a thin pen fades as it shrinks
@@ -57,7 +63,7 @@ def prepare_digit(grey: Bytes, height: int, width: int) -> Bytes:
 
 
 def _ink(picture: Image.Image) -> Floats:
-    """How much ink each pixel has, from 0 to 1, whatever the lighting."""
+    """Return how much ink each pixel has, from 0 to 1, whatever the lighting."""
     if min(picture.size) >= 100:
         picture = picture.filter(ImageFilter.BoxBlur(1))  # against grain
     grey = np.asarray(picture, np.float32)
@@ -73,7 +79,8 @@ def _ink(picture: Image.Image) -> Floats:
 
 
 def _paper(grey: Floats) -> Floats:
-    """The background: a smooth surface, fitted again and again to the pixels that agree with it."""
+    """Return the background: a smooth surface, fitted repeatedly to the pixels that agree with
+    it."""
     y, x = (np.linspace(-1, 1, length) for length in grey.shape)
     step = max(1, min(grey.shape) // 48)
     degree = 4 if step > 1 else 1  # a small picture is mostly digit, which a curve would follow
@@ -93,7 +100,7 @@ def _paper(grey: Floats) -> Floats:
 
 
 def _extent(peaks: Floats, masses: Floats) -> slice:
-    """The digit's span along one axis, leaving out specks that stand apart from it."""
+    """Return the digit's span along one axis, leaving out specks that stand apart from it."""
     marked = np.flatnonzero(peaks > 0.3 * peaks.max())
     runs = np.split(marked, np.flatnonzero(np.diff(marked) > 1) + 1)
     weights = np.array([masses[run].sum() for run in runs])

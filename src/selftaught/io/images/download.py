@@ -19,11 +19,14 @@ MAX_DOWNLOAD_BYTES = 2**31
 
 @dataclass(frozen=True)
 class Manifest:
+    """The content of `source.json`: where a source's files are, and their checksums."""
+
     mirrors: list[str]
     sha256: dict[str, str]  # by file name, of the content once unpacked: gzip wrappings differ
 
     @classmethod
     def read(cls, path: Path) -> "Manifest":
+        """Read a `source.json`, or raise `UserError`."""
         try:
             content = json.loads(path.read_text("utf-8-sig"))
             return cls([url.rstrip("/") for url in content["mirrors"]], dict(content["sha256"]))
@@ -34,12 +37,16 @@ class Manifest:
 
 
 def needs_download(source: Path) -> bool:
+    """Return whether a source lacks a file that its manifest lists."""
     names = Manifest.read(source / MANIFEST).sha256 if (source / MANIFEST).is_file() else {}
     return not all((source / name).exists() for name in names)
 
 
 def locate(source: Path, downloads: Path, timeout: float = TIMEOUT_SECONDS) -> Path:
-    """The folder that holds a source's verified files. Without a manifest, `source` itself."""
+    """Return the folder that holds a source's verified files, downloading them if need be.
+
+    Without a manifest, that is `source` itself.
+    """
     if not (source / MANIFEST).is_file():
         return source
     manifest = Manifest.read(source / MANIFEST)

@@ -1,6 +1,6 @@
-"""Names that people give to folders, and what they usually stand for.
+"""Inferring classes, and the training and test sides, from the names of a source's folders.
 
-Reading sides and classes from the names of a source's folders. docs/data.md has the rules.
+The constants list names that people give to folders. docs/data.md has the rules.
 """
 
 import re
@@ -19,6 +19,7 @@ MONTH = (
     "jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?"
     "|nov(ember)?|dec(ember)?"
 )
+# Dates, cameras, batches and the like: folders that say when or where, and are no class.
 WHEN_OR_WHERE = re.compile(
     r"(?i)((19|20)\d\d[-_. ]?(0\d|1[0-2])([-_. ]?[0-3]\d)?|\d\d?[-_.]\d\d?[-_.]\d{2,4})([-_. T].*)?"
     rf"|(\d\d?[-_. ]?)?({MONTH})[-_. ,]*\d{{2,4}}"
@@ -28,7 +29,7 @@ WHEN_OR_WHERE = re.compile(
     r"|(week|wk|kw|day|month|batch|lot|run|shift|session|site|station|cam|camera|line|card|upload"
     r"|fold|export|import|scan|part|patient|subject|video|clip)[-_. ]?(\d+|[-_. ][a-z])([-_. ].*)?"
 )
-GOOD = (
+GOOD_NAMES = (
     "good",
     "ok",
     "okay",
@@ -40,8 +41,8 @@ GOOD = (
     "nondefective",
     "io",
 )
-# How a picture was taken or kept, or which of many things it shows.
-VIEW = re.compile(
+# How a picture was taken or kept, or which of many objects it shows.
+VIEWPOINT = re.compile(
     r"(?i)(top|bottom|side|front|back|rear|left|right|day|night|in(door|side)s?|out(door|side)s?"
     r"|near|far|close[-_ ]?up|raw|rgb|original|edited|cropped|augmented|old|new)s?([-_ ]?view)?"
     r"|\d+x?"
@@ -53,14 +54,17 @@ FILLERS = {"set", "data", "dataset", "split", "files", "seg", "dcim", "jpg", "jp
 FILLERS |= {"image", "images", "img", "imgs", "pictures", "pics", "photos"}
 UNLABELED = {"unlabeled", "unlabelled", "unsorted", "unclassified", "nolabel", "tolabel", "pred"}
 UNLABELED |= {"predict", "prediction", "unsure", "unfamiliar"}
-JOINED = re.compile(rf"({'|'.join(sorted(SIDE_WORDS))})(set|data|images)")
+JOINED_SIDE_WORD = re.compile(rf"({'|'.join(sorted(SIDE_WORDS))})(set|data|images)")
 
 
 def is_good(name: str) -> bool:
-    return re.sub(r"[\W_\d]", "", name.lower()).removesuffix("front") in GOOD
+    """Return whether a class's name means that there is no defect, as `good` and `OK` do."""
+    return re.sub(r"[\W_\d]", "", name.lower()).removesuffix("front") in GOOD_NAMES
 
 
 class FolderRole(NamedTuple):
+    """What it means for a picture to lie in some folder."""
+
     label: str  # empty for none
     is_test: bool
 
@@ -68,8 +72,10 @@ class FolderRole(NamedTuple):
 def read_layout(
     root: Path, folders: Collection[PathParts], classes: Collection[str] | None = None
 ) -> dict[PathParts, FolderRole]:
-    """What it means for a picture to lie in each of the `folders` below `root`. If the `classes`
-    are known, no other folder is one, or changes how the rest are read."""
+    """Return the role of each of the `folders` below `root`.
+
+    If the `classes` are known, no other folder is one, or changes how the rest are read.
+    """
     if classes is None:
         return _inferred(root, folders)
 
@@ -81,31 +87,40 @@ def read_layout(
     listed = {folder: classes_in(folder) for folder in folders}
     sides = _named_as_sides({name for folder in folders for name in folder})
 
-    def place(folder: PathParts) -> FolderRole:
-        # In train/bus, train is the side even if it is a class too.
-        names = listed[folder][len(listed[folder]) > 1 and listed[folder][0] in sides :]
+    def role_of(folder: PathParts) -> FolderRole:
+        names = listed[folder]
+        if len(names) > 1 and names[0] in sides:
+            names = names[1:]  # in train/bus, train is the side even if it is a class too
         others = Counter(map(class_name, folder)) - Counter(names[:1])
-        return FolderRole(
-            "".join(names[:1]), any(_words(n) & TEST_WORDS for n in others if n in sides)
-        )
+        is_test = any(_words(name) & TEST_WORDS for name in others if name in sides)
+        return FolderRole(names[0] if names else "", is_test)
 
-    return {folder: place(folder) for folder in folders}
+    return {folder: role_of(folder) for folder in folders}
 
 
 def unlisted(folders: Collection[PathParts], classes: Collection[str]) -> list[str]:
-    """The names that stand where the `classes` do, and could be classes too."""
+    """Return the folder names that stand where the `classes` do, and could be classes too."""
     paths = [tuple(map(class_name, folder)) for folder in folders]
     depths = {depth for path in paths for depth, name in enumerate(path) if name in classes}
     sides = _named_as_sides({name for path in paths for name in path})
     could_be = may_be_a_class if any(map(WHEN_OR_WHERE.fullmatch, classes)) else _is_telling
     found = set[str]()
-    for path in (path for path in paths if not any(name in classes for name in path)):
-        names = enumerate(takewhile(lambda name: not _is_unlabeled(name), path))
-        found.update([n for d, n in names if d in depths and n not in sides and could_be(n)][:1])
+    for path in paths:
+        if any(name in classes for name in path):
+            continue
+        for depth, name in enumerate(takewhile(lambda name: not _is_unlabeled(name), path)):
+            if depth in depths and name not in sides and could_be(name):
+                found.add(name)
+                break
     return sorted(found)
 
 
 def _inferred(root: Path, folders: Collection[PathParts]) -> dict[PathParts, FolderRole]:
+    """Return each folder's role when no classes are listed.
+
+    Wrappers, sides, fillers and batches are peeled off each path. What then comes first is its
+    class.
+    """
     below = _unwrapped({folder: folder for folder in folders})
     sides = _sides(root, below.values())
     side_of = {folder: path[0] for folder, path in below.items() if path and path[0] in sides}
@@ -117,25 +132,31 @@ def _inferred(root: Path, folders: Collection[PathParts]) -> dict[PathParts, Fol
     below = _without_fillers(_unwrapped(below) if sides else below, side_of)
 
     if batches := _batches(root, below.values()):
-        inside = {f: _without(f, p[0]) if p and p[0] in batches else f for f, p in below.items()}
+        inside = {
+            folder: _without(folder, path[0]) if path and path[0] in batches else folder
+            for folder, path in below.items()
+        }
         found = _inferred(root, set(inside.values()))
         return {folder: found[path] for folder, path in inside.items()}
 
-    places = {}
+    roles = {}
     for folder, path in below.items():
         # CLASS/test, as well as test/CLASS
         inner = [name for name in path[1:2] if not sides and _words(name) <= SIDE_WORDS]
         is_test = any(_words(name) & TEST_WORDS for name in (side_of.get(folder, ""), *inner))
         label = class_name(path[0]) if path and not _is_unlabeled(path[0]) else ""
-        places[folder] = FolderRole(label, is_test)
-    _check_sides_agree(root, places.values())
-    return places
+        roles[folder] = FolderRole(label, is_test)
+    _check_sides_agree(root, roles.values())
+    return roles
 
 
 def _batches(root: Path, paths: Collection[PathParts]) -> set[str]:
-    """The top folders, such as people or weeks, below which the classes repeat."""
+    """Return the top folders, such as people or weeks, below which the classes repeat."""
     inner: dict[str, set[str]] = defaultdict(set)
-    for top, *rest in (path for path in paths if path and not _is_unlabeled(path[0])):
+    for path in paths:
+        if not path or _is_unlabeled(path[0]):
+            continue
+        top, *rest = path
         names = takewhile(lambda name: not _is_unlabeled(name), rest)
         inner[top].update([name for name in names if _is_telling(name)][:1])
     counts = Counter(name for names in inner.values() for name in names)
@@ -146,7 +167,7 @@ def _batches(root: Path, paths: Collection[PathParts]) -> set[str]:
     if not batches.intersection(tops):
         return batches
     is_regular = min(counts.values()) > 1 and batches.issuperset(tops)
-    if is_regular and not (any(map(is_good, tops)) or all(map(VIEW.fullmatch, counts))):
+    if is_regular and not (any(map(is_good, tops)) or all(map(VIEWPOINT.fullmatch, counts))):
         return batches
     raise UserError(
         f"{root}: the classes could be {short_list(sorted(tops), 5)}, or the folders within them: "
@@ -164,12 +185,13 @@ def _is_telling(name: str) -> bool:
 
 
 def _words(name: str) -> set[str]:
-    """The ones that matter: `Train Data`, `trainset` and `train2017` all give train."""
-    spaced = JOINED.sub(r"\1 \2", " ".join(words(name)))
+    """Return the words that matter: `Train Data`, `trainset` and `train2017` all give train."""
+    spaced = JOINED_SIDE_WORD.sub(r"\1 \2", " ".join(words(name)))
     return set(re.findall(r"t10k|[^\W\d_]+", spaced)) - FILLERS
 
 
 def may_be_a_class(name: str) -> bool:
+    """Return whether a folder's name is neither a filler, a side, nor a word for unlabeled."""
     return not (_is_filler(name) or _is_unlabeled(name) or _named_as_sides([name]))
 
 
@@ -182,7 +204,7 @@ def _is_filler(name: str) -> bool:
 
 
 def _unwrapped(paths: Mapping[PathParts, PathParts]) -> dict[PathParts, PathParts]:
-    """Without the folders that hold nothing but further folders, as an unpacked archive's do."""
+    """Strip the folders that hold nothing but further folders, as an unpacked archive's do."""
     kept = {key: path for key, path in paths.items() if not (path and _is_unlabeled(path[0]))}
     tops = {path[0] for path in kept.values() if path}
     if len(tops) != 1 or _words(*tops) & SIDE_WORDS or (*tops,) in kept.values():
@@ -195,7 +217,8 @@ def _unwrapped(paths: Mapping[PathParts, PathParts]) -> dict[PathParts, PathPart
 
 
 def _named_as_sides(names: Collection[str]) -> set[str]:
-    """`train` and `test`, or a pair such as `asl_train` and `asl_test`, but not `test tube`."""
+    """Return `train` and `test`, or a pair such as `asl_train` and `asl_test`, but not `test
+    tube`."""
     rests = {
         name: frozenset(_words(name) - SIDE_WORDS) for name in names if _words(name) & SIDE_WORDS
     }
@@ -241,8 +264,9 @@ def _without_fillers(
     }
 
 
-def _check_sides_agree(root: Path, places: Collection[FolderRole]) -> None:
-    train, test = ({p.label for p in places if p.is_test == side} - {""} for side in (False, True))
+def _check_sides_agree(root: Path, roles: Collection[FolderRole]) -> None:
+    train = {role.label for role in roles if role.label and not role.is_test}
+    test = {role.label for role in roles if role.label and role.is_test}
     if train and test and train.isdisjoint(test):
         raise UserError(
             f"{root}: the test set's folders ({short_list(sorted(test), 5)}) are none of the "

@@ -1,4 +1,4 @@
-"""Walking a folder."""
+"""Listing the files below a folder, and excluding some by patterns."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -15,8 +15,11 @@ MIXED = ".selftaught-guesses"  # marks one where `sort` has put guesses among ot
 def walk(
     folder: Path, leave_out: Path | None = None, hidden: list[PathParts] | None = None
 ) -> list[PathParts]:
-    """Every visible file, in an order that no file system or locale changes. `hidden` is given
-    what is passed over for its leading dot, and the marks of the folders that `sort` made."""
+    """Return every visible file below a folder, in an order that no file system or locale changes.
+
+    The list `hidden` receives what is passed over for its leading dot, and the marks of the folders
+    that `sort` made.
+    """
     passed = [] if hidden is None else hidden
 
     def below(path: str, parts: PathParts, seen: frozenset[str]) -> Iterator[PathParts]:
@@ -43,7 +46,7 @@ def _is_folder(entry: os.DirEntry[str]) -> bool:
 
 
 def without(files: Sequence[PathParts], patterns: Sequence[str]) -> list[PathParts]:
-    """Patterns are those of .gitignore, in either letter case."""
+    """Return the files that match no pattern. Patterns are as in .gitignore, in any letter case."""
     if not patterns:
         return list(files)
     from pathspec import GitIgnoreSpec

@@ -15,12 +15,13 @@ ID = r"i([0-9a-f]{16})"
 
 
 def former_ids() -> Mapping[int, int]:
-    """Each picture's former id, by the id of its coded content. Empty outside such a project."""
+    """Return each picture's former id, by the id of its coded content. Most projects have none."""
     path = paths.FORMER_IDS.absolute()
     return _read(path, path.stat().st_mtime_ns) if path.is_file() else {}
 
 
 def save_former_ids(ids: Mapping[int, int]) -> None:
+    """Write the table that `former_ids` reads."""
     rows = ((f"i{id:016x}", f"i{former:016x}") for id, former in sorted(ids.items()))
     save_csv(paths.FORMER_IDS, ("id", "former"), rows)
 

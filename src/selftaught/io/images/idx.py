@@ -18,25 +18,28 @@ BEST_GZIP_RATIO = 1032
 
 
 def is_gzipped(path: Path) -> bool:
-    """By content: browsers unpack a download and keep its name."""
+    """Return whether a file's content is gzipped. Browsers unpack a download and keep its name."""
     with path.open("rb") as file:
         return file.read(2) == b"\x1f\x8b"
 
 
 def open_content(path: Path) -> IO[bytes]:
+    """Open a file for reading bytes, and unpack it if it is gzipped."""
     return cast(IO[bytes], gzip.open(path)) if is_gzipped(path) else path.open("rb")
 
 
 def read_idx(path: Path) -> StoredArray:
+    """Read the header of an IDX file, and return its array without loading it."""
     with naming_damage(str(path)), open_content(path) as stream:
         magic = stream.read(4).ljust(4, b"\xff")
         sizes = stream.read(4 * magic[3])
     if magic[:2] != b"\0\0" or magic[2] not in TYPES or not sizes or len(sizes) < 4 * magic[3]:
         raise UserError(f"{path}: does not start with an IDX header. Copy or download it again.")
     shape = tuple(np.frombuffer(sizes, ">u4").tolist())
-    room = path.stat().st_size * (BEST_GZIP_RATIO if is_gzipped(path) else 1)
-    dtype, opener = np.dtype(TYPES[magic[2]]), partial(open_content, path)
-    array = streamed(str(path), shape, dtype, opener, 4 + len(sizes), room)
+    max_bytes = path.stat().st_size * (BEST_GZIP_RATIO if is_gzipped(path) else 1)
+    dtype = np.dtype(TYPES[magic[2]])
+    opener = partial(open_content, path)
+    array = streamed(str(path), shape, dtype, opener, 4 + len(sizes), max_bytes)
 
     if path.name.lower().startswith("emnist") and len(shape) == 3:  # stored transposed
         return replace(

@@ -20,13 +20,15 @@ NO_LABEL = -1
 
 @dataclass(frozen=True)
 class Listing:
+    """The files, entries and labels of the sources."""
+
     roots: Array  # the folders of `source` and `unlabeled_source`
-    files: Array  # below their root, in the file system's bytes
-    origins: Integers  # each file's root
-    counts: Integers  # of the images in each file; 0 for a picture
+    files: Array  # (files,) paths below their root, in the file system's bytes
+    origins: Integers  # (files,) indices into `roots`
+    counts: Integers  # (files,) the images in each file, or 0 for a picture
     classes: Array  # text
-    labels: Integers  # each entry's place in `classes`, from its folder or array, or NO_LABEL
-    is_test: Array  # whether an entry is in the source's own test set
+    labels: Integers  # (entries,) indices into `classes`, from folders or arrays, or NO_LABEL
+    is_test: Array  # (entries,) whether each is in the source's own test set
 
     @cached_property
     def starts(self) -> Integers:
@@ -35,27 +37,33 @@ class Listing:
 
     @property
     def source_count(self) -> int:
+        """The number of entries of `source`. Those of `unlabeled_source` follow them."""
         return int(self.starts[np.sum(self.origins == 0)])
 
     @cached_property
     def file_names(self) -> list[str]:
+        """The paths in `files`, as text."""
         return [os.fsdecode(name) for name in self.files.tolist()]
 
     def files_of(self, entries: Integers | Sequence[int]) -> Integers:
+        """Return the index of the file that holds each entry."""
         return np.searchsorted(self.starts, entries, side="right") - 1
 
     def names(self, entries: Integers | Sequence[int], *, short: bool = False) -> list[str]:
-        """As `predict` names them or, if `short`, without their root."""
+        """Return the entries' names as `predict` gives them or, if `short`, without their root."""
         files = self.files_of(entries)
         prefixes = ["" if short else os.path.join(root, "") for root in self.roots.tolist()]
-        columns = files, self.origins[files], self.counts[files], entries - self.starts[files]
+        indices_in_file = entries - self.starts[files]
+        columns = files, self.origins[files], self.counts[files], indices_in_file
+        rows = zip(*(column.tolist() for column in columns), strict=True)
         return [
-            prefixes[origin] + self.file_names[file] + (f"[{place}]" if count else "")
-            for file, origin, count, place in zip(*(c.tolist() for c in columns), strict=True)
+            prefixes[origin] + self.file_names[file] + (f"[{index}]" if count else "")
+            for file, origin, count, index in rows
         ]
 
 
 def listing_of(sources: Sequence[Source]) -> Listing:
+    """Return the listing of the source and, if there is one, the unlabeled source."""
     files, origins, counts = [], [], []
     for origin, source in enumerate(sources):
         prefix = os.path.join(source.root, "")
@@ -70,7 +78,8 @@ def listing_of(sources: Sequence[Source]) -> Listing:
 
 
 def _own_labels(sources: Sequence[Source]) -> tuple[Array, Integers, Array]:
-    """Only `source` has classes and a test set."""
+    """Return `classes`, `labels` and `is_test`. Only the first source has classes and a test
+    set."""
     texts, sides = list[str](), list[bool]()
     for entry in sources[0].entries:
         if isinstance(entry, Picture):
@@ -79,8 +88,8 @@ def _own_labels(sources: Sequence[Source]) -> tuple[Array, Integers, Array]:
             texts += [""] * len(entry) if entry.labels is None else entry.labels.tolist()
         sides += [entry.is_test] * (len(texts) - len(sides))
     classes = sorted(set(texts) - {""}, key=natural_order)
-    places = {name: place for place, name in enumerate(classes)}
-    labels = np.array([places.get(text, NO_LABEL) for text in texts], np.int32)
-    others = 0, sum(map(len, sources[1:]))
-    labels = np.pad(labels, others, constant_values=NO_LABEL)
-    return np.array(classes, str), labels, np.pad(np.array(sides, bool), others)
+    index_of = {name: index for index, name in enumerate(classes)}
+    labels = np.array([index_of.get(text, NO_LABEL) for text in texts], np.int32)
+    padding = 0, sum(map(len, sources[1:]))
+    labels = np.pad(labels, padding, constant_values=NO_LABEL)
+    return np.array(classes, str), labels, np.pad(np.array(sides, bool), padding)

@@ -19,10 +19,13 @@ MAX_COLUMN_MAJOR_BYTES = 2**30  # in an .npz, such an array cannot be read in bl
 
 
 def read_npy(path: Path) -> StoredArray:
+    """Return the array of an .npy file, without loading it."""
     return _read(str(path), lambda: path.open("rb"), path.stat().st_size, path)
 
 
 def read_npz(path: Path) -> dict[str, StoredArray]:
+    """Return the arrays of an .npz file by name, without loading them."""
+
     @contextmanager
     def member(filename: str) -> Iterator[IO[bytes]]:
         with ZipFile(path) as archive, archive.open(filename) as stream:
@@ -37,7 +40,7 @@ def read_npz(path: Path) -> dict[str, StoredArray]:
     }
 
 
-def _read(name: str, opener: Opener, room: int, own_file: Path | None = None) -> StoredArray:
+def _read(name: str, opener: Opener, max_bytes: int, own_file: Path | None = None) -> StoredArray:
     with naming_damage(name), opener() as stream:
         try:
             if npy_format.read_magic(stream) == (1, 0):
@@ -52,7 +55,7 @@ def _read(name: str, opener: Opener, room: int, own_file: Path | None = None) ->
             f"{name}: holds pickled Python objects, which are never loaded. "
             "Save images as numbers, and labels as numbers or with astype(str)."
         )
-    array = streamed(name, shape or (1,), dtype, opener, offset, room)
+    array = streamed(name, shape or (1,), dtype, opener, offset, max_bytes)
     if not column_major:
         return array
     if own_file:

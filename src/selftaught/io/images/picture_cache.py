@@ -32,27 +32,31 @@ DECODERS = ("pillow", "pillow-heif", "tifffile", "imagecodecs", "numpy")
 SMALLEST_HUGE_FILE = 3000  # bytes: no huge picture compresses better
 
 # Held for a huge picture, so that memory does not grow with the cores. Processes share theirs.
-turn: AbstractContextManager[object] = nullcontext()
+huge_picture_lock: AbstractContextManager[object] = nullcontext()
 
 
 class Decoded(NamedTuple):
+    """The result of decoding one picture file, or the reason why that failed."""
+
     path: str
-    images: Bytes  # the picture as the model sees it, or its tiles if those were asked for
+    images: Bytes  # (1, *view.shape), or (tiles, *view.shape) if tiles were asked for
     id: int = 0
     size: tuple[int, ...] = ()  # before resizing
     levels: PixelRange = (0, 0)  # its darkest and brightest values
-    is_deep: bool = False
+    is_deep: bool = False  # it has over 8 bits a value
     error: str = ""  # why it cannot be read
     is_fatal: bool = False  # even for an unlabeled picture
 
     @classmethod
     def failed(cls, path: str, error: str, is_fatal: bool = False) -> "Decoded":
+        """Return the result for a picture that cannot be read."""
         return cls(path, np.empty(0, np.uint8), error=error, is_fatal=is_fatal)
 
 
 def decode_pictures(
     paths: Sequence[str], view: View, tiles: int, folder: Path | None
 ) -> list[Decoded]:
+    """Decode the pictures for a view, or up to `tiles` tiles of each, with a cache in `folder`."""
     store = Cache(folder, "pixels", _code() if folder else "", f"{view} {tiles}")
     results, fresh = [], []
     for path in paths:
@@ -61,15 +65,18 @@ def decode_pictures(
             # A small file is decoded as quickly as it is looked up, and takes less room.
             key = _file_hash(path) if folder and size > prod(view.shape) else b""
             if key and (stored := store.get(key)):
-                results.append(_unpacked(path, stored, view))
+                results.append(_deserialised(path, stored, view))
                 continue
-            with turn if size > SMALLEST_HUGE_FILE and is_huge(path) else nullcontext():
-                results.append(_decoded(path, view, tiles))
-            fresh += [(key, results[-1])] * bool(key)
+            needs_lock = size > SMALLEST_HUGE_FILE and is_huge(path)
+            with huge_picture_lock if needs_lock else nullcontext():
+                result = _decoded(path, view, tiles)
+            results.append(result)
+            if key:
+                fresh.append((key, result))
         except Unreadable as error:
             results.append(Decoded.failed(path, str(error), isinstance(error, SeveralPages)))
     if fresh:
-        store.put((key, _packed(result)) for key, result in fresh)
+        store.put((key, _serialised(result)) for key, result in fresh)
     return _with_former_ids(results)
 
 
@@ -93,11 +100,9 @@ def _file_size(path: str) -> int:
 def _file_hash(path: str) -> bytes:
     name, page = file_and_page(path)
     try:
-        return (
-            _stack_hash(name, os.stat(name).st_mtime_ns) + b"%d" % page
-            if page
-            else bytes.fromhex(file_sha256(name))
-        )
+        if page:
+            return _stack_hash(name, os.stat(name).st_mtime_ns) + b"%d" % page
+        return bytes.fromhex(file_sha256(name))
     except OSError as error:
         raise Unreadable(f"{path}: cannot be read: {error.strerror}. Check it.") from None
 
@@ -111,29 +116,29 @@ def _decoded(path: str, view: View, tiles: int) -> Decoded:
     picture = read_picture(path, None if tiles else view.useful_side, view.page)
     if tiles:
         return Decoded(path, view.tiles(picture.bytes(view.pixel_range), tiles))
-    return _seen(path, picture, view)
+    return _viewed(path, picture, view)
 
 
 def decode_content(name: str, content: bytes, view: View) -> Decoded:
-    """Of a file that has been read already. Raises `Unreadable`."""
+    """Decode the `content` of a picture file that has been read already, or raise `Unreadable`."""
     file = BytesIO(content)
     file.name = name
     picture = read_picture(file, view.useful_side, view.page)
-    return _with_former_ids([_seen(name, picture, view)])[0]
+    return _with_former_ids([_viewed(name, picture, view)])[0]
 
 
-def _seen(path: str, picture: Pixels, view: View) -> Decoded:
+def _viewed(path: str, picture: Pixels, view: View) -> Decoded:
     is_deep = picture.values.dtype != np.uint8
     levels = extremes(picture.values) if is_deep else (0, int(picture.values.max()))
     seen = view.of_picture(picture)[None]
     return Decoded(path, seen, picture.id(), picture.size, levels, is_deep)
 
 
-def _packed(result: Decoded) -> bytes:
+def _serialised(result: Decoded) -> bytes:
     return json.dumps(result[2:]).encode() + b"\n" + result.images.tobytes()
 
 
-def _unpacked(path: str, stored: bytes, view: View) -> Decoded:
+def _deserialised(path: str, stored: bytes, view: View) -> Decoded:
     end = stored.index(b"\n")
     id, size, levels, *rest = json.loads(stored[:end])
     images = np.frombuffer(stored, np.uint8, offset=end + 1).reshape(-1, *view.shape)

@@ -1,4 +1,4 @@
-"""Picture files, decoded as a person sees them."""
+"""Decoding picture files as a person sees them: upright, opaque, and at their full depth."""
 
 import os
 import re
@@ -20,9 +20,9 @@ from selftaught.io.images.coded_content import coded_content
 from selftaught.io.images.pixel_values import Pixels, is_transparency, opaque
 
 # Pillow knows more, but some of those run other programs or take any file for a picture.
-COMMON = ("JPEG", "PNG", "BMP", "GIF", "PPM")
-RARER = ("TIFF", "WEBP", "AVIF", "HEIF", "JPEG2000", "PSD", "PCX", "QOI", "TGA")
-LOSSY = ("JPEG", "MPO", "AVIF", "HEIF", "JPEG2000")
+COMMON_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM")
+RARER_FORMATS = ("TIFF", "WEBP", "AVIF", "HEIF", "JPEG2000", "PSD", "PCX", "QOI", "TGA")
+LOSSY_FORMATS = ("JPEG", "MPO", "AVIF", "HEIF", "JPEG2000")
 ORIENTATION = 0x0112  # the EXIF tag
 RAW_SUFFIXES = {
     ".dng",
@@ -38,7 +38,7 @@ RAW_SUFFIXES = {
     ".srw",
 }
 HUGE_PIXELS = 25_000_000
-PAGE = re.compile(r"(?s)(.+)\[(\d{1,9})\]")
+PAGE_IN_NAME = re.compile(r"(?s)(.+)\[(\d{1,9})\]")
 
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # our limit is higher
 warnings.filterwarnings("ignore", module=r"PIL\.(Tiff|Jpeg)ImagePlugin")  # odd metadata
@@ -49,14 +49,15 @@ class Unreadable(UserError):
 
 
 class SeveralPages(Unreadable):
-    """Only the user knows which to read."""
+    """A file has several pages, and only the user knows which to read."""
 
 
 def read_picture(
     path: str | os.PathLike[str] | IO[bytes], at_least: int | None = None, page: int = 0
 ) -> Pixels:
-    """A JPEG is decoded at a fraction of its size, far faster, if that leaves `at_least` a side.
+    """Decode a picture from a path or an open file, or raise `Unreadable`.
 
+    A JPEG is decoded at a fraction of its size, far faster, if that leaves `at_least` a side.
     `page` counts from 1. Without it, a file must have just one, or be named as in `stack.tif[0]`.
     """
     try:
@@ -87,14 +88,14 @@ def read_picture(
 
 
 def is_picture(path: str) -> bool:
-    """By its first bytes, whatever its name."""
+    """Return whether a file's first bytes are those of a picture, whatever its name."""
     with suppress(Exception), open(path, "rb") as file:
         return deep.is_tiff(file) or bool(_opened(file))
     return False
 
 
 def coded_id(path: str) -> int | None:
-    """The id of a lossy picture, without decoding it. None for any other file."""
+    """Return the id of a lossy picture, without decoding it, or None for any other file."""
     if os.path.isfile(path):  # a pipe would never end
         with suppress(Exception), open(path, "rb") as file, _opened(file) as image:
             return _coded_id(image, file)
@@ -102,14 +103,14 @@ def coded_id(path: str) -> int | None:
 
 
 def is_huge(path: str) -> bool:
-    """Whether decoding it takes hundreds of megabytes. A JPEG is decoded small."""
+    """Return whether decoding a file takes hundreds of megabytes. A JPEG is decoded small."""
     with suppress(Exception), open(file_and_page(path)[0], "rb") as file, _opened(file) as image:
         return image.format != "JPEG" and image.height * image.width > HUGE_PIXELS
     return False
 
 
 def as_seen(image: Image.Image) -> Pixels:
-    """Of an open image, at its present frame."""
+    """Return the upright, opaque pixels of an open image, at its present frame."""
     image.load()
     if image.mode.startswith(("I", "F")):
         values = np.asarray(image)
@@ -124,14 +125,14 @@ def as_seen(image: Image.Image) -> Pixels:
 
 
 def file_and_page(path: str) -> tuple[str, int]:
-    """The page is 0 unless the path names one."""
-    if path.endswith("]") and (match := PAGE.fullmatch(path)) and not os.path.exists(path):
+    """Split `stack.tif[0]` into its file and its page, from 1. A plain path has page 0."""
+    if path.endswith("]") and (match := PAGE_IN_NAME.fullmatch(path)) and not os.path.exists(path):
         return match[1], int(match[2]) + 1
     return path, 0
 
 
 def count_pages(path: str) -> int:
-    """1 for a file that cannot be read, which is reported when it is decoded."""
+    """Return a file's number of pages. One that cannot be read has 1, and is reported later."""
     with suppress(Exception), open(path, "rb") as file:
         if deep.is_tiff(file):
             with deep.tiff_pages(file) as pages:
@@ -144,13 +145,15 @@ def _read_open(file: IO[bytes], at_least: int | None, page: int) -> Pixels:
     frame = None
     if deep.is_tiff(file):
         with deep.tiff_pages(file) as pages:
-            chosen = pages[_place(page, len(pages))]
+            chosen = pages[_page_index(page, len(pages))]
             if (values := deep.tiff_values(chosen)) is not None:
                 values = _upright(values, int(chosen.stored.tags.valueof("Orientation", 1)))
                 return Pixels(values, values.shape[:2])
             frame = chosen.stored.index
     with _opened(file) as image:
-        if frame := _place(page, _frames(image)) if frame is None else frame:
+        if frame is None:
+            frame = _page_index(page, _frames(image))
+        if frame:
             image.seek(frame)
         height, width = image.height, image.width
         if height * width > MAX_PICTURE_PIXELS:
@@ -167,7 +170,7 @@ def _read_open(file: IO[bytes], at_least: int | None, page: int) -> Pixels:
 
 
 def _coded_id(image: Image.Image, file: IO[bytes]) -> int | None:
-    if image.format not in LOSSY:
+    if image.format not in LOSSY_FORMATS:
         return None
     file.seek(0)
     return bytes_digest(coded_content(file.read(), _orientation(image)))
@@ -177,7 +180,7 @@ def _frames(image: Image.Image) -> int:
     return getattr(image, "n_frames", 1) if image.format in ("GIF", "PNG", "WEBP", "AVIF") else 1
 
 
-def _place(page: int, count: int) -> int:
+def _page_index(page: int, count: int) -> int:
     if page > count:
         raise UserError(f"it has no page {page}. Lower `pages`, or leave the file out")
     if page < 1 < count:
@@ -190,7 +193,7 @@ def _place(page: int, count: int) -> int:
 
 def _opened(file: IO[bytes]) -> Image.Image:
     with suppress(UnidentifiedImageError):
-        return Image.open(file, formats=COMMON)
+        return Image.open(file, formats=COMMON_FORMATS)
     return Image.open(file, formats=_rarer_formats())
 
 
@@ -200,7 +203,7 @@ def _rarer_formats() -> tuple[str, ...]:
 
     register_heif_opener()
     Image.init()
-    return tuple(name for name in RARER if name in Image.OPEN)
+    return tuple(name for name in RARER_FORMATS if name in Image.OPEN)
 
 
 def _orientation(image: Image.Image) -> int:
@@ -211,6 +214,7 @@ def _orientation(image: Image.Image) -> int:
 
 
 def _upright(values: Array, orientation: int) -> Array:
+    """Apply an EXIF orientation to `values` (height, width, channels)."""
     if orientation in (5, 6, 7, 8):
         values = values.swapaxes(0, 1)
     down, across = orientation in (3, 4, 7, 8), orientation in (2, 3, 6, 7)

@@ -33,6 +33,8 @@ LineCells = tuple[int, list[str]]  # a line number, and the cells up to the last
 
 @dataclass(frozen=True)
 class ColumnLayout:
+    """How many columns a table has, and the indices of its label, other and pixel columns."""
+
     width: int
     label: int | None
     not_pixels: list[int]
@@ -40,6 +42,7 @@ class ColumnLayout:
 
 
 def read_table(path: Path) -> Stack:
+    """Return a table's images and labels. Raises `NotPixels` if it holds something else."""
     shape = table_shape(file_lines(path), LABEL_HEADINGS, _is_image)
     layout = _layout(path, shape)
 
@@ -62,19 +65,21 @@ def read_table(path: Path) -> Stack:
 
     def blocks(start: int, stop: int) -> Iterator[Array]:
         remaining = islice(records(), start, stop)
-        while block := [(n, cells) for n, _, cells in islice(remaining, rows_per_block([width]))]:
+        step = rows_per_block([width])
+        while block := [(line, cells) for line, _, cells in islice(remaining, step)]:
             yield _numbers(path, block)[:, layout.pixel_order]
 
     start, stop = _without_totals(path, labels, blocks)
-    size, dtype = (stop - start, width), np.dtype(np.float32)
-    pixels = StoredArray(str(path), size, dtype, partial(blocks, start, stop))
+    size = stop - start, width
+    pixels = StoredArray(str(path), size, np.dtype(np.float32), partial(blocks, start, stop))
     return Stack(pixels, label_texts(labels[start:stop]), names_a_test_set(path.name))
 
 
 def _without_totals(
     path: Path, labels: Array, blocks: Callable[[int, int], Iterator[Array]]
 ) -> tuple[int, int]:
-    """The rows that are images: not a first or last one that sums or averages the others."""
+    """Return the range of rows that are images: not a first or last that sums or averages the
+    rest."""
     count = len(labels)
     for end, kept in ((count - 1, (0, count - 1)), (0, (1, count))):
         if count > 3 and (not labels[end] or np.sum(labels == labels[end]) == 1):
@@ -99,8 +104,10 @@ def _trimmed(cells: list[str]) -> list[str]:
 
 
 def _layout(path: Path, shape: TableShape) -> ColumnLayout:
-    rows, header = _rows(path, shape), _trimmed(shape.header.cells) if shape.header else []
-    sample, cells_seen = [], 0
+    rows = _rows(path, shape)
+    header = _trimmed(shape.header.cells) if shape.header else []
+    sample = []
+    cells_seen = 0
     while cells_seen < SAMPLE_CELLS and (row := next(rows, None)):
         sample.append(row)
         cells_seen += len(row[1])
@@ -113,7 +120,7 @@ def _layout(path: Path, shape: TableShape) -> ColumnLayout:
     widths = [len(cells) for _, cells in sample]
     usual = max(sorted(set(widths)), key=widths.count)
     some_longer = is_square(usual) and usual + 1 in widths
-    width = len(header) or usual + some_longer
+    width = len(header) or (usual + 1 if some_longer else usual)
 
     headings = list(map(heading, header))
     named = [i for i, name in enumerate(headings) if name in LABEL_HEADINGS]
@@ -144,11 +151,11 @@ def _layout(path: Path, shape: TableShape) -> ColumnLayout:
 
 def _pixel_order(headings: list[str]) -> list[int]:
     """Headings such as pixel2 and pixel10 say where columns belong, however they were sorted."""
-    places = list(range(len(headings)))
+    order = list(range(len(headings)))
     numbered = all(re.fullmatch(r"\D*\d+", name) for name in headings)
     if numbered and len({name.rstrip("0123456789") for name in headings}) == 1:
-        places.sort(key=lambda place: natural_order(headings[place]))
-    return places
+        order.sort(key=lambda index: natural_order(headings[index]))
+    return order
 
 
 def _is_number(cell: str) -> bool:
@@ -160,7 +167,7 @@ def _is_number(cell: str) -> bool:
 
 
 def _is_image(cells: Sequence[str]) -> bool:
-    """Mostly numbers, but not the column numbers that pandas writes as a header."""
+    """Return whether cells are mostly numbers, other than the column numbers that pandas writes."""
     numbers = [cell for cell in cells if _is_number(cell)]
     counting = ([str(i) for i in range(start, start + len(numbers))] for start in (0, 1))
     is_header = len(numbers) > 4 and numbers in counting
@@ -168,9 +175,9 @@ def _is_image(cells: Sequence[str]) -> bool:
 
 
 def _label_column(path: Path, sample: list[LineCells], first: int, last: int) -> int:
-    """Of the two ends of a row, the one that holds labels rather than a corner pixel."""
+    """Return the one of a row's two ends that holds labels rather than a corner pixel."""
 
-    def likeness(column: int) -> int:
+    def label_score(column: int) -> int:
         cells = [row[column].strip() if column < len(row) else "" for _, row in sample]
         if not all(map(_is_number, set(cells))):
             return 3
@@ -181,7 +188,7 @@ def _label_column(path: Path, sample: list[LineCells], first: int, last: int) ->
         compact = all(value.is_integer() and value <= 2 * len(values) + 10 for value in values)
         return 2 if compact and not all_differ else 0
 
-    scores = likeness(first), likeness(last)
+    scores = label_score(first), label_score(last)
     if scores != (1, 1) and (scores[0] == scores[1] or max(scores) < 2):
         raise UserError(
             f"{path}: the label could be the first column or the last. "

@@ -23,6 +23,8 @@ CREDITS = ("README.md", "source.json")  # of the shipped sources
 
 @dataclass(frozen=True)
 class Source:
+    """The pictures and stacks that a file or folder holds. Its length is the number of images."""
+
     root: Path  # the folder that names are relative to
     entries: Sequence[Entry] = ()
     left_out: Sequence[Path] = ()  # the files that hold no image
@@ -43,14 +45,19 @@ def open_source(
     classes: Collection[str] | None = None,
     every_page: bool = False,
 ) -> Source:
-    """`leave_out` is another source that may lie inside, and `exclude` holds patterns."""
+    """Return the source at a path, which may be a picture, a file of arrays, or a folder.
+
+    `leave_out` is another source that may lie inside, and `exclude` holds patterns. `classes` names
+    the folders that are classes, if the user has listed them. Masks are passed over, unless
+    `with_masks` takes them as pictures.
+    """
     if not path.exists():
         raise UserError(f"{path}: no such file or folder. Check the path.")
     if path.is_dir():
         hidden: list[PathParts] = []
         files = without(walk(path, leave_out, hidden), exclude)
         _check_hidden(path, without(hidden, exclude), with_labels and classes != set())
-        source = _folder(path, files, with_labels, with_masks, leave_out, classes)
+        source = _open_folder(path, files, with_labels, with_masks, leave_out, classes)
     elif holds_arrays(path.name):
         stacks, _ = read_stacks([path, *partners(path)] if with_labels else [path], with_labels)
         source = Source(path.parent, [stack for stack in stacks if len(stack)])
@@ -68,7 +75,10 @@ def open_source(
 
 
 def _check_hidden(folder: Path, hidden: Sequence[PathParts], has_classes: bool) -> None:
-    for mark in (p for p in hidden if has_classes and (p == (SORTED,) or p[-1] == MIXED)):
+    """Refuse folders that `sort` has filled as classes, and warn of hidden pictures."""
+    marks = [parts for parts in hidden if parts == (SORTED,) or parts[-1] == MIXED]
+    if has_classes and marks:
+        mark = marks[0]
         raise UserError(
             f"{folder.joinpath(*mark[:-1])}: `selftaught sort` has filled it, so its folders hold "
             "guesses, not labels. Check them, and move the pictures that are wrong. Then, to take "
@@ -77,12 +87,11 @@ def _check_hidden(folder: Path, hidden: Sequence[PathParts], has_classes: bool) 
     if made := ["/".join(parts[:-1]) for parts in hidden if parts[1:] and parts[-1] == SORTED]:
         warn(f"{folder}: {short_list(made, 3)} is passed over, since `selftaught sort` made it.")
     names = [parts for parts in hidden if not parts[-1].startswith("._")]  # those are macOS's notes
-    _without(
-        folder, [], [p for p in names if Path(p[-1]).suffix.lower() in PICTURES], "hidden pictures"
-    )
+    pictures = [parts for parts in names if Path(parts[-1]).suffix.lower() in PICTURES]
+    _pass_over(folder, [], pictures, "hidden pictures")
 
 
-def _folder(
+def _open_folder(
     folder: Path,
     files: Sequence[PathParts],
     with_labels: bool,
@@ -98,22 +107,25 @@ def _folder(
     if pictures:  # beside them, a table is a list of their names rather than more pixels
         arrays = [path for path in arrays if not (with_labels or is_table(path.name))]
 
-    pictures = _without(folder, pictures, raw_duplicates(pictures), "raw files beside their JPEGs")
+    pictures = _pass_over(
+        folder, pictures, raw_duplicates(pictures), "raw files beside their JPEGs"
+    )
     masks = [] if with_masks else find_masks(folder, pictures, classes or ())
-    pictures = _without(folder, pictures, [mask.path for mask in masks], "masks")
-    places = dict.fromkeys((parts[:-1] for parts in pictures), FolderRole("", False))
-    places = read_layout(folder, places, classes) if with_labels else places
+    pictures = _pass_over(folder, pictures, [mask.path for mask in masks], "masks")
+    roles = dict.fromkeys((parts[:-1] for parts in pictures), FolderRole("", False))
+    roles = read_layout(folder, roles, classes) if with_labels else roles
     stacks, not_pixels = read_stacks(arrays, with_labels, folder)
-    entries: list[Entry] = [Picture(paths[parts], *places[parts[:-1]]) for parts in pictures]
+    entries: list[Entry] = [Picture(paths[parts], *roles[parts[:-1]]) for parts in pictures]
     entries += [stack for stack in stacks if len(stack)]
     used = set(arrays) - set(not_pixels)
     unused = [path for path in rest if path not in used and path.name not in CREDITS]
-    return Source(folder, entries, unused, masks, unlisted(places, classes or ()))
+    return Source(folder, entries, unused, masks, unlisted(roles, classes or ()))
 
 
-def _without(
+def _pass_over(
     folder: Path, pictures: list[PathParts], others: Sequence[PathParts], kind: str
 ) -> list[PathParts]:
+    """Return the pictures without the `others`, and warn that those are passed over."""
     if others:
         warn(f"{folder}: {len(others):,} {kind} are passed over, such as {'/'.join(others[0])}.")
     unwanted = set(others)
@@ -121,7 +133,8 @@ def _without(
 
 
 def raw_duplicates(pictures: Sequence[PathParts]) -> list[PathParts]:
-    """In the same folder as their picture, or in one called RAW."""
+    """Return the raw files that have a developed picture beside them, or beside their RAW
+    folder."""
 
     def shot(parts: PathParts) -> PathParts:
         folders = (name for name in parts[:-1] if name.lower() not in ("raw", "jpg", "jpeg"))
@@ -141,6 +154,7 @@ def _pages(entry: Entry) -> list[Entry]:
 
 
 def holds_picture(path: str) -> bool:
+    """Return whether a file is a picture, by its suffix or else by its first bytes."""
     suffix = os.path.splitext(path)[1].lower()
     if suffix in TEXTS or not os.path.isfile(path):  # a dangling link, or a pipe
         return False

@@ -44,10 +44,13 @@ class StoredArray:
             )
 
     def read(self) -> Array:
+        """Load the whole array."""
         return np.concatenate([np.empty((0, *self.shape[1:]), self.dtype), *self.blocks()])
 
 
 class Picture(NamedTuple):
+    """One picture file, with what its folders say about it."""
+
     path: str
     label: str = ""  # empty when it has none
     is_test: bool = False  # in the source's own test set
@@ -72,6 +75,7 @@ class Stack:
 
     @property
     def size(self) -> tuple[int, ...]:
+        """The height and width of its images."""
         shape = self.array.shape if is_one_image(self.array.shape) else self.array.shape[1:]
         return with_image_axes(np.empty((0, *shape)), self.array.name).shape[1:3]
 
@@ -91,14 +95,15 @@ class Stack:
 
     @property
     def is_deep(self) -> bool:
-        """Whether it is neither from 0 to 1 nor from 0 to 255, and needs a range to be chosen."""
-        return values.fitting_range(*self.levels) not in (values.UNIT, values.BYTES) or not (
-            values.standard_range(self.array.dtype, *self.levels)
-        )
+        """True if its values run neither from 0 to 1 nor to 255, so that a range must be chosen."""
+        is_usual = values.fitting_range(*self.levels) in (values.UNIT, values.BYTES)
+        return not (is_usual and values.standard_range(self.array.dtype, *self.levels))
 
     def blocks(self, chosen: PixelRange | None = None) -> Iterator[tuple[Bytes, Array]]:
-        """Bytes of shape (n, height, width, channels), and the same as content for their ids."""
-        array, (low, high) = self.array, self.levels
+        """Yield bytes (n, height, width, channels), each with the `content` that gives their
+        ids."""
+        array = self.array
+        low, high = self.levels
         used = values.array_range(array.dtype, low, high, chosen, array.name)
         standard = values.standard_range(array.dtype, low, high)
         for block in [array.read()[None]] if is_one_image(array.shape) else array.blocks():
@@ -110,6 +115,8 @@ Entry = Picture | Stack
 
 
 def in_memory(name: str, array: Array) -> StoredArray:
+    """Return an array that is loaded or memory-mapped, as a `StoredArray`."""
+
     def blocks() -> Iterator[Array]:
         step = rows_per_block(array.shape[1:])
         return (np.asarray(array[start : start + step]) for start in range(0, len(array), step))
@@ -118,18 +125,24 @@ def in_memory(name: str, array: Array) -> StoredArray:
 
 
 def streamed(
-    name: str, shape: tuple[int, ...], dtype: np.dtype[Any], opener: Opener, offset: int, room: int
+    name: str,
+    shape: tuple[int, ...],
+    dtype: np.dtype[Any],
+    opener: Opener,
+    offset: int,
+    max_bytes: int,
 ) -> StoredArray:
-    """A row-major array that starts at `offset` in a stream of at most `room` bytes."""
+    """Return the row-major array that starts at `offset` in a stream of at most `max_bytes`."""
     truncated = UserError(
         f"{name}: is truncated: its header claims shape {shape}, which is more than the file "
         "holds. Copy or download it again."
     )
-    if offset + prod(shape) * dtype.itemsize > room:
+    if offset + prod(shape) * dtype.itemsize > max_bytes:
         raise truncated
 
     def blocks() -> Iterator[Array]:
-        step, row_bytes = rows_per_block(shape[1:]), prod(shape[1:]) * dtype.itemsize
+        step = rows_per_block(shape[1:])
+        row_bytes = prod(shape[1:]) * dtype.itemsize
         with naming_damage(name), opener() as stream:
             stream.read(offset)
             for start in range(0, shape[0], step):
@@ -149,6 +162,7 @@ def streamed(
 
 @contextmanager
 def naming_damage(name: str) -> Iterator[None]:
+    """Turn the errors of a damaged or truncated file into a message that names it."""
     try:
         yield
     except (EOFError, zlib.error, BadZipFile, OSError) as error:

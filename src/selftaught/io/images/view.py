@@ -1,6 +1,7 @@
-"""The aspect ratios of the training images, by which a frame from a reconfigured camera is told.
+"""The model's input: how any image becomes one of a fixed size, in grey or in colour.
 
-What the model sees of an image: one size, grey or colour.
+A view also knows the training images' aspect ratios, by which it tells a frame from a camera that
+was reconfigured.
 """
 
 from collections.abc import Mapping
@@ -17,44 +18,47 @@ from selftaught.io.images.packing import CELL, pack, packed_shape, resized
 from selftaught.io.images.pixel_values import PixelRange, Pixels, is_transparency, opaque
 
 TOLERANCE = 1.2  # the factor by which a frame may be wider or narrower
-REGULAR = 3  # frames of each shape. With fewer, shapes vary, and any may come next
+MIN_FRAMES_PER_RATIO = 3  # with fewer, shapes vary, and any may come next
 
 EVERY_PAGE = -1
 Prepare = Literal["digit", "none"]
 
 
 def regular_aspect_ratios(sizes: Mapping[tuple[int, ...], int]) -> tuple[float, ...]:
-    """The widths over heights that the images have, or none if their shapes vary freely.
+    """Return the images' widths over heights, or none if their shapes vary freely.
 
     `sizes` counts the images of each height and width.
     """
     ratios = np.log([width / height for height, width in sizes])
     steps, bins = np.unique(np.round(ratios / 0.05), return_inverse=True)
-    if not len(steps) or np.bincount(bins, list(sizes.values())).min() < REGULAR:
+    if not len(steps) or np.bincount(bins, list(sizes.values())).min() < MIN_FRAMES_PER_RATIO:
         return ()
     return tuple(np.exp(0.05 * steps).round(3).tolist())
 
 
 def fits_aspect_ratios(size: tuple[int, ...], ratios: tuple[float, ...]) -> bool:
-    """Whether an image of this height and width has one of the ratios. With none, any does."""
+    """Return whether a `size` (height, width) has one of the ratios. With none, any does."""
     ratio = size[1] / size[0]
     return not ratios or any(max(known / ratio, ratio / known) <= TOLERANCE for known in ratios)
 
 
 @dataclass(frozen=True)
 class View:
+    """The resizing and preparation that turn an image into the model's input."""
+
     height: int
     width: int
     channels: int
     prepare: Prepare = "none"
     source_size: tuple[int, ...] = ()  # of the training images, before they were resized
     pixel_range: PixelRange | None = None  # black and white, if the training images were deep
-    detail: int = 0  # if set, images keep their shape and are packed, with about so many cells
+    detail: int = 0  # if set, images keep their shape and are packed, with about so many patches
     page: int = 0  # of a file with several, from 1. At 0 it is refused, and at −1 each is an image
     aspect_ratios: tuple[float, ...] = ()  # of the training images. Empty if any will do
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The shape of one input: (height, width, channels), or (length, channels) if packed."""
         if self.detail:
             return packed_shape(self.detail, self.channels)
         return self.height, self.width, self.channels
@@ -64,10 +68,11 @@ class View:
         """The side beyond which a picture's resolution is of no use."""
         if self.detail:
             return CELL * isqrt(self.detail)
-        return max(2 * self.height, 2 * self.width, WORKING_SIDE * (self.prepare == "digit"))
+        side = 2 * max(self.height, self.width)
+        return max(side, WORKING_SIDE) if self.prepare == "digit" else side
 
     def __call__(self, images: Bytes, size: tuple[int, ...] | None = None) -> Bytes:
-        """(n, any height, any width, 1, 3 or 4) → (n, height, width, channels).
+        """Turn images (n, any height, any width, 1, 3 or 4) into inputs (n, *shape).
 
         `size` is their real height and width, if they were decoded smaller.
         """
@@ -78,15 +83,18 @@ class View:
             )
         raw = self._raw_digits(images, size)
         if images.shape[1:] != self.shape or raw.any():
-            steps = (self._prepared if is_raw else self._resized for is_raw in raw)
-            images = np.stack([step(image) for step, image in zip(steps, images, strict=True)])
+            pairs = zip(images, raw, strict=True)
+            images = np.stack(
+                [self._prepared(x) if is_raw else self._resized(x) for x, is_raw in pairs]
+            )
         return centred(images) if self.prepare == "digit" else images
 
     def of_picture(self, picture: Pixels) -> Bytes:
+        """Return one decoded picture as an input, of shape `shape`."""
         return np.asarray(self(picture.bytes(self.pixel_range)[None], picture.size)[0])
 
     def fault(self, size: tuple[int, ...], is_deep: bool) -> str:
-        """Why an image of this height, width and type is refused, or empty if it is not.
+        """Return why an image of this height, width and depth is refused, or "" if it is not.
 
         Only the file's header counts, never its pixels: a dark or glaring frame may be the very
         defect. A model without `detail` is for mixed photographs, and refuses nothing.
@@ -107,6 +115,7 @@ class View:
         return ""
 
     def arrays(self) -> dict[str, Any]:
+        """Return the view's fields, by the names under which they are stored."""
         arrays = {
             "image_shape": (self.height, self.width, self.channels),
             "source_size": self.source_size,
@@ -117,13 +126,16 @@ class View:
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, Array]) -> "View":
+        """Return the view that `arrays` stored, in this release or an earlier one."""
         height, width, channels = map(int, arrays["image_shape"])
-        source_size, pixel_range = tuple(map(int, arrays["source_size"])), None
+        source_size = tuple(map(int, arrays["source_size"]))
+        pixel_range = None
         if "pixel_range" in arrays:
             black, white = map(float, arrays["pixel_range"])
             pixel_range = black, white
         page = int(arrays.get("page", 1))  # formats 1 and 2 read the first
-        prepare, detail = arrays["prepare"].item(), int(arrays.get("detail", 0))
+        prepare = arrays["prepare"].item()
+        detail = int(arrays.get("detail", 0))
         return cls(
             height,
             width,
@@ -137,7 +149,7 @@ class View:
         )
 
     def _raw_digits(self, images: Bytes, size: tuple[int, ...]) -> Array:
-        """Which need preparing: any but light ink on dark, at a size that the model knows."""
+        """Return which images need preparing: all but light ink on dark, at a known size."""
         if self.prepare == "none" or size not in (self.shape[:2], self.source_size):
             return np.full(len(images), self.prepare == "digit")
         if images.shape[3] > 1:
@@ -152,23 +164,24 @@ class View:
         return resized(with_channels(image, self.channels), self.height, self.width)
 
     def tiles(self, image: Bytes, limit: int) -> Bytes:
-        """Up to `limit` pieces of a larger image at its own scale, evenly spread over it."""
+        """Return up to `limit` tiles (n, *shape), at a larger image's scale and spread over it."""
         rows, columns = image.shape[0] // self.height, image.shape[1] // self.width
         count = 0 if image.shape[:2] == self.shape[:2] else min(limit, rows * columns)
         if not count:
             return np.empty((0, *self.shape), np.uint8)
-        places = ((np.arange(count) + 0.5) * rows * columns / count).astype(int)
+        indices = ((np.arange(count) + 0.5) * rows * columns / count).astype(int)
         cropped = with_channels(image[: rows * self.height, : columns * self.width], self.channels)
         grid = cropped.reshape(rows, self.height, columns, self.width, self.channels)
-        return grid[places // columns, :, places % columns]
+        return grid[indices // columns, :, indices % columns]
 
 
 def page_number(pages: int | str | None) -> int:
-    """The parameter `pages`, as `View.page`."""
+    """Return the parameter `pages` as `View.page`."""
     return EVERY_PAGE if pages == "all" else int(pages or 0)
 
 
 def with_channels(image: Bytes, channels: int) -> Bytes:
+    """Convert an image (height, width, 1, 3 or 4) to grey (1 channel) or to colour (3)."""
     if image.shape[2] == 4:
         image = opaque(image) if is_transparency(image) else image[..., :3]
     if image.shape[2] == channels:
