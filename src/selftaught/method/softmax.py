@@ -82,8 +82,8 @@ def softmax_cost(theta: Floats, X: Floats, T: Floats, weight_decay: float) -> tu
     def sums_over(rows: slice) -> tuple[float, Floats, Floats]:
         log_P = softmax.log_probabilities(X[rows])
         cross_entropy = -(T[rows] * log_P).sum(dtype=float)
-        P = np.exp(log_P.clip(min=-40))  # denormals would slow the next product
-        error = P - T[rows]
+        # P − T. Without the clip, denormals would slow the next product.
+        error = np.exp(log_P.clip(min=-40)) - T[rows]
         return cross_entropy, error.T @ X[rows], error.sum(axis=0)
 
     # Threads share out blocks of rows.
