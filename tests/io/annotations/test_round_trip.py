@@ -32,6 +32,7 @@ def pile(root, paths):
 @settings(max_examples=100, derandomize=True, deadline=None, database=None)
 @given(paths=st.lists(files, min_size=1, max_size=6, unique=True), several=st.booleans())
 @example(paths=["0.png", "cat/0.png", "pile/0.png", "pile/cat/0.png"], several=False)
+@example(paths=["'=.png"], several=False)
 def test_a_round_trip_changes_nothing(tmp_path_factory, format, paths, several):
     home = tmp_path_factory.getbasetemp()
     listing, options = pile(home / "pile", paths), ImportOptions(several_labels=several)
@@ -44,10 +45,10 @@ def test_a_round_trip_changes_nothing(tmp_path_factory, format, paths, several):
     out.write_text(WRITERS[format](images, several, False), "utf-8")
     found = match_documents([(out, read_document(out, listing, options))], listing, options)
     for n in range(len(paths)):
-        said = found.by_entry[n]
+        statements = found.by_entry[n]
         assert found.labels_of(n) == [f"k{n}"]
-        assert {(s.set, s.group, s.checked) for s in said} == {("test", "g", n == 1)}
-        assert sum(bool(s.box) for s in said) == len(marks[n])
+        assert {(s.set, s.group, s.checked) for s in statements} == {("test", "g", n == 1)}
+        assert sum(bool(s.box) for s in statements) == len(marks[n])
 
 
 def test_a_names_folders_count(tmp_path):

@@ -66,7 +66,8 @@ def read_csv(path: Path, text: str, find: ImageFinder, options: ImportOptions) -
         for i, title in enumerate(reported("columns", titles, len(titles), 1))
     }
     quoted = set(re.findall(r'"([^"\r\n]*)"', "".join(record.text for record in body)))
-    return _read(path, [f"line {r.line}" for r in body], columns, quoted, find, options)
+    locations = [f"line {record.line}" for record in body]
+    return _read(path, locations, columns, quoted, find, options, is_csv=True)
 
 
 def read_records(
@@ -85,7 +86,7 @@ def read_records(
     titles = dict.fromkeys(title for row in rows for title in row)
     columns = {title: [text(row.get(title)) for row in rows] for title in titles}
     locations = [f"record {number}" for number in range(1, len(rows) + 1)]
-    document = _read(path, locations, columns, MISSING, find, options)
+    document = _read(path, locations, columns, MISSING, find, options, is_csv=False)
     document.has_several |= any(
         isinstance(value, list) and len(value) > 1 and heading(title) in LABEL_HEADINGS
         for row in rows
@@ -101,13 +102,17 @@ def _read(
     quoted: Collection[str],
     find: ImageFinder,
     options: ImportOptions,
+    *,
+    is_csv: bool,
 ) -> Document:
     """Work out which column is which, and return what the rows say.
 
     `locations` name the rows in messages, and `quoted` are the texts that stood in quotes.
     """
     columns = {title: [c.replace("\0", "") for c in cells] for title, cells in columns.items()}
-    plain_columns = {title: list(map(plain, cells)) for title, cells in columns.items()}
+    plain_columns = columns
+    if is_csv:  # only there does an apostrophe guard a name against a spreadsheet
+        plain_columns = {title: list(map(plain, cells)) for title, cells in columns.items()}
     names, used = file_names(path, plain_columns, find, options.file_column)
     results = label_studio_tables.result_columns(columns)
     bases, details = unlabeled_rows(path, locations, names, columns, {*used, *results})
