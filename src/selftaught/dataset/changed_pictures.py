@@ -33,7 +33,7 @@ SHIFTED = 0.06  # what undoing a turn or a crop must gain, for there to have bee
 
 
 class FileChange(Enum):
-    """What has become of the picture in a file."""
+    """The ways in which the picture in a file can have changed."""
 
     EDITED = auto()
     RESHAPED = auto()  # edited so that positions in it have moved

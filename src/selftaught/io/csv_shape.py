@@ -26,7 +26,7 @@ class CsvRow(NamedTuple):
 
 
 class TableShape(NamedTuple):
-    """How a table is laid out in its file."""
+    """The layout of a table in its file."""
 
     separator: str
     width: int  # of most rows

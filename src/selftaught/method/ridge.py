@@ -126,7 +126,7 @@ class RidgeFit:
 
     @cached_property
     def _influence(self) -> Floats:
-        """How each row's target moves the weights: (m, features + 1)."""
+        """The effect of each row's target on the weights: (m, features + 1)."""
         inverse = self._inverse_gram.astype(np.float32)
         return np.asarray(inverse @ self.A if self.is_dual else self.A @ inverse)
 

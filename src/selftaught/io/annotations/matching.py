@@ -27,7 +27,7 @@ from selftaught.io.images.listing import Listing
 
 @dataclass(frozen=True)
 class Imported:
-    """What the imported files say about each entry."""
+    """The statements of the imported files, by the entry that they are about."""
 
     by_entry: dict[int, list[Statement]]
     has_several: bool

@@ -63,7 +63,7 @@ def is_good(name: str) -> bool:
 
 
 class FolderRole(NamedTuple):
-    """What it means for a picture to lie in some folder."""
+    """The class and the side that a folder gives to the pictures in it."""
 
     label: str  # empty for none
     is_test: bool

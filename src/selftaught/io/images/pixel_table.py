@@ -33,7 +33,7 @@ LineCells = tuple[int, list[str]]  # a line number, and the cells up to the last
 
 @dataclass(frozen=True)
 class ColumnLayout:
-    """How many columns a table has, and the indices of its label, other and pixel columns."""
+    """A table's number of columns, and the indices of its label, other and pixel columns."""
 
     width: int
     label: int | None
