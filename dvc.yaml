@@ -31,6 +31,7 @@ stages:
       - data/labels.csv
       - data/marks.csv
       - data/groups.csv
+      - data/label_ids.csv
       - data/images/images.npy
       - data/images/ids.npy
       - data/images/catalog.npz

@@ -18,7 +18,7 @@ from selftaught.core.arrays import unit_length
 from selftaught.core.params import Params
 from selftaught.dataset.catalog import Collection
 from selftaught.dataset.collector import Collector
-from selftaught.dataset.groups import group_rows
+from selftaught.dataset.groups import group_rows, group_table
 from selftaught.dataset.sources import open_sources, view_for
 from selftaught.dataset.splitting import UserRows, split_images
 from selftaught.io.annotations.label_rows import label_rows, label_table
@@ -60,7 +60,9 @@ def split(collector, table="", groups="", **params):
     """What the second stage makes of them, with `table` as the text of data/labels.csv."""
     collection = Collection(collector.catalog(), collector.ids)
     rows = label_rows(label_table(Path("labels.csv"), table), collection.catalog.classes.tolist())
-    return split_images(collection, UserRows(rows, group_rows(Path(), groups)), Params(**params))
+    return split_images(
+        collection, UserRows(rows, group_rows(group_table(Path(), groups))), Params(**params)
+    )
 
 
 def stages_run(project, *command, **options):

@@ -9,6 +9,7 @@ import numpy as np
 
 from selftaught.active_learning import query_strategy
 from selftaught.active_learning.pile import Pile
+from selftaught.active_learning.share import WHOLE, Share
 from selftaught.core.arrays import Array, Floats, Integers, duplicate_indices
 from selftaught.core.blocks import Rows, gather
 from selftaught.dataset.catalog import under_two_classes
@@ -40,9 +41,12 @@ class LabellingState:
     """A pile with its labels. What is costly is computed on first use, and then kept.
 
     `has_label` (rows,) marks the labeled images. `is_open` (pile,) marks those that may be offered:
-    they have no label and are not on the test side. `Pile` explains entries, rows and indices."""
+    they have no label, are not on the test side, and are in the user's share. `Pile` explains
+    entries, rows and indices."""
 
-    def __init__(self, pile: Pile, split: Split, listed: Collection[str] = ()) -> None:
+    def __init__(
+        self, pile: Pile, split: Split, listed: Collection[str] = (), share: Share = WHOLE
+    ) -> None:
         """`listed` are the page's classes, which may have no label yet."""
         self.pile = pile
         self.split = split
@@ -55,7 +59,8 @@ class LabellingState:
         given = [entry for row, entry in (*self.labels.matched, *self.labels.marks) if row.label]
         self.labeled = np.union1d(np.union1d(split.train, split.test), np.array(given, int))
         self.has_label[pile.catalog.rows[self.labeled]] = True
-        is_taken = self.has_label.copy()
+        self._is_own = share.has(pile.store.images.ids)  # by row
+        is_taken = self.has_label | ~self._is_own
         is_taken[pile.catalog.rows[split.on_test_side]] = True
         self.is_open = ~is_taken[pile.rows]
 
@@ -82,7 +87,8 @@ class LabellingState:
     @property
     def to_finish(self) -> Integers:
         """The unfinished entries that are in the training set."""
-        return np.intersect1d(self.unfinished, self.split.train)
+        entries = np.intersect1d(self.unfinished, self.split.train)
+        return np.asarray(entries[self._is_own[self.pile.catalog.rows[entries]]])
 
     @cached_property
     def obstacle(self) -> str:
@@ -190,6 +196,7 @@ class LabellingState:
         split, rows = self.split, self.pile.catalog.rows
         is_waiting = ~self.has_label[rows] & (self.labels.labels == NO_LABEL)
         is_waiting[self.unfinished] = True
+        is_waiting &= self._is_own[rows]
         entries = np.flatnonzero(split.on_test_side & is_waiting & (split.asked != TRAIN))
         entries = entries[np.unique(rows[entries], return_index=True)[1]]
         is_leaking = np.isin(split.groups[entries], self.train.groups)
@@ -202,6 +209,14 @@ class LabellingState:
             turns[members] = range(len(members))
         turns = np.where(np.isin(entries, self.unfinished), -1, turns[len(self.test) :])
         return entries[np.argsort(turns, kind="stable")]
+
+    @property
+    def disputes(self) -> list[Suggestion]:
+        """The images on which people disagree, each with their answers."""
+        return [
+            Suggestion(entry, reason=f"people disagree: {' or '.join(answers)}")
+            for entry, answers in self.labels.disputes.items()
+        ]
 
     @cached_property
     def conflicting_duplicates(self) -> list[Suggestion]:

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from selftaught.active_learning.share import Share
 from selftaught.core.arrays import top_indices
 from selftaught.core.blocks import Rows
 from selftaught.core.errors import UserError, warn
@@ -19,15 +20,15 @@ from selftaught.tasks.answer import peak
 MOST_SUGGESTIONS = 2000
 
 
-def suggest(count: int) -> None:
-    """Write the next `count` images to label, each with a guess and a reason."""
+def suggest(count: int, share: tuple[int, int]) -> None:
+    """Write the next `count` images to label, each with a guess, a reason and a cell to fill."""
     if not 1 <= count <= MOST_SUGGESTIONS:
         raise UserError(f"-n: is {count}. Ask for 1 to {MOST_SUGGESTIONS:,} images at a time.")
-    session = open_session()
+    session = open_session(Share(*share))
     items = session.state().batch(count)
     names = session.pile.catalog.names(np.array([item.entry for item in items], int))
-    rows = [(name, item.guess, item.reason) for name, item in zip(names, items, strict=True)]
-    write_csv(sys.stdout, [("file", "guess", "reason"), *rows])
+    rows = [(name, item.guess, item.reason, "") for name, item in zip(names, items, strict=True)]
+    write_csv(sys.stdout, [("file", "guess", "reason", "label"), *rows])
     if len(items) < count:
         warn(f"Only {len(items):,} training images have no label.")
 
@@ -36,7 +37,7 @@ def suspects(maps: Path | None) -> None:
     """Write the labels that look wrong, and draw any heat maps into the folder `maps`."""
     state = open_session().state()
     catalog = state.pile.catalog
-    items = [*state.conflicting_duplicates, *state.label_issues]
+    items = [*state.disputes, *state.conflicting_duplicates, *state.label_issues]
     names = catalog.names(np.array([item.entry for item in items], int))
     rows = [
         (name, state.label_of(item.entry), item.guess, item.reason)

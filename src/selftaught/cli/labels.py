@@ -1,4 +1,4 @@
-"""`selftaught labels`."""
+"""`selftaught labels`: importing, exporting and repairing the tables."""
 
 import os
 import sys
@@ -12,13 +12,12 @@ from typing import Any
 import numpy as np
 
 from selftaught.core import paths
-from selftaught.core.errors import UserError, short_list
+from selftaught.core.errors import UserError
 from selftaught.core.params import Params
 from selftaught.core.progress import reported
 from selftaught.dataset.catalog import Collection
 from selftaught.dataset.groups import group_names
 from selftaught.dataset.label_id_updates import as_told
-from selftaught.dataset.label_ids import save_label_ids
 from selftaught.dataset.sources import open_sources
 from selftaught.dataset.split import Split
 from selftaught.dataset.splitting import split_images
@@ -35,9 +34,10 @@ from selftaught.io.images.listing import NO_LABEL, listing_of
 from selftaught.project.freshness import require_learned
 from selftaught.project.labels.detail import raise_detail
 from selftaught.project.labels.importing import add_to_tables
-from selftaught.project.labels.tables import Tables
-from selftaught.project.stages.running import load_collection, stored_images
-from selftaught.project.workspace import project_params, start
+from selftaught.project.labels.store import LabelStore
+from selftaught.project.looking import read_images
+from selftaught.project.stages.running import is_read, load_collection, stored_images
+from selftaught.project.workspace import project_params
 
 WRITERS: dict[str, Callable[[Sequence[ExportedImage], bool, bool], str]] = {
     "csv": tables_out.csv,
@@ -50,6 +50,7 @@ SIDES = ("", "train", "test")
 
 
 def import_labels(files: Sequence[Path], overwrite: bool, **answers: Any) -> None:
+    """Add the labels in other tools' files. `answers` are the fields of `ImportOptions`."""
     params, options = project_params(), ImportOptions(**answers)
     if params.several_labels and options.several_labels is None:
         options = replace(options, several_labels=True)
@@ -66,7 +67,7 @@ def import_labels(files: Sequence[Path], overwrite: bool, **answers: Any) -> Non
     print(add_to_tables(imported, sources, params, overwrite))
 
     def current_split() -> Split:
-        _read_images()
+        read_images()
         return _current_split(params)[1]
 
     if change := raise_detail(current_split, params):
@@ -74,11 +75,12 @@ def import_labels(files: Sequence[Path], overwrite: bool, **answers: Any) -> Non
 
 
 def export_labels(format: str, guesses: bool) -> None:
+    """Write the user's labels, or the model's `guesses`, in another tool's format."""
     params = project_params()
     if guesses:
         require_learned(open_model(paths.MODEL, paths.cache()).labels_digest)
     else:
-        _read_images()
+        read_images()
     collection, split = _current_split(params)
     images = list(
         _guessed(collection, split, params.normal)
@@ -90,13 +92,8 @@ def export_labels(format: str, guesses: bool) -> None:
 
 def _current_split(params: Params) -> tuple[Collection, Split]:
     collection = load_collection()
-    (tables := Tables(collection.resolver, params.several_labels)).mend()
-    return collection, split_images(collection, tables.given(), params)
-
-
-def _read_images() -> None:
-    if start("dvc", "repro", "--quiet", "fetch_mnist", stdout=sys.stderr).wait():
-        raise UserError("The images could not be read. The cause is above.")
+    given = LabelStore(collection.resolver, params.several_labels).whole_rows()
+    return collection, split_images(collection, given, params)
 
 
 def _labeled(collection: Collection, split: Split, group_by: str | None) -> Iterator[ExportedImage]:
@@ -153,39 +150,37 @@ def _unlabeled(collection: Collection, entries: list[int]) -> Iterator[ExportedI
 
 
 def edited(files: Sequence[str]) -> None:
+    """Record that changed files show the same pictures as before."""
     print(f"{_tell(files, is_edit=True):,} pictures keep their rows.")
 
 
 def replaced(files: Sequence[str]) -> None:
+    """Record that changed files show other pictures."""
     print(f"{_tell(files, is_edit=False):,} pictures are new, and get none of the old rows.")
 
 
 def _tell(files: Sequence[str], is_edit: bool) -> int:
-    several = project_params().several_labels
-    _read_images()
-    resolver = load_collection().resolver
-    given = Tables(resolver, several).given()
-    changed = {entry for _, _, entry in resolver.changed(given.rows(), given.memory)}
-    named = {name: changed.intersection(resolver.names.entries(name)) for name in files}
-    if others := [name for name, entries in named.items() if len(entries) != 1]:
-        raise UserError(
-            f"{short_list(others, 5)}: is no file that has changed under its row. Give the names "
-            "that `dvc repro` lists."
-        )
-    entries = set(chain(*named.values()))
-    memory, count = as_told(given.memory, resolver, given.rows(), entries, is_edit)
-    save_label_ids(paths.LABEL_IDS, memory)
+    store = _store(is_current=True)
+    with store.locked():
+        given = store.rows()
+        memory, count = as_told(given.memory, store.resolver, given.rows(), files, is_edit)
+        store.update_label_ids(lambda rows: memory)
     return count
 
 
 def restore() -> None:
-    print(f"The labels of {_settle(restore=True):,} images are back.")
+    """Put back the rows that have vanished from the tables."""
+    print(f"The labels of {_store().settle(restore=True):,} images are back.")
 
 
 def forget() -> None:
-    print(f"The labels of {_settle(restore=False):,} images stay out.")
+    """Accept that the rows which have vanished are gone."""
+    print(f"The labels of {_store().settle(restore=False):,} images stay out.")
 
 
-def _settle(restore: bool) -> int:
-    several = project_params().several_labels
-    return Tables(load_collection().resolver, several).ledger.settle_lost(restore)
+def _store(is_current: bool = False) -> LabelStore:
+    """On the images as the last run read them, unless they must be current."""
+    params = project_params()
+    if is_current or not is_read():
+        read_images()
+    return LabelStore(load_collection().resolver, params.several_labels)

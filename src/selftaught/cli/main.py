@@ -24,6 +24,19 @@ def _page(text: str) -> int | str:
     return int(text) if text.isdecimal() else "all"
 
 
+def _share(text: str) -> tuple[int, int]:
+    number, _, total = text.partition("/")
+    if not (number.isdecimal() and total.isdecimal() and 1 <= int(number) <= int(total) <= 1000):
+        raise ArgumentTypeError("give your number and that of all who label, as in 2/3")
+    return int(number), int(total)
+
+
+SHARE_OPTION: dict[str, Any] = {
+    "metavar": "K/N",
+    "type": _share,
+    "default": (1, 1),
+    "help": "offer only part K of N, so that N people get different images",
+}
 MODEL_OPTION: dict[str, Any] = {"metavar": "FILE", "type": _path, "help": f"default: {paths.MODEL}"}
 PAGES_OPTION: dict[str, Any] = {
     "metavar": "N|all",
@@ -65,11 +78,13 @@ def parser() -> ArgumentParser:
     add = command("label", "web.command.label", "label images in the browser").add_argument
     add("--port", metavar="N", type=int, help="default: a free one")
     add("--no-browser", action="store_true", help="only print the page's address")
+    add("--share", **SHARE_OPTION)
 
     suggest = command("suggest", "cli.active_learning.suggest", "write what to label next, as CSV")
     suggest.add_argument(
         "-n", dest="count", metavar="N", type=int, default=20, help="default: %(default)s"
     )
+    suggest.add_argument("--share", **SHARE_OPTION)
     oddest = command("oddest", "cli.active_learning.oddest", "write the oddest images as CSV")
     oddest.add_argument(
         "-n", dest="count", metavar="N", type=int, default=20, help="default: %(default)s"
@@ -157,6 +172,12 @@ def parser() -> ArgumentParser:
         "preset", "project.setup.presets.preset", "rewrite params.yaml, or list the presets"
     ).add_argument
     add("name", metavar="NAME", nargs="?")
+
+    add = command(
+        "locate", "project.setup.locate.locate", "say where you keep the images"
+    ).add_argument
+    add("place", metavar="PATH", type=_path)
+    add("--unlabeled", action="store_true", help="those of unlabeled_source")
 
     command(
         "upgrade", "project.setup.upgrade.upgrade", "move the project to the installed selftaught"

@@ -3,6 +3,7 @@
 import json
 import subprocess
 from base64 import b64encode
+from datetime import date
 from io import BytesIO
 from itertools import chain
 from pathlib import Path
@@ -21,6 +22,8 @@ from selftaught.inference.drift import DRIFT_SIGNS, WINDOW
 from selftaught.inference.model import Model, open_model
 from selftaught.inference.overlays import as_picture, draw_answer
 from selftaught.io.images.packing import unpack
+from selftaught.project.git import Repository
+from selftaught.project.labels.merge_driver import TABLES
 from selftaught.project.stages.evaluating import TrainedRun
 from selftaught.project.stages.running import stored_images
 from selftaught.project.workspace import project_params, start
@@ -81,8 +84,7 @@ def report(file: Path | None, record: Path | None) -> None:
         mistakes=[(mistake, _picture(model, mistake.row)) for mistake in mistakes],
         localises=model.predictor.localises,
         tradeoff=_tradeoff(evaluation) if evaluation and tells_confidence else None,
-        commit=_git("log", "-1", "--format=%H, of %cs"),
-        is_committed=not _git("status", "--porcelain", "--", "dvc.lock", str(paths.METRICS)),
+        **_provenance(),
     )
 
 
@@ -108,11 +110,12 @@ def _inputs_are_newer(params: Params) -> bool:
     earlier model. Stop unless the results belong to each other and to the parameters."""
     status = start("dvc", "status", "--json", stdout=subprocess.PIPE)
     output = status.communicate()[0]
-    inputs = paths.LABELS, paths.MARKS, paths.GROUPS, params.source, params.unlabeled_source
+    inputs = *TABLES, params.source, params.unlabeled_source
     changes = [] if status.returncode else list(chain(*json.loads(output).values()))
+    changes = [change for change in changes if change != "always changed"]
 
     def is_input(name: str) -> bool:
-        return any(paths.is_same(name, str(path)) for path in inputs)
+        return any(paths.is_same(paths.located(name), str(path)) for path in inputs)
 
     def is_of_inputs(change: object) -> bool:
         names = change.get("changed deps") if isinstance(change, dict) else None
@@ -123,8 +126,16 @@ def _inputs_are_newer(params: Params) -> bool:
     return bool(changes)
 
 
-def _git(*arguments: str) -> str:
-    return subprocess.run(["git", *arguments], capture_output=True, text=True).stdout.strip()
+def _provenance() -> dict[str, object]:
+    """Return the last commit with its date, and whether that has these results."""
+    repository = Repository.at()
+    if not (repository and (head := repository.commit_at("HEAD"))):
+        return {"commit": "", "is_committed": False}
+    has_results = repository.content("HEAD", paths.DVC_LOCK) is not None
+    return {
+        "commit": f"{head.id}, of {date.fromtimestamp(head.commit_time)}",
+        "is_committed": has_results and not any(map(paths.is_result, repository.changed())),
+    }
 
 
 def _coverages(evaluation: Evaluation) -> list[tuple[float, float, float]]:

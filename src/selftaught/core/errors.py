@@ -1,6 +1,7 @@
 """How problems reach the user: one short message, never a traceback."""
 
 import errno
+import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -9,6 +10,9 @@ from typing import Any
 OUT_OF_MEMORY = (
     "error: out of memory. Close other programs, or lower image_size, hidden_size or patch_count."
 )
+
+
+CONFLICT = re.compile(r"^<{7} ", re.MULTILINE)  # what Git writes where it cannot merge a file
 
 
 class UserError(ValueError):

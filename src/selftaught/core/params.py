@@ -16,7 +16,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from selftaught.core import paths
-from selftaught.core.errors import UserError
+from selftaught.core.errors import CONFLICT, UserError
 from selftaught.core.limits import MAX_DETAIL
 from selftaught.core.storage import save_text
 
@@ -89,6 +89,13 @@ class ParamFields(BaseModel):
 
 
 class Params(ParamFields):
+    """The parameters, checked against each other."""
+
+    @field_validator("source", "unlabeled_source")
+    @classmethod
+    def _in_this_clone(cls, place: str) -> str:
+        return paths.located(place)
+
     @field_validator("backbone")
     @classmethod
     def _none_is_null(cls, name: str | None) -> str | None:
@@ -170,6 +177,11 @@ def read_yaml(path: Path) -> dict[Any, Any]:
     try:
         content = YAML(typ="safe", pure=True).load(path)
     except YAMLError as error:
+        if CONFLICT.search(path.read_text("utf-8", "replace")):
+            raise UserError(
+                f"{path}: has a merge conflict. Between <<<<<<< and >>>>>>>, keep the lines that "
+                "are right, delete those marks and =======, and commit."
+            ) from None
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None)
         where = f" at line {mark.line + 1}" if mark else ""
         remedy = (

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 
 class StoreFiles(NamedTuple):
+    """The files of one feature store."""
+
     encoder: Path  # with the ids of the stored features
     features: Path
 
@@ -13,12 +15,16 @@ class StoreFiles(NamedTuple):
 PARAMS = Path("params.yaml")
 PIPELINE = Path("dvc.yaml")
 LOCK = Path("selftaught.lock")
+DVC_LOCK = Path("dvc.lock")
+DVC_CONFIG, DVC_LOCAL_CONFIG = Path(".dvc/config"), Path(".dvc/config.local")
+REMOTE = "remote://"
 
 LABELS = Path("data/labels.csv")
 CLASSES = Path("data/classes.csv")
 GROUPS = Path("data/groups.csv")
 MARKS = Path("data/marks.csv")
 JOURNAL = Path("data/journal")
+LABEL_LOG = JOURNAL / "log.sqlite"
 LABEL_IDS = Path("data/label_ids.csv")
 FORMER_IDS = Path("data/former_ids.csv")
 
@@ -52,19 +58,48 @@ EVALUATION = METRICS / "evaluation.json"
 PLOTS = Path("plots")
 
 
+def located(place: str) -> str:
+    """Return the path that a source means here. `remote://NAME` is DVC's way to let each clone keep
+    something elsewhere: its own configuration wins over the shared one."""
+    if not place.startswith(REMOTE):
+        return place
+    from configobj import ConfigObj  # DVC's parser, which few projects pay for
+
+    name, _, below = place.removeprefix(REMOTE).partition("/")
+    for file in (DVC_LOCAL_CONFIG, DVC_CONFIG):
+        config = ConfigObj(str(file), encoding="utf-8")
+        # In a queued experiment, DVC spells the section in the second way.
+        remote = config.get(f'remote "{name}"') or config.get("remote", {}).get(name, {})
+        if "url" in remote:
+            return os.path.abspath(Path(file.parent, remote["url"], below))
+    return place
+
+
 def is_same(path: str, other: str) -> bool:
+    """Return whether two spellings mean one path."""
     return os.path.abspath(path) == os.path.abspath(other)
 
 
 def lasting(name: str) -> Path:
-    """An ignored folder in the real workspace. It outlives a queued experiment's own folder."""
+    """Return an ignored folder in the workspace, which outlives a queued experiment's copy."""
     return Path(os.environ.get("DVC_ROOT", Path.cwd()), "data", name)
 
 
+def is_workspace() -> bool:
+    """Return whether this is the project itself, and not a queued experiment's copy of it."""
+    return Path(os.environ.get("DVC_ROOT", ".")).resolve() == Path.cwd().resolve()
+
+
 def cache() -> Path:
+    """Return the folder of decoded pictures and backbone tokens."""
     return lasting("cache")
 
 
 def existing_cache() -> Path | None:
-    """For commands that also run outside a project, where they must leave nothing behind."""
+    """Return the cache, or None outside a project, where a command must leave nothing behind."""
     return cache() if PIPELINE.is_file() and cache().is_dir() else None
+
+
+def is_result(name: str) -> bool:
+    """Return whether a path from the project's folder is one in which a run records itself."""
+    return Path(name.split("/")[0]) in (DVC_LOCK, METRICS, PLOTS)

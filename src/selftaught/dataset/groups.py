@@ -21,12 +21,13 @@ NO_GROUP = 0
 
 
 def group_table(path: Path, text: str) -> Table:
+    """Parse the text of a table of groups."""
     return parse_table(path, text, ("file", "group"), ("id",))
 
 
-def group_rows(path: Path, text: str) -> list[LabelRow]:
-    """With the group in place of a label, so that they are matched to images as labels are."""
-    cells = group_table(path, text).cells("file", "group", "id")
+def group_rows(table: Table) -> list[LabelRow]:
+    """Return a table's rows, with the group as the label, so that they find images as labels do."""
+    cells = table.cells("file", "group", "id")
     return [
         LabelRow(line, plain(file), f"group {composed(plain(group))}", "", parse_id(id))
         for line, (file, group, id) in cells
@@ -37,11 +38,9 @@ def group_rows(path: Path, text: str) -> list[LabelRow]:
 def named_groups(
     listing: Listing, matched: Sequence[tuple[LabelRow, int]], pattern: str | None
 ) -> Array:
-    """For each entry a hash of its group's name, or NO_GROUP."""
-    groups, names = (
-        np.full(len(listing.labels), NO_GROUP, np.uint64),
-        group_names(listing, matched, pattern),
-    )
+    """Return a hash of each entry's group's name (entries,), or NO_GROUP."""
+    groups = np.full(len(listing.labels), NO_GROUP, np.uint64)
+    names = group_names(listing, matched, pattern)
     groups[list(names)] = [_hashed(name) for name in names.values()]
     return groups
 
@@ -49,8 +48,11 @@ def named_groups(
 def group_names(
     listing: Listing, matched: Sequence[tuple[LabelRow, int]], pattern: str | None
 ) -> dict[int, str]:
-    """By entry. A row overrides the pattern. Names that differ only in spaces or letter case are
-    one group: to split a thing would leak, while to join two costs nothing."""
+    """Return the group's name for each entry that has one. A row overrides the pattern.
+
+    Names that differ only in spaces or letter case are one group: to split a thing would leak,
+    while to join two costs nothing.
+    """
     found = {}
     if pattern:
         names = listing.names(np.arange(len(listing.labels)), short=True)
@@ -76,12 +78,12 @@ def group_names(
 
 
 def group_key(name: str) -> int:
-    """A hash of a group's name that is the same however it is spelled."""
+    """Return a hash of a group's name that is the same however it is spelled."""
     return _hashed(_folded(name))
 
 
 def pattern_keys(pattern: str, path: Path) -> list[int]:
-    """The hashes of every group that `group_by` could find for a picture outside its source.
+    """Return the hash of every group that `group_by` could find for a picture outside its source.
 
     The pattern reads a path from the source's folder, which may be any folder above the picture.
     """

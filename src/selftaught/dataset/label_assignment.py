@@ -11,6 +11,7 @@ from selftaught.core import paths
 from selftaught.core.arrays import Array, Integers
 from selftaught.core.errors import UserError, short_list
 from selftaught.core.limits import MAX_CLASSES
+from selftaught.dataset.disputes import find_disputes
 from selftaught.dataset.row_matching import Matched, refuse
 from selftaught.io.annotations.label_rows import NONE, LabelRow
 from selftaught.io.class_names import natural_order
@@ -29,16 +30,19 @@ class Tags(NamedTuple):
 
 @dataclass(frozen=True)
 class Labels:
+    """The label of each of a listing's entries, and what it came from."""
+
     classes: Array  # text
-    labels: Integers  # each entry's place in `classes`, or NO_LABEL. Of several, its rarest
+    labels: Integers  # each entry's index in `classes`, or NO_LABEL. Of several, its rarest
     sets: Integers  # for each entry FREE, TRAIN or TEST
     matched: Matched  # the rows that were used
     marks: Matched
     tags: Mapping[int, Tags] | None  # with several labels, for the entries that rows or marks name
     notes: Sequence[str]  # what keeps them from being learned. The page can mend it
+    disputes: Mapping[int, Sequence[str]]  # the answers for entries on which people disagree
 
     def unfinished(self) -> list[int]:
-        """Entries of which it was only said what they have, and nobody looked for the rest."""
+        """Return the entries with some classes given, in which nobody looked for the rest."""
         every = set(self.classes.tolist()) - {NONE}
         return [
             entry
@@ -47,25 +51,34 @@ class Labels:
         ]
 
     def require_one_spelling(self) -> None:
+        """Stop if two classes differ only in letter case."""
         for note in self.notes:
             raise UserError(note)
 
     def by_id(self, ids: Array) -> dict[int | None, Tags]:
-        """Without the pictures whose copies disagree. `ids` are the entries'."""
+        """Return the labels by the entries' `ids`, less the pictures whose copies disagree."""
         said = defaultdict(set)
         for entry in np.flatnonzero(self.labels != NO_LABEL).tolist():
             said[int(ids[entry])].add(self.tags_of(entry))
         return {id: tags.pop() for id, tags in said.items() if len(tags) == 1}
 
     def tags_of(self, entry: int) -> Tags:
+        """Return an entry's classes, whether it may have one or several."""
         own = frozenset([str(self.classes[self.labels[entry]])] if self.labels[entry] >= 0 else [])
         return (self.tags or {}).get(entry, Tags(own - {NONE}, frozenset()))
 
 
 def assign_labels(own: Listing, ids: Array, rows: Matched, marks: Matched, several: bool) -> Labels:
-    by_entry: dict[int, list[LabelRow]] = defaultdict(list)
-    for row, entry in rows:
-        by_entry[entry].append(row)
+    """Combine the listing's `own` labels with the rows and marks. `ids` (entries,) tell copies.
+
+    `several` allows an image several classes. One on which people disagree gets no label.
+    """
+    by_entry = _by_entry(rows)
+    disputes = find_disputes(by_entry, _by_entry(marks), several)
+    marks = [(mark, entry) for mark, entry in marks if entry not in disputes]
+    for entry in disputes:
+        side = max((row.set for row in by_entry[entry]), default="")
+        by_entry[entry] = [LabelRow(0, "", "", side)]
     refuse(paths.LABELS, contradictions(by_entry, several))
     tags = _tags(own, by_entry, marks, several)
     if several:
@@ -78,7 +91,7 @@ def assign_labels(own: Listing, ids: Array, rows: Matched, marks: Matched, sever
     sides = {entry: SETS[max(row.set for row in found)] for entry, found in by_entry.items()}
 
     names = list(dict.fromkeys([*own.classes.tolist(), *sorted({*said.values(), *counts} - {""})]))
-    place_of = {name: place for place, name in enumerate(names)} | {"": NO_LABEL}
+    index_of = {name: index for index, name in enumerate(names)} | {"": NO_LABEL}
     labels, sets = own.labels.astype(int), np.full(len(own.labels), FREE, np.int8)
     if said:  # a row also overrides the folders of its image's copies
         entries = np.array(list(said))
@@ -86,22 +99,29 @@ def assign_labels(own: Listing, ids: Array, rows: Matched, marks: Matched, sever
         copies = np.flatnonzero((labels != NO_LABEL) & np.isin(ids, ids[entries])).tolist()
         for entry in (*copies, *said):
             source = entry if entry in said else entry_of[int(ids[entry])]
-            labels[entry], sets[entry] = place_of[said[source]], sides.get(source, FREE)
+            labels[entry], sets[entry] = index_of[said[source]], sides.get(source, FREE)
             if source in tags:
                 tags[entry] = tags[source]
 
-    used = {*np.unique(labels[labels != NO_LABEL]).tolist(), *map(place_of.__getitem__, counts)}
-    order = sorted(used, key=lambda place: natural_order(names[place]))
+    used = {*np.unique(labels[labels != NO_LABEL]).tolist(), *map(index_of.__getitem__, counts)}
+    order = sorted(used, key=lambda index: natural_order(names[index]))
     renumbered = np.full(len(names) + 1, NO_LABEL, np.int32)
     renumbered[order] = range(len(order))
-    classes = [names[place] for place in order]
+    classes = [names[index] for index in order]
     known = tags if several else None
-    return Labels(
-        np.array(classes, str), renumbered[labels], sets, rows, marks, known, _class_notes(classes)
-    )
+    texts, notes = np.array(classes, str), _class_notes(classes)
+    return Labels(texts, renumbered[labels], sets, rows, marks, known, notes, disputes)
+
+
+def _by_entry(matched: Matched) -> dict[int, list[LabelRow]]:
+    by_entry = defaultdict(list)
+    for row, entry in matched:
+        by_entry[entry].append(row)
+    return by_entry
 
 
 def contradictions(by_entry: Mapping[int, Sequence[LabelRow]], several: bool) -> list[str]:
+    """Return a message for each entry whose rows cannot all hold."""
     messages = []
     for rows in (rows for rows in by_entry.values() if len(rows) > 1):
         labels = {row.label for row in rows}

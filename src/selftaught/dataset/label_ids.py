@@ -26,13 +26,15 @@ ABOUT_AN_ID = "id", "look", "edited", "replaced"
 
 @dataclass(frozen=True)
 class LabelIds:
+    """The content of data/label_ids.csv. `looks` are perceptual hashes, by id."""
+
     ids: Mapping[tuple[str, str], int] = field(default_factory=dict)  # by a row's file and label
     looks: Mapping[int, PictureHash] = field(default_factory=dict)
     edited_into: Mapping[int, int] = field(default_factory=dict)
     replaced_by: Mapping[int, int] = field(default_factory=dict)  # another, under the same name
 
     def versions(self, row: LabelRow) -> list[int]:
-        """The ids that a row's picture has had, the latest last."""
+        """Return the ids that a row's picture has had, the latest last."""
         named = self.ids.get(key_of(row))
         if row.id is None:
             found = [] if named is None else [named]
@@ -46,10 +48,12 @@ class LabelIds:
 
 
 def key_of(row: LabelRow) -> tuple[str, str]:
+    """Return what a row without an id is remembered by."""
     return row.file, class_name(row.label)
 
 
 def load_label_ids(path: Path) -> LabelIds:
+    """Read the file, which may be missing."""
     if not path.is_file():
         return LabelIds()
     rows = label_rows(label_table(path, text := read_text(path)))
@@ -64,6 +68,7 @@ def load_label_ids(path: Path) -> LabelIds:
 
 
 def save_label_ids(path: Path, memory: LabelIds) -> None:
+    """Write the file, unless it says the same already."""
     if memory == load_label_ids(path):
         return
     rows = [

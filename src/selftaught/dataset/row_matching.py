@@ -18,18 +18,20 @@ Matched = list[tuple[LabelRow, int]]  # rows, each with its entry
 
 
 class Remarks(NamedTuple):
+    """What came up in matching: rows to correct, files to ask about, and things to mention."""
+
     problems: list[str]
     questions: list[str]
     notes: list[str]
 
 
 class Resolver:
-    """Serves any number of tables, and of versions of them."""
+    """Finds the entries of one listing that rows mean, for any number of tables."""
 
-    def __init__(self, short_list: Listing, ids: Array) -> None:
+    def __init__(self, listing: Listing, ids: Array) -> None:
         """`ids` are those of the listing's entries, and 0 where one is not known yet."""
-        self.listing, self.ids, self.names = short_list, ids, NameMatcher(short_list)
-        self.likeness = ChangeDetector(short_list, ids)
+        self.listing, self.ids, self.names = listing, ids, NameMatcher(listing)
+        self.likeness = ChangeDetector(listing, ids)
         self._changes: dict[tuple[int, int], FileChange] = {}
 
     @cached_property
@@ -42,7 +44,7 @@ class Resolver:
         return set(self.ids.tolist())
 
     def copies(self, id: int) -> list[int]:
-        """The entries with this id."""
+        """Return the entries with this id."""
         order, ids = self._by_id
         key = np.uint64(id)
         found: list[int] = order[ids.searchsorted(key) : ids.searchsorted(key, "right")].tolist()
@@ -51,7 +53,7 @@ class Resolver:
     def match(
         self, rows: Sequence[LabelRow], memory: LabelIds, table: object
     ) -> tuple[Matched, list[str]]:
-        """The rows that mean an image, and what the user should hear of."""
+        """Return the rows that mean an image, and notes. Stop at any that cannot be matched."""
         remarks = Remarks([], [], [])
         found = ((row, self._entry(row, memory, remarks)) for row in rows)
         matched = [(row, entry) for row, entry in found if entry is not None]
@@ -65,14 +67,14 @@ class Resolver:
         return matched, [itemised(f"{table}:", remarks.notes, 10)] if remarks.notes else []
 
     def stated_id(self, row: LabelRow, memory: LabelIds) -> int | None:
-        """Its own or, if no image has that, the latest that its picture is known to have had."""
+        """Return a row's id or, if no image has that, the latest that its picture has had."""
         if row.id in self._known_ids:
             return row.id
         versions = memory.versions(row)
         return next((id for id in versions if id in self._known_ids), [None, *versions][-1])
 
     def id_of(self, row: LabelRow, memory: LabelIds) -> int | None:
-        """Of the image that a row means, if it is clear."""
+        """Return the id of the image that a row means, if that is clear."""
         if (id := self.stated_id(row, memory)) is not None and id in self._known_ids:
             return id
         entry = self._entry(row, memory, Remarks([], [], []))
@@ -81,13 +83,13 @@ class Resolver:
     def changed(
         self, rows: Sequence[LabelRow], memory: LabelIds
     ) -> Iterator[tuple[LabelRow, int, int]]:
-        """The rows whose id is gone though their file is there, each with that id and entry."""
+        """Yield each row whose id is gone though its file is there, with that id and entry."""
         for row in rows:
             if (id := self.stated_id(row, memory)) is not None and id not in self._known_ids:
                 yield from ((row, id, entry) for entry in self.names.entries(row.file)[:1])
 
     def change(self, id: int, entry: int, memory: LabelIds) -> FileChange:
-        """What has become of the picture with this id, whose name the entry has now."""
+        """Return what became of the picture with this id, whose name the entry has now."""
         now = int(self.ids[entry])
         if memory.replaced_by.get(id) == now:
             return FileChange.REPLACED
@@ -101,7 +103,7 @@ class Resolver:
 
     @staticmethod
     def question(row: LabelRow, change: FileChange) -> str:
-        """Empty unless only the user can say whether the row still holds."""
+        """Return the question, if only the user can say whether the row still holds."""
         if change == FileChange.RESHAPED and row.box:
             return "was resized, cropped or turned, so correct this mark first"
         return "may be the same picture edited, or another" * (change == FileChange.UNCLEAR)
@@ -141,11 +143,13 @@ class Resolver:
 
 
 def mismatch(row: LabelRow, found: Sequence[str]) -> str:
+    """Return the message for a row whose name has `found` no image, or several."""
     if found:
         return f"line {row.line}: {row.file} matches several images: {short_list(found, 3)}"
     return f"line {row.line}: {row.file or 'its empty file name'} matches no image that was read"
 
 
 def refuse(table: object, problems: Sequence[str]) -> None:
+    """Stop with a list of a table's faulty rows, if there is any."""
     if problems:
         raise UserError(itemised(f"{table}: correct or remove these rows.", problems))

@@ -12,7 +12,7 @@ from itertools import chain
 import numpy as np
 
 from selftaught.core.arrays import Array, Integers
-from selftaught.core.errors import UserError, short_list
+from selftaught.core.errors import UserError, itemised, short_list
 from selftaught.dataset.catalog import Catalog, under_two_classes
 from selftaught.dataset.groups import NO_GROUP
 from selftaught.dataset.label_assignment import FREE, TEST, TRAIN, Labels
@@ -205,6 +205,12 @@ class Split:
                 "The same picture is under two classes, so neither is used: "
                 f"{short_list(conflicts, 3)}."
             )
+        if labels.disputes:
+            answers = zip(
+                catalog.names(list(labels.disputes)), labels.disputes.values(), strict=True
+            )
+            heading = "People disagree on these, so they are left out. Decide under Review:"
+            notes.append(itemised(heading, [f"{n}: {' or '.join(a)}" for n, a in answers], 5))
         trained, tested = map(self._classes_in, (self.train, self.test))
         untested = np.setdiff1d(trained, tested)
         if self.rules.test_fraction and len(untested):

@@ -23,10 +23,12 @@ class UserRows(NamedTuple):
     memory: LabelIds = LabelIds()
 
     def rows(self) -> list[LabelRow]:
+        """Return those of all three tables."""
         return [*self.labels, *self.marks, *self.groups]
 
 
 def split_images(collection: Collection, given: UserRows, params: Params) -> Split:
+    """Match the rows to the images, give each image its label, and divide them into the sets."""
     rules = SplitRules(
         params.labeled_classes,
         params.unlabeled_classes,

@@ -8,7 +8,7 @@ from io import StringIO
 from pathlib import Path
 from typing import NamedTuple
 
-from selftaught.core.errors import UserError
+from selftaught.core.errors import CONFLICT, UserError
 from selftaught.core.progress import reported
 from selftaught.core.storage import FORMULA, as_text, csv_lines
 from selftaught.io.class_names import MISSING, WHOLE_NUMBER
@@ -49,25 +49,10 @@ class Table:
                 yield line, found
 
     def edited(self, changed: Mapping[int, Cells | None], added: Sequence[Cells]) -> str:
-        """The text, with the rows at some lines changed or removed, and others added."""
-        rows = [*filter(None, changed.values()), *added]
-        table = self._with_columns([name for row in rows for name, cell in row.items() if cell])
-        ending = "\r\n" if table.head[-1].text.endswith("\r\n") else "\n"
-
-        def written(row: Cells, old: Sequence[str] = ()) -> str:
-            cells = [*old, *[""] * (len(table.head[-1].cells) - len(old))]
-            for name in row.keys() & table.columns.keys():
-                cells[table.columns[name]] = guarded(row[name])
-            return next(csv_lines([cells], self.separator, ending))
-
-        lines = [record.text for record in table.head]
-        for line, text, cells in self.body:
-            if line not in changed:
-                lines.append(text)
-            elif row := changed[line]:
-                lines.append(written(row, cells))
-        lines[-1] += "" if lines[-1].endswith(("\n", "\r")) else ending
-        return "".join([*lines, *map(written, added)])
+        """Return the text with the rows at some lines changed or removed, and others added."""
+        editor = TableEditor(self)
+        editor.edit(changed, added)
+        return editor.text()
 
     def _with_columns(self, names: Sequence[str]) -> "Table":
         if not self.head:
@@ -81,6 +66,51 @@ class Table:
         return replace(
             self, head=[*above, CsvRecord(line, longer, cells + missing)], columns=columns
         )
+
+
+class TableEditor:
+    """A table's text, in which changing a row costs little more than that row.
+
+    Rows keep the line numbers that they were read with, and added ones get higher numbers.
+    """
+
+    def __init__(self, table: Table) -> None:
+        self._table = replace(table, body=())
+        self._texts = {record.line: record.text for record in table.body}
+        self._cells = {record.line: record.cells for record in table.body}
+        self._last_line = max((r.line for r in (*table.head, *table.body[-1:])), default=0)
+
+    def edit(self, changed: Mapping[int, Cells | None], added: Sequence[Cells]) -> Table:
+        """Change or remove the rows at some lines, and add others. Returns a table of just the
+        rows that were written."""
+        rows = [*filter(None, changed.values()), *added]
+        filled = [name for row in rows for name, cell in row.items() if cell]
+        table = self._table = self._table._with_columns(filled)
+        header = table.head[-1]
+        ending = "\r\n" if header.text.endswith("\r\n") else "\n"
+        last = next(reversed(self._texts), None)
+        if last and not self._texts[last].endswith(("\n", "\r")):
+            self._texts[last] += ending
+
+        numbered = dict(enumerate(added, self._last_line + 1))
+        self._last_line += len(added)
+        written = []
+        for line, row in {**changed, **numbered}.items():
+            if row is None:
+                del self._texts[line], self._cells[line]
+                continue
+            old = self._cells.get(line, [])
+            cells = [*old, *[""] * (len(header.cells) - len(old))]
+            for name in row.keys() & table.columns.keys():
+                cells[table.columns[name]] = guarded(row[name])
+            text = next(csv_lines([cells], table.separator, ending))
+            self._texts[line], self._cells[line] = text, cells
+            written.append(CsvRecord(line, text, [cell.strip() for cell in cells]))
+        return replace(table, body=written)
+
+    def text(self) -> str:
+        """Return the whole table."""
+        return "".join([*(record.text for record in self._table.head), *self._texts.values()])
 
 
 def check_size(path: Path) -> None:
@@ -101,6 +131,14 @@ def parse_table(
     def is_bare_row(cells: Sequence[str]) -> bool:
         return len(cells) == len(needed) and bool(re.search(r"\.\w+$|\]$", cells[0]))
 
+    if conflict := CONFLICT.search(text):
+        line = text.count("\n", 0, conflict.start()) + 1
+        raise UserError(
+            f"{path}: has a merge conflict from line {line}. Keep the rows that are right, delete "
+            "the lines of <<<<<<<, ======= and >>>>>>>, and commit."
+        )
+    if "\0" in text and not text[text.index("\0") :].strip("\0"):
+        raise UserError(f"{path}: ends in NUL bytes, as after a power cut. Restore it from Git.")
     shape = table_shape(StringIO(text, newline=""), needed, lambda c: is_bare_row(c) and bool(c[1]))
     names = list(map(heading, shape.header.cells)) if shape.header else []
     found, known = records(path, text, shape.separator), [*needed, *optional]

@@ -25,7 +25,7 @@ BACKBONE = re.compile(r" +- .*  # the backbone\n")
 
 
 def obstacle(sources: Iterable[Path]) -> str | None:
-    """What keeps DVC from seeing every change in the sources, if anything does."""
+    """Return what keeps DVC from seeing every change in the sources, if anything does."""
     for source in sources:
         if source.is_file() and holds_arrays(source.name) and (beside := partners(source)):
             return f"{beside[0]} lies beside the source"
@@ -47,12 +47,12 @@ def _below(folder: str) -> Iterator[os.DirEntry[str]]:
 
 
 def plain(pipeline: str) -> str:
-    """The text of dvc.yaml as it is shipped."""
+    """Return the text of dvc.yaml as it is shipped."""
     return BACKBONE.sub("", pipeline.replace(ALWAYS, WATCHED))
 
 
 def watching(pipeline: str, params: Params, project: Path = Path()) -> str:
-    """The same, for these inputs."""
+    """Return the text of dvc.yaml that notices every change to these inputs."""
     pipeline = plain(pipeline)
     if obstacle(project / path for path in (params.source, params.unlabeled_source)):
         pipeline = pipeline.replace(WATCHED, ALWAYS)
@@ -67,9 +67,8 @@ def watching(pipeline: str, params: Params, project: Path = Path()) -> str:
 
 
 def keep_watching() -> bool:
-    """Bring dvc.yaml in step with the inputs. Says whether changes may have gone unnoticed."""
-    is_workspace = paths.cache().parents[1].resolve() == Path.cwd().resolve()
-    if not (is_workspace and paths.PIPELINE.is_file()):
+    """Bring dvc.yaml in step with the inputs, and return whether DVC may have missed a change."""
+    if not (paths.is_workspace() and paths.PIPELINE.is_file()):
         return False
     old = paths.PIPELINE.read_text("utf-8")
     if (new := watching(old, load_params())) != old:
@@ -78,6 +77,6 @@ def keep_watching() -> bool:
 
 
 def require_watched() -> None:
-    """For a stage after `fetch_mnist`, which DVC may have skipped for want of seeing a link."""
+    """Stop a later stage, if DVC may have skipped `fetch_mnist` for want of seeing a link."""
     if keep_watching():
         raise UserError("The source has a new link, which DVC watches from now on. Run again.")

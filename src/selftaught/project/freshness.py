@@ -15,20 +15,23 @@ from selftaught.dataset.sources import has_sources, read_sources
 from selftaught.dataset.splitting import UserRows, split_images
 from selftaught.io.images.listing import NO_LABEL, Listing, listing_of
 from selftaught.io.name_matching import NameMatcher
-from selftaught.project.labels.tables import Tables
+from selftaught.project.labels.store import LabelStore
 from selftaught.project.stages.running import is_read, load_collection
 from selftaught.project.workspace import require_project
 
 
 def require_learned(labels_digest: str, otherwise: str = "", *, with_test: bool = False) -> None:
-    """Stops if the model with this digest is older than the labels. `with_test` asks the same of
-    the stored test set. `otherwise` is the command's way to go on all the same."""
+    """Stop if the model with this digest is older than the labels.
+
+    `with_test` asks the same of the stored test set. `otherwise` ends the message, with the
+    command's way to go on all the same.
+    """
     if not _can_tell():
         return
     stale = UserError(f"{paths.MODEL}: is older than the labels. Run `dvc repro` first{otherwise}.")
     collection, params = load_collection(), load_params()
-    (tables := Tables(collection.resolver, params.several_labels)).mend()
-    given, ids = tables.given(), collection.row_ids
+    given = LabelStore(collection.resolver, params.several_labels).whole_rows()
+    ids = collection.row_ids
     try:
         train, test = split_images(collection, given, params).labeled_sets()
     except UserError:  # the last run could use its rows, so these are newer
@@ -60,10 +63,8 @@ def _has_new_labels(known: Resolver, given: UserRows, params: Params) -> bool:
         return False
     with redirect_stderr(StringIO()):  # its remarks belong to `dvc repro`
         now = listing_of(read_sources(params))
-    names, unreadable = (
-        NameMatcher(now),
-        paths.SKIPPED.read_text("utf-8") if paths.SKIPPED.exists() else "",
-    )
+    names = NameMatcher(now)
+    unreadable = paths.SKIPPED.read_text("utf-8") if paths.SKIPPED.exists() else ""
     unread = (
         row
         for row in (*given.labels, *given.marks)

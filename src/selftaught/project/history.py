@@ -2,7 +2,6 @@
 
 import csv
 import json
-import subprocess
 from contextlib import suppress
 from io import StringIO
 from pathlib import Path
@@ -12,9 +11,11 @@ from selftaught.core.errors import UserError, warn
 from selftaught.evaluation.evaluation import Evaluation
 from selftaught.evaluation.mcnemar import McNemarTest
 from selftaught.evaluation.summary import Summary
+from selftaught.project.git import Repository
 
 
 def fetched(revision: str, path: Path) -> bytes:
+    """Return a file of the run at a commit, tag or experiment, from Git or DVC's cache."""
     from dvc.api import read
 
     try:
@@ -27,10 +28,10 @@ def fetched(revision: str, path: Path) -> bytes:
 
 
 def warn_if_worse(evaluation: Evaluation, summary: Summary) -> None:
-    """Than the last committed run, on the test images that both have answered."""
-    show = ["git", "show", f"HEAD:./{paths.EVALUATION.as_posix()}"]
+    """Warn if the last committed run did better on the test images that both have answered."""
+    repository = Repository.at()
     with suppress(ValueError, KeyError, OSError):  # there is none
-        committed = json.loads(subprocess.run(show, capture_output=True).stdout)
+        committed = json.loads((repository and repository.content("HEAD", paths.EVALUATION)) or b"")
         then, now = committed.get(summary.name), summary.figures[summary.name]
         is_no_worse = then is not None and (now <= then if summary.is_error else now >= then)
         if is_no_worse and committed["n_test"] == summary.figures["n_test"]:

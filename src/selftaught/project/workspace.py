@@ -20,17 +20,19 @@ PROGRAMS = Path(sys.executable).parent
 
 
 def is_project() -> bool:
+    """Return whether the working folder is a project, of whichever release."""
     return paths.PARAMS.is_file() and Path("stages/fetch_mnist.py").is_file()
 
 
 def is_repository() -> bool:
-    """selftaught's own, which has the source in place of a lock file."""
+    """Return whether this is selftaught's own repository, which has its source and no lock file."""
     file = Path("pyproject.toml")
     about = tomllib.loads(file.read_text("utf-8")) if file.is_file() and OWN_CODE.is_dir() else {}
     return bool(about.get("project", {}).get("name") == "selftaught")
 
 
 def require_project(*, up_to_date: bool = True) -> None:
+    """Stop unless this is a project, and unless it belongs to the installed code."""
     if not is_project():
         raise UserError("There is no project here. Go to one, or run `selftaught init`.")
     if not up_to_date:
@@ -49,15 +51,16 @@ def require_project(*, up_to_date: bool = True) -> None:
 
 
 def project_params() -> Params:
-    """Of a project that is up to date, and whose images are where it expects them."""
+    """Return the parameters, once the project is known to be up to date and to have its images."""
     require_project()
     params = load_params()
-    for key, path in (("source", params.source), ("unlabeled_source", params.unlabeled_source)):
+    for key, option in (("source", ""), ("unlabeled_source", "--unlabeled ")):
+        path = getattr(params, key)
         if not os.path.exists(path):
             remedy = (
                 "Run `dvc pull` to fetch them"
                 if os.path.exists(f"{path}.dvc")
-                else f"If they have moved, set {key} to their new place. No label is lost"
+                else f"Say where you keep them: selftaught locate {option}PATH"
             )
             raise UserError(f"{paths.PARAMS}: the images of {key} are not at {path}. {remedy}.")
     keep_watching()
@@ -65,7 +68,7 @@ def project_params() -> Params:
 
 
 def start(*arguments: str, **options: Any) -> "subprocess.Popen[str]":
-    """A module of this environment. DVC starts each stage with whichever `python` comes first."""
+    """Start a module of this environment, first on the PATH: DVC's stages take any `python`."""
     search = os.pathsep.join([str(PROGRAMS), os.environ.get("PATH", "")])
     variables = os.environ | {"PATH": search} | options.pop("env", {})
     command = [sys.executable, "-m", *arguments]
@@ -73,7 +76,7 @@ def start(*arguments: str, **options: Any) -> "subprocess.Popen[str]":
 
 
 def next_step(command: str) -> str:
-    """What to type next. Without our environment, `dvc repro` fails with exit status 127."""
+    """Return what to type next. Outside our environment, `dvc repro` fails with status 127."""
     python, is_virtual = shutil.which("python"), sys.prefix != sys.base_prefix
     if python and (Path(python).parent.samefile(PROGRAMS) or not is_virtual):
         return f"Next: {command}"

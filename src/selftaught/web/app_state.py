@@ -6,22 +6,22 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from math import inf
-from pathlib import Path
 from typing import NamedTuple
 
+from selftaught.active_learning.share import WHOLE, Share
 from selftaught.core import paths
 from selftaught.core.errors import UserError
 from selftaught.core.file_state import content_stamps
 from selftaught.core.params import Params
 from selftaught.core.storage import load_arrays
 from selftaught.io.images.view import View
+from selftaught.project import running_dvc
 from selftaught.project.labels.detail import raise_detail
-from selftaught.project.labels.other_writers import Dvc
 from selftaught.project.labels.quick_session import sample_session
 from selftaught.project.labels.session import UP_TO_FEATURES, Session, stored_session
+from selftaught.project.version import Version
 from selftaught.project.workspace import project_params
 from selftaught.web.jobs import Job
-from selftaught.web.version import Version
 
 ATTENTION_SECONDS = 3  # a little over the time between two of the page's requests
 REST_FACTOR = 20  # times as long as a look at the project took, before the next
@@ -39,11 +39,11 @@ class Opened(NamedTuple):
 class AppState:
     """The server's state: the open session, the running job, and threads that follow changes."""
 
-    def __init__(self, params: Params) -> None:
+    def __init__(self, params: Params, share: Share = WHOLE) -> None:
+        self._share = share
         self._lock = threading.Lock()
         self._opened: list[Opened] = []  # the last counts, so a late sample replaces no whole pile
         self.job: Job | None = None
-        self.dvc = Dvc(Path())
         self._latest_version = Version.now()
         self._opened_version: Version | None = None
         self.attended = -inf  # when a tab last had the keyboard
@@ -55,7 +55,7 @@ class AppState:
         if not (self.job and self.job.finished.is_set()):
             since = time.time()
             with suppress(UserError):  # the pipeline has the better message
-                if sample := sample_session(params):
+                if sample := sample_session(params, share):
                     self._opened.insert(0, Opened(*sample, since))
         job = self.job or self.prepare()
         if not self._opened:
@@ -72,7 +72,7 @@ class AppState:
     @property
     def is_busy(self) -> bool:
         """True while a job of the page runs, or DVC does."""
-        return bool(self.job and not self.job.finished.is_set()) or self.dvc.is_at_work()
+        return bool(self.job and not self.job.finished.is_set()) or running_dvc.is_at_work()
 
     def is_current(self, *, look: bool = False) -> bool:
         """Return whether the session is that of today's project. `look` lists its images anew."""
@@ -128,7 +128,7 @@ class AppState:
         return self._open(self._tried_version, since)
 
     def _open(self, version: Version, since: float) -> str:
-        session = stored_session()
+        session = stored_session(self._share)
         session.state().batch(1)  # so that the page's first answer is as quick as the others
         self._opened[:] = [Opened(session, View.from_arrays(load_arrays(paths.VIEW)), since)]
         self._opened_version = version
@@ -158,7 +158,5 @@ class AppState:
         """Bring back labels that DVC took, even if no tab is open."""
         while True:
             time.sleep(0.5)
-            ledger = self.opened.session.ledger
-            if ledger.journal.unsettled:
-                with suppress(UserError, OSError):
-                    ledger.read()
+            with suppress(UserError, OSError):
+                self.opened.session.store.rows()

@@ -16,11 +16,11 @@ from selftaught.core.storage import load_arrays
 from selftaught.dataset.sets import LabeledSet
 from selftaught.inference.answers import answers_of
 from selftaught.inference.model import Model, open_model
+from selftaught.project.version import is_trained
 from selftaught.serving.output_folder import folders_for
 from selftaught.tasks.answer import Answer, Decision
 from selftaught.web.app_state import AppState
 from selftaught.web.jobs import Job
-from selftaught.web.version import is_trained
 
 REPORT = Path("report.html")
 

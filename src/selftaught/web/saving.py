@@ -7,10 +7,9 @@ from typing import Any
 from selftaught.core.limits import MAX_PICTURE_PIXELS
 from selftaught.io.annotations.label_rows import NONE, parse_id
 from selftaught.io.class_names import class_name
-from selftaught.project.labels.editing import CLASSES, LABELS, MARKS
-from selftaught.project.labels.journal import Change, Outcome, Refusal
+from selftaught.project.labels.log import Change, Outcome, Refusal, Value
 from selftaught.project.labels.session import Session
-from selftaught.project.labels.sheets import Value, label_value
+from selftaught.project.labels.sheets import CLASSES, LABELS, MARKS, label_value
 from selftaught.web.app_state import AppState
 
 Json = dict[str, Any]
@@ -25,6 +24,7 @@ class Saving:
         self.app_state = app_state
 
     def summary(self, images: Sequence[str] = (), attended: bool = True) -> Json:
+        """Return the counts, classes and notices, and the values of the `images` on the page."""
         if attended:
             self.app_state.attended = time.monotonic()
             self.app_state.follow_marks()
@@ -54,6 +54,7 @@ class Saving:
         rename: Json | None = None,
         known: Sequence[str] = (),
     ) -> Json:
+        """Make the changes, or undo an earlier save, or rename a class. `id` names this save."""
         session = self.app_state.opened.session
         if undo:
             outcome = session.editor.undo(str(id), str(undo))
@@ -64,38 +65,41 @@ class Saving:
             else:
                 outcome = session.editor.rename(str(id), old, new, bool(rename["merge"]))
         else:
-            seen = list(map(str, known)) if session.editor.several else None
+            seen = list(map(str, known)) if session.store.is_multilabel else None
             outcome = session.editor.change(str(id), [_change(session, **c) for c in changes], seen)
         refused = [refusal._asdict() for refusal in outcome.refused]
         about = {"refused": refused, "made": len(outcome.changes)}
         return snapshot(session, [change["key"] for change in changes]) | about
 
     def lost(self, restore: bool) -> Json:
-        return {"images": self.app_state.opened.session.ledger.settle_lost(bool(restore))}
+        """Put back the rows that have vanished, or accept that they are gone."""
+        return {"images": self.app_state.opened.session.store.settle(bool(restore))}
 
 
 def snapshot(session: Session, images: Sequence[str]) -> Json:
-    """The tables' values for some images. Of two answers, the page believes the later `stamp`."""
-    with session.ledger.frozen() as values:
-        found = {name: {key: sheet.get(key) for key in images} for name, sheet in values.items()}
-        del found[CLASSES]
-        return {"stamp": time.time(), "values": found, "classes": list(values[CLASSES].items())}
+    """Return the tables' values for some images. Of two answers, the page believes the later."""
+    store = session.store
+    with store.frozen():
+        found = {
+            name: {key: store.values(name).get(key) for key in images} for name in (LABELS, MARKS)
+        }
+        return {
+            "stamp": time.time(),
+            "values": found,
+            "classes": list(store.values(CLASSES).items()),
+        }
 
 
 def _lost(session: Session) -> list[str]:
-    """The files and classes whose changes an older table has undone."""
-    ledger, names = session.ledger, set[str]()
-    with ledger.frozen() as values:
-        for sheet, key in ledger.lost:
-            value = ledger.journal.trails[sheet, key].latest or values[sheet].get(key) or {}
-            names.add(value.get("file", f"the class “{key}”"))
-    return sorted(names)
+    """The files whose rows have vanished."""
+    with session.store.frozen():
+        return sorted(set(session.store.vanished.values()))
 
 
 def _why_not_rename(session: Session, name: str) -> str:
     if session.pile.params.labeled_classes is not None:
         return "params.yaml lists the classes. Set labeled_classes to null to change one"
-    if session.is_sample and name in session.tables.resolver.listing.classes:
+    if session.is_sample and name in session.store.resolver.listing.classes:
         return "a folder's class can be changed once all the images have been read"
     return ""
 
@@ -107,7 +111,7 @@ def _change(session: Session, sheet: str, key: str, old: Value, new: Value) -> C
         raise ValueError(key)
     if new and not 0 < len(new["file"]) <= LONGEST_PATH:
         raise ValueError(new)
-    known = session.ledger.values(CLASSES)
+    known = session.store.values(CLASSES)
 
     def spelled(text: str) -> str:
         return text if text in known else _name(text)
@@ -120,7 +124,9 @@ def _change(session: Session, sheet: str, key: str, old: Value, new: Value) -> C
     if not new:
         return Change(sheet, key, old, None)
     labels, unknown = (set(map(spelled, new.get(name, ()))) for name in ("labels", "unknown"))
-    is_one = len(labels) == 1 or (session.editor.several and labels and not labels & {"", NONE})
+    is_one = len(labels) == 1 or (
+        session.store.is_multilabel and labels and not labels & {"", NONE}
+    )
     if new["set"] not in ("", "train", "test") or not is_one:
         raise ValueError(new)
     # However old its card is, a label moves no image to the other side.

@@ -14,7 +14,7 @@ from selftaught.core.arrays import Integers
 from selftaught.io.annotations.label_rows import id_text, parse_id
 from selftaught.io.class_names import class_name
 from selftaught.io.images.listing import NO_LABEL
-from selftaught.project.labels.grouping import name_look_alikes
+from selftaught.project.labels.grouping import group_near_duplicates
 from selftaught.tasks.answer import Size, peak
 from selftaught.web.app_state import AppState
 from selftaught.web.jobs import Job
@@ -125,12 +125,13 @@ class Views:
         return self._response(state, [items]) | about
 
     def review(self, at: str, pages: int = 1) -> Json:
-        """Return three grids: label issues, duplicates under two classes, and outliers."""
+        """Return four grids: disputes, label issues, duplicates under two classes, and outliers."""
         state = self._state()
         parts = self._chosen_once(
             state,
             ("review", at),
             lambda: [
+                state.disputes,
                 state.label_issues,
                 state.conflicting_duplicates,
                 _without_guesses(state.pile.entries(state.outliers)),
@@ -158,7 +159,7 @@ class Views:
         """Start making groups of the near-duplicates, which the user says show one object."""
 
         def work(job: Job) -> str:
-            name_look_alikes(self._state())
+            group_near_duplicates(self._state(), self.app_state.opened.session.store)
             return self.app_state.catch_up(job)
 
         return self.app_state.start("prepare", "Grouping the look-alikes", work).shown()
@@ -221,7 +222,7 @@ class Views:
         `side` is the set of a new label. An image that was picked out must not be tested on."""
         session = self.app_state.opened.session
         catalog = state.pile.catalog
-        names = session.tables.resolver.names
+        names = session.store.resolver.names
 
         def card(item: Suggestion) -> Json:
             id = int(state.split.ids[item.entry])

@@ -121,7 +121,9 @@ def _read(
     drawn = [t for t, cells in columns.items() if any(map(OBJECTS.match, cells))]
     taken = {*used, *details, *drawn}
     named = named_label_column(path, columns, taken, options.label_column)
-    if named and (any(columns[named]) or options.label_column):
+    # In the table that `suggest` writes, an empty cell is one that nobody has filled in yet.
+    is_suggested = all(titled(columns, name) for name in ("guess", "reason", "label"))
+    if named and (any(columns[named]) or options.label_column or is_suggested):
         titles, are_flags = [named], False
     elif drawn and not named:
         titles, are_flags = [], False
@@ -144,7 +146,8 @@ def _read(
             document.statements += _statements(base, text, label, document)
     if document.has_several and is_ours(columns):
         document.lists.clear()  # our own export has a row for each class
-    if options.several_labels and options.na != "missing" and titles and not (drawn or are_flags):
+    is_blank_none = options.several_labels and options.na != "missing" and not is_suggested
+    if is_blank_none and titles and not (drawn or are_flags):
         blank = [
             base for base, text in zip(bases, columns[titles[0]], strict=True) if not text.strip()
         ]

@@ -1,72 +1,105 @@
-"""The page's operations. Each change states the value that it replaces, and is refused if the
-table has another by now: so a stale tab, a retry or a late undo overwrites nothing."""
+"""The page's operations on the labels: changing, undoing and renaming.
+
+Each change states the value that it replaces, and is refused if the table has another by now. So a
+stale tab, a retry or a late undo overwrites nothing.
+"""
 
 import secrets
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence, Set
+from collections import ChainMap
+from collections.abc import Collection, Iterable, Iterator, Mapping, MutableMapping, Sequence, Set
 
 from selftaught.core.errors import UserError
 from selftaught.core.limits import MAX_CLASSES
-from selftaught.project.labels.journal import Change, Outcome, Refusal
-from selftaught.project.labels.ledger import Ledger
-from selftaught.project.labels.sheets import Value, Values
+from selftaught.project.labels.log import Change, Outcome, Refusal, Value
+from selftaught.project.labels.sheets import CLASSES, LABELS, MARKS
+from selftaught.project.labels.store import LabelStore
 
-LABELS, MARKS, CLASSES = "labels", "marks", "classes"
-KEYS = "1234567890"
+KEYS = "1234567890"  # that give the classes on the page
+Values = Mapping[str, Value]  # a sheet's, by key
 
 
 class Editor:
-    def __init__(self, ledger: Ledger, own_labels: Callable[[], Values], several: bool) -> None:
-        """`own_labels` are those of folders and arrays, as the rows that would say the same."""
-        self.ledger, self.own_labels, self.several = ledger, own_labels, several
+    """Turns the page's wishes into changes to a store. An `operation` is the id of one request."""
+
+    def __init__(self, store: LabelStore) -> None:
+        self.store = store
 
     def change(
         self, operation: str, changes: Sequence[Change], known: Collection[str] | None = None
     ) -> Outcome:
-        """With several labels, `known` are the classes that the sender could have looked for."""
+        """Make the changes that still fit.
+
+        With several labels, `known` are the classes that the sender could have looked for.
+        """
 
         def decide() -> Outcome:
-            return self._decided(changes if known is None else self._with_unknowns(changes, known))
+            wanted = changes if known is None else self._with_unknowns(changes, known)
+            return self._decided([*wanted, *self._ended_disputes(changes)])
 
-        return self.ledger.apply(operation, decide)
+        return self.store.apply(operation, decide)
 
     def undo(self, operation: str, undone: str) -> Outcome:
-        def decide() -> Outcome:
-            done = self.ledger.journal.outcomes.get(undone, Outcome([], [])).changes
-            return self._decided([c._replace(old=c.new, new=c.old) for c in done])
+        """Take back the changes of the operation `undone`, where nothing has changed since."""
 
-        return self.ledger.apply(operation, decide)
+        def decide() -> Outcome:
+            done = self.store.log.outcome(undone) or Outcome([], [])
+            changes = []
+            for name, key, old, new in done.changes:
+                sheet = self.store.sheets[name]
+                changes.append(Change(name, key, *sheet.widened(sheet.values.get(key), new, old)))
+            return self._decided(changes)
+
+        return self.store.apply(operation, decide)
 
     def rename(self, operation: str, old: str, new: str, merge: bool) -> Outcome:
-        """To the empty name, this deletes the class and withdraws its labels."""
+        """Rename a class, or `merge` it into another. The empty name deletes it with its labels."""
+
+        def refused(why: str) -> Outcome:
+            return Outcome([], [Refusal(CLASSES, old, why)])
 
         def decide() -> Outcome:
-            classes = self.ledger.values(CLASSES)
+            classes = self.store.values(CLASSES)
             if old not in classes or (new in classes) != merge or new == old:
-                return Outcome([], [Refusal(CLASSES, old, "the classes have changed meanwhile")])
-            if self.ledger.lost:  # they would come back under the old name
-                return Outcome(
-                    [], [Refusal(CLASSES, old, "first answer the question on the lost changes")]
-                )
+                return refused("the classes have changed meanwhile")
+            if self.store.vanished:  # they would come back under the old name
+                return refused("first answer the question on the lost changes")
             changes = [Change(CLASSES, old, classes[old], None)]
-            changes += [Change(CLASSES, new, None, classes[old])] * (bool(new) and not merge)
-            for name, sheet in self.ledger.sheets.items():
-                values = self.ledger.values(name)
+            if new and not merge:
+                changes.append(Change(CLASSES, new, None, classes[old]))
+            for name, sheet in self.store.sheets.items():
                 changes += [
-                    Change(name, key, values.get(key), renamed)
-                    for key, value in self._effective(name, values).items()
+                    Change(name, key, sheet.values.get(key), renamed)
+                    for key, value in self._in_effect(name, sheet.values).items()
                     if value and (renamed := sheet.renamed(value, old, new)) != value
                 ]
             return self._decided(changes)
 
-        return self.ledger.apply(operation, decide)
+        return self.store.apply(operation, decide)
 
     def register(self, names: Collection[str]) -> None:
-        """Give a key to each class that came from a folder or an editor. One that was deleted
-        here waits for the user's answer on the labels that brought it back."""
-        trails, known = self.ledger.journal.trails, self.ledger.values(CLASSES)
-        deleted = {n for n in names if self.ledger.lost and (CLASSES, n) in trails}
-        if new := [name for name in names if name not in known and name not in deleted]:
+        """Give a key to each class that came from a folder or an editor.
+
+        One that was deleted here waits for the user's answer on the rows that brought it back.
+        """
+        store = self.store
+        with store.frozen():
+            new = [name for name in names if name not in store.values(CLASSES)]
+            if store.vanished:
+                new = [name for name in new if not any(store.log.replaced_values(CLASSES, name))]
+        if new:
             self.change(secrets.token_hex(), [Change(CLASSES, n, None, {"key": ""}) for n in new])
+
+    def _ended_disputes(self, changes: Sequence[Change]) -> Iterator[Change]:
+        """An answer on an image settles both its label and its marks as they then stand."""
+        changed = {(change.sheet, change.key) for change in changes}
+        for key in {change.key for change in changes if change.sheet != CLASSES}:
+            for name in (LABELS, MARKS):
+                now = self.store.values(name).get(key)
+                if now and now.get("disputed") and (name, key) not in changed:
+                    agreed = {field: each for field, each in now.items() if field != "disputed"}
+                    is_ambiguous = len(now.get("labels", ())) > 1 and not self.store.is_multilabel
+                    if not is_ambiguous:
+                        yield Change(name, key, now, agreed)
 
     def _with_unknowns(self, changes: Sequence[Change], known: Collection[str]) -> list[Change]:
         """Nobody has looked for a new class in the images that were labeled before it came."""
@@ -76,73 +109,76 @@ class Editor:
                 return value
             return value | {"unknown": sorted({*value["unknown"], *names} - set(value["labels"]))}
 
-        classes, values = self.ledger.values(CLASSES).keys(), self.ledger.values(LABELS)
+        classes, values = self.store.values(CLASSES).keys(), self.store.values(LABELS)
         new = {change.key for change in changes if change.sheet == CLASSES and change.new} - classes
         own = [
             c._replace(new=not_knowing(c.new, classes - set(known))) if c.sheet == LABELS else c
             for c in changes
         ]
         changed = {change.key for change in changes if change.sheet == LABELS}
-        others = self._effective(LABELS, values).items() if new else ()
+        others = self._in_effect(LABELS, values).items() if new else ()
         return own + [
             Change(LABELS, key, values.get(key), not_knowing(value, new))
             for key, value in others
             if key not in changed
         ]
 
-    def _effective(self, sheet: str, values: Values) -> Values:
-        return {**self.own_labels(), **values} if sheet == LABELS else values
+    def _in_effect(self, sheet: str, values: Values) -> Values:
+        """With the labels of folders and arrays, where no row overrides them."""
+        return {**self.store.source_labels, **values} if sheet == LABELS else values
 
     def _decided(self, changes: Sequence[Change]) -> Outcome:
-        sheets = self.ledger.sheets
-        after = {name: dict(self.ledger.values(name)) for name in sheets}
+        """Sort changes into those that fit the tables as they are, and those that are refused."""
+        sheets = self.store.sheets
+        after = {name: ChainMap[str, Value]({}, self.store.values(name)) for name in sheets}
+        on_classes = [change for change in changes if change.sheet == CLASSES]
+        classes = {*after[CLASSES], *(change.key for change in on_classes if change.new)}
         accepted, refused = list[Change](), list[Refusal]()
-        added = {c.key for c in changes if c.sheet == CLASSES and c.new}
-        for name, key, expected, new in (change for change in changes if change.sheet != CLASSES):
+        for name, key, seen, new in (change for change in changes if change.sheet != CLASSES):
             sheet, now = sheets[name], after[name].get(key)
-            is_as_expected = sheet.gist(now) == sheet.gist(expected)
-            if now and expected and not new:  # someone may have looked for its other classes since
-                looked_for = {*expected.get("unknown", ())} - {*now.get("unknown", ())}
-                is_as_expected &= looked_for.isdisjoint(after[CLASSES])
-            named = sheet.classes_in(new) - sheet.classes_in(now)
-            if gone := named - after[CLASSES].keys() - added:
+            is_as_seen = sheet.visible(now) == sheet.visible(seen)
+            if now and seen and not new:  # someone may have looked for its other classes since
+                looked_for = {*seen.get("unknown", ())} - {*now.get("unknown", ())}
+                is_as_seen &= looked_for.isdisjoint(after[CLASSES])
+            if gone := sheet.classes_in(new) - sheet.classes_in(now) - classes:
                 refused.append(Refusal(name, key, f"there is no class “{min(gone)}” any more"))
-            elif not is_as_expected and sheet.gist(now) != sheet.gist(new):
+            elif not is_as_seen and sheet.visible(now) != sheet.visible(new):
                 refused.append(Refusal(name, key, "it was changed elsewhere meanwhile"))
-            elif is_as_expected and (new := sheet.merged(now, expected, new)) != now:
+            elif is_as_seen and (new := sheet.merged(now, seen, new)) != now:
                 accepted.append(Change(name, key, now, new))
         refused += self._clashes(accepted, after)
+
         # An image's label and marks change together, or not at all.
-        kept = {refusal.key: refusal for refusal in refused}
-        accepted, refused = [c for c in accepted if c.key not in kept], list(kept.values())
+        refusals = {refusal.key: refusal for refusal in refused}
+        accepted = [change for change in accepted if change.key not in refusals]
         for name, key, _, new in accepted:
             after[name][key] = new
-        on_classes = [change for change in changes if change.sheet == CLASSES]
-        return Outcome([*self._class_changes(on_classes, after), *accepted], refused)
+        class_changes = self._class_changes(on_classes, after)
+        return Outcome([*class_changes, *accepted], list(refusals.values()))
 
-    def _clashes(
-        self, changes: Sequence[Change], before: Mapping[str, Values]
-    ) -> Iterable[Refusal]:
-        """Where an image's marks would contradict its label."""
-        new, sheets = {(c.sheet, c.key): c.new for c in changes}, self.ledger.sheets
+    def _clashes(self, changes: Sequence[Change], now: Mapping[str, Values]) -> Iterable[Refusal]:
+        """Refuse the changes after which an image's marks would contradict its one label."""
+        if self.store.is_multilabel:
+            return
+        new, sheets = {(c.sheet, c.key): c.new for c in changes}, self.store.sheets
         for key in {change.key for change in changes}:
-            label, marks = (new.get((name, key), before[name].get(key)) for name in (LABELS, MARKS))
+            label, marks = (new.get((name, key), now[name].get(key)) for name in (LABELS, MARKS))
             marked, labeled = sheets[MARKS].classes_in(marks), sheets[LABELS].classes_in(label)
-            if marked and not self.several and len(marked | labeled) > 1:
-                yield Refusal(
-                    MARKS, key, "with one label an image, its marks must be of that class"
-                )
+            is_disputed = any(value and value.get("disputed") for value in (label, marks))
+            if marked and len(marked | labeled) > 1 and not is_disputed:
+                why = "with one label an image, its marks must be of that class"
+                yield Refusal(MARKS, key, why)
 
     def _class_changes(
-        self, changes: Sequence[Change], after: dict[str, dict[str, Value]]
+        self, changes: Sequence[Change], after: Mapping[str, MutableMapping[str, Value]]
     ) -> Iterable[Change]:
         """A class stays while a label has it. A new one gets the key that it asks for, if free."""
-        classes = after[CLASSES]
+        classes = dict(after[CLASSES])
         if removed := [c.key for c in changes if not c.new and c.key in classes]:
             used = {
                 label
-                for name, sheet in self.ledger.sheets.items()
-                for value in self._effective(name, after[name]).values()
+                for name, sheet in self.store.sheets.items()
+                for value in self._in_effect(name, after[name]).values()
                 for label in sheet.classes_in(value)
             }
             yield from (Change(CLASSES, n, classes.pop(n), None) for n in removed if n not in used)

@@ -1,13 +1,10 @@
-"""What an import changes in an image's rows and marks, given what the project has for it.
-
-Adding imported labels to a project's tables, for `init --labels` and `labels import` alike.
-"""
+"""Adding imported labels to a project's tables, for `init --labels` and `labels import` alike."""
 
 import secrets
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import closing
 from dataclasses import replace
-from functools import cached_property
 from itertools import chain
 
 import numpy as np
@@ -17,44 +14,40 @@ from selftaught.core.arrays import Array
 from selftaught.core.errors import itemised, short_list, warn
 from selftaught.core.params import Params
 from selftaught.core.progress import reported
-from selftaught.core.storage import save_text
-from selftaught.dataset.groups import group_rows, group_table
 from selftaught.dataset.row_matching import Resolver
 from selftaught.dataset.sources import view_for
 from selftaught.io.annotations.label_rows import id_text
 from selftaught.io.annotations.matching import Imported
-from selftaught.io.csv_table import read_text
 from selftaught.io.images.decoding import picture_decoder, stack_blocks
 from selftaught.io.images.listing import listing_of
 from selftaught.io.images.source import Source
 from selftaught.io.images.stack import Picture
-from selftaught.project.labels.editing import LABELS, MARKS
-from selftaught.project.labels.journal import Change, Outcome
-from selftaught.project.labels.sheets import Values, label_value
-from selftaught.project.labels.tables import Tables
+from selftaught.project.labels.log import Change, Outcome
+from selftaught.project.labels.sheets import GROUPS, LABELS, MARKS, label_value
+from selftaught.project.labels.store import LabelStore
 
 
 class Merger:
-    """For one import, under the ledger's lock."""
+    """Works out what one import changes in each image's rows, and keeps count."""
 
-    def __init__(self, tables: Tables, overwrite: bool) -> None:
-        self.tables, self.overwrite = tables, overwrite
+    def __init__(self, store: LabelStore, imported: Imported, overwrite: bool) -> None:
+        self.store, self.imported, self.overwrite = store, imported, overwrite
         self.counts = dict.fromkeys(("new", "known already", "overwritten"), 0)
-        self.gained: Counter[str] = Counter()  # the images that got a set, and marks
+        self.gained: Counter[str] = Counter()  # the images that got a set, marks and a group
         self.conflicts: list[str] = []  # what only overwriting would change
         self.left_out: list[str] = []
 
-    @cached_property
-    def _stored(self) -> tuple[Values, Values, Values]:
-        ledger = self.tables.ledger
-        return ledger.values(LABELS), self.tables.own_labels(), ledger.values(MARKS)
+    def label_changes(self, key: str, file: str, entry: int) -> list[Change]:
+        """Return the changes to an image's label and marks.
 
-    def changes(self, key: str, file: str, imported: Imported, entry: int) -> list[Change]:
-        """An image that the import gives no label keeps its own, and may get a set or marks."""
+        One that the import gives no label keeps its own, and may get a set or marks.
+        """
+        store, imported = self.store, self.imported
         said, labels = imported.by_entry[entry], imported.labels_of(entry)
-        row, from_folder, marks = (values.get(key) for values in self._stored)
+        row, marks = store.values(LABELS).get(key), store.values(MARKS).get(key)
+        from_folder = store.source_labels.get(key)
         old = row or from_folder or label_value(file, [""])
-        before = sorted({*old["labels"], *self.tables.marks.classes_in(marks)} - {""})
+        before = sorted({*old["labels"], *store.sheets[MARKS].classes_in(marks)} - {""})
         side = max(statement.set for statement in said) or old["set"]
         is_relabeled = bool(labels and before and labels != before)
         is_moved = bool(old["set"] and side != old["set"])
@@ -70,7 +63,7 @@ class Merger:
 
         new = old | {"set": side}
         if labels and (labels != before or not (row or from_folder)):
-            unknown = {n for s in said for n in s.unknown if self.tables.labels.no_class}
+            unknown = {n for s in said for n in s.unknown if store.is_multilabel}
             new = label_value(file, labels, side, any(s.checked for s in said), unknown - {*labels})
         classes = labels or before
         kept = [tuple(mark) for mark in (marks["marks"] if marks else ()) if mark[0] in classes]
@@ -83,8 +76,32 @@ class Merger:
         changes = [Change(LABELS, key, row, new)] * (new != old)
         return changes + [Change(MARKS, key, marks, new_marks)] * (new_marks != marks)
 
+    def group_changes(self, key: str, file: str, entry: int) -> list[Change]:
+        """Return the change to an image's group, if there is one."""
+        group, old = self.imported.group_of(entry), self.store.values(GROUPS).get(key)
+        if not group or (old and old["group"] == group):
+            return []
+        if old and not self.overwrite:
+            self.conflicts.append(f"{file} is in group {old['group']}, not {group}")
+            return []
+        self.gained["Groups"] += 1
+        return [Change(GROUPS, key, old, {"file": file, "group": group})]
+
+    def report(self) -> str:
+        """Return what to tell the user once the changes are made."""
+        told = (
+            f"{count:,} {kind}" for kind, count in self.counts.items() if count or kind == "new"
+        )
+        lines = [f"Imported: {', '.join(told)}."]
+        gains = ((what, self.gained[what]) for what in ("Sets", "Marks", "Groups"))
+        lines += [f"{what}: for {count:,} more images." for what, count in gains if count]
+        if self.conflicts:
+            heading = f"{len(self.conflicts):,} keep your own label. --overwrite replaces it:"
+            lines.append(itemised(heading, self.conflicts, 10))
+        return "\n".join(lines)
+
     def disputed(self, said: Iterable[tuple[str, str, list[str]]]) -> set[str]:
-        """From each image's key, file and labels, the keys of the copies that disagree."""
+        """Return the keys of the copies that disagree, from each one's key, file and labels."""
         firsts, found = dict[str, tuple[str, list[str]]](), set[str]()
         for key, file, labels in (each for each in said if each[2]):
             first, first_labels = firsts.setdefault(key, (file, labels))
@@ -100,87 +117,59 @@ class Merger:
 def add_to_tables(
     imported: Imported, sources: Sequence[Source], params: Params, overwrite: bool
 ) -> str:
-    """Rows get their image's id now, so that its file may be renamed at once. Returns a report."""
+    """Add an import's labels, marks and groups as one change, and return a report on it.
+
+    Rows get their image's id now, so that its file may be renamed at once.
+    """
     entries = sorted(imported.by_entry)
     ids, sizes = identified(sources, entries, params)
-    tables = Tables(Resolver(listing_of(sources), ids), params.several_labels)
-    files = dict(zip(entries, tables.resolver.names.shortest(entries), strict=True))
-    imported = imported.in_pixels(tables.resolver.listing, sizes)
-    tables.mend()
-    merger = Merger(tables, overwrite)
+    resolver = Resolver(listing_of(sources), ids)
+    files = dict(zip(entries, resolver.names.shortest(entries), strict=True))
     keys = {entry: id_text(int(ids[entry]) or None) or f"file {files[entry]}" for entry in entries}
+    store = LabelStore(resolver, params.several_labels)
+    merger = Merger(store, imported.in_pixels(resolver.listing, sizes), overwrite)
     disputed = merger.disputed((keys[e], files[e], imported.labels_of(e)) for e in entries)
 
     def decide() -> Outcome:
         changes = []
-        agreed = [entry for entry in entries if keys[entry] not in disputed]
-        for entry in reported("merging", agreed, len(agreed), 1):
-            changes += merger.changes(keys[entry], files[entry], imported, entry)
+        for entry in reported("merging", entries, len(entries), 1):
+            changes += merger.group_changes(keys[entry], files[entry], entry)
+            if keys[entry] not in disputed:
+                changes += merger.label_changes(keys[entry], files[entry], entry)
         return Outcome(changes, [])
 
-    tables.ledger.apply(secrets.token_hex(), decide)
-    counts, conflicts = merger.counts, merger.conflicts
+    with closing(store), store.locked():
+        store.apply(secrets.token_hex(), decide)
+        store.note_pictures()
+        if store.vanished:
+            warn(store.question())
     if merger.left_out:
         warn(itemised("Some of the import is left out:", merger.left_out, 5))
-    merger.gained["Groups"] = _add_groups(imported, tables, files, overwrite, conflicts)
-    tables.note_looks()
-    told = ", ".join(
-        f"{count:,} {kind}" for kind, count in counts.items() if count or kind == "new"
-    )
-    lines = [f"Imported: {told}."]
-    lines += [f"{what}: for {count:,} more images." for what, count in (+merger.gained).items()]
-    if conflicts:
-        heading = f"{len(conflicts):,} keep your own label. --overwrite replaces it:"
-        lines.append(itemised(heading, conflicts, 10))
-    return "\n".join(lines)
-
-
-def _add_groups(
-    imported: Imported, tables: Tables, files: dict[int, str], overwrite: bool, conflicts: list[str]
-) -> int:
-    resolver, text = tables.resolver, read_text(paths.GROUPS)
-    known = {resolver.id_of(row, tables.memory()): row for row in group_rows(paths.GROUPS, text)}
-    changed, added = {}, []
-    for entry in imported.by_entry:
-        if group := imported.group_of(entry):
-            cells = {
-                "file": files[entry],
-                "group": group,
-                "id": id_text(int(resolver.ids[entry]) or None),
-            }
-            if not (row := known.get(int(resolver.ids[entry]))):
-                added.append(cells)
-            elif row.label != f"group {group}" and overwrite:
-                changed[row.line] = cells
-            elif row.label != f"group {group}":
-                conflicts.append(f"{files[entry]} is in {row.label}, not {group}")
-    if changed or added:
-        save_text(paths.GROUPS, group_table(paths.GROUPS, text).edited(changed, added))
-    return len(changed) + len(added)
+    return merger.report()
 
 
 def identified(
     sources: Sequence[Source], wanted: Sequence[int], params: Params
 ) -> tuple[Array, Array]:
-    """Each entry's id, height and width, or zeros. The next run finds the pictures in the cache."""
+    """Decode the `wanted` entries, and return ids (entries,) and sizes (entries, 2), else zeros.
+
+    The next run finds the pictures in the cache.
+    """
     listing, view = listing_of(sources), view_for(params)
     view = replace(view, height=view.height or 1, width=view.width or 1)
     files = list(chain(*(source.entries for source in sources)))
     ids, sizes = np.zeros(len(listing.labels), np.uint64), np.zeros((len(listing.labels), 2), int)
     pictures = {}
-    for place in np.unique(listing.files_of(np.array(wanted, int))).tolist():
-        file, span = files[place], slice(*listing.starts[place : place + 2])
+    for index in np.unique(listing.files_of(np.array(wanted, int))).tolist():
+        file, span = files[index], slice(*listing.starts[index : index + 2])
         if isinstance(file, Picture):
             pictures[file.path] = span
         else:
             ids[span] = np.concatenate([digests() for _, digests in stack_blocks(file, view)])
             sizes[span] = file.size
     with picture_decoder(len(pictures), paths.cache()) as decode:
-        for picture in chain.from_iterable(
-            reported("images", decode(list(pictures), view), len(pictures))
-        ):
-            ids[pictures[picture.path]], sizes[pictures[picture.path]] = (
-                picture.id,
-                picture.size or (0, 0),
-            )
+        blocks = reported("images", decode(list(pictures), view), len(pictures))
+        for picture in chain.from_iterable(blocks):
+            span = pictures[picture.path]
+            ids[span], sizes[span] = picture.id, picture.size or (0, 0)
     return ids, sizes

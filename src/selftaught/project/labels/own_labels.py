@@ -15,12 +15,12 @@ from selftaught.dataset.sources import has_sources, open_sources
 from selftaught.io.annotations.label_rows import LabelRow
 from selftaught.io.images.listing import NO_LABEL, listing_of
 from selftaught.project.labels.importing import identified
-from selftaught.project.labels.tables import Tables
+from selftaught.project.labels.store import LabelStore
 from selftaught.project.stages.running import is_read, load_collection
 
 
 def labels_by_id(params: Params) -> dict[int | None, Tags]:
-    """A picture that has left the source keeps the label that the last run knew."""
+    """Return each labeled picture's classes. One that has left the source keeps its last ones."""
     stored = load_collection().resolver if is_read() else None
     labels = _labels(stored, params, is_whole=False) if stored else {}
     if not has_sources(params):
@@ -33,8 +33,7 @@ def labels_by_id(params: Params) -> dict[int | None, Tags]:
 
 def _labels(resolver: Resolver, params: Params, is_whole: bool) -> dict[int | None, Tags]:
     """Unless the resolver `is_whole`, a row may name a picture that it lacks."""
-    (tables := Tables(resolver, params.several_labels)).mend()
-    given = tables.given()
+    given = LabelStore(resolver, params.several_labels).whole_rows()
 
     def matched(rows: Sequence[LabelRow], table: object) -> Matched:
         usable = [row for row in rows if is_whole or resolver.id_of(row, given.memory)]
@@ -64,7 +63,7 @@ def _today(stored: Resolver | None, params: Params) -> Resolver:
     ids = np.array([known.get(name, 0) for name in names], np.uint64)
     wanted = set(np.flatnonzero((listing.labels != NO_LABEL) & (ids == 0)).tolist())
     resolver = Resolver(listing, ids)
-    given = Tables(resolver, params.several_labels).given()
+    given = LabelStore(resolver, params.several_labels).rows()
     for row in (*given.labels, *given.marks):
         id = resolver.stated_id(row, given.memory)
         wanted.update(e for e in resolver.names.entries(row.file) if int(ids[e]) != id)

@@ -9,6 +9,7 @@ from itertools import chain, zip_longest
 import numpy as np
 
 from selftaught.active_learning.pile import Pile
+from selftaught.active_learning.share import WHOLE, Share
 from selftaught.core import paths
 from selftaught.core.arrays import Bytes
 from selftaught.core.blocks import LOCAL, Rows
@@ -23,14 +24,16 @@ from selftaught.features.fitting import fit_features
 from selftaught.features.near_duplicates import NearDuplicates
 from selftaught.features.store import StoredImages
 from selftaught.features.token_source import TokenSource
+from selftaught.io.annotations.label_rows import label_rows, label_table
 from selftaught.io.csv_table import read_text
 from selftaught.io.images.listing import NO_LABEL, Listing, listing_of
 from selftaught.io.images.source import Source
 from selftaught.io.images.stack import Entry, Picture
 from selftaught.io.images.view import View
+from selftaught.io.name_matching import NameMatcher
 from selftaught.method.autoencoder_training import train
 from selftaught.project.labels.session import Session, known_rows
-from selftaught.project.labels.tables import Tables
+from selftaught.project.labels.store import LabelStore
 from selftaught.tasks import task_for
 from selftaught.tasks.training_data import FeatureData
 
@@ -39,8 +42,11 @@ CHUNK, MOST_IMAGES = 40, 1000
 FEWEST_IMAGES = 100  # a smaller pile is quick enough as it is
 
 
-def sample_session(params: Params) -> tuple[Session, View] | None:
-    """None where a sample would not help: for a small pile, and for arrays, which read quickly."""
+def sample_session(params: Params, share: Share = WHOLE) -> tuple[Session, View] | None:
+    """Return such a session, and the view in which its images were read.
+
+    There is none where a sample would not help: for a small pile, and for arrays.
+    """
     sources = open_sources(params)
     entries = list(chain(*(source.entries for source in sources)))
     if len(entries) < FEWEST_IMAGES or not all(isinstance(e, Picture) for e in entries):
@@ -60,8 +66,8 @@ def sample_session(params: Params) -> tuple[Session, View] | None:
     collection = Collection(replace(whole, **names), collector.ids)
     ids = np.zeros(len(entries), np.uint64)
     ids[chosen] = collection.ids
-    tables = Tables(Resolver(listing, ids), params.several_labels)
-    groups = known_rows(tables.given(), tables, collection).groups
+    labels = LabelStore(Resolver(listing, ids), params.several_labels)
+    groups = known_rows(labels.rows(), labels.resolver, collection).groups
     pool = split_images(collection, UserRows(groups=groups), params).pool()
     inputs = fit_inputs(pixels[pool.rows], pixels[pool.rows], params, paths.cache())
     weights = train(inputs.rows, training_settings(params, inputs.need_linear_decoder)).weights
@@ -69,9 +75,8 @@ def sample_session(params: Params) -> tuple[Session, View] | None:
     store = task_for(params).prepared(store, pool, params)
 
     alikes = NearDuplicates(inputs.source, pixels, pool.rows, pool.rows[:0], np.empty(0))
-    return Session(
-        Pile(FeatureData(store, pool, alikes, params), collection), tables
-    ), collector.view
+    pile = Pile(FeatureData(store, pool, alikes, params), collection)
+    return Session(pile, labels, share), collector.view
 
 
 def _hurried(params: Params) -> Params:
@@ -93,10 +98,10 @@ def _hurried(params: Params) -> Params:
 
 def _order(listing: Listing, seed: int) -> list[int]:
     """At random, but with every other image a labeled one, so that the classes are known."""
-    unknown = Resolver(listing, np.zeros(len(listing.labels), np.uint64))
+    names = NameMatcher(listing)
     has_label = listing.labels != NO_LABEL
-    for row in Tables(unknown, False).labels.rows(read_text(paths.LABELS)):
-        has_label[unknown.names.entries(row.file)] = True
+    for row in label_rows(label_table(paths.LABELS, read_text(paths.LABELS))):
+        has_label[names.entries(row.file)] = True
     order = np.random.default_rng(seed).permutation(np.flatnonzero(~listing.is_test))
     pairs = zip_longest(order[~has_label[order]].tolist(), order[has_label[order]].tolist())
     return [entry for entry in chain(*pairs) if entry is not None][:MOST_IMAGES]

@@ -1,7 +1,4 @@
-"""A pile and its tables of labels, which any program may change.
-
-The project in this folder, as the labelling commands need it.
-"""
+"""The project in this folder as the labelling commands need it: a pile, and its labels."""
 
 import sys
 import threading
@@ -12,20 +9,24 @@ from tempfile import TemporaryFile
 import numpy as np
 
 from selftaught.active_learning.pile import Pile
+from selftaught.active_learning.share import WHOLE, Share
 from selftaught.active_learning.state import LabellingState
 from selftaught.core import paths
 from selftaught.core.arrays import Array
 from selftaught.core.blocks import Rows
-from selftaught.core.errors import UserError, short_list
+from selftaught.core.errors import short_list
 from selftaught.core.params import load_params
 from selftaught.dataset.catalog import Collection
+from selftaught.dataset.row_matching import Resolver
 from selftaught.dataset.splitting import UserRows, split_images
 from selftaught.io.annotations.label_rows import LabelRow
-from selftaught.project.labels.editing import CLASSES
-from selftaught.project.labels.tables import Tables
+from selftaught.project.labels.editing import Editor
+from selftaught.project.labels.sheets import CLASSES
+from selftaught.project.labels.store import LabelStore
+from selftaught.project.looking import update_features
 from selftaught.project.stages import outputs
 from selftaught.project.stages.running import load_collection
-from selftaught.project.workspace import project_params, start
+from selftaught.project.workspace import project_params
 from selftaught.tasks.training_data import FeatureData
 
 LOCKS_MAPPED_FILES = sys.platform == "win32"
@@ -33,32 +34,34 @@ UP_TO_FEATURES = "dvc", "repro", "extract_features"
 
 
 class Session:
-    def __init__(self, pile: Pile, tables: Tables) -> None:
-        """The tables may know of more images than the pile has, if that is a sample."""
-        self.pile, self.tables, self.ledger = pile, tables, tables.ledger
-        self.is_sample = tables.resolver is not pile.resolver
-        self.editor = tables.editor
+    """A pile with its label store. The store may know more images, if the pile is a sample."""
+
+    def __init__(self, pile: Pile, store: LabelStore, share: Share = WHOLE) -> None:
+        self.pile, self.store, self.share = pile, store, share
+        self.is_sample = store.resolver is not pile.resolver
+        self.editor = Editor(store)
         self._lock = threading.Lock()
         self._latest: tuple[object, LabellingState] | None = None
 
     def state(self) -> LabellingState:
-        """For the tables as they are now."""
+        """Return the state of active learning under the tables as they are now."""
+        pile, resolver = self.pile, self.store.resolver
         with self._lock:
-            texts, pile = self.ledger.read(), self.pile
-            given, classes = self.tables.given(texts), set(self.ledger.values(CLASSES))
+            with self.store.frozen():
+                given, classes = self.store.rows(), set(self.store.values(CLASSES))
             if not self._latest or self._latest[0] != (given, classes):
-                seen = known_rows(given, self.tables, pile.collection) if self.is_sample else given
+                seen = known_rows(given, resolver, pile.collection) if self.is_sample else given
                 split = split_images(pile.collection, seen, pile.params)
-                self._latest = (given, classes), LabellingState(pile, split, classes)
+                self._latest = (given, classes), LabellingState(pile, split, classes, self.share)
             return self._latest[1]
 
     def is_test_image(self, id: int) -> bool:
-        """By the latest state, since saving a label must not wait for a new one."""
+        """Return an image's side in the latest state: a save must not wait for a new one."""
         split = (self._latest[1] if self._latest else self.state()).split
         return bool(split.on_test_side[self.pile.resolver.copies(id)].any())
 
     def notices(self) -> list[str]:
-        """Whatever keeps a label that is given here from being used."""
+        """Return whatever keeps a label that is given here from being used."""
         params, notices = self.pile.params, list(self.state().labels.notes)
         if params.labeled_classes is not None:
             classes = short_list(params.labeled_classes)
@@ -72,11 +75,11 @@ class Session:
         return notices
 
 
-def known_rows(given: UserRows, tables: Tables, sample: Collection) -> UserRows:
-    """Those about a sample's images, with their ids: among fewer files, a name may mean another."""
+def known_rows(given: UserRows, resolver: Resolver, sample: Collection) -> UserRows:
+    """Return the rows about a sample's images, with ids: among fewer files, a name is ambiguous."""
 
     def known(rows: Sequence[LabelRow]) -> list[LabelRow]:
-        found = (row._replace(id=tables.resolver.id_of(row, given.memory)) for row in rows)
+        found = (row._replace(id=resolver.id_of(row, given.memory)) for row in rows)
         return [row for row in found if row.id and sample.resolver.copies(row.id)]
 
     return given._replace(
@@ -84,17 +87,17 @@ def known_rows(given: UserRows, tables: Tables, sample: Collection) -> UserRows:
     )
 
 
-def open_session() -> Session:
-    """With the features brought up to date first."""
+def open_session(share: Share = WHOLE) -> Session:
+    """Return the session for a command that only looks, with the features brought up to date."""
     project_params()
-    if start(*UP_TO_FEATURES, stdout=sys.stderr).wait():
-        raise UserError("The features could not be brought up to date. The cause is above.")
-    session = stored_session()
-    session.tables.mend()
+    update_features()
+    session = stored_session(share)
+    session.store.whole_rows()
     return session
 
 
-def stored_session() -> Session:
+def stored_session(share: Share = WHOLE) -> Session:
+    """Return the session on the features that the pipeline last stored."""
     collection, store = load_collection(), outputs.load_store(outputs.load_source(), paths.LEARNED)
     pool, params = outputs.load_pool(), load_params()
     images = replace(store.images, pixels=Rows(_released(store.images.pixels.array)))
@@ -102,7 +105,7 @@ def stored_session() -> Session:
     near_duplicates = outputs.load_look_alikes(store, pool)
     near_duplicates = replace(near_duplicates, stored=_released(near_duplicates.stored))
     pile = Pile(FeatureData(store, pool, near_duplicates, params), collection)
-    return Session(pile, Tables(collection.resolver, params.several_labels))
+    return Session(pile, LabelStore(collection.resolver, params.several_labels), share)
 
 
 def _released(mapped: Array) -> Array:

@@ -1,15 +1,17 @@
-"""The tables that the page edits, each as a value for each key, and as text again.
+"""The tables of labels as values by key, which the page and imports read and replace.
 
-Values are what JSON can hold, and None means that the table has no row for the key.
+A key is an image's id or a class's name. A value is what JSON can hold.
 """
 
 from abc import ABC, abstractmethod
-from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
-from functools import lru_cache
+from collections import Counter
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
+from selftaught.core import paths
+from selftaught.dataset.groups import group_rows, group_table
 from selftaught.dataset.label_ids import LabelIds
 from selftaught.dataset.row_matching import Resolver
 from selftaught.io.annotations.label_rows import (
@@ -24,164 +26,255 @@ from selftaught.io.annotations.label_rows import (
     parse_id,
 )
 from selftaught.io.class_names import class_name
-from selftaught.io.csv_table import Cells, parse_table, plain
-from selftaught.io.images.listing import NO_LABEL
+from selftaught.io.csv_table import Cells, Table, TableEditor, parse_table, plain
+from selftaught.project.labels.log import Value
 
-Value = dict[str, Any] | None
-Values = Mapping[str, Value]
+LABELS, MARKS, GROUPS, CLASSES = "labels", "marks", "groups", "classes"  # the sheets' names
+Edits = tuple[dict[int, Cells | None], list[Cells]]  # rows to change or remove by line, and to add
+
+
+@dataclass(frozen=True)
+class Context:
+    """What it takes to tell which image a row means."""
+
+    resolver: Resolver
+    label_ids: LabelIds
+    is_multilabel: bool
 
 
 class Sheet(ABC):
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.values: Callable[[str], Values] = lru_cache(2)(self._values)
+    """One table's text, with its rows and values. Setting a value costs only its own rows."""
+
+    path: ClassVar[Path]
+
+    def __init__(self, text: str, context: Context) -> None:
+        self.context, self.text = context, text
+        table = self._table(text)
+        self._editor = TableEditor(table)
+        self._rows: dict[int, LabelRow] = {}  # by line
+        self._lines: dict[str, dict[int, None]] = {}  # by key, as an ordered set
+        self._keys: dict[tuple[object, ...], list[str]] = {}  # since many rows name one image
+        self.values: dict[str, dict[str, Any]] = {}
+        self._update(self._index(table))
+
+    @property
+    def rows(self) -> list[LabelRow]:
+        """Every row, in the table's order."""
+        return list(self._rows.values())
+
+    def set_values(self, values: Mapping[str, Value]) -> None:
+        """Give some keys new values. Every other byte of the text stays."""
+        changed, added = dict[int, Cells | None](), list[Cells]()
+        for key, value in values.items():
+            own_changed, own_added = self._edits(self._rows_of(key), key, value)
+            changed |= own_changed
+            added += own_added
+        stale = set[str]()
+        for line, cells in changed.items():
+            for key in self._keys_of(self._rows[line]):
+                del self._lines[key][line]
+                stale.add(key)
+            if cells is None:
+                del self._rows[line]
+        written = self._index(self._editor.edit(changed, added))
+        self._update([*stale, *written])
+        self.text = self._editor.text()
+
+    def _index(self, table: Table) -> dict[str, None]:
+        """Take in a table's rows, and return their keys."""
+        keys = dict[str, None]()
+        for row in self._parse(table):
+            self._rows[row.line] = row
+            for key in self._keys_of(row):
+                self._lines.setdefault(key, {})[row.line] = None
+                keys[key] = None
+        return keys
+
+    def _update(self, keys: Iterable[str]) -> None:
+        for key in keys:
+            if rows := self._rows_of(key):
+                self.values[key] = self._value(rows)
+            else:
+                self.values.pop(key, None)
+
+    def _rows_of(self, key: str) -> list[LabelRow]:
+        return [self._rows[line] for line in self._lines.get(key, ())]
+
+    def _keys_of(self, row: LabelRow) -> list[str]:
+        """A row whose image is not known goes by the id that it states, or else by its file."""
+        if (about := (row.file, row.label, row.id)) not in self._keys:
+            resolver, label_ids = self.context.resolver, self.context.label_ids
+            id = resolver.id_of(row, label_ids) or resolver.stated_id(row, label_ids)
+            ids = dict.fromkeys(each for each in (id, row.id) if each is not None)
+            self._keys[about] = list(map(id_text, ids)) or [f"file {row.file}"]
+        return self._keys[about]
+
+    def is_guarded(self, key: str) -> bool:
+        """Return whether a key's rows are work that must not vanish. One that names no image is
+        a slip, which the user is asked to remove."""
+        file = key.removeprefix("file ")
+        return file == key or bool(self.context.resolver.names.entries(file))
 
     @abstractmethod
-    def _values(self, text: str) -> Values: ...
+    def _table(self, text: str) -> Table: ...
 
     @abstractmethod
-    def edited(self, text: str, values: Values) -> str: ...
+    def _parse(self, table: Table) -> list[LabelRow]: ...
 
     @abstractmethod
-    def gist(self, value: Value) -> object:
-        """The part of a value that a person sees, and must have seen to replace it."""
+    def _value(self, rows: Sequence[LabelRow]) -> dict[str, Any]: ...
 
-    def content(self, value: Value) -> object:
-        """The part that must not be lost."""
-        return self.gist(value)
+    @abstractmethod
+    def _edits(self, rows: Sequence[LabelRow], key: str, value: Value) -> Edits:
+        """The edits that turn a key's rows into those of the value."""
 
-    def is_work(self, value: Value) -> bool:
-        """Whether losing it loses something that was said of an image."""
-        return bool(self.classes_in(value))
+    @abstractmethod
+    def statements(self, value: Value) -> set[Hashable]:
+        """Return what a value says, with one item for each of its rows."""
 
-    def undoes(self, key: str, older: Value, latest: Value) -> bool:
-        """Whether going back to an older value takes work away, or brings back what was deleted."""
-        return self.is_work(latest) or self.is_work(older)
+    def visible(self, value: Value) -> object:
+        """Return the part of a value that a person sees, and must have seen to replace it."""
+        return self.statements(value)
 
     def classes_in(self, value: Value) -> set[str]:
+        """Return the classes that a value gives its image."""
         return set()
 
     def renamed(self, value: dict[str, Any], old: str, new: str) -> Value:
+        """Return a value with a class renamed. The empty name removes the class."""
         return value
 
     def merged(self, now: Value, seen: Value, new: Value) -> Value:
-        """What is written when `new` replaces `now`, which its sender knew as `seen`."""
+        """Return what is written when `new` replaces `now`, which its sender knew as `seen`."""
         return new
+
+    def narrowed(self, old: Value, new: Value) -> tuple[Value, Value]:
+        """Return a change as the log keeps it, without what it leaves as it is."""
+        return old, new
+
+    def widened(self, now: Value, old: Value, new: Value) -> tuple[Value, Value]:
+        """Return the whole values of a narrowed change that is made to the value `now`."""
+        return old, new
 
 
 class ClassSheet(Sheet):
-    """data/classes.csv: {key} by class name."""
+    """data/classes.csv. A value is {key}, the key that gives the class on the page."""
 
-    COLUMNS = ("label",), ("key",)
+    path = paths.CLASSES
 
-    def _values(self, text: str) -> Values:
-        rows = parse_table(self.path, text or "label,key\n", *self.COLUMNS).cells("label", "key")
-        return {class_name(plain(n)): {"key": key.lower()[:1]} for _, (n, key) in rows if n}
+    def _table(self, text: str) -> Table:
+        return parse_table(self.path, text or "label,key\n", ("label",), ("key",))
 
-    def edited(self, text: str, values: Values) -> str:
-        table = parse_table(self.path, text or "label,key\n", *self.COLUMNS)
-        lines = {line: class_name(plain(name)) for line, (name,) in table.cells("label")}
-        rows = {name: value and {"label": name, **value} for name, value in values.items()}
-        changed = {line: rows[name] for line, name in lines.items() if name in rows}
-        added = [row for name, row in rows.items() if row and name not in lines.values()]
-        return table.edited(changed, added)
+    def _parse(self, table: Table) -> list[LabelRow]:
+        """The key stands where a row of labels has its file."""
+        cells = table.cells("label", "key")
+        return [LabelRow(n, key.lower()[:1], class_name(plain(c))) for n, (c, key) in cells if c]
 
-    def gist(self, value: Value) -> object:
-        return value is not None
+    def _keys_of(self, row: LabelRow) -> list[str]:
+        return [row.label]
 
-    def undoes(self, key: str, older: Value, latest: Value) -> bool:
-        return latest is None
+    def is_guarded(self, key: str) -> bool:
+        return False  # a class that has labels gets a key again by itself
 
+    def _value(self, rows: Sequence[LabelRow]) -> dict[str, Any]:
+        return {"key": rows[-1].file}
 
-class ImageSheet(Sheet):
-    """A table whose rows name images. Its keys are their ids."""
+    def _edits(self, rows: Sequence[LabelRow], key: str, value: Value) -> Edits:
+        cells = None if value is None else {"label": key, **value}
+        return {row.line: cells for row in rows}, [cells] if cells and not rows else []
 
-    def __init__(self, path: Path, resolver: Resolver, memory: Callable[[], LabelIds]) -> None:
-        super().__init__(path)
-        self.resolver, self.memory = resolver, memory
-        self.rows: Callable[[str], list[LabelRow]] = lru_cache(2)(self._rows)
-
-    @abstractmethod
-    def _rows(self, text: str) -> list[LabelRow]: ...
-
-    def rows_by_key(self, text: str) -> dict[str, list[LabelRow]]:
-        """A row whose image is not known goes by the id that it states, or else by its file."""
-        found, memory = defaultdict(list), self.memory()
-        for row in self.rows(text):
-            id = self.resolver.id_of(row, memory) or self.resolver.stated_id(row, memory)
-            ids = {id, row.id} - {None}
-            for key in list(map(id_text, ids)) or [f"file {row.file}"]:
-                found[key].append(row)
-        return found
+    def statements(self, value: Value) -> set[Hashable]:
+        return set() if value is None else {"listed"}
 
 
-class LabelSheet(ImageSheet):
-    """data/labels.csv: {file, labels, set, checked, unknown}."""
+class GroupSheet(Sheet):
+    """data/groups.csv. A value is {file, group}."""
 
-    def __init__(
-        self, path: Path, resolver: Resolver, memory: Callable[[], LabelIds], several: bool
-    ) -> None:
-        super().__init__(path, resolver, memory)
-        self.no_class = NONE if several else ""
+    path = paths.GROUPS
 
-    def _rows(self, text: str) -> list[LabelRow]:
-        return label_rows(label_table(self.path, text), self.resolver.listing.classes.tolist())
+    def _table(self, text: str) -> Table:
+        return group_table(self.path, text or "file,group\n")
 
-    def _values(self, text: str) -> Values:
-        return {
-            key: label_value(
-                rows[0].file,
-                {row.label for row in rows},
-                max(row.set for row in rows),
-                any(row.checked for row in rows),
-                {name for row in rows for name in row.unknown},
-            )
-            for key, rows in self.rows_by_key(text).items()
-        }
+    def _parse(self, table: Table) -> list[LabelRow]:
+        return group_rows(table)
 
-    def edited(self, text: str, values: Values) -> str:
-        known, changed, added = self.rows_by_key(text), dict[int, Cells | None](), list[Cells]()
-        for key, value in values.items():
-            old = known.get(key, [])
-            changed |= {row.line: None for row in old}
-            for row in self._new_rows(old, value, parse_id(key)) if value else ():
-                if row.line:
-                    changed[row.line] = row.cells()
-                else:
-                    added.append(row.cells())
-        return label_table(self.path, text).edited(changed, added)
+    def _value(self, rows: Sequence[LabelRow]) -> dict[str, Any]:
+        return {"file": rows[0].file, "group": rows[0].label.removeprefix("group ")}
+
+    def _edits(self, rows: Sequence[LabelRow], key: str, value: Value) -> Edits:
+        cells = value and {**value, "id": id_text(parse_id(key))}
+        return {row.line: cells for row in rows}, [cells] if cells and not rows else []
+
+    def statements(self, value: Value) -> set[Hashable]:
+        return {value["group"]} if value else set()
+
+
+class LabelSheet(Sheet):
+    """data/labels.csv. A value is what `label_value` returns."""
+
+    path = paths.LABELS
+
+    @property
+    def no_class(self) -> str:
+        """The label of an image that has no class."""
+        return NONE if self.context.is_multilabel else ""
+
+    def _table(self, text: str) -> Table:
+        return label_table(self.path, text or "file,label\n")
+
+    def _parse(self, table: Table) -> list[LabelRow]:
+        return label_rows(table, self.context.resolver.listing.classes.tolist())
+
+    def _value(self, rows: Sequence[LabelRow]) -> dict[str, Any]:
+        return label_value(
+            rows[0].file,
+            {row.label for row in rows},
+            max(row.set for row in rows),
+            any(row.checked for row in rows),
+            {name for row in rows for name in row.unknown},
+        ) | _dispute(rows)
+
+    def _edits(self, rows: Sequence[LabelRow], key: str, value: Value) -> Edits:
+        kept = self._new_rows(rows, value, parse_id(key)) if value else []
+        changed: dict[int, Cells | None] = {row.line: None for row in rows}
+        changed |= {row.line: row.cells() for row in kept if row.line}
+        return changed, [row.cells() for row in kept if not row.line]
 
     def _new_rows(
         self, old: Sequence[LabelRow], value: dict[str, Any], id: int | None
     ) -> list[LabelRow]:
         """Old lines are used again, since they may hold the user's own columns."""
         labels: list[str] = value["labels"]
-        spare = [label for label in labels if label not in {row.label for row in old}]
+        is_disputed = value.get("disputed", False)
+        unwritten = [label for label in labels if label not in {row.label for row in old}]
         rows = [row for row in old if row.label in labels]
-        for row in (row for row in old if row.label not in labels):
-            if spare or (len(labels) == 1 and row.file not in {kept.file for kept in rows}):
-                rows.append(row._replace(label=spare.pop(0) if spare else labels[0]))
-        rows += [LabelRow(0, old[0].file if old else value["file"], label) for label in spare]
-        about = {
-            "set": value["set"],
-            "checked": value["checked"],
-            "unknown": tuple(value["unknown"]),
-        }
-        return [row._replace(id=id, **about) for row in rows]
+        if not is_disputed:  # both sides may have had a label
+            rows = list({(row.file, row.label): row for row in rows}.values())
+        for row in old:
+            # The row of a copy under another name follows too.
+            is_copy = len(labels) == 1 and row.file not in {kept.file for kept in rows}
+            if row.label not in labels and (unwritten or is_copy):
+                rows.append(row._replace(label=unwritten.pop(0) if unwritten else labels[0]))
+        file = old[0].file if old else value["file"]
+        rows += [LabelRow(0, file, label) for label in unwritten]
+        return [
+            row._replace(
+                id=id,
+                set=value["set"],
+                checked=value["checked"],
+                unknown=tuple(value["unknown"]),
+                disputed=(row.disputed or "1") if is_disputed else "",
+            )
+            for row in rows
+        ]
 
-    def gist(self, value: Value) -> object:
+    def statements(self, value: Value) -> set[Hashable]:
+        if not value:
+            return set()
+        return {(label, *sorted(value["unknown"])) for label in value["labels"]}
+
+    def visible(self, value: Value) -> object:
         return value and sorted(value["labels"])
-
-    def content(self, value: Value) -> object:
-        return value and (self.gist(value), sorted(value["unknown"]))
-
-    def is_work(self, value: Value) -> bool:
-        return bool(value and any(value["labels"]))
-
-    def undoes(self, key: str, older: Value, latest: Value) -> bool:
-        """Without its row, an image has its folder's label again."""
-        own = self.resolver.listing.labels[self.resolver.copies(parse_id(key) or 0)]
-        return super().undoes(key, older, latest) or (not older and bool((own != NO_LABEL).any()))
 
     def classes_in(self, value: Value) -> set[str]:
         return set(value["labels"]) - {"", self.no_class} if value else set()
@@ -190,20 +283,19 @@ class LabelSheet(ImageSheet):
         if old not in (*value["labels"], *value["unknown"]):
             return value
         labels, unknown = (
-            {new if n == old else n for n in value[k]} - {""} for k in ("labels", "unknown")
+            {new if name == old else name for name in value[field]} - {""}
+            for field in ("labels", "unknown")
         )
-        return value | {
-            "labels": sorted(labels) or [self.no_class],
-            "unknown": sorted(unknown - labels),
-        }
+        labels_or_none = sorted(labels) or [self.no_class]
+        return value | {"labels": labels_or_none, "unknown": sorted(unknown - labels)}
 
     def merged(self, now: Value, seen: Value, new: Value) -> Value:
         """No label moves an image between the training and the test set, and a class that came
         without the sender's knowing stays unknown."""
         if not (now and new):
             return new
-        before = set(seen["unknown"] if seen else ())
-        unknown = {*new["unknown"], *set(now["unknown"]) - before} - (before - set(now["unknown"]))
+        was_unknown, is_unknown = set(seen["unknown"] if seen else ()), set(now["unknown"])
+        unknown = {*new["unknown"], *is_unknown - was_unknown} - (was_unknown - is_unknown)
         return new | {
             "file": now["file"],
             "set": now["set"],
@@ -211,39 +303,73 @@ class LabelSheet(ImageSheet):
         }
 
 
-class MarkSheet(ImageSheet):
-    """data/marks.csv: {file, marks}, where a mark is [label, x, y, width, height]."""
+class MarkSheet(Sheet):
+    """data/marks.csv. A value is {file, marks}, where a mark is [label, x, y, width, height]."""
 
-    def _rows(self, text: str) -> list[LabelRow]:
-        return mark_rows(mark_table(self.path, text))
+    path = paths.MARKS
 
-    def _values(self, text: str) -> Values:
-        return {
-            key: {"file": rows[0].file, "marks": [[row.label, *(row.box or ())] for row in rows]}
-            for key, rows in self.rows_by_key(text).items()
-        }
+    def _table(self, text: str) -> Table:
+        return mark_table(self.path, text)
 
-    def edited(self, text: str, values: Values) -> str:
-        known, removed, added = self.rows_by_key(text), list[int](), list[Cells]()
-        for key, value in values.items():
-            wanted = Counter(map(tuple, value["marks"] if value else ()))
-            for row in known.get(key, []):
-                wanted[mark := (row.label, *(row.box or ()))] -= 1
-                removed += [row.line] * (wanted[mark] < 0)
-            for label, *box in wanted.elements():
-                file = value["file"] if value else ""
-                added.append(mark_cells(LabelRow(0, file, label, id=parse_id(key), box=tuple(box))))
-        return mark_table(self.path, text).edited(dict.fromkeys(removed), added)
+    def _parse(self, table: Table) -> list[LabelRow]:
+        return mark_rows(table)
 
-    def gist(self, value: Value) -> object:
-        return value and sorted(map(list, value["marks"]))
+    def _value(self, rows: Sequence[LabelRow]) -> dict[str, Any]:
+        marks = [[row.label, *(row.box or ())] for row in rows]
+        return {"file": rows[0].file, "marks": marks} | _dispute(rows)
+
+    def _edits(self, rows: Sequence[LabelRow], key: str, value: Value) -> Edits:
+        if not value:
+            return {row.line: None for row in rows}, []
+        wanted, changed = Counter(map(tuple, value["marks"])), dict[int, Cells | None]()
+        for row in rows:
+            mark = row.label, *(row.box or ())
+            wanted[mark] -= 1
+            if wanted[mark] < 0:
+                changed[row.line] = None
+            elif row.disputed and not value.get("disputed"):
+                changed[row.line] = {"disputed": ""}
+        side, id = "1" if value.get("disputed") else "", parse_id(key)
+        added = (
+            LabelRow(0, value["file"], label, id=id, box=tuple(box), disputed=side)
+            for label, *box in wanted.elements()
+        )
+        return changed, list(map(mark_cells, added))
+
+    def statements(self, value: Value) -> set[Hashable]:
+        return set(map(tuple, value["marks"])) if value else set()
 
     def classes_in(self, value: Value) -> set[str]:
         return {label for label, *_ in value["marks"]} if value else set()
 
     def renamed(self, value: dict[str, Any], old: str, new: str) -> Value:
         marks = [[new if label == old else label, *box] for label, *box in value["marks"]]
-        return value | {"marks": kept} if (kept := [mark for mark in marks if mark[0]]) else None
+        return _with_marks(value, [mark for mark in marks if mark[0]])
+
+    def narrowed(self, old: Value, new: Value) -> tuple[Value, Value]:
+        common = self.statements(old) & self.statements(new)
+
+        def without_common(value: Value) -> Value:
+            return value and value | {"marks": _other_marks(value, common)}
+
+        return without_common(old), without_common(new)
+
+    def widened(self, now: Value, old: Value, new: Value) -> tuple[Value, Value]:
+        kept = _other_marks(now, self.statements(old) | self.statements(new))
+        about = {"file": (now or old or new or {}).get("file")}
+
+        def whole(value: Value) -> Value:
+            return _with_marks(value or about, kept + (value["marks"] if value else []))
+
+        return whole(old), whole(new)
+
+
+SHEETS: dict[str, type[Sheet]] = {
+    CLASSES: ClassSheet,
+    LABELS: LabelSheet,
+    MARKS: MarkSheet,
+    GROUPS: GroupSheet,
+}
 
 
 def label_value(
@@ -253,6 +379,7 @@ def label_value(
     checked: bool = False,
     unknown: Collection[str] = (),
 ) -> dict[str, Any]:
+    """Return an image's value in data/labels.csv. `side` is its `set`."""
     return {
         "file": file,
         "labels": sorted(labels),
@@ -260,3 +387,16 @@ def label_value(
         "checked": checked,
         "unknown": sorted(unknown),
     }
+
+
+def _dispute(rows: Iterable[LabelRow]) -> dict[str, bool]:
+    """The entry that a value has if a merge has left it two versions. A new value ends that."""
+    return {"disputed": True} if any(row.disputed for row in rows) else {}
+
+
+def _other_marks(value: Value, marks: Collection[Hashable]) -> list[Any]:
+    return [mark for mark in value["marks"] if tuple(mark) not in marks] if value else []
+
+
+def _with_marks(value: dict[str, Any], marks: list[Any]) -> Value:
+    return value | {"marks": marks} if marks else None

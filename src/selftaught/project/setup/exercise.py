@@ -6,14 +6,13 @@ import sys
 
 from selftaught.core import paths
 from selftaught.core.errors import short_errors
-from selftaught.project.setup.template import commit, git
+from selftaught.project.git import Repository
 from selftaught.project.workspace import project_params, start
 from selftaught.tasks import task_for
 
-RESULTS = ["dvc.lock", str(paths.METRICS), str(paths.PLOTS)]
-
 
 def run() -> None:
+    """Run the pipeline, and print the results even if no stage had to run."""
     task = task_for(project_params())  # DVC would pass over a misspelt key
     has_reported = False
     with start("dvc", "repro", stdout=subprocess.PIPE) as dvc:
@@ -27,12 +26,14 @@ def run() -> None:
 
 
 def commit_baseline() -> None:
-    """Each kind of processor rounds in its own way. Against another's results, `dvc metrics diff`
+    """Commit the results, if nothing else has changed.
+
+    Each kind of processor rounds in its own way. Against another's results, `dvc metrics diff`
     would mix that into every experiment, and `dvc checkout` would ask for bytes that are not here.
     """
-    changed = git("diff", "--name-only", "--relative", "HEAD").stdout.splitlines()
-    if changed and all(name.split("/")[0] in RESULTS for name in changed):
-        commit("Record the default run on this machine", changed)
+    repository = Repository.at()
+    if repository and (changed := repository.changed()) and all(map(paths.is_result, changed)):
+        repository.commit("Record the default run on this machine", changed)
         print("\nCommitted this machine's results: your experiments will be compared with them.")
 
 

@@ -17,7 +17,9 @@ from selftaught.io.annotations.statements import ImportOptions
 from selftaught.io.images.download import needs_download
 from selftaught.io.images.source import open_source
 from selftaught.project import dvc_inputs as tracking
+from selftaught.project.git import Repository
 from selftaught.project.labels.importing import add_to_tables
+from selftaught.project.labels.merge_driver import configure_merging
 from selftaught.project.setup import template
 from selftaught.project.setup.init_report import explain_settings, propose
 from selftaught.project.setup.params_file import Values, rewritten
@@ -43,7 +45,7 @@ def create_project(
     preset: str | None,
     **chosen: Any,
 ) -> None:
-    """`chosen` are the options of an import, and parameters or None."""
+    """Make a project in `folder`. `chosen` are the options of an import, and parameters or None."""
     options = ImportOptions(
         **{field.name: chosen.pop(field.name) for field in fields(ImportOptions)}
     )
@@ -82,12 +84,13 @@ def create_project(
     files |= {name: content for name, content in starting.items() if not (folder / name).exists()}
     with _undone_on_failure(folder, [*files, ".git", "data/cache", str(paths.JOURNAL)]):
         template.write_files(folder, files)
+        repository = Repository.create(folder)  # `dvc exp run` starts from a commit
+        configure_merging(repository)
         if survey and survey.imported.by_entry:
             with chdir(folder):
                 add_to_tables(survey.imported, survey.sources, params, overwrite=True)
                 shutil.rmtree(paths.JOURNAL)  # the first commit keeps these labels
-        template.git("init", folder=folder)  # `dvc exp run` starts from a commit
-        template.commit("Start a selftaught project", [*files, *starting], folder)
+        repository.commit("Start a selftaught project", [*files, *starting])
     _report(folder, params, survey, is_for_mnist=bool(unlabeled and not source))
 
 
@@ -133,8 +136,6 @@ def _located(path: Path) -> Path:
 
 
 def _check_place(folder: Path, names: list[str], data: list[Path]) -> None:
-    if not shutil.which("git"):
-        raise UserError("git: is not installed, and DVC needs it. Install Git.")
     if inside := [path for path in data if folder.is_relative_to(path)]:
         raise UserError(f"{folder}: is within the images at {inside[0]}. Choose another folder.")
     # The pipeline's outputs count too: `dvc repro` would replace them.

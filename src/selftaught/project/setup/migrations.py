@@ -22,8 +22,8 @@ from selftaught.io.images.folders import walk
 from selftaught.io.images.former_ids import former_ids, save_former_ids
 from selftaught.io.images.listing import listing_of
 from selftaught.io.images.picture_files import coded_id
+from selftaught.project.git import Repository
 from selftaught.project.setup import privacy
-from selftaught.project.setup.template import git
 
 
 def _last_class_folders(params: Params) -> list[str] | None:
@@ -52,7 +52,8 @@ def _absolute(path: str | None) -> str | None:
     """Queued experiments find nothing by a relative path, unless Git or DVC has it."""
     if not path or not os.path.exists(path) or Path(path).as_posix() in privacy.SHIPPED:
         return path
-    return path if git("ls-files", "--", path).stdout else os.path.abspath(path)
+    is_tracked = any(Path(name).is_relative_to(path) for name in Repository.required().tracked())
+    return path if is_tracked else os.path.abspath(path)
 
 
 REMOVED_KEYS = ("keep_file_order",)
@@ -73,7 +74,7 @@ RETIRED_IGNORES = (
 
 
 def settings_for(version: str, values: Mapping[str, object]) -> dict[str, object]:
-    """Today's params.yaml, for a project of that version."""
+    """Return today's values of params.yaml, for a project of that version."""
     new = {key: value for key, value in values.items() if key not in REMOVED_KEYS}
     new |= {key: value for key, value in Params() if key not in new}
     for release, needed in NEEDED.items():
@@ -108,11 +109,18 @@ def _ids_of(path: str) -> tuple[int, int] | None:
 
 
 def ignores_for(shipped: str) -> str:
-    """Today's .gitignore. The user's own lines come last, where they win."""
+    """Return today's .gitignore. The user's own lines come last, where they win."""
     path, known = Path(".gitignore"), {*shipped.splitlines(), *RETIRED_IGNORES}
     old = path.read_text("utf-8").splitlines() if path.exists() else []
     # DVC would lose sight of what the user has added to it in folders of their own.
-    records = (name for name in git("ls-files", "-z").stdout.split("\0") if name.endswith(".dvc"))
+    records = (name for name in Repository.required().tracked() if name.endswith(".dvc"))
     own = sorted({f"!/{name.split('/')[0]}/" for name in records if "/" in name} - {*old})
     old = [*own, *old]
     return shipped + "".join(f"{line}\n" for line in old if line not in known)
+
+
+def attributes_for(shipped: str) -> str:
+    """Return today's .gitattributes. The user's own lines come last, where they win."""
+    path = Path(".gitattributes")
+    old = path.read_text("utf-8").splitlines() if path.exists() else []
+    return shipped + "".join(f"{line}\n" for line in old if line not in shipped.splitlines())

@@ -1,21 +1,18 @@
 """What a project is made of, for `init` and `upgrade`."""
 
-import os
 import re
-import subprocess
 from collections.abc import Mapping
 from importlib.metadata import requires
 from pathlib import Path
-from typing import Any
 
 from packaging.requirements import Requirement
 
 from selftaught import __version__
 from selftaught.core import paths
 from selftaught.core.code_version import LIBRARY, SHIPPED, code_digest, fingerprint
-from selftaught.core.errors import UserError
 from selftaught.core.storage import atomic_path
 from selftaught.project import dvc_inputs as tracking
+from selftaught.project.labels.merge_driver import ATTRIBUTES
 from selftaught.project.lock import Lock, installed_versions
 from selftaught.project.setup import privacy
 from selftaught.project.setup.origin import commit_of
@@ -29,6 +26,9 @@ TEMPLATE_PARTS = (
 )
 MODULES = re.compile(rb"( +- )src/selftaught.*\n(?: +- src/selftaught.*\n)*")
 REPOSITORY_ONLY = re.compile(rb"(?s)# In this repository only.*?in this repository only.\n+")
+SPLIT = "    cmd: python -m stages.split_labeled_unlabeled\n"
+# After `dvc exp apply`, the tables and dvc.lock agree with each other, though labels are missing.
+EVERY_TIME = "    always_changed: true  # it checks that no label has vanished\n"
 TABLES = {
     paths.MARKS: b"file,label,x,y,width,height\n",
     paths.GROUPS: b"file,group\n",
@@ -39,7 +39,7 @@ TABLES = {
 
 
 def project_files() -> dict[str, bytes]:
-    """By their names in the project. Its stages depend on the lock file in place of our modules."""
+    """Return the files by name. A project's stages depend on its lock file, not on our modules."""
     found = [p for part in TEMPLATE_PARTS for p in (TEMPLATE / part, *(TEMPLATE / part).rglob("*"))]
     files = {
         path.relative_to(TEMPLATE).as_posix(): path.read_bytes()
@@ -49,29 +49,32 @@ def project_files() -> dict[str, bytes]:
     for name in ("dvc.yaml", "stages/__init__.py"):
         files[name] = REPOSITORY_ONLY.sub(b"", files[name])
     files["dvc.yaml"] = MODULES.sub(rb"\1%s\n" % bytes(paths.LOCK), files["dvc.yaml"])
-    files["dvc.yaml"] = privacy.private_pipeline(files["dvc.yaml"].decode()).encode()
+    pipeline = files["dvc.yaml"].decode().replace(SPLIT, SPLIT + EVERY_TIME)
+    files["dvc.yaml"] = privacy.private_pipeline(pipeline).encode()
+    files[".gitattributes"] += ATTRIBUTES.encode()
     files[".gitignore"] = privacy.private_ignores(files[".gitignore"].decode()).encode()
     return files
 
 
 def starting_files() -> dict[str, bytes]:
-    """Those that are the user's from the start, and are written only if they are missing."""
+    """Return the files that are the user's own, and are written only if they are missing."""
     readme = Path(__file__).with_name("project_readme.md").read_bytes()
     return {"README.md": readme} | {path.as_posix(): header for path, header in TABLES.items()}
 
 
 def is_code(name: str) -> bool:
+    """Return whether a project's file is one that an upgrade replaces."""
     return name == "dvc.yaml" or name.startswith("stages/")
 
 
 def code_fingerprint(content: bytes) -> str:
-    """The lines of dvc.yaml that follow the inputs are no edit."""
+    """Return a file's hash, to which the lines of dvc.yaml that follow the inputs are no edit."""
     text = content.decode(errors="backslashreplace").replace("\r\n", "\n")
     return fingerprint(tracking.plain(text).encode())
 
 
 def lock_for(files: Mapping[str, bytes]) -> Lock:
-    """Of the installed code, for a project with these files."""
+    """Return the lock of the installed code, for a project with these files."""
     needed = map(Requirement, requires("selftaught") or ())
     versions = installed_versions(sorted(need.name for need in needed if not need.marker))
     hashes = {name: code_fingerprint(content) for name, content in files.items() if is_code(name)}
@@ -86,40 +89,7 @@ def _commit() -> str | None:
 
 
 def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
+    """Write files by their names below a folder, each one atomically."""
     for name, content in files.items():
         with atomic_path(folder / name) as partial:
             partial.write_bytes(content)
-
-
-def git(
-    *arguments: str,
-    folder: Path | None = None,
-    given: str = "",
-    variables: Mapping[str, str] | None = None,
-) -> subprocess.CompletedProcess[str]:
-    return subprocess.run(
-        ["git", "--literal-pathspecs", *arguments],
-        cwd=folder,
-        env={**os.environ, **(variables or {})},
-        input=given,
-        capture_output=True,
-        encoding="utf-8",
-        errors="surrogateescape",
-    )
-
-
-def git_as_someone(*arguments: str, **options: Any) -> subprocess.CompletedProcess[str]:
-    """Also for a user who has not told Git their name."""
-    nameless = git("var", "GIT_COMMITTER_IDENT", **options).returncode != 0
-    identity = ["-c", "user.name=selftaught", "-c", "user.email=selftaught@localhost"] * nameless
-    return git(*identity, *arguments, **options)
-
-
-def commit(message: str, names: list[str], folder: Path | None = None) -> None:
-    """Only these files."""
-    for command in (["add", "--force"], ["commit", "-m", message]):
-        if (result := git_as_someone(*command, "--", *names, folder=folder)).returncode:
-            raise UserError(
-                f"{folder or Path.cwd()}: Git failed to commit: {result.stderr.strip()[-300:]}\n"
-                "Mend that, and run again."
-            )

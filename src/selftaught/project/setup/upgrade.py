@@ -14,9 +14,12 @@ from selftaught.core.code_version import fingerprint
 from selftaught.core.errors import UserError, itemised
 from selftaught.core.params import checked_params, read_yaml
 from selftaught.project import dvc_inputs as tracking
+from selftaught.project.git import Repository
+from selftaught.project.labels.merge_driver import configure_merging
 from selftaught.project.lock import OWN_CODE, Lock
 from selftaught.project.setup import migrations as older
 from selftaught.project.setup import template
+from selftaught.project.setup.former_journal import take_in_journal
 from selftaught.project.setup.params_file import rewritten
 from selftaught.project.setup.untracking import release_originals, untrack_pictures
 from selftaught.project.workspace import is_repository, next_step, require_project
@@ -26,9 +29,11 @@ LITTER = ("__pycache__", ".DS_Store", "Thumbs.db")
 
 
 def upgrade() -> None:
+    """Bring the project's stages, settings and records to the installed release."""
     require_project(up_to_date=False)
     if is_repository():
         return print("This is selftaught's own repository, which Git keeps up to date.")
+    repository = Repository.required()
     old, values, shipped = _recorded(), read_yaml(paths.PARAMS), template.project_files()
     _check_not_newer(old)
     params = checked_params(migrated := older.settings_for(old.version, values), str(paths.PARAMS))
@@ -50,6 +55,7 @@ def upgrade() -> None:
     if migrated != values:
         files["params.yaml"] = rewritten(paths.PARAMS, migrated).encode()
     files[".gitignore"] = older.ignores_for(shipped[".gitignore"].decode()).encode()
+    files[".gitattributes"] = older.attributes_for(shipped[".gitattributes"].decode()).encode()
     files[str(paths.LOCK)] = lock.content()
 
     added = [name for name in files if not Path(name).exists()]
@@ -58,18 +64,20 @@ def upgrade() -> None:
         return print(f"This project is up to date, at {__version__}.")
     if Version(old.version) < Version("0.5.0"):
         older.keep_picture_ids(params)
+        take_in_journal(repository)
         added += [paths.FORMER_IDS.as_posix()] if paths.FORMER_IDS.exists() else []
     if holds_pictures := Version(old.version) < Version("0.4.0"):
-        release_originals(params)
+        release_originals(params, repository)
     _remove_own_code()
     template.write_files(Path(), {n: new for n, new in files.items() if n != str(paths.LOCK)})
     if holds_pictures:
-        untrack_pictures(params)
+        untrack_pictures(params, repository)
     # Last, so that an interrupted upgrade can run again.
     template.write_files(Path(), {str(paths.LOCK): lock.content()})
     OLD_MANIFEST.unlink(missing_ok=True)
-    template.git("add", "--intent-to-add", "--force", "--", *added)  # so that `git diff` shows them
-    print(f"Upgraded from {old.version} to {__version__}. `git diff` shows what changed.")
+    repository.stage(added)
+    configure_merging(repository)
+    print(f"Upgraded from {old.version} to {__version__}. `git diff HEAD` shows what changed.")
     print(next_step('dvc repro && git add . && git commit -m "Upgrade selftaught"'))
 
 

@@ -1,7 +1,7 @@
-"""What can change under a running stage. DVC hashes its inputs only afterwards, so it would record
-as used what the stage never saw.
+"""Running a stage: checked parameters in, short errors out.
 
-Running a stage: checked parameters in, short errors out.
+DVC hashes a stage's inputs only afterwards. So one that changes meanwhile fails the stage, or DVC
+would record as used what the stage never saw.
 """
 
 import os
@@ -46,7 +46,7 @@ def _state(path: Path) -> int:
 
 
 def end_with_dvc() -> None:
-    """After `kill -9` on DVC nobody would record the results, and the next run would collide."""
+    """End this stage if DVC is killed: nobody would record it, and the next run would collide."""
 
     def wait_then_exit(stage: psutil.Process, dvc: int) -> None:
         with suppress(psutil.NoSuchProcess):
@@ -66,6 +66,7 @@ def _is_stage(process: psutil.Process) -> bool:
 
 
 def run_stage(main: Callable[[Params], None]) -> None:
+    """Run a stage's `main` with the parameters that dvc.yaml lists for it."""
     with short_errors():
         end_with_dvc()
         if paths.LOCK.exists():  # this repository has its source instead
@@ -79,13 +80,14 @@ def run_stage(main: Callable[[Params], None]) -> None:
 
 
 def stored_images(rows: Integers | None = None) -> Rows:
+    """Return these rows of the images that the first stage stored, or all of them."""
     return Rows(np.load(paths.IMAGES, mmap_mode="r"), rows)
 
 
 def checkpoint_path() -> Path:
-    """The workspace has one slot. Queued experiments, which may run at once, have their own."""
+    """Return the file of training's checkpoint. Each queued experiment has its own."""
     folder = paths.lasting("checkpoints")
-    if folder.parents[1].resolve() == Path.cwd().resolve():
+    if paths.is_workspace():
         return folder / "workspace.npz"
     return folder / f"{files_digest([paths.PARAMS])[:16]}.npz"
 
@@ -133,7 +135,7 @@ def _check_unchanged(used: dict[str, object], stage: str, listed: list[str]) -> 
 
 
 def is_read() -> bool:
-    """Whether a run has stored the catalog, and not one from before 0.3.0."""
+    """Return whether a run has stored the catalog, and not one from before 0.3.0."""
     if not (paths.CATALOG.exists() and paths.IDS.exists()):
         return False
     with np.load(paths.CATALOG) as stored:
@@ -141,6 +143,7 @@ def is_read() -> bool:
 
 
 def load_collection() -> Collection:
+    """Return the catalog and the ids that the first stage stored."""
     if not is_read():
         raise UserError("The project's images are not read yet. Run `dvc repro` or `dvc pull`.")
     return Collection(Catalog(**load_arrays(paths.CATALOG)), np.load(paths.IDS))

@@ -1,5 +1,6 @@
 """Around the split: reading the user's tables safely, and showing what came of them."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -11,36 +12,38 @@ from selftaught.core.errors import warn
 from selftaught.core.params import Params
 from selftaught.dataset.groups import group_key, group_names
 from selftaught.dataset.label_id_updates import after_a_run
-from selftaught.dataset.label_ids import save_label_ids
 from selftaught.dataset.sets import LabeledSet, Pool
 from selftaught.dataset.split import Split
 from selftaught.dataset.splitting import split_images
 from selftaught.evaluation.plots.samples import plot_samples
 from selftaught.project.dvc_inputs import require_watched
-from selftaught.project.labels.tables import Tables
+from selftaught.project.labels.store import LabelStore
+from selftaught.project.looking import ONLY_LOOKING
 from selftaught.project.stages.running import load_collection, stored_images, unchanged
 
 
 @contextmanager
 def splitting(params: Params) -> Iterator[Split]:
-    """The split of today's labels. It fails if a table changes before the block ends."""
+    """Yield the split of today's labels. It fails if a table changes before the block ends."""
     require_watched()
     collection = load_collection()
-    (tables := Tables(collection.resolver, params.several_labels, in_stage=True)).mend()
-    with unchanged(paths.LABELS, paths.MARKS, paths.GROUPS):
-        split = split_images(collection, given := tables.given(), params)
+    store = LabelStore(collection.resolver, params.several_labels)
+    with store.locked(), unchanged(paths.LABELS, paths.MARKS, paths.GROUPS):
+        given = store.whole_rows()
+        split = split_images(collection, given, params)
         split.labels.require_one_spelling()
         yield split
         matched = [*split.labels.matched, *split.labels.marks, *split.grouped]
         memory = after_a_run(given.memory, collection.resolver, given.rows(), matched)
-        save_label_ids(paths.LABEL_IDS, memory)
+        if ONLY_LOOKING not in os.environ:
+            store.update_label_ids(lambda rows: memory)
     for note in split.remarks():
         warn(note)
 
 
 def training_keys(split: Split, pool: Pool, params: Params) -> Array:
-    """Hashes by which a model knows the images that it learned from: their ids, their pixels as it
-    sees them, and their groups."""
+    """Return the hashes by which a model knows the images that it learned from: of their ids, their
+    pixels as it sees them, and their groups."""
     catalog = split.catalog
     rows = np.concatenate([catalog.rows[split.train], pool.rows, pool.training_side])
     entries = np.flatnonzero(np.isin(catalog.rows, rows))
@@ -51,6 +54,7 @@ def training_keys(split: Split, pool: Pool, params: Params) -> Array:
 
 
 def report_split(unlabeled: Pool, train: LabeledSet, test: LabeledSet) -> None:
+    """Draw samples of each class, and print the sizes of the sets."""
     plot_samples(paths.PLOTS / "samples.png", stored_images().array, train, unlabeled.rows)
     print(
         f"{len(unlabeled.rows):,} images to learn features from. Labels: {len(train):,} train, "

@@ -6,6 +6,7 @@ import { afresh, go } from "../router.js";
 import { ask } from "../server.js";
 
 const PARTS = [
+  ["People disagree", "They are left out of training until you label them."],
   ["Labels in doubt", "The worst first. Some are only hard. R says that a label is right, and Enter takes the guess. "
     + "A test image shows no guess, so that your answer is your own."],
   ["The same picture under two classes", "Labelling one copy labels them all."],
@@ -19,7 +20,7 @@ export default {
     const more = () => go("review", { ...options, pages: Number(options.pages ?? 1) + 1 });
     const part = ([title, text], place) => {
       const [cards, total] = [grids[place], totals[place]];
-      if (!total) return [heading(title, ""), empty("None.")];
+      if (!total) return place ? [heading(title, ""), empty("None.")] : []; // one person never disagrees
       return [heading(title, `${cards.length < total ? `${cards.length} of ` : ""}${counted(total, "image")}. ${text}`),
         grid(cards, title), cards.length < total && actions(button("Show more", more))];
     };

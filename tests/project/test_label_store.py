@@ -10,11 +10,11 @@ from selftaught.core import paths
 from selftaught.core.errors import UserError
 from selftaught.dataset.catalog import Collection
 from selftaught.io.annotations.label_rows import id_text
-from selftaught.project.labels import ledger
-from selftaught.project.labels.editing import CLASSES, LABELS, MARKS
-from selftaught.project.labels.journal import Change
-from selftaught.project.labels.sheets import label_value
-from selftaught.project.labels.tables import Tables
+from selftaught.project.labels import store
+from selftaught.project.labels.editing import Editor
+from selftaught.project.labels.log import Change
+from selftaught.project.labels.sheets import CLASSES, LABELS, MARKS, label_value
+from selftaught.project.labels.store import LabelStore
 from selftaught.project.setup import template
 from tests.helpers import collect
 
@@ -27,27 +27,28 @@ class Bench:
         self.files = {id_text(int(id)): f"{n:05}.png" for n, id in enumerate(resolver.ids)}
         self.keys = list(self.files)
         self.restart()
-        self.tables.editor.register(NAMES)
+        self.editor.register(NAMES)
 
     def restart(self):
-        self.tables = Tables(self.resolver, self.several)
+        self.store = LabelStore(self.resolver, self.several)
+        self.editor = Editor(self.store)
 
     def change(self, key, old, new):
         return Change(LABELS, key, *(n and label_value(self.files[key], [n]) for n in (old, new)))
 
     def send(self, *changes, known=None):
-        return self.tables.editor.change(next(self.operations), changes, known)
+        return self.editor.change(next(self.operations), changes, known)
 
     def labels(self):
-        self.tables.ledger.read()
-        return {key: v["labels"][0] for key, v in self.tables.ledger.values(LABELS).items()}
+        self.store.rows()
+        return {key: v["labels"][0] for key, v in self.store.values(LABELS).items()}
 
 
 @pytest.fixture
 def resolver(tmp_path, mnist, monkeypatch):
     collector = collect(save_folders(tmp_path / "pile", mnist[0][:6], [""] * 6))[1]
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(ledger, "QUIET", 0)
+    monkeypatch.setattr(store, "QUIET_SECONDS", 0)
     template.write_files(tmp_path, template.starting_files())
     return Collection(collector.catalog(), collector.ids).resolver
 
@@ -72,17 +73,17 @@ def test_two_stale_tabs_retries_undos_and_restarts_match_a_plain_dictionary(benc
         action = rng.choice(["label"] * 5 + ["look", "retry", "undo", "restart", "edit"])
         if action == "label":
             change = bench.change(key, old := tab.get(key), new := rng.choice(NAMES))
-            bench.tables.editor.change(f"step {step}", [change])
+            bench.editor.change(f"step {step}", [change])
             sent.append((f"step {step}", change, apply(key, old, new)))
             tab[key] = truth.get(key)
         elif action == "look":
             tab |= truth
         elif action == "retry" and sent:
             operation, change, _ = rng.choice(sent)
-            bench.tables.editor.change(operation, [change])
+            bench.editor.change(operation, [change])
         elif action == "undo" and sent:
             operation, _, inverse = rng.choice(sent)
-            bench.tables.editor.undo(f"step {step}", operation)
+            bench.editor.undo(f"step {step}", operation)
             inverse and apply(*inverse)
         elif action == "restart":
             bench.restart()
@@ -91,7 +92,7 @@ def test_two_stale_tabs_retries_undos_and_restarts_match_a_plain_dictionary(benc
                 file.write(f"{bench.files[key]},owl\n")
             truth[key] = "owl"
         assert bench.labels() == {key: label for key, label in truth.items() if label}
-    assert not bench.tables.ledger.lost
+    assert not bench.store.vanished
 
 
 @pytest.mark.parametrize("restore", [True, False])
@@ -103,9 +104,9 @@ def test_labels_that_an_older_copy_lacks_wait_for_the_users_answer(bench, restor
     paths.LABELS.write_text(older)
     bench.restart()
     assert bench.labels() == {first: "cat"}
-    assert bench.tables.ledger.settle_lost(restore) == 1
+    assert bench.store.settle(restore) == 1
     assert bench.labels() == {first: "cat"} | ({second: "dog"} if restore else {})
-    assert not bench.tables.ledger.lost
+    assert not bench.store.vanished
 
 
 @pytest.mark.parametrize("kept", [0, 7, 20, 70])
@@ -120,7 +121,7 @@ def test_a_table_that_is_caught_half_written_loses_nothing(bench, kept):
 @pytest.mark.parametrize("by_page", [True, False])
 def test_a_shortened_last_label_may_be_meant_and_is_asked_about(bench, restore, by_page):
     if by_page:
-        bench.tables.editor.register(["scratches"])
+        bench.editor.register(["scratches"])
         bench.send(*(bench.change(key, None, "scratches") for key in bench.keys[:3]))
     else:
         paths.LABELS.write_text("file,label\n" + "".join(f"0000{n}.png,scratches\n" for n in "012"))
@@ -128,15 +129,15 @@ def test_a_shortened_last_label_may_be_meant_and_is_asked_about(bench, restore, 
     whole = paths.LABELS.read_text()
     paths.LABELS.write_text(typed := whole[: whole.index("scratches") + len("scratch")])
     bench.restart()
-    with pytest.raises(UserError, match=r"line 2 .* labels restore.* labels forget"):
-        bench.tables.mend()
+    with pytest.raises(UserError, match=r"(?s)line 2 .* labels restore.* labels forget"):
+        bench.store.whole_rows()
     assert paths.LABELS.read_text() == typed
 
-    bench.tables.ledger.settle_lost(restore)
+    bench.store.settle(restore)
     bench.restart()
     assert list(bench.labels().values()) == (["scratches"] * 3 if restore else ["scratch"])
     assert paths.LABELS.read_text() == (whole if restore else typed)
-    assert not bench.tables.ledger.lost
+    assert not bench.store.vanished
 
 
 def test_a_rename_takes_the_marks_along_and_two_classes_of_marks_are_refused(bench):
@@ -147,7 +148,7 @@ def test_a_rename_takes_the_marks_along_and_two_classes_of_marks_are_refused(ben
     assert not bench.send(bench.change(key, None, "cat"), Change(MARKS, key, None, one)).refused
     assert bench.send(Change(MARKS, key, one, two)).refused
     assert bench.send(bench.change(key, "cat", "dog")).refused
-    bench.tables.editor.rename("rename", "cat", "lynx", merge=False)
+    bench.editor.rename("rename", "cat", "lynx", merge=False)
     assert bench.labels() == {key: "lynx"}
     assert "00000.png,lynx,1,2,0,0" in paths.MARKS.read_text()
 
@@ -158,7 +159,7 @@ def test_a_later_class_is_unknown_for_the_images_already_labeled(resolver):
     bench.send(bench.change(first, None, "cat"), known=NAMES)
     bench.send(Change(CLASSES, "fox", None, {"key": ""}), known=NAMES)
     bench.send(bench.change(second, None, "dog"), known=NAMES)  # from a tab that has not seen it
-    assert [row.unknown for row in bench.tables.given().labels] == [
+    assert [row.unknown for row in bench.store.rows().labels] == [
         ("fox",),
         ("fox",),
     ]
@@ -174,17 +175,17 @@ def test_a_rollback_is_put_back_with_keys_unknowns_and_images_that_have_no_class
     newer = [path.read_text() for path in older]
     for path, text in older.items():
         path.write_text(text)
-    assert bench.tables.editor.rename("too soon", "cat", "lynx", merge=False).refused
-    assert bench.tables.ledger.settle_lost(True) == 2
+    assert bench.editor.rename("too soon", "cat", "lynx", merge=False).refused
+    assert bench.store.settle(True) == 2
     assert [path.read_text() for path in older] == newer
 
 
 def test_an_undo_does_not_delete_what_another_tab_has_finished(resolver):
     bench, key = Bench(resolver, several=True), id_text(int(resolver.ids[0]))
     begun, done = (label_value("00000.png", ["cat"], unknown=own) for own in (NAMES[1:], ()))
-    bench.tables.editor.change("begin", [Change(LABELS, key, None, begun)], NAMES)
+    bench.editor.change("begin", [Change(LABELS, key, None, begun)], NAMES)
     bench.send(Change(LABELS, key, begun, done), known=NAMES)
-    assert bench.tables.editor.undo("undo", "begin").refused
+    assert bench.editor.undo("undo", "begin").refused
     assert bench.labels() == {key: "cat"}
 
 
@@ -198,4 +199,4 @@ def test_a_table_with_fewer_columns_and_no_last_newline_is_left_alone(bench):
 def test_a_class_reads_back_as_it_was_typed(bench, name):
     bench.send(Change(CLASSES, name, None, {"key": ""}), bench.change(bench.keys[0], None, name))
     assert bench.labels() == {bench.keys[0]: name}
-    assert name in bench.tables.ledger.values(CLASSES)
+    assert name in bench.store.values(CLASSES)

@@ -1,7 +1,8 @@
-"""What the page's pile and model were made from, to tell whether they are still the project's."""
+"""What the features and the model were made from, to tell whether they are still the project's."""
 
 import os
 from functools import lru_cache
+from hashlib import sha256
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,7 +12,6 @@ from selftaught.core.file_state import content_stamps
 from selftaught.core.params import read_yaml
 from selftaught.io.images.folders import walk
 
-DVC_LOCK = Path("dvc.lock")
 LATER_STAGES = "train_softmax", "evaluate"  # they come after the features are made
 
 
@@ -20,14 +20,14 @@ class Version(NamedTuple):
 
     The labels are no part of it: a session reads them afresh for every answer."""
 
-    images: int  # a hash of their names and stamps
+    images: str  # a hash of their names and stamps
     groups: object
     feature_params: object  # those that the features depend on
     all_params: object
     features: object
 
     @classmethod
-    def now(cls, images: int | None = None) -> "Version":
+    def now(cls, images: str = "") -> "Version":
         """Return the project's version. Only `images` is slow to find, so the last may be given."""
         try:
             params = _yaml(paths.PARAMS)
@@ -37,11 +37,12 @@ class Version(NamedTuple):
                     feature_params |= {key: params.get(key) for key in stage.get("params", ())}
             if not images:
                 sources = params["source"], params["unlabeled_source"]
-                images = hash(tuple(map(_stamped_files, sources)))
+                files = [_stamped_files(paths.located(source)) for source in sources]
+                images = sha256(repr(files).encode()).hexdigest()
             groups = paths.GROUPS.read_bytes()  # an experiment rewrites it as it was
         except (UserError, OSError, LookupError, TypeError, AttributeError):
             # A run of the pipeline has the better message.
-            return cls(0, None, None, content_stamps(paths.PARAMS, paths.PIPELINE), None)
+            return cls("", None, None, content_stamps(paths.PARAMS, paths.PIPELINE), None)
         return cls(images, groups, feature_params, params, cls.of_features())
 
     def has_features_of(self, other: "Version | None") -> bool:
@@ -57,10 +58,10 @@ class Version(NamedTuple):
 def is_trained() -> bool:
     """Return whether dvc.lock has the last stages run on today's parameters, and on what the
     earlier stages last wrote. `dvc status` would take seconds, and lock the user out."""
-    if not all(content_stamps(DVC_LOCK, paths.MODEL, paths.FIGURES)):
+    if not all(content_stamps(paths.DVC_LOCK, paths.MODEL, paths.FIGURES)):
         return False
     params = _yaml(paths.PARAMS)
-    stages = _yaml(DVC_LOCK).get("stages", {})
+    stages = _yaml(paths.DVC_LOCK).get("stages", {})
     written: dict[str, str] = {}
     for stage in stages.values():
         written |= {out["path"]: out["md5"] for out in stage.get("outs", ())}
