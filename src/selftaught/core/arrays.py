@@ -52,7 +52,8 @@ def duplicate_indices(keys: Array) -> list[Integers]:
 
 
 def unit_length(points: Floats) -> Floats:
-    return np.asarray(points / (np.linalg.norm(points, axis=1, keepdims=True) + 1e-12))
+    unit: Floats = points / (np.linalg.norm(points, axis=1, keepdims=True) + 1e-12)
+    return unit
 
 
 def ranks_in_class(labels: Integers, seed: int | tuple[int, ...]) -> Integers:

@@ -1,4 +1,4 @@
-"""A weighted sum of a backbone's features, shared out among the places that they came from."""
+"""Attribution: sharing a linear score of a backbone's features out among the patches."""
 
 import numpy as np
 
@@ -9,27 +9,31 @@ from selftaught.features.token_source import SHARES, WINDOW_WIDTH, BalancedEmbed
 
 
 def patch_attributions(encoder: Encoder, weights: Floats, image: Array) -> Floats:
-    """(rows, columns). A unit's mean goes to the places by their part in it, and its largest
-    activation to the place that has it. The class token has no place."""
-    source, grid, hidden = encoder.source, encoder.pool_grid, len(encoder.b)
+    """Return each patch's contribution (rows, columns) to `weights` · the image's features.
+
+    A unit's mean goes to the patches by their part in it, and its largest activation to the patch
+    that has it. The class token belongs to no patch.
+    """
+    source = encoder.source
+    grid, hidden = encoder.pool_grid, len(encoder.b)
     assert isinstance(source, TokenSource)
     tokens = source.backbone.tokens(image)
     A = source.activations(tokens, encoder.W, encoder.b)
     windows = pooling_windows(tokens.shape, grid, WINDOW_WIDTH * grid)
     roots, peaks = np.sqrt(windows.T @ A), A.max(axis=0)
 
-    starts = np.cumsum([source.gist, roots.size, hidden])
-    _, of_roots, of_peaks, _ = np.split(weights, starts)
+    starts = np.cumsum([source.class_token_width, roots.size, hidden])
+    _, root_weights, peak_weights, _ = np.split(weights, starts)
     if isinstance(encoder.embedding, BalancedEmbedding):
-        _, usual_roots, usual_peaks, _ = np.split(encoder.embedding.mean, starts)
-        of_roots = of_roots * _gain(SHARES[1], roots.ravel() - usual_roots)
-        of_peaks = of_peaks * _gain(SHARES[2], peaks - usual_peaks)
+        _, mean_roots, mean_peaks, _ = np.split(encoder.embedding.mean, starts)
+        root_weights = root_weights * _gain(SHARES[1], roots.ravel() - mean_roots)
+        peak_weights = peak_weights * _gain(SHARES[2], peaks - mean_peaks)
 
-    scores = np.vecdot(windows @ (of_roots.reshape(roots.shape) / roots), A)
-    scores += np.bincount(A.argmax(axis=0), of_peaks * peaks, len(A))
+    scores = np.vecdot(windows @ (root_weights.reshape(roots.shape) / roots), A)
+    scores += np.bincount(A.argmax(axis=0), peak_weights * peaks, len(A))
     return np.asarray(scores.reshape(tokens.shape))
 
 
 def _gain(share: float, centred: Floats) -> float:
-    """By which `BalancedEmbedding` multiplies this part."""
+    """Return the factor by which `BalancedEmbedding` multiplies this part."""
     return float(share**0.5 / (np.linalg.norm(centred) + 1e-12))

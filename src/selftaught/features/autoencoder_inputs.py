@@ -1,9 +1,5 @@
-"""What the autoencoder learns from: a source's samples, and their preprocessing.
-
-From unlabeled images to the autoencoder's inputs.
-
-What the autoencoder is asked to do with its inputs.
-"""
+"""What the autoencoder is trained on and how: samples of the unlabeled images, their preprocessing,
+and the training settings."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields, replace
@@ -29,21 +25,24 @@ from selftaught.method.preprocessing import Preprocessing, fit_preprocessing
 
 @dataclass(frozen=True)
 class AutoencoderInputs:
+    """The samples that a source drew (images, pixel patches or tokens), and their preprocessing."""
+
     source: FeatureSource
     samples: Rows
     preprocessing: Preprocessing = field(default_factory=Preprocessing)
 
     @property
     def rows(self) -> Rows:
+        """The preprocessed inputs X (samples, inputs), computed as they are read."""
         return self.samples.through(partial(_compose, self.preprocessing, self.source.flatten))
 
     @property
     def need_linear_decoder(self) -> bool:
-        """A sigmoid cannot reach values outside [0, 1]."""
+        """True if the inputs leave [0, 1], which a sigmoid decoder cannot reach."""
         return not self.source.is_whole or self.preprocessing.mean is not None
 
     def arrays(self) -> dict[str, Array]:
-        """Without the source, and without whole images, which are stored once elsewhere."""
+        """Return the arrays to store. The source and whole images are stored once, elsewhere."""
         pieces = {} if self.source.is_whole else {"samples": self.samples.read()}
         return self.preprocessing.arrays() | pieces
 
@@ -51,6 +50,7 @@ class AutoencoderInputs:
     def from_arrays(
         cls, arrays: dict[str, Array], source: FeatureSource, images: Rows
     ) -> "AutoencoderInputs":
+        """Restore what `arrays` stored. `images` are the samples of a source of whole images."""
         samples = images if source.is_whole else Rows(arrays["samples"])
         return cls(source, samples, Preprocessing.from_arrays(arrays))
 
@@ -62,6 +62,7 @@ def _compose(
 
 
 def new_source(params: Params, cache: Path | None) -> FeatureSource:
+    """Return the unfitted feature source that the parameters ask for."""
     if not params.backbone:
         return PatchSource(params.patch_size) if params.patch_size else WholeImageSource()
     arrays = quantized(load_weights(params.backbone)) | {"margin": np.array(MARGIN)}
@@ -73,7 +74,10 @@ def new_source(params: Params, cache: Path | None) -> FeatureSource:
 def fit_inputs(
     images: Rows, tiles: Rows, params: Params, cache: Path | None = None
 ) -> AutoencoderInputs:
-    """`tiles` are the same images, with each large one cut up at its own scale."""
+    """Draw the autoencoder's inputs from the unlabeled images, and fit their preprocessing.
+
+    `tiles` are the same images, with each large one cut up at its own scale.
+    """
     source = new_source(params, cache)
     inputs = AutoencoderInputs(*source.draw(images, tiles, params.patch_count, params.seed))
     preprocessing = fit_preprocessing(
@@ -85,7 +89,8 @@ def fit_inputs(
 def training_settings(
     params: Params, linear_decoder: bool, objective: type[Objective] = Objective
 ) -> TrainingSettings:
-    """How to train the autoencoder. Each constant of the objective is the parameter of its name."""
+    """Return how to train the autoencoder. Each constant of the objective is the parameter of its
+    name."""
     values = dict(params, linear_decoder=linear_decoder)
     return TrainingSettings(
         objective(**{field.name: values[field.name] for field in fields(objective)}),

@@ -1,4 +1,5 @@
-"""A second, unsupervised step: principal components, and similarities to landmark images."""
+"""The embedding of pooled features, a second unsupervised step: partly whitened principal
+components, and kernel similarities to landmark images (Nyström's method)."""
 
 from dataclasses import dataclass
 from typing import Protocol
@@ -18,17 +19,21 @@ MAPS = ("projection", "leading", "kernel")
 
 
 class Embedder(Protocol):
-    def __call__(self, features: Floats) -> Floats: ...
+    def __call__(self, features: Floats) -> Floats:
+        """Embed pooled features (images, features). It must also work on a `Tensor`."""
 
     @property
     def origin(self) -> Floats:
-        """What it makes of features that are all zero, leaving out any similarities."""
+        """The embedding of features that are all zero, without any similarities."""
 
-    def arrays(self) -> dict[str, Array]: ...
+    def arrays(self) -> dict[str, Array]:
+        """Return its arrays for the model file."""
 
 
 @dataclass(frozen=True)
 class Embedding:
+    """Principal components, followed by similarities to any landmarks."""
+
     projection: Preprocessing
     leading: Preprocessing  # from the projection to the space of similarities
     landmarks: Floats  # (landmarks, leading), of unit length
@@ -58,7 +63,8 @@ class Embedding:
 
 
 def fit_embedding(sample: Floats, changes: Floats, landmarks: int, seed: int) -> Embedding:
-    """`changes` are differences between features that say nothing of the class, if any."""
+    """Fit an embedding to a `sample` (images, features). `changes` are differences between features
+    that say nothing of the class, if any."""
     projection = partly_whiten(sample, COMPONENTS, power=1 / 8)
     if len(changes):
         muted = np.asarray(projection.matrix)
@@ -79,7 +85,7 @@ def fit_embedding(sample: Floats, changes: Floats, landmarks: int, seed: int) ->
 
 
 def partly_whiten(sample: Floats, count: int, power: float) -> Preprocessing:
-    """Principal components, each divided by a power of its variance, of unit mean squared norm.
+    """Fit principal components, each divided by a power of its variance, of unit mean squared norm.
 
     Power 1/2 would whiten, which drowns a few labels in noise. Power 0 lets the largest rule.
     """
@@ -90,5 +96,6 @@ def partly_whiten(sample: Floats, count: int, power: float) -> Preprocessing:
 
 
 def _similarities(points: Floats, landmarks: Floats) -> Floats:
-    """exp(−‖point − landmark‖²), for unit vectors."""
-    return np.asarray(np.exp(2 * (points @ landmarks.T - 1)))
+    """Return the Gaussian kernel exp(−‖point − landmark‖²) of unit vectors."""
+    kernel: Floats = np.exp(2 * (points @ landmarks.T - 1))
+    return kernel

@@ -28,25 +28,26 @@ class TaskFeatures(Protocol):
     def weight(self) -> float:
         """The factor by which it scales the other features."""
 
-    def __call__(self, whole: Floats, locals: Iterable[PatchGrid], images: Array) -> Floats:
-        """The other features (images, features), scaled, and then its own."""
+    def __call__(self, whole: Floats, grids: Iterable[PatchGrid], images: Array) -> Floats:
+        """Return the other features (images, features), scaled, and then its own."""
 
     def named(self, features: Floats) -> dict[str, Floats]:
-        """The columns of what calling it gives, by name. The other features are `whole`."""
+        """Split what calling it gives into columns by name. The other features are `whole`."""
 
-    def to_onnx(self, places: PatchTensors) -> dict[str, Tensor]:
-        """Its own features of one image in an ONNX graph, by the same names."""
+    def to_onnx(self, patches: PatchTensors) -> dict[str, Tensor]:
+        """Return its own features of one image in an ONNX graph, by the same names."""
 
     def forgetting(self) -> "TaskFeatures":
-        """A copy to which its own training images are new."""
+        """Return a copy to which its own training images are new."""
 
     def arrays(self) -> dict[str, Array]:
-        """Its arrays for the model file."""
+        """Return its arrays for the model file."""
 
 
 @dataclass(frozen=True)
 class Encoder:
-    """The autoencoder's first layer, with the preprocessing folded into W and b."""
+    """The feature extractor: the autoencoder's first layer, with the preprocessing folded into W
+    and b, and the steps before and after it."""
 
     source: FeatureSource
     W: Floats
@@ -59,30 +60,34 @@ class Encoder:
     brightness: Brightness | None = None
 
     def __call__(self, images: Array) -> Floats:
-        """(n, height, width, channels) → (n, features)."""
-        seen = self._straightened(images)
-        features = self._finished(self.source.pooled(seen, self.W, self.b, self.pool_grid), seen)
+        """Turn images (n, height, width, channels) into features (n, features)."""
+        deskewed = self._deskewed(images)
+        features = self._finished(
+            self.source.pooled(deskewed, self.W, self.b, self.pool_grid), deskewed
+        )
         if self.patch_scorer:
             features = self.patch_scorer(features, map(self.local, images), images)
         return np.hstack([features, self.brightness(images)]) if self.brightness else features
 
     def named(self, features: Floats) -> dict[str, Floats]:
-        """`whole`, and whichever it has of `spot`, `pile_oddness` and `brightness`."""
+        """Split features into `whole`, and whichever it has of the task's own and `brightness`."""
         found = {"whole": features}
         if self.brightness:
             found = split_by_name(features, brightness=len(self.brightness.mean))
-        return found | (self.patch_scorer.named(found["whole"]) if self.patch_scorer else {})
+        if self.patch_scorer:
+            found |= self.patch_scorer.named(found["whole"])
+        return found
 
     def local(self, image: Array) -> PatchGrid:
+        """Return a vector for each patch of one image."""
         return self.source.local(image, self.W, self.b)
 
     def from_pooled(self, pooled: Floats, images: Rows) -> Floats:
-        """The same, where the slow first step is already done."""
-        return self._finished(
-            pooled, self._straightened(images.read()) if self.with_pixels else None
-        )
+        """Return the features of images whose slow first step, `source.pooled`, is already done."""
+        deskewed = self._deskewed(images.read()) if self.with_pixels else None
+        return self._finished(pooled, deskewed)
 
-    def _straightened(self, images: Array) -> Array:
+    def _deskewed(self, images: Array) -> Array:
         return deskew(pixel_values(images)) if self.deskew else images
 
     def _finished(self, pooled: Floats, images: Array | None) -> Floats:
@@ -90,35 +95,49 @@ class Encoder:
         if images is None or not self.with_pixels:
             return features
         pixels = pixel_rows(images)
-        # An embedding has unit length, and pixels at their own scale would drown it.
-        return np.hstack([features, pixels / pixels.shape[1] ** 0.5 if self.embedding else pixels])
+        if self.embedding:  # it has unit length, and pixels at their own scale would drown it
+            pixels = pixels / pixels.shape[1] ** 0.5
+        return np.hstack([features, pixels])
 
     def cut(self, images: Rows) -> list[Rows]:
-        """Into blocks that are worth a task each."""
+        """Cut images into blocks that are worth a task each."""
         most = 512 if self.source.is_portable else BLOCK
         return images.blocks(min(most, rows_per_block(images.array.shape[1:])))
 
     def share_out(self, workers: Workers) -> Workers:
+        """Return the workers that can encode: these, or else this machine's threads."""
         return workers if self.source.is_portable else LOCAL
 
     def blocks(self, images: Rows, workers: Workers = LOCAL) -> Iterator[Floats]:
+        """Yield the images' features, block by block."""
         return self.share_out(workers).map(partial(_encode, self), self.cut(images))
 
     def features(self, images: Rows, workers: Workers = LOCAL) -> Floats:
+        """Return the features (images, features), and report progress meanwhile."""
         return gather(reported("features", self.blocks(images, workers), len(images)), len(images))
 
     def arrays(self) -> dict[str, Array]:
-        """Without the source's."""
+        """Return its arrays for the model file, without the source's."""
         arrays = {name: np.asarray(getattr(self, name)) for name in SETTINGS}
         for part in (self.embedding, self.patch_scorer, self.brightness):
-            arrays |= part.arrays() if part else {}
+            if part:
+                arrays |= part.arrays()
         return arrays
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, Array], source: FeatureSource) -> "Encoder":
+        """Restore an encoder. `tasks.saved_encoder` adds a task's own features."""
         W, b, grid, deskew, with_pixels = (arrays[name] for name in SETTINGS)
-        parts = saved_embedder(arrays), None, saved_brightness(arrays)
-        return cls(source, W, b, int(grid), bool(deskew), bool(with_pixels), *parts)
+        return cls(
+            source,
+            W,
+            b,
+            int(grid),
+            bool(deskew),
+            bool(with_pixels),
+            embedding=saved_embedder(arrays),
+            brightness=saved_brightness(arrays),
+        )
 
 
 def _encode(encoder: Encoder, images: Rows) -> Floats:

@@ -1,4 +1,4 @@
-"""From the autoencoder's weights to features."""
+"""Fitting the encoder: from the autoencoder's weights to a store of features."""
 
 from dataclasses import replace
 from functools import partial
@@ -25,7 +25,8 @@ def fit_features(
     params: Params,
     workers: Workers = LOCAL,
 ) -> FeatureStore:
-    """A store with the finished encoder, holding whatever features were needed to fit it."""
+    """Fit the encoder's embedding, and return a store with the encoder and any features that were
+    computed on the way."""
     W, b = inputs.preprocessing.fold(weights.W1, weights.b1)
     bare = Encoder(inputs.source, W, b, params.pool_grid, params.deskew)
     encoder = replace(bare, with_pixels=params.representation == "concatenate")
@@ -46,11 +47,11 @@ def fit_features(
 
 
 def untrained_weights(inputs: AutoencoderInputs, hidden: int, params: Params) -> Weights:
-    """The exercise's random start: the baseline that shows what training earns."""
+    """Return the exercise's random start: the baseline that shows what training earns."""
     return Weights.random(inputs.rows[:1].read().size, hidden, params.seed)
 
 
 def rows_to_store(pool: Pool, params: Params) -> Integers:
-    """Those that the classifier and its test are likely to ask for, whatever the labels."""
+    """Return the rows that the classifier and its test are likely to ask for, whatever the labels."""
     rows = pool.graph(params.seed) if params.spread_labels else pool.likely(params.seed)
     return np.concatenate([rows, pool.tested(params.seed)])

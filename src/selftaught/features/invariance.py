@@ -1,4 +1,5 @@
-"""Muting what changes when an image is slightly moved, since its class does not.
+"""Invariance by augmentation: muting what changes in the features when an image is slightly moved,
+since its class does not.
 
 This draws the same shape in two hands closer together.
 """
@@ -22,10 +23,12 @@ FLOOR = 0.05  # of the changes' mean variance: no direction is trusted without l
 
 
 def augmented(images: Array, seed: int) -> Floats:
-    """A copy of each, with one kind of move. All kinds at once teach less."""
+    """Return a copy of each image (n, height, width, channels), with one kind of affine move. All
+    kinds at once teach less."""
     from scipy.ndimage import affine_transform  # which imports slowly
 
-    copies, sides = pixel_values(images).copy(), np.array(images.shape[1:3])
+    copies = pixel_values(images).copy()
+    sides = np.array(images.shape[1:3])
     for copy in copies:
         # Seeded by the image itself, so that it does not matter which block it comes in.
         rng = np.random.default_rng([seed, crc32(copy.tobytes())])
@@ -38,7 +41,8 @@ def augmented(images: Array, seed: int) -> Floats:
 
 
 def nuisance_projection(changes: Floats) -> Floats:
-    """The matrix after which these changes, a row each, are about as large in every direction."""
+    """Return the matrix after which `changes` (samples, features) are about as large in every
+    direction."""
     variances, axes = np.linalg.eigh(np.asarray(changes.T @ changes, float))
     shares = variances.clip(min=0) / (variances.mean() + 1e-30)
     return np.asarray(axes / np.sqrt(shares + FLOOR), np.float32)

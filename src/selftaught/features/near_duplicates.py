@@ -1,9 +1,8 @@
-"""Finding other shots of the same thing, by what is where in each image.
+"""Near-duplicate detection: finding other shots of the same object, and joining them in groups.
 
-An image's *sketch* is a coarse grid. Its look-alikes are those whose sketches are far nearer to it
-than the pile's usually are. docs/accuracy.md says what that finds, and what it misses.
-
-Which images show the same thing. Every fold, limit and interval counts things, not images.
+An image's *sketch* is a coarse grid of what is where. Its near duplicates are those whose sketches
+are far nearer to it than the pile's usually are. docs/accuracy.md says what that finds, and what it
+misses. Every fold, threshold and interval counts groups, not images.
 """
 
 from collections.abc import Mapping
@@ -18,16 +17,19 @@ from selftaught.dataset.sets import Pool
 from selftaught.features.backbone.network import BLOCK
 from selftaught.features.sources import FeatureSource
 
-RATIO, RANK = 0.65, 30  # a look-alike is within this share of the distance to the 30th nearest
-REFERENCES = 5000
+RATIO, RANK = 0.65, 30  # a near duplicate is within this share of the distance to the 30th nearest
+REFERENCES = 5000  # images of the pile that show the usual distances
 ROWS = 1024  # compared at a time
 
+# For inferring groups
 MOST_COMPARED = 3000
-APART, NEAR_COPIES = 0.6, 0.035  # a share of the next gap, and a gap
+APART = 0.6  # a cluster's distances are below this share of the next distance
+NEAR_COPIES = 0.035  # the cosine distance within which a cluster may have any size
 MOST_SHOTS = 7, 30  # in a small pile and in a large one
 
 
 def sketches_of(source: FeatureSource, images: Rows) -> Array:
+    """Return the images' sketches (images, rows, columns, depth), in float16."""
     blocks = images.blocks(64 if source.is_portable else BLOCK)
     sketches = LOCAL.map(lambda block: source.sketch(block.read()).astype(np.float16), blocks)
     return gather(sketches, len(images))
@@ -35,19 +37,22 @@ def sketches_of(source: FeatureSource, images: Rows) -> Array:
 
 @dataclass(frozen=True)
 class NearDuplicates:
+    """Finds the near duplicates of stored images, also where they are mirrored."""
+
     source: FeatureSource
     images: Rows
     pile: Integers  # the rows that show what is usual: never test images
     rows: Integers  # in order, those whose sketches are `stored`
     stored: Array
 
-    def __call__(self, asked: Integers, among: Integers) -> list[Integers]:
-        """For each of the `asked` rows, places `among` the others, the nearest first."""
+    def __call__(self, queries: Integers, among: Integers) -> list[Integers]:
+        """Return, for each of the `queries` rows, the indices into `among` of its near duplicates,
+        the nearest first."""
         rank = min(RANK, len(self.pile) // 2)
-        if not (rank and len(asked) and len(among)):
-            return [np.empty(0, int)] * len(asked)
-        own = self._centred(self._sketches(asked))
-        mirrored = [_flat(own[:, ::down, ::across]) for down in (1, -1) for across in (1, -1)]
+        if not (rank and len(queries) and len(among)):
+            return [np.empty(0, int)] * len(queries)
+        own = self._centred(self._sketches(queries))
+        mirrored = _mirrored(own)
 
         def distances(others: Floats) -> Floats:
             best = mirrored[0] @ others.T
@@ -55,29 +60,31 @@ class NearDuplicates:
                 np.maximum(best, view @ others.T, out=best)
             return np.asarray(1 - best)
 
-        usual = np.hstack(
-            list(LOCAL.map(lambda b: distances(b.read()), self._references.blocks(ROWS)))
-        )
+        blocks = self._references.blocks(ROWS)
+        usual = np.hstack(list(LOCAL.map(lambda block: distances(block.read()), blocks)))
         limits = RATIO * np.partition(usual, rank - 1, axis=1)[:, rank - 1 : rank]
         limits = limits.clip(max=self.source.widest_gap)
 
         def near(start: int) -> tuple[Integers, Integers, Floats]:
-            found = distances(_flat(self._centred(self._sketches(among[start : start + ROWS]))))
-            owners, places = np.nonzero(found < limits)
-            return owners, start + places, found[owners, places]
+            sketches = self._centred(self._sketches(among[start : start + ROWS]))
+            found = distances(_flat(sketches))
+            owners, indices = np.nonzero(found < limits)
+            return owners, start + indices, found[owners, indices]
 
         parts = zip(*LOCAL.map(near, range(0, len(among), ROWS)), strict=True)
-        owners, places, gaps = map(np.concatenate, parts)
-        ends = np.bincount(owners, minlength=len(asked)).cumsum()
-        return np.split(places[np.lexsort((gaps, owners))], ends[:-1])
+        owners, indices, separations = map(np.concatenate, parts)
+        ends = np.bincount(owners, minlength=len(queries)).cumsum()
+        return np.split(indices[np.lexsort((separations, owners))], ends[:-1])
 
-    def gaps(self, rows: Integers) -> Floats:
-        """Between every two of them, whatever the rest of the pile is like."""
+    def pairwise_distances(self, rows: Integers) -> Floats:
+        """Return the cosine distances (rows, rows) between some images' sketches, whatever the rest
+        of the pile is like."""
         own = self._sketches(rows)
         own -= own.mean(axis=(1, 2), keepdims=True)
-        plain, best = _flat(own), np.full((len(rows), len(rows)), -1, np.float32)
-        for down, across in (1, 1), (1, -1), (-1, 1), (-1, -1):
-            np.maximum(best, _flat(own[:, ::down, ::across]) @ plain.T, out=best)
+        plain = _flat(own)
+        best = np.full((len(rows), len(rows)), -1, np.float32)
+        for view in _mirrored(own):
+            np.maximum(best, view @ plain.T, out=best)
         return np.asarray(1 - best).clip(min=0)
 
     def _sketches(self, rows: Integers) -> Floats:
@@ -102,7 +109,7 @@ class NearDuplicates:
         return Rows(_flat(self._centred(self._sample)))
 
     def _centred(self, sketches: Floats) -> Floats:
-        """Less what all images have at each place, and what this one has at all places."""
+        """Subtract what all images have in each cell, and what each image has in all its cells."""
         rest = sketches - self._mean
         return np.asarray(rest - rest.mean(axis=(1, 2), keepdims=True))
 
@@ -111,13 +118,22 @@ def _flat(sketches: Floats) -> Floats:
     return unit_length(sketches.reshape(len(sketches), -1))
 
 
+def _mirrored(sketches: Floats) -> list[Floats]:
+    """Return the flat sketches as they are, and mirrored in each of the three ways."""
+    return [_flat(sketches[:, ::down, ::across]) for down in (1, -1) for across in (1, -1)]
+
+
 def merged_groups(groups: Array, near_duplicates: Mapping[int, Integers]) -> Array:
-    """Each image's group takes in those of its look-alikes that no other has taken. Joining the
-    look-alikes' own as well would chain hundreds of images together."""
+    """Return new groups (images,), in which each image's group takes in those of its near
+    duplicates that no other has taken.
+
+    Joining their near duplicates as well would chain hundreds of images together.
+    """
     names, members = np.unique(groups, return_inverse=True)
     leaders = np.full(len(names), -1)
-    for place, found in near_duplicates.items():
-        if leaders[own := members[place]] < 0:
+    for index, found in near_duplicates.items():
+        own = members[index]
+        if leaders[own] < 0:
             taken = np.append(own, members[found])
             leaders[taken[leaders[taken] < 0]] = own
     return np.asarray(np.where(leaders < 0, np.arange(len(names)), leaders)[members])
@@ -126,25 +142,32 @@ def merged_groups(groups: Array, near_duplicates: Mapping[int, Integers]) -> Arr
 def inferred_groups(
     near_duplicates: NearDuplicates, rows: Integers, pool: Pool, seed: int, most: int | None = None
 ) -> Array:
-    """The rows' groups. Those that the user has put in none join any that seem to be other shots
-    of the same thing, `most` at a time. By default that is far fewer than a class would have."""
-    things = np.array(pool.groups_of(rows), np.uint64)
-    asked = Rows(np.flatnonzero(~pool.is_grouped(rows))).sample(MOST_COMPARED, seed).read()
-    if len(asked) > 2:
-        most = most or int(np.clip(len(asked) // 10, *MOST_SHOTS))
-        things[asked] = things[asked[tight_clusters(near_duplicates.gaps(rows[asked]), most)]]
-    return np.unique(things, return_inverse=True)[1].astype(np.uint64)
+    """Return a group number for each row.
+
+    Images that the user has put in no group join any that seem to be other shots of the same
+    object, `most` at a time. By default that is far fewer than a class would have.
+    """
+    groups = np.array(pool.groups_of(rows), np.uint64)
+    queries = Rows(np.flatnonzero(~pool.is_grouped(rows))).sample(MOST_COMPARED, seed).read()
+    if len(queries) > 2:
+        most = most or int(np.clip(len(queries) // 10, *MOST_SHOTS))
+        firsts = tight_clusters(near_duplicates.pairwise_distances(rows[queries]), most)
+        groups[queries] = groups[queries[firsts]]
+    return np.unique(groups, return_inverse=True)[1].astype(np.uint64)
 
 
-def tight_clusters(gaps: Floats, most: int) -> Integers:
-    """For each image, the first of those that are far nearer to each other than to any else.
-    Things that are merely alike, such as screws at nearly one angle, have others almost as near.
-    Only near copies may be more than `most`."""
-    ordered = np.sort(gaps, axis=1)
+def tight_clusters(distances: Floats, most: int) -> Integers:
+    """Return, for each image, the index of the first in its cluster: those that are far nearer to
+    each other than to any other, by `distances` (images, images).
+
+    Objects that are merely alike, such as screws at nearly one angle, have others almost as near.
+    Only a cluster of near copies may have more than `most` images.
+    """
+    ordered = np.sort(distances, axis=1)
     within, beyond = ordered[:, :-1], ordered[:, 1:]
-    is_edge = (within < APART * beyond) & (
-        (np.arange(len(gaps) - 1) < most) | (within < NEAR_COPIES)
-    )
-    is_near = gaps <= np.max(within, axis=1, where=is_edge, initial=0, keepdims=True)
-    first = (is_near & is_near.T | np.eye(len(gaps), dtype=bool)).argmax(axis=1)
+    may_be_cluster = (np.arange(len(distances) - 1) < most) | (within < NEAR_COPIES)
+    is_edge = (within < APART * beyond) & may_be_cluster
+    is_near = distances <= np.max(within, axis=1, where=is_edge, initial=0, keepdims=True)
+    is_mutual = (is_near & is_near.T) | np.eye(len(distances), dtype=bool)
+    first = is_mutual.argmax(axis=1)
     return np.asarray(first[first])

@@ -1,4 +1,4 @@
-"""The two sources of features that read pixels: whole images, and patches."""
+"""The two feature sources that read pixels: whole images, and patches."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -21,17 +21,20 @@ from selftaught.features.patches import (
 from selftaught.method.autoencoder import hidden_layer
 
 SKETCH_SIDE = 12
-MOST_PLACES = 16  # along a side
+LARGEST_GRID_SIDE = 16  # patches along a side of a `PatchGrid`
 
 
 class _Pixels:
+    """What both sources share. `FeatureSource` describes the methods."""
+
     is_portable = True
     widest_gap = 0.05  # only near copies: in a small pile, two people's digits come close too
 
     def sketch(self, images: Array) -> Floats:
         grey = pixel_values(images).mean(axis=3)
         down, across = (pooling_windows([length], SKETCH_SIDE, 0.4) for length in grey.shape[1:])
-        small, blur = down.T @ grey @ across, pooling_windows([SKETCH_SIDE], SKETCH_SIDE, 1.5)
+        small = down.T @ grey @ across
+        blur = pooling_windows([SKETCH_SIDE], SKETCH_SIDE, 1.5)
         detail = (small - blur.T @ small @ blur).reshape(len(images), -1)
         return unit_length(detail).reshape(*small.shape, 1)
 
@@ -43,7 +46,7 @@ class _Pixels:
 
 @dataclass(frozen=True)
 class WholeImageSource(_Pixels):
-    """The exercise's: an image is one input, and its activations are its features."""
+    """The exercise's source: an image is one input, and its activations are its features."""
 
     is_whole = True
 
@@ -69,6 +72,9 @@ class WholeImageSource(_Pixels):
 
 @dataclass(frozen=True)
 class PatchSource(_Pixels):
+    """A convolutional source: the autoencoder encodes the patch around every pixel, and the
+    activations are pooled over a grid of windows."""
+
     size: int
     is_whole = False
 
@@ -81,17 +87,20 @@ class PatchSource(_Pixels):
     def pooled(self, images: Array, W: Floats, b: Floats, grid: int) -> Floats:
         values = pixel_values(images)
         features = np.sqrt(pooled_activations(values, W, b, self.size, grid))
-        if values.shape[3] == 1:
+        n, height, width, channels = values.shape
+        if channels == 1:
             return features
-        return np.hstack([features, pooled_colors(values, grid)])
+        tints = pooled_colors(values.reshape(n, height * width, channels), (height, width), grid)
+        return np.hstack([features, tints.reshape(n, channels * grid * grid)])
 
     def local(self, image: Array, W: Floats, b: Floats) -> PatchGrid:
-        side = self.places_along(image.shape[:2])
+        side = self.grid_side(image.shape[:2])
         pooled = pooled_activations(pixel_values(image[None]), W, b, self.size, side)
         return PatchGrid(unit_length(np.sqrt(pooled).reshape(len(W), -1).T), (side, side))
 
-    def places_along(self, shape: tuple[int, ...]) -> int:
-        return int(np.clip(min(shape) // (self.size + 1), 1, MOST_PLACES))
+    def grid_side(self, shape: tuple[int, ...]) -> int:
+        """Return the side of the `PatchGrid` for images of this height and width."""
+        return int(np.clip(min(shape) // (self.size + 1), 1, LARGEST_GRID_SIDE))
 
     def arrays(self) -> dict[str, Array]:
         return part_names(source="patches") | {"patch_size": np.array(self.size)}

@@ -1,7 +1,6 @@
-"""The interface between images and the autoencoder. To add a source of features, implement it,
-and name it in `kinds.py`.
+"""The interface between images and the autoencoder, and restoring its parts from a model file.
 
-Every kind of source and of embedding, by its saved name.
+To add a source of features, implement `FeatureSource`, and name it in `saved_source`.
 """
 
 from collections.abc import Callable
@@ -23,46 +22,48 @@ class FeatureSource(Protocol):
 
     @property
     def is_whole(self) -> bool:
-        """Whether a sample is a whole image, from 0 to 1, rather than a piece of one."""
+        """True if a sample is a whole image, from 0 to 1, rather than a piece of one."""
 
     @property
     def is_portable(self) -> bool:
-        """Whether other machines can do its work."""
+        """True if other machines can do its work."""
 
     @property
     def widest_gap(self) -> float:
-        """Between the sketches of two shots of one thing, as 1 − their cosine."""
+        """The largest cosine distance between the sketches of two near duplicates."""
 
     def draw(
         self, images: Rows, tiles: Rows, count: int, seed: int
     ) -> tuple["FeatureSource", Rows]:
-        """Samples for the autoencoder to learn from, and this source as fitted to them."""
+        """Return this source as fitted to some samples, and those samples, for the autoencoder."""
 
     def flatten(self, samples: Array) -> Floats:
-        """The autoencoder's inputs: a row for each sample."""
+        """Turn samples into the autoencoder's inputs (samples, inputs)."""
 
     def pooled(self, images: Array, W: Floats, b: Floats, grid: int) -> Floats:
-        """A row of features for each image, from sigmoid(inputs Wᵀ + b)."""
+        """Return features (images, features), pooled from sigmoid(inputs Wᵀ + b)."""
 
     def local(self, image: Array, W: Floats, b: Floats) -> PatchGrid:
-        """What one image shows at each place."""
+        """Return a vector for each patch of one image."""
 
     def sketch(self, images: Array) -> Floats:
-        """(n, rows, columns, depth): what is where, coarsely, whatever the lighting."""
+        """Return coarse descriptors (images, rows, columns, depth) of what is where, whatever the
+        lighting, for finding near duplicates."""
 
     def embedder(
         self, sample: Floats, changes: Floats, hidden: int, landmarks: int, seed: int
     ) -> Embedder:
-        """What makes pooled features fit for the classifier, fitted on a sample of them.
-        It may mute `changes`, which are differences between such features."""
+        """Fit the embedding that readies pooled features for the classifier, on a `sample` (images,
+        features). It may mute `changes`, which are differences between such features."""
 
     def arrays(self) -> dict[str, Array]:
-        """For the model file."""
+        """Return its arrays for the model file."""
 
 
 def saved_source(
     arrays: dict[str, Array], cache: Path | None = None, *, adds_to_cache: bool = True
 ) -> FeatureSource:
+    """Restore the feature source from a model file's arrays."""
     kinds: dict[str, Callable[[], FeatureSource]] = {
         "whole_images": WholeImageSource,
         "patches": lambda: PatchSource(int(arrays["patch_size"])),
@@ -72,16 +73,18 @@ def saved_source(
 
 
 def saved_embedder(arrays: dict[str, Array]) -> Embedder | None:
+    """Restore the embedding from a model file's arrays, if it has one."""
+    if "embedding" not in part_roles(arrays):
+        return None
     kinds: dict[str, Callable[[dict[str, Array]], Embedder]] = {
         "components": Embedding.from_arrays,
         "balance": BalancedEmbedding.from_arrays,
     }
-    return (
-        part_kind(arrays, "embedding", kinds)(arrays) if "embedding" in part_roles(arrays) else None
-    )
+    return part_kind(arrays, "embedding", kinds)(arrays)
 
 
 def saved_brightness(arrays: dict[str, Array]) -> Brightness | None:
+    """Restore the brightness features from a model file's arrays, if it has them."""
     if "brightness" not in part_roles(arrays):
         return None
     return part_kind(arrays, "brightness", {"levels": Brightness.from_arrays})(arrays)

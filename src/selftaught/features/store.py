@@ -1,4 +1,4 @@
-"""Features by image id. Those that are not stored are worked out when they are asked for."""
+"""The feature store: features by image id. Those that are not stored are computed on demand."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -17,7 +17,7 @@ BLOCK_ROWS = 2048
 
 @dataclass(frozen=True)
 class StoredImages:
-    """A collection: the stored images, and the id of each row."""
+    """The stored images, and the id of each row."""
 
     pixels: Rows
     ids: Array
@@ -25,23 +25,28 @@ class StoredImages:
 
 @dataclass(frozen=True)
 class FeatureStore:
+    """An encoder and its images, with the features of some of them."""
+
     encoder: Encoder
     images: StoredImages
     ids: Array = field(default_factory=lambda: np.empty(0, np.uint64))
     features: Floats = field(default_factory=lambda: np.empty((0, 0), np.float32))  # for each id
 
     def of(self, rows: Integers, workers: Workers = LOCAL) -> Floats:
-        """The features of some rows of the images. The store's own first ones are not copied."""
+        """Return the features (rows, features) of some images. The store's first rows are not
+        copied."""
         is_first = len(rows) and np.array_equal(self.images.ids[rows], self.ids[: len(rows)])
         if is_first and not self.encoder.brightness:
             return np.asarray(self.features[: len(rows)])
         return gather(self.blocks(rows, workers), len(rows))
 
     def with_brightness(self, brightness: Brightness | None) -> "FeatureStore":
-        """Whether that helps depends on the labels, so it is never among the stored features."""
+        """Return a store that appends brightness features. Whether they help depends on the labels,
+        so they are never stored."""
         return replace(self, encoder=replace(self.encoder, brightness=brightness))
 
     def blocks(self, rows: Integers, workers: Workers = LOCAL) -> Iterator[Floats]:
+        """Yield the features of some images, block by block."""
         parts = (rows[start : start + BLOCK_ROWS] for start in range(0, len(rows), BLOCK_ROWS))
         return reported("features", (self._block(part, workers) for part in parts), len(rows))
 
@@ -52,18 +57,17 @@ class FeatureStore:
     def _block(self, rows: Integers, workers: Workers) -> Floats:
         ids = self.images.ids[rows]
         is_stored = np.isin(ids, self.ids)
-        places = self._order[self.ids.searchsorted(ids[is_stored], sorter=self._order)]
-        stored = Rows(self.features, places).read()
-        if self.encoder.brightness and len(places):
-            stored = np.hstack(
-                [stored, self.encoder.brightness(self.images.pixels[rows[is_stored]].read())]
-            )
+        indices = self._order[self.ids.searchsorted(ids[is_stored], sorter=self._order)]
+        stored = Rows(self.features, indices).read()
+        if self.encoder.brightness and len(indices):
+            pixels = self.images.pixels[rows[is_stored]].read()
+            stored = np.hstack([stored, self.encoder.brightness(pixels)])
         if is_stored.all():
             return stored
         missing = self.images.pixels[rows[~is_stored]]
         fresh = gather(self.encoder.blocks(missing, workers), len(missing))
         block = np.empty((len(rows), fresh.shape[1]), np.float32)
         block[~is_stored] = fresh
-        if len(places):
+        if len(indices):
             block[is_stored] = stored
         return block

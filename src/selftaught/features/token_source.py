@@ -1,4 +1,5 @@
-"""The source of features that reads a backbone's patch tokens. docs/method.md has the recipe."""
+"""The feature source that reads a backbone's class token and patch tokens. docs/method.md has the
+recipe."""
 
 from dataclasses import dataclass, replace
 from math import prod
@@ -27,15 +28,16 @@ SKETCH_SIDE, SKETCH_DEPTH = 8, 24
 
 @dataclass(frozen=True)
 class BalancedEmbedding:
-    """Centres the three parts of the features on the pile, and gives each its share."""
+    """Centres the three parts of the features (class token, mean activations, largest activations)
+    on the unlabeled images, and gives each part its share of an inner product."""
 
     mean: Floats
     starts: Array  # of the second and third part
     scale: float  # the class token's: one for all images, so that `origin` undoes the centring
 
     def __call__(self, features: Floats) -> Floats:
-        whole, *pooled = np.split(features - self.mean, self.starts, axis=1)
-        parts = self.scale * whole, *map(unit_length, pooled)
+        class_token, means, peaks = np.split(features - self.mean, self.starts, axis=1)
+        parts = self.scale * class_token, unit_length(means), unit_length(peaks)
         return np.hstack([share**0.5 * part for share, part in zip(SHARES, parts, strict=True)])
 
     @property
@@ -53,6 +55,9 @@ class BalancedEmbedding:
 
 @dataclass(frozen=True)
 class TokenSource:
+    """The autoencoder encodes each patch token. An image's features are its class token, and each
+    unit's mean and largest activation. `FeatureSource` describes the methods."""
+
     backbone: Backbone
     mean: Floats  # these two standardise the tokens
     scale: Floats
@@ -62,6 +67,7 @@ class TokenSource:
 
     @classmethod
     def of(cls, backbone: Backbone) -> Self:
+        """Return a source that does not standardise its tokens yet: `draw` fits that."""
         ones = np.ones(2 * backbone.width, np.float32)
         return cls(backbone, 0 * ones, ones)
 
@@ -73,29 +79,29 @@ class TokenSource:
 
     def arrays(self) -> dict[str, Array]:
         own = {PREFIX + name: array for name, array in self.backbone.arrays.items()}
-        return (
-            own | part_names(source="tokens") | {"token_mean": self.mean, "token_scale": self.scale}
-        )
+        statistics = {"token_mean": self.mean, "token_scale": self.scale}
+        return own | statistics | part_names(source="tokens")
 
     @property
-    def gist(self) -> int:
-        """How many of the first features are the class token."""
+    def class_token_width(self) -> int:
+        """The number of features, at the start of a row, that are the class token."""
         return int(self.backbone.width)
 
-    def named(self, whole: Floats, hidden: int) -> dict[str, Floats]:
-        """The class token, and each unit's mean activations and its largest."""
-        pooled = whole[:, self.gist :]
-        means, peaks = split_by_name(pooled, peaks=hidden).values()
-        return {"gist": whole[:, : self.gist], "means": means, "peaks": peaks}
+    def named(self, features: Floats, hidden: int) -> dict[str, Floats]:
+        """Split pooled features (images, features) into `class_token`, `means` and `peaks`."""
+        width = self.class_token_width
+        means, peaks = split_by_name(features[:, width:], peaks=hidden).values()
+        return {"class_token": features[:, :width], "means": means, "peaks": peaks}
 
     def draw(self, images: Rows, tiles: Rows, count: int, seed: int) -> tuple[Self, Rows]:
         patches = prod(self.backbone.shape_for(images[:1].read()[0]))
-        total, rng = len(images) * patches, np.random.default_rng([seed, 3])
+        total = len(images) * patches
+        rng = np.random.default_rng([seed, 3])
         chosen = np.sort(rng.choice(total, min(count, total), replace=False))
         owners, starts = np.unique(chosen // patches, return_index=True)
 
-        def tokens_of(place: int, wanted: Array) -> Array:
-            (image,) = _as_bytes(images[owners[place : place + 1]].read())
+        def tokens_of(index: int, wanted: Array) -> Array:
+            (image,) = _as_bytes(images[owners[index : index + 1]].read())
             own = self.backbone.tokens(image).patches  # other shapes have a few more, or fewer
             return np.asarray(own[wanted % patches % len(own)])
 
@@ -112,7 +118,7 @@ class TokenSource:
         return values
 
     def activations(self, tokens: TokenGrid, W: Floats, b: Floats) -> Floats:
-        """Of one image's patches: (patches, units)."""
+        """Return the hidden activations (patches, units) of one image's patch tokens."""
         return hidden_layer(self.flatten(tokens.patches), W, b)
 
     def pooled(self, images: Array, W: Floats, b: Floats, grid: int) -> Floats:
@@ -121,20 +127,21 @@ class TokenSource:
         def features(tokens: TokenGrid) -> Floats:
             windows = pooling_windows(tokens.shape, grid, WINDOW_WIDTH * grid)
             A = self.activations(tokens, W, b)
-            whole = restored(tokens.gist) * gain + bias
-            return np.concatenate([whole, np.sqrt(windows.T @ A).ravel(), A.max(axis=0)])
+            class_token = restored(tokens.class_token) * gain + bias
+            return np.concatenate([class_token, np.sqrt(windows.T @ A).ravel(), A.max(axis=0)])
 
         return np.stack([features(self.backbone.tokens(image)) for image in _as_bytes(images)])
 
     def local(self, image: Array, W: Floats, b: Floats) -> PatchGrid:
-        """The tokens themselves: a defect that is too rare to get a unit still shows in them."""
+        """Return the patch tokens themselves: a defect that is too rare to get a unit still shows
+        in them."""
         tokens = self.backbone.tokens(_as_bytes(image))
         vectors = restored(tokens.patches).reshape(len(tokens.patches), -1)
         vectors *= vectors.shape[1] ** -0.5
         return PatchGrid(vectors, tokens.shape)
 
     def sketch(self, images: Array) -> Floats:
-        """From the first tap, which still shows texture, in a few fixed random directions."""
+        """Project the first tap, which still shows texture, on a few fixed random directions."""
         rng = np.random.default_rng(0)
         directions = rng.standard_normal((self.backbone.width, SKETCH_DEPTH), np.float32)
 
@@ -148,10 +155,9 @@ class TokenSource:
     def embedder(
         self, sample: Floats, changes: Floats, hidden: int, landmarks: int, seed: int
     ) -> BalancedEmbedding:
-        scale = 1 / (float(sample[:, : self.gist].var(axis=0).sum()) + 1e-6) ** 0.5
-        return BalancedEmbedding(
-            sample.mean(axis=0), np.array([self.gist, sample.shape[1] - hidden]), scale
-        )
+        variance = float(sample[:, : self.class_token_width].var(axis=0).sum())
+        starts = np.array([self.class_token_width, sample.shape[1] - hidden])
+        return BalancedEmbedding(sample.mean(axis=0), starts, 1 / (variance + 1e-6) ** 0.5)
 
 
 def _as_bytes(images: Array) -> Bytes:

@@ -15,17 +15,22 @@ from selftaught.tasks.answer import Answer, Size
 
 
 class Answers:
-    """Iterating gives them in blocks. It warns of each file that cannot be read, and of change."""
+    """A model's answers for some files. Iterating gives them in blocks, and warns of each file that
+    cannot be read, and of drift."""
 
     def __init__(
         self, model: Model, entries: Sequence[Entry], workers: Workers = LOCAL, maps: bool = False
     ) -> None:
-        self.model, self.entries, self.workers, self.maps = model, entries, workers, maps
+        self.model = model
+        self.entries = entries
+        self.workers = workers
+        self.maps = maps
         self.unreadable = 0
-        self.changed: list[str] = []  # for each answer of the latest block, a word for what has
+        self.changed: list[str] = []  # for each answer of the latest block, `DriftDetector.word`
 
     def __iter__(self) -> Iterator[list[Answer]]:
-        model, waiting = self.model, deque[tuple[Size, str, int | None]]()
+        model = self.model
+        waiting: deque[tuple[Size, str, int | None]] = deque()
 
         def blocks() -> Iterator[tuple[Rows, Sequence[Size]]]:
             for batch in decode(self.entries, model.view):
@@ -35,14 +40,16 @@ class Answers:
                 waiting.extend(zip_longest(batch.sizes, batch.names, batch.ids))
                 yield from _cut(model, Rows(batch.images), batch.sizes)
 
-        change, answer_batch = model.change(warn), partial(model.answer_batch, maps=self.maps)
+        drift_detector = model.change(warn)
+        answer_batch = partial(model.answer_batch, maps=self.maps)
         for block, signs in model.encoder.share_out(self.workers).map(answer_batch, blocks()):
             for answer in block:
                 answer.size, answer.name, answer.id = waiting.popleft()
-            self.changed = change.see(signs, [answer.name for answer in block])
+            self.changed = drift_detector.see(signs, [answer.name for answer in block])
             yield block
 
     def require_all(self, consequence: str) -> None:
+        """Raise a `UserError` that ends with `consequence`, if any file could not be read."""
         if self.unreadable:
             raise UserError(
                 f"{self.unreadable:,} of the files could not be read, and {consequence}."
@@ -50,8 +57,8 @@ class Answers:
 
 
 def answers_of(model: Model, viewed: Rows, sizes: Sequence[Size] = ()) -> Iterator[list[Answer]]:
-    """The same without names or ids, for images that are as the model sees them. Places need the
-    `sizes` of their pictures."""
+    """Yield answers without names, ids or maps, for images that are as the model sees them.
+    Positions need the `sizes` of their pictures."""
     for block in LOCAL.map(model.answers, _cut(model, viewed, sizes or [(0, 0)] * len(viewed))):
         yield [replace(answer, maps=None) for answer in block]
 
@@ -61,4 +68,5 @@ def _cut(
 ) -> Iterator[tuple[Rows, Sequence[Size]]]:
     start = 0
     for part in model.encoder.cut(viewed):
-        yield part, sizes[start : (start := start + len(part))]
+        yield part, sizes[start : start + len(part)]
+        start += len(part)

@@ -1,9 +1,9 @@
-"""How ordinary an image is: its ranks among the training images, each of those taken as new.
+"""Drift detection: noticing that new images are no longer like those that the model was tested on.
 
-An image has two levels: the logarithms of its distance to the training images, and of its light.
-Each counts by how far it lies from its nearest training images' own, so that no class stands out.
-
-Noticing that the pictures are no longer like those that the model's figures came from.
+An image has two statistics: the logarithms of its distance to the training images, and of its
+luminance. Each counts by how far it lies from its nearest training images' own, so that no class
+stands out. `DriftReference` ranks an image among the training images, each of those taken as new.
+`DriftDetector` raises the alarm when the mean rank in a sliding window is too high.
 """
 
 from collections import deque
@@ -37,18 +37,22 @@ CAUSES_FIRST = 1, 2, 0, 3
 
 @dataclass(frozen=True)
 class DriftReference:
-    levels: Floats  # (references, 2)
-    excesses: Floats  # (images, 2): the training images' levels less their neighbours', sorted
-    things: int  # the different ones among those
+    """The training images' drift statistics, against which new images are ranked."""
+
+    levels: Floats  # (references, 2): the drift statistics of the out-of-distribution references
+    excesses: Floats  # (images, 2): the training images' statistics less their neighbours', sorted
+    n_groups: int  # among those images
 
     @classmethod
-    def fit(cls, levels: Floats, is_reference: Array, neighbours: Integers, things: int) -> Self:
-        known = levels[is_reference]
-        return cls(known, np.sort(levels - known[neighbours].mean(axis=1), axis=0), things)
+    def fit(cls, levels: Floats, is_reference: Array, neighbours: Integers, n_groups: int) -> Self:
+        """Fit to statistics (images, 2), given each image's nearest references (images, k)."""
+        references = levels[is_reference]
+        excesses = levels - references[neighbours].mean(axis=1)
+        return cls(references, np.sort(excesses, axis=0), n_groups)
 
     def ranks(self, levels: Floats, neighbours: Integers) -> Floats:
-        """The shares of the training images that each is clearly farther out, darker and
-        brighter than."""
+        """Return, as (images, 3), the shares of the training images that each image is clearly
+        farther out than, darker than, and brighter than."""
         far, light = (levels - self.levels[neighbours].mean(axis=1)).T
         fars, lights = self.excesses.T
         counts = (
@@ -64,12 +68,22 @@ class DriftReference:
         lights = np.exp(self.levels[:, 1])  # each is 1 too high, as `drift_statistics` has it
         return float(lights.min() / FAR_LIGHT - 1), float(lights.max() * FAR_LIGHT - 1)
 
+    def is_beyond_light_range(self, light: Floats) -> Array:
+        """Return which luminances (images,) are out of distribution."""
+        darkest, brightest = self.light_range
+        return (light < darkest) | (light > brightest)
+
     def arrays(self) -> dict[str, Array]:
-        own = {f"ordinary_{name}": np.asarray(value) for name, value in vars(self).items()}
-        return own | part_names(ordinary="ranks")
+        window_means = {
+            "ordinary_levels": self.levels,
+            "ordinary_excesses": self.excesses,
+            "ordinary_things": np.asarray(self.n_groups),
+        }
+        return window_means | part_names(ordinary="ranks")
 
     @classmethod
     def saved(cls, arrays: dict[str, Array]) -> Self | None:
+        """Restore it from a model file's arrays, if they have one."""
         if "ordinary" not in part_roles(arrays):
             return None
         part_kind(arrays, "ordinary", {"ranks": cls})
@@ -78,46 +92,58 @@ class DriftReference:
 
 
 def luminance(images: Array) -> Floats:
-    """Each one's mean value, weighted by the values. That follows the lamp, and hardly how much of
-    the picture is dark."""
+    """Return each image's mean pixel value, weighted by the values. That follows the lamp, and
+    hardly how much of the picture is dark."""
     if images.ndim == 3:
         return np.concatenate([luminance(unpack(image)[None]) for image in images])
     values = images.reshape(len(images), -1).astype(np.float32)
     if images.dtype != np.uint8:  # an estimator's run from 0 to 1, and its saved model gets bytes
         values *= 255
-    return np.asarray(np.vecdot(values, values) / np.abs(values).sum(axis=1).clip(min=1e-6))
+    return luminance_of_rows(values)
+
+
+def luminance_of_rows(values: Floats) -> Floats:
+    """Return `luminance` for pixel values (images, pixels) from 0 to 255."""
+    light: Floats = np.vecdot(values, values) / np.abs(values).sum(axis=1).clip(min=1e-6)
+    return light
 
 
 def drift_statistics(distances: Floats, light: Floats) -> Floats:
-    """The offsets keep copies, and black pictures, from lying infinitely far out."""
+    """Return the two logarithms (images, 2). The offsets keep copies, and black pictures, from
+    lying infinitely far out."""
     return np.log(np.column_stack([distances + 1e-4, light + 1]), dtype=np.float32)
 
 
 class DriftDetector:
-    """Follows one stream of pictures. It `tell`s when a change begins, and when it ends."""
+    """Follows one stream of pictures. It calls `tell` when drift begins, and when it ends."""
 
-    def __init__(self, things: int, promised: float, tell: Callable[[str], None]) -> None:
+    def __init__(self, n_groups: int, promised: float, tell: Callable[[str], None]) -> None:
         # A rank is uniform, with a variance of 1/12. The training images' own are a sample too.
-        error = sqrt((1 / WINDOW + 1 / max(1, things)) / 12)
+        error = sqrt((1 / WINDOW + 1 / max(1, n_groups)) / 12)
         rejects = max(promised, USUAL_REJECTS)
         self._limits = np.array([*[0.5 + STANDARD_ERRORS * error] * 3, _too_many(rejects) / WINDOW])
         usual = np.array([0.5, 0.5, 0.5, rejects])
         self._calm = (usual + self._limits) / 2  # well below the limit, so that it does not flicker
-        self._recent, self._tell = np.tile(usual, (WINDOW, 1)), tell
+        self._recent = np.tile(usual, (WINDOW, 1))
+        self._tell = tell
         self._names = deque([""] * WINDOW, WINDOW)
-        self._since: dict[int, str] = {}
+        self._since: dict[int, str] = {}  # for each sign that is raised, its first picture
 
     @property
     def word(self) -> str:
+        """The word for the present drift, a cause before its effects. It is empty without drift."""
         return next((DRIFT_SIGNS[sign][0] for sign in CAUSES_FIRST if sign in self._since), "")
 
     @property
     def sentences(self) -> list[str]:
+        """A sentence for each sign of drift that is raised now."""
         return [f"Since {name}, {DRIFT_SIGNS[sign][1]}." for sign, name in self._since.items()]
 
     def see(self, signs: Floats, names: Sequence[str]) -> list[str]:
-        """The word for each picture. Its name is how "since" refers to it."""
-        rows, known = np.vstack([self._recent, signs]), [*self._names, *names]
+        """Take in the next pictures' `signs` (images, 4), and return the `word` after each. The
+        messages refer to pictures by their `names`."""
+        rows = np.vstack([self._recent, signs])
+        all_names = [*self._names, *names]
         totals = rows.cumsum(axis=0)
         means = (totals[WINDOW:] - totals[:-WINDOW]) / WINDOW
         self._recent = rows[-WINDOW:]
@@ -126,25 +152,28 @@ class DriftDetector:
             return [""] * len(names)
 
         words = []
-        for place, own in enumerate(means, 1):
+        for start, window_means in enumerate(means, 1):
             for sign, (_, meaning, causes) in enumerate(DRIFT_SIGNS):
-                if sign not in self._since and own[sign] > self._limits[sign]:
-                    excess = rows[place : place + WINDOW, sign] - self._calm[sign]
-                    self._since[sign] = known[place + int(excess[::-1].cumsum()[::-1].argmax())]
+                if sign not in self._since and window_means[sign] > self._limits[sign]:
+                    excess = rows[start : start + WINDOW, sign] - self._calm[sign]
+                    onset = int(excess[::-1].cumsum()[::-1].argmax())  # the likeliest change point
+                    self._since[sign] = all_names[start + onset]
                     self._tell(
                         f"Since {self._since[sign]}, {meaning}. The reported accuracy may no "
                         f"longer hold. Check {causes}."
                     )
-                elif sign in self._since and own[sign] < self._calm[sign]:
+                elif sign in self._since and window_means[sign] < self._calm[sign]:
                     del self._since[sign]
                     again = "" if self._since else " All is as usual again."
-                    self._tell(f"By {known[place + WINDOW - 1]}, no longer true: {meaning}.{again}")
+                    self._tell(
+                        f"By {all_names[start + WINDOW - 1]}, no longer true: {meaning}.{again}"
+                    )
             words.append(self.word)
         return words
 
 
 def _too_many(share: float) -> float:
-    """The number of rejects in a window that chance hardly ever passes."""
+    """Return the number of rejects in a window that chance hardly ever passes."""
     tail = 0.0
     for count in range(WINDOW, -1, -1):
         tail += comb(WINDOW, count) * share**count * (1 - share) ** (WINDOW - count)

@@ -30,20 +30,34 @@ from selftaught.tasks.answer import Answer, Decision, Size
 from selftaught.tasks.predictor import EncodedImages, Predictor
 
 FORMAT_VERSION = 5
-ROLES = {"source", "embedding", "brightness", "spotter", "head", "mapper", "familiarity"}
-ROLES |= {"ordinary"}
+# The parts that a file may name. These stored names are older than the classes' own.
+ROLES = {
+    "source",
+    "embedding",
+    "brightness",
+    "spotter",  # a task's own features
+    "head",
+    "mapper",  # the localiser, or the memory banks
+    "familiarity",  # the out-of-distribution detector
+    "ordinary",  # the drift reference
+}
 MAX_FILE_BYTES = 2**31
 ID_DIGITS = 12
 
 
 class AnswerBatch(NamedTuple):
+    """The answers for some images, and their signs of drift."""
+
     answers: list[Answer]
-    signs: Floats  # a row for each, for `DriftDetector.see`. Zeros if the model cannot tell
+    signs: Floats  # (images, 4), for `DriftDetector.see`. Zeros if the model cannot tell
 
 
 @dataclass(frozen=True)
 class Model:
-    """Public: `classes`, `id`, `predict`, `predict_proba` and `details`."""
+    """A trained model: how it views an image, its encoder, and its predictor.
+
+    Public are `classes`, `id`, `predict`, `predict_proba` and `details`.
+    """
 
     view: View
     encoder: Encoder
@@ -58,11 +72,12 @@ class Model:
 
     @property
     def detects_drift(self) -> bool:
+        """True if the model has a drift reference."""
         return bool(self.ood_detector and self.ood_detector.drift_reference)
 
     @property
     def classes(self) -> Array:
-        """Their names, as text."""
+        """The names of the classes, as text."""
         return self.predictor.classes
 
     def predict(self, images: Images) -> Array:
@@ -85,38 +100,43 @@ class Model:
         return list(self._watched_answers(images))
 
     def answers(self, block: tuple[Rows, Sequence[Size]]) -> list[Answer]:
+        """Return the answers of `answer_batch`."""
         return self.answer_batch(block).answers
 
     def answer_batch(self, block: tuple[Rows, Sequence[Size]], maps: bool = False) -> AnswerBatch:
-        """For images that are already as the model sees them, with the sizes of their pictures."""
+        """Answer images that are already as the model sees them, given their pictures' sizes."""
         viewed, sizes = block
-        images, predictor = viewed.read(), self.predictor
-        seen = EncodedImages(self.encoder, self.encoder(images), viewed, sizes)
-        answers, signs = predictor.answers(seen), np.zeros((len(images), 4))
-        answers = predictor.mapped(answers, seen) if maps else answers
-        if not (ood_detector := self.ood_detector):
+        images = viewed.read()
+        encoded = EncodedImages(self.encoder, self.encoder(images), viewed, sizes)
+        answers = self.predictor.answers(encoded)
+        if maps:
+            answers = self.predictor.mapped(answers, encoded)
+        signs = np.zeros((len(images), 4))
+        if not self.ood_detector:
             return AnswerBatch(answers, signs)
-        distances, neighbours = ood_detector.neighbours(seen.features)
-        is_unfamiliar = distances > ood_detector.limit
-        if drift_reference := ood_detector.drift_reference:
-            light, (darkest, brightest) = luminance(images), drift_reference.light_range
-            is_unfamiliar |= (light < darkest) | (light > brightest)
+
+        distances, neighbours = self.ood_detector.neighbours(encoded.features)
+        is_unfamiliar = distances > self.ood_detector.limit
+        if drift_reference := self.ood_detector.drift_reference:
+            light = luminance(images)
+            is_unfamiliar |= drift_reference.is_beyond_light_range(light)
             signs[:, :3] = drift_reference.ranks(drift_statistics(distances, light), neighbours)
-            signs[:, 3] = (
-                [a.decision(0) == Decision.REJECT for a in answers] if self.promised < 1 else 0
-            )
-        return AnswerBatch(predictor.flagged(answers, is_unfamiliar), signs)
+            if self.promised < 1:
+                signs[:, 3] = [answer.decision(0) == Decision.REJECT for answer in answers]
+        return AnswerBatch(self.predictor.flagged(answers, is_unfamiliar), signs)
 
     def change(self, tell: Callable[[str], None]) -> DriftDetector:
-        """For a new stream of pictures."""
+        """Return a drift detector for a new stream of pictures."""
         drift_reference = self.ood_detector.drift_reference if self.ood_detector else None
-        return DriftDetector(drift_reference.things if drift_reference else 0, self.promised, tell)
+        n_groups = drift_reference.n_groups if drift_reference else 0
+        return DriftDetector(n_groups, self.promised, tell)
 
     def _watched_answers(self, images: Images) -> Iterator[Answer]:
-        change, count = self.change(warnings.warn), 0
+        drift_detector = self.change(warnings.warn)
+        start = 0
         for answers, signs in LOCAL.map(self.answer_batch, self._blocks(images)):
-            places = range(count, count := count + len(answers))
-            change.see(signs, [f"image {place}" for place in places])
+            drift_detector.see(signs, [f"image {start + n}" for n in range(len(answers))])
+            start += len(answers)
             yield from answers
 
     def _plain_answers(self, images: Images) -> Iterator[Answer]:
@@ -128,11 +148,14 @@ class Model:
 
 
 def save_model(path: Path, model: Model) -> None:
+    """Write a model file, atomically."""
     about = {"format_version": FORMAT_VERSION, "classes": model.classes} | model.view.arrays()
     about["labels_digest"] = model.labels_digest
     about |= {"promised": model.promised, "group_by": model.group_by}
-    about |= {} if model.learned is None else {"learned": model.learned}
-    about |= model.ood_detector.arrays() if model.ood_detector else {}
+    if model.learned is not None:
+        about["learned"] = model.learned
+    if model.ood_detector:
+        about |= model.ood_detector.arrays()
     encoder = model.encoder.source.arrays() | model.encoder.arrays()
     save_arrays(path, about | encoder | model.predictor.arrays())
 
@@ -146,11 +169,12 @@ def load_model(path: str | os.PathLike[str], provider: str | None = None) -> Mod
 
 
 def open_model(path: Path, cache: Path | None, provider: str | None = None) -> Model:
-    """Its backbone takes what `cache` already has, and adds nothing to it."""
+    """Read a model file. Its backbone takes what `cache` already has, and adds nothing to it."""
     model = _opened(path, cache)
     if not provider:
         return model
-    if not isinstance(source := model.encoder.source, TokenSource):
+    source = model.encoder.source
+    if not isinstance(source, TokenSource):
         raise UserError(f"{path}: has no backbone to run on {provider}. Leave the provider out.")
     source = replace(source, backbone=source.backbone.on(provider))
     return replace(model, encoder=replace(model.encoder, source=source))
@@ -161,7 +185,8 @@ def _opened(path: Path, cache: Path | None) -> Model:
         raise UserError(
             f"{path}: no such model file. Run `dvc repro` or `dvc pull`, or check the path."
         )
-    digest, arrays = file_sha256(path), load_arrays(path, MAX_FILE_BYTES)
+    digest = file_sha256(path)
+    arrays = load_arrays(path, MAX_FILE_BYTES)
     if file_sha256(path) != digest:
         raise UserError(f"{path}: was replaced while it was being read. Try again.")
     try:
@@ -187,15 +212,18 @@ def _checked(arrays: dict[str, Array], cache: Path | None) -> Model:
         raise UnknownPart(f"a part called {min(unknown)[:40]!r}")
     view = View.from_arrays(arrays)
     encoder = saved_encoder(arrays, saved_source(arrays, cache, adds_to_cache=False))
-    parts = saved_predictor(arrays), OodDetector.saved(arrays)
-    labels_digest = str(arrays.get("labels_digest", ""))
-    past = (
+    labels_digest = str(arrays.get("labels_digest", ""))  # an estimator's file has none
+    model = Model(
+        view,
+        encoder,
+        saved_predictor(arrays),
+        OodDetector.saved(arrays),
         labels_digest,
-        arrays.get("learned") if labels_digest else None,
-    )  # an estimator's has none
-    promised, group_by = float(arrays.get("promised", 1)), str(arrays.get("group_by", ""))
-    re.compile(group_by)
-    model = Model(view, encoder, *parts, *past, promised, group_by)
+        learned=arrays.get("learned") if labels_digest else None,
+        promised=float(arrays.get("promised", 1)),
+        group_by=str(arrays.get("group_by", "")),
+    )
+    re.compile(model.group_by)
 
     in_range = (
         arrays["format_version"] >= 1

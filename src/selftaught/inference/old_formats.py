@@ -9,8 +9,12 @@ Arrays = dict[str, Array]
 
 
 def migrated(arrays: Arrays, version: int) -> Arrays:
-    arrays = _with_named_parts(arrays) if version < 3 else arrays
-    return _with_one_reason(arrays) if version < 4 and "inspection_lead" in arrays else arrays
+    """Return the arrays of a file of this format version as today's format has them."""
+    if version < 3:
+        arrays = _with_named_parts(arrays)
+    if version < 4 and "inspection_lead" in arrays:
+        arrays = _with_one_reason(arrays)
+    return arrays
 
 
 def _with_named_parts(arrays: Arrays) -> Arrays:
@@ -26,7 +30,7 @@ def _with_named_parts(arrays: Arrays) -> Arrays:
 
 
 def _with_one_reason(arrays: Arrays) -> Arrays:
-    """Format 3 inspects one product, for spots alone, and its oddness is their plain score."""
+    """Format 3 inspects one product, for spots alone, and does not rescale their score."""
     banks = (name.removesuffix("blur") for name in arrays if name.endswith("_blur"))
     product = {
         "product_0_centre": np.zeros(arrays["good_0_vectors"].shape[1], np.float32),

@@ -1,4 +1,4 @@
-"""Maps as pictures."""
+"""Drawing an answer over its picture: the heat map, and rings around what was found."""
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -22,17 +22,20 @@ LARGEST_SIDE, NARROWEST, LEGEND = 1024, 320, 38
 
 
 def overlay(heat: Floats, size: tuple[int, int]) -> Image.Image:
-    """To lay over a picture of this width and height. A white line follows the limit."""
+    """Colour a heat map (rows, columns), to lay over a picture of this width and height. A white
+    line follows the threshold."""
     small = Image.fromarray(heat.astype(np.float32))
     smooth = np.asarray(small.resize(size, Image.Resampling.BICUBIC))
-    colours, is_past = _coloured(smooth), smooth >= 0.5
+    colours = _coloured(smooth)
+    is_past = smooth >= 0.5
     for axis in (0, 1):
         colours[np.diff(is_past, axis=axis, append=is_past.take([-1], axis))] = 255
     return Image.fromarray(colours)
 
 
 def draw_answer(answer: Answer, pixels: Bytes, size: tuple[int, ...]) -> Image.Image:
-    """The picture under its map, with the answer and the scale. `size` is what x and y refer to."""
+    """Draw the picture under its heat map, with the answer and the scale. `size` is the height and
+    width that x and y refer to."""
     heat, limit = answer.heat_map()
     scale = np.clip(max(size), NARROWEST, LARGEST_SIDE) / max(size)
     height, width = (max(1, round(scale * side)) for side in size)
@@ -42,11 +45,13 @@ def draw_answer(answer: Answer, pixels: Bytes, size: tuple[int, ...]) -> Image.I
 
     pen = ImageDraw.Draw(sheet)
     pen.font = ImageFont.load_default(12)
-    ringed, colours = answer.rings, dict[str, str]()
+    ringed = answer.rings
+    colours: dict[str, str] = {}
     radius = np.clip(0.25 * (width * height / max(1, len(ringed))) ** 0.5, 3, 14)
     for label, _, x, y in ringed:
         if x is not None and y is not None:
-            middle, is_first = ((x + 0.5) * scale, (y + 0.5) * scale), label not in colours
+            middle = (x + 0.5) * scale, (y + 0.5) * scale
+            is_first = label not in colours
             colour = colours.setdefault(label, RINGS[len(colours) % len(RINGS)])
             pen.circle(middle, radius + 1, outline="black")
             pen.circle(middle, radius, outline=colour, width=2)
@@ -55,9 +60,8 @@ def draw_answer(answer: Answer, pixels: Bytes, size: tuple[int, ...]) -> Image.I
                 pen.text(corner, label, colour, stroke_width=2, stroke_fill="black")
     if limit:
         bar = Image.fromarray(_coloured(np.tile(np.linspace(0, 1, 160), (12, 1))))
-        sheet.paste(
-            bar, (8, height + 4), bar.getchannel("A").point(lambda alpha: min(255, 2 * alpha))
-        )
+        opacity = bar.getchannel("A").point(lambda alpha: min(255, 2 * alpha))
+        sheet.paste(bar, (8, height + 4), opacity)
         pen.rectangle((8, height + 4, 168, height + 16), outline="grey")
         pen.line((88, height + 2, 88, height + 18), "black", 2)
         pen.text((88, height + 20), limit, "black", anchor="mt")
@@ -66,6 +70,7 @@ def draw_answer(answer: Answer, pixels: Bytes, size: tuple[int, ...]) -> Image.I
 
 
 def as_picture(pixels: Bytes) -> Image.Image:
+    """Turn pixels (height, width, channels) into a Pillow image."""
     return Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
 
 

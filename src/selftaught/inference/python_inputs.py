@@ -28,7 +28,7 @@ Images = OneImage | Iterable[OneImage]
 
 
 def viewed_blocks(images: Images, view: View) -> Iterator[tuple[Bytes, Size]]:
-    """Each with the size that its images had."""
+    """Yield blocks of the images as the model sees them, each with the size that its images had."""
     if isinstance(images, bytes | bytearray | memoryview):
         images = BytesIO(images)
     if isinstance(images, Image.Image | str | os.PathLike) or hasattr(images, "read"):
@@ -62,10 +62,12 @@ def _array_blocks(array: Array, view: View) -> Iterator[tuple[Bytes, Size]]:
             f"images: shape {array.shape} is ambiguous: one image, or one in each row? "
             "Give shape (n, height, width), or a list of images."
         )
-    array, pixel_range = with_image_axes(array, "images"), BYTES
+    array = with_image_axes(array, "images")
+    pixel_range = BYTES
     if len(array):
         pixel_range = array_range(array.dtype, array.min(), array.max(), view.pixel_range, "images")
     if fault := view.fault(array.shape[1:3], pixel_range not in (UNIT, BYTES)):
         raise UserError(f"images: each {fault}")
-    for block in Rows(array).blocks(min(map(rows_per_block, (array.shape[1:], view.shape)))):
+    block_rows = min(rows_per_block(array.shape[1:]), rows_per_block(view.shape))
+    for block in Rows(array).blocks(block_rows):
         yield view(to_bytes(block.read(), pixel_range)), array.shape[1:3]

@@ -1,4 +1,4 @@
-"""The one way from a lesson to a model, and from stored images to its answers."""
+"""The one way from training data to a `Model`."""
 
 from dataclasses import replace
 
@@ -18,7 +18,10 @@ from selftaught.tasks.training_data import Effort, FeatureData, Fitted, Training
 def trained_model(
     task: Task, data: TrainingData, view: View, training_keys: Array | None = None
 ) -> tuple[Model, Fitted]:
-    fitted, store = task.fit(data, Effort.THOROUGH), data.store
+    """Fit the task and the out-of-distribution detector, and return the model with the task's
+    cross-validation. `training_keys` become `Model.learned`."""
+    fitted = task.fit(data, Effort.THOROUGH)
+    store = data.store
     model = Model(
         view,
         store.encoder,
@@ -33,9 +36,10 @@ def trained_model(
 
 
 def fit_ood_detector(data: TrainingData) -> OodDetector:
-    """The out-of-distribution detector, from samples of the training side and of its labels."""
-    store, feature_data, seed = data.store, data.feature_data, data.params.seed
-    encoder, weight = store.encoder, 1.0
+    """Fit the out-of-distribution detector, to samples of the training side and of its labels."""
+    store, feature_data = data.store, data.feature_data
+    encoder = store.encoder
+    weight = 1.0
     if encoder.patch_scorer:  # its features come last, so they do not count, and they are slow
         store = FeatureStore(replace(encoder, patch_scorer=None), store.images)
         weight = encoder.patch_scorer.weight
@@ -43,14 +47,14 @@ def fit_ood_detector(data: TrainingData) -> OodDetector:
     if "references" not in feature_data.kept:
         feature_data.kept["references"] = _references(feature_data)
     rows, groups, light = feature_data.kept["references"]
-    known = Rows(data.train.rows).sample(REFERENCES, seed).read()
+    known = Rows(data.train.rows).sample(REFERENCES, data.params.seed).read()
     sample = weight * store.of(rows)
     labeled = weight * store.of(known) if len(known) else sample[:0]
     return OodDetector.fit(sample, labeled, weight * origin, groups, light)
 
 
 def _references(feature_data: FeatureData) -> tuple[Integers, Array, Floats]:
-    """The rows that new images are compared with, their groups, and their light."""
+    """Return the rows that new images are compared with, their groups, and their luminance."""
     pool, seed = feature_data.pool, feature_data.params.seed
     likely = pool.likely(seed)
     rows = Rows(likely if len(likely) else pool.rows).sample(REFERENCES, seed).read()

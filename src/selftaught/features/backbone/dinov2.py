@@ -1,4 +1,4 @@
-"""From a DINOv2 checkpoint, as Transformers saves it, to the arrays that `graph` runs.
+"""From a DINOv2 checkpoint, as Transformers saves it, to the arrays that transformer.py runs.
 
 Whatever is linear is folded into the nearest matrix: the pixels' normalisation, the layer
 scales, and the gain and bias of each block's layer norms.
@@ -18,7 +18,8 @@ LAYERS = ("qkv", "mix", "up", "down")
 
 
 def converted(config: Mapping[str, Any], tensors: Mapping[str, Array]) -> dict[str, Array]:
-    """In float32. Each of LAYERS has `_W` (blocks, inputs, outputs) and `_b` (blocks, outputs)."""
+    """Return a checkpoint's weights in float32. Each of LAYERS has `_W` (blocks, inputs, outputs)
+    and `_b` (blocks, outputs)."""
     tensors = {k.removeprefix("dinov2."): np.asarray(v, np.float32) for k, v in tensors.items()}
     blocks = [_block(tensors, f"encoder.layer.{i}.") for i in range(config["num_hidden_layers"])]
     arrays = {name: np.stack([block[name] for block in blocks]) for name in blocks[0]}
@@ -30,7 +31,7 @@ def converted(config: Mapping[str, Any], tensors: Mapping[str, Array]) -> dict[s
 
 
 def quantized(arrays: Mapping[str, Array]) -> dict[str, Array]:
-    """The blocks' matrices in int8, with a `_scale` for each column.
+    """Return the arrays with the blocks' matrices in int8, with a `_scale` for each column.
 
     Without VNNI, a processor adds two neighbouring products in 16 bits. So each such pair of
     weights shares the range: else the sums would saturate, and tokens would depend on the machine.
@@ -46,11 +47,12 @@ def quantized(arrays: Mapping[str, Array]) -> dict[str, Array]:
 
 
 def _mixed(arrays: Mapping[str, Array]) -> dict[str, Array]:
-    """The same network with its channels mixed, as in QuaRot (Ashkboos et al., 2024). Else a few
-    huge channels take up int8's range. Multiplying a token by `basis` undoes it."""
-    result, width, heads = dict(arrays), len(arrays["norm_gain"]), int(arrays["heads"])
-    result["basis"] = basis = _mirror(width)
-    in_heads = np.kron(np.eye(heads, dtype=np.float32), _mirror(width // heads))
+    """Return the same network with its channels mixed, as in QuaRot (Ashkboos et al., 2024).
+    Otherwise a few huge channels take up int8's range. Multiplying a token by `basis` undoes it."""
+    result = dict(arrays)
+    width, heads = len(arrays["norm_gain"]), int(arrays["heads"])
+    result["basis"] = basis = _random_reflection(width)
+    in_heads = np.kron(np.eye(heads, dtype=np.float32), _random_reflection(width // heads))
     for name in ("patch_W", "positions", "mix_W", "mix_b", "down_W", "down_b"):
         result[name] = result[name] @ basis
     for name, matrix in (("qkv_W", basis), ("up_W", basis), ("mix_W", in_heads)):
@@ -61,17 +63,20 @@ def _mixed(arrays: Mapping[str, Array]) -> dict[str, Array]:
     return result
 
 
-def _mirror(width: int) -> Floats:
-    """A random reflection. It keeps a vector's mean and length, so a layer norm is blind to it."""
+def _random_reflection(width: int) -> Floats:
+    """Return a random reflection. It keeps a vector's mean and length, so a layer norm is blind to
+    it."""
     columns = np.random.default_rng(0).standard_normal((width, width // 2))
     axes, _ = np.linalg.qr(columns - columns.mean(axis=0))
     return np.asarray(np.eye(width) - 2 * axes @ axes.T, np.float32)
 
 
 def unquantized(arrays: Mapping[str, Array]) -> dict[str, Array]:
+    """Return the arrays with any int8 matrices in floats again."""
     result = dict(arrays)
-    for layer in (layer for layer in LAYERS if f"{layer}_scale" in arrays):
-        result[f"{layer}_W"] = arrays[f"{layer}_W"] * result.pop(f"{layer}_scale")[:, None]
+    for layer in LAYERS:
+        if f"{layer}_scale" in arrays:
+            result[f"{layer}_W"] = arrays[f"{layer}_W"] * result.pop(f"{layer}_scale")[:, None]
     return result
 
 
@@ -98,11 +103,10 @@ def _block(tensors: Mapping[str, Array], prefix: str) -> dict[str, Floats]:
         after_norm("norm2", *linear(up)),
         scaled("layer_scale2", *linear(down)),
     )
-    return {
-        f"{layer}_{name}": part
-        for layer, pair in zip(LAYERS, layers, strict=True)
-        for name, part in zip("Wb", pair, strict=True)
-    }
+    arrays = {}
+    for layer, (W, b) in zip(LAYERS, layers, strict=True):
+        arrays |= {f"{layer}_W": W, f"{layer}_b": b}
+    return arrays
 
 
 def _embedding(tensors: Mapping[str, Array]) -> dict[str, Array]:
@@ -120,7 +124,8 @@ def _embedding(tensors: Mapping[str, Array]) -> dict[str, Array]:
 
 
 def positions_for(positions: Floats, rows: int, columns: int) -> Floats:
-    """The class token's row, and the square of all the others resized to this grid."""
+    """Return the position embeddings (1 + rows × columns, width): the class token's, and then the
+    trained square of all the others, resized to this grid."""
     side = isqrt(len(positions) - 1)
     grid = positions[1:].reshape(side, side, -1)
     down, across = _bicubic(side, rows), _bicubic(side, columns)

@@ -1,4 +1,4 @@
-"""From an image to its tokens, at most once for each image."""
+"""Running the backbone: from an image to its tokens, which are cached."""
 
 import os
 import platform
@@ -29,21 +29,28 @@ BLOCK = 4  # images that are worth a task
 
 
 class Backbone:
-    """`arrays` are `dinov2.converted`'s, and may be quantized. A `first_tap` among them says how
-    far through the network, from 0 to 1, the first of a patch's two tokens is taken."""
+    """A pretrained vision transformer, with a cache of the tokens that it has computed.
+
+    `arrays` are `dinov2.converted`'s, and may be quantized. A `first_tap` among them says how far
+    through the network, from 0 to 1, the first of a patch's two tokens is taken.
+    """
 
     def __init__(
         self, arrays: dict[str, Array], cache: Path | None = None, *, adds_to_cache: bool = True
     ) -> None:
-        self.arrays, self.folder, self.adds_to_cache = arrays, cache, adds_to_cache
-        self.width, self.patch = len(arrays["norm_gain"]), len(arrays["patch_W"])
+        self.arrays = arrays
+        self.folder = cache
+        self.adds_to_cache = adds_to_cache
+        self.width = len(arrays["norm_gain"])  # of a token
+        self.patch = len(arrays["patch_W"])  # a patch's side, in pixels
         self.square = SIDE // self.patch, SIDE // self.patch  # the usual grid
         # Three quarters of the way, tokens still show texture. At the end they show objects.
         blocks = len(arrays["qkv_W"])
         self.taps = max(1, int(arrays.get("first_tap", 0.75) * blocks)), blocks
         self.margin = int(arrays.get("margin", 0))  # around each tile. Format 3 has none
         self._positions = lru_cache(16)(partial(positions_for, arrays["positions"]))
-        self._lock, self._latest = threading.Lock(), threading.local()
+        self._lock = threading.Lock()
+        self._latest = threading.local()
         self._cache: Cache | None = None
         self._graphs: dict[tuple[int, int], Network] = {}  # by process and number of cores
         self._provided: Network | None = None
@@ -52,7 +59,8 @@ class Backbone:
         return Backbone, (self.arrays,)
 
     def on(self, provider: str) -> "Backbone":
-        """The same in floats, since the int8 operator runs on no GPU."""
+        """Return the same backbone on an execution provider. It is in floats, since the int8
+        operator runs on no GPU."""
         from selftaught.features.backbone.transformer import compiled
 
         moved = Backbone(unquantized(self.arrays))
@@ -60,12 +68,14 @@ class Backbone:
         return moved
 
     def shape_for(self, image: Bytes) -> GridShape:
-        """A packed image has its own grid. Any other is stretched to the usual one."""
+        """Return the rows and columns of an image's patches. A packed image has its own grid. Any
+        other is stretched to the usual one."""
         height, width, _ = unpack(image).shape
         return self.square if image.ndim == 3 else (height // CELL, width // CELL)
 
     def tokens(self, image: Bytes) -> TokenGrid:
-        """Several parts of a model ask for the same few images in turn, so those are kept."""
+        """Return an image's tokens. Several parts of a model ask for the same few images in turn,
+        so each thread keeps its latest."""
         key = sha256(f"{image.shape}".encode() + image.tobytes()).digest()
         latest: dict[bytes, TokenGrid] = vars(self._latest).setdefault("grids", {})
         if key not in latest:
@@ -83,43 +93,49 @@ class Backbone:
             self.cache.put([(key, grid.values.tobytes())])
         return grid
 
-    def exact_tokens(self, seen: Bytes) -> Floats:
-        """Of an image that is `resized`. One a call: int8 takes its range from the whole input, so
-        in a batch an image's tokens would depend on its neighbours."""
-        rows, columns = len(seen) // self.patch, seen.shape[1] // self.patch
-        cut = seen.reshape(rows, self.patch, columns, -1).swapaxes(1, 2)
+    def exact_tokens(self, pixels: Bytes) -> Floats:
+        """Return the float tokens (1 + patches, taps, width) of an image that is `resized`.
+
+        It takes one image a call: int8 takes its range from the whole input, so in a batch an
+        image's tokens would depend on its neighbours.
+        """
+        rows, columns = len(pixels) // self.patch, pixels.shape[1] // self.patch
+        cut = pixels.reshape(rows, self.patch, columns, -1).swapaxes(1, 2)
         patches = np.zeros((1, 1 + rows * columns, 3 * self.patch**2), np.float32)
         patches[0, 1:] = cut.reshape(rows * columns, -1)  # the class token has no pixels
         taps = self._run(patches, self._positions(rows, columns)[None])
         return np.stack([tap[0] for tap in taps], axis=1)
 
     def resized(self, image: Bytes) -> Bytes:
-        """What the network sees: RGB, with a patch for each token."""
+        """Return the image as the network sees it: RGB, with a patch for each token."""
         rows, columns = self.shape_for(image)
-        seen = resized(unpack(image), rows * self.patch, columns * self.patch)
-        return seen.repeat(3 // seen.shape[2], axis=2)
+        pixels = resized(unpack(image), rows * self.patch, columns * self.patch)
+        return pixels.repeat(3 // pixels.shape[2], axis=2)
 
-    def _tiled(self, seen: Bytes, shape: GridShape) -> TokenGrid:
-        """The class token is the mean of the tiles'."""
+    def _tiled(self, pixels: Bytes, shape: GridShape) -> TokenGrid:
+        """Run the network tile by tile. The class token is the mean of the tiles'."""
         values = np.empty((1 + prod(shape), len(self.taps), self.width), np.int8)
-        patches, gists = values[1:].reshape(*shape, *values.shape[1:]), []
+        patches = values[1:].reshape(*shape, *values.shape[1:])
+        class_tokens = []
         for tile in tiles(shape):
             wide, inner = widened(tile, shape, self.margin)
-            box = seen[*(slice(s.start * self.patch, s.stop * self.patch) for s in wide)]
+            box = pixels[*(slice(s.start * self.patch, s.stop * self.patch) for s in wide)]
             exact = self.exact_tokens(box)
             patches[tile] = rounded(exact[1:]).reshape(patches[wide].shape)[inner]
-            gists.append(exact[0])
-        values[0] = rounded(np.mean(gists, axis=0))
+            class_tokens.append(exact[0])
+        values[0] = rounded(np.mean(class_tokens, axis=0))
         return TokenGrid(values, shape)
 
     @property
     def cache(self) -> Cache:
+        """The cache of tokens, which is opened on first use."""
         with self._lock:
             self._cache = self._cache or Cache(self.folder, "tokens", *self._cache_names())
             return self._cache
 
     def _cache_names(self) -> tuple[str, str]:
-        """int8 magnifies rounding, so tokens depend on the runtime and the processor too."""
+        """Return what cached tokens depend on. int8 magnifies rounding, so that includes the
+        runtime and the processor."""
         if not self.folder:
             return "", ""
         recipe = sha256(processor().encode())
@@ -137,7 +153,8 @@ class Backbone:
         """Many images go fastest with a core each. One that comes alone gets them all."""
         key = os.getpid(), free_cores()
         with self._lock:
-            if not (graph := self._provided or self._graphs.get(key)):
+            graph = self._provided or self._graphs.get(key)
+            if not graph:
                 from selftaught.features.backbone.transformer import compiled
 
                 graph = self._graphs[key] = compiled(self.arrays, self.taps, cores=free_cores())
@@ -145,13 +162,13 @@ class Backbone:
 
 
 def _runtime() -> str:
-    """ONNX Runtime comes in packages of many names, and imports slowly. This file has its
-    version."""
+    """Return a fingerprint of ONNX Runtime's version. It comes in packages of many names and
+    imports slowly, so its first file is hashed instead."""
     module = find_spec("onnxruntime")
     return fingerprint(Path(module.origin).read_bytes()) if module and module.origin else ""
 
 
 def processor() -> str:
-    """What decides how sums are rounded: its kind and its instructions."""
+    """Return what decides how the processor rounds sums: its kind and its instructions."""
     instructions = np.show_config("dicts")["SIMD Extensions"].get("found")
     return f"{platform.machine()} {instructions}"

@@ -16,9 +16,10 @@ Network = Callable[[Floats, Floats], list[Floats]]
 def compiled(
     arrays: Mapping[str, Array], taps: Sequence[int], provider: str = "", cores: int = 1
 ) -> Network:
-    """`Transformer.taps` as a function of one image's patches and their positions. Its results do
-    not depend on the `cores` that share the work."""
-    graph, width = Graph(), len(arrays["norm_gain"])
+    """Return `Transformer.taps` as a function of one image's patches and their position embeddings.
+    Its results do not depend on the `cores` that share the work."""
+    graph = Graph()
+    width = len(arrays["norm_gain"])
     names = Transformer(graph, arrays, is_fused=not provider).taps("patches", "positions", taps)
     widths = {"patches": arrays["patch_W"][..., 0].size, "positions": width}
     inputs = {name: (np.float32, (1, "tokens", each)) for name, each in widths.items()}
@@ -33,26 +34,31 @@ def compiled(
 
 
 def _spare_if_inherited(session: object, maker: int) -> None:
-    """A forked child that freed it would wait for ever for its parent's threads."""
+    """Keep a forked child from freeing the session: it would wait for ever for its parent's
+    threads."""
     if os.getpid() != maker:
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(session))
 
 
 class Transformer:
-    """Fused operators are faster, and only ONNX Runtime has them."""
+    """Adds a vision transformer's layers to a graph. Fused operators are faster, and only ONNX
+    Runtime has them."""
 
     def __init__(self, graph: Graph, arrays: Mapping[str, Array], is_fused: bool) -> None:
-        self.node, self.arrays, self.is_fused = graph, arrays, is_fused
+        self.node = graph
+        self.arrays = arrays
+        self.is_fused = is_fused
         self.ones = graph.constant(np.ones_like(arrays["norm_gain"]))
         # Without a bias, ONNX Runtime 1.16 to 1.18 abort.
         self.zeros = graph.constant(np.zeros_like(arrays["norm_gain"]))
 
     def taps(self, patches: str, positions: Value, taps: Sequence[int]) -> list[str]:
-        """From (images, tokens, pixels), the tokens after each of these blocks (from 1), normalised
-        without gain or bias."""
+        """Encode patches (images, tokens, pixels), and return the tokens after each of these blocks
+        (counted from 1), normalised without gain or bias."""
         # Even this first product stays out of NumPy, whose rounding depends on the BLAS kernel.
         kernel = self.arrays["patch_W"].reshape(-1, len(self.arrays["norm_gain"]))
-        x, outputs = self.node("Add", self.node("MatMul", patches, kernel), positions), {}
+        x = self.node("Add", self.node("MatMul", patches, kernel), positions)
+        outputs = {}
         for block in range(max(taps)):
             x = outputs[block + 1] = self.block(x, block)
         normalised = [self.norm(outputs[tap]) for tap in taps]
@@ -89,16 +95,16 @@ class Transformer:
         node = self.node
         if self.is_fused:
             return node("Gelu", x, domain=FUSED)
-        return node(
-            "Mul", node("Mul", x, node("Add", node("Erf", node("Div", x, 2**0.5)), 1.0)), 0.5
-        )
+        erf = node("Erf", node("Div", x, 2**0.5))
+        return node("Mul", node("Mul", x, node("Add", erf, 1.0)), 0.5)
 
     def linear(self, x: str, layer: str, block: int) -> str:
-        node, (W, b) = self.node, (self.arrays[f"{layer}_{part}"][block] for part in "Wb")
+        node = self.node
+        W, b = self.arrays[f"{layer}_W"][block], self.arrays[f"{layer}_b"][block]
         if f"{layer}_scale" not in self.arrays:
             return node("Add", node("MatMul", x, W), b)
         scale = self.arrays[f"{layer}_scale"][block]
-        if block == 0:  # on a plain background, its rounding would grow into spots that look odd
+        if block == 0:  # on a plain background, its rounding would grow into false anomalies
             return node("Add", node("MatMul", x, W * scale), b)
         if layer != "down":
             return node("DynamicQuantizeMatMul", x, W, scale, "", b, domain=FUSED)

@@ -24,7 +24,8 @@ HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 
 def load_weights(name: str) -> dict[str, Array]:
-    """In float32, as `dinov2.converted` gives them."""
+    """Return the weights of a backbone, by its folder or its name on the hub, as `dinov2.converted`
+    gives them."""
     import ml_dtypes  # noqa: F401  # teaches NumPy bfloat16
     from safetensors import SafetensorError
     from safetensors.numpy import load_file
@@ -57,14 +58,15 @@ def _files(name: str) -> tuple[Path, Path]:
 
 
 def _from_hub(name: str, file: str) -> Path:
-    """From the hub's usual cache, and over the network only if it is not there."""
+    """Return a file from the hub's usual cache, and download it only if it is not there."""
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
 
     revision = PINNED[name][0] if name in PINNED else None
     try:
-        if isinstance(cached := try_to_load_from_cache(name, file, revision=revision), str):
+        cached = try_to_load_from_cache(name, file, revision=revision)
+        if isinstance(cached, str):
             return Path(cached)
         if not constants.HF_HUB_OFFLINE:
             print(f"Downloading {file} of {name}, once.", file=sys.stderr)
@@ -82,8 +84,12 @@ def _from_hub(name: str, file: str) -> Path:
 
 
 def _verified(name: str, path: Path) -> Path:
-    """The hub's cache is shared with the user's other programs, so nothing there is deleted."""
-    if name in PINNED and (found := file_sha256(path)) != (expected := PINNED[name][1]):
+    """Check the checksum of pinned weights. The hub's cache is shared with the user's other
+    programs, so nothing there is deleted."""
+    if name not in PINNED:
+        return path
+    found, expected = file_sha256(path), PINNED[name][1]
+    if found != expected:
         raise UserError(
             f"backbone: {path.resolve()} has the wrong checksum for {name}: {found[:12]}…, not "
             f"{expected[:12]}…. Delete that file, check any proxy or mirror, and run again."

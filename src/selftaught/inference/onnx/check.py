@@ -1,4 +1,4 @@
-"""Whether an exported file answers as its model does."""
+"""Checking that an exported ONNX file answers as its model does."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -26,14 +26,17 @@ Sample = str | Bytes  # a picture's path, or an array's image
 
 
 class Agreement(NamedTuple):
+    """How closely an exported file's answers match the model's, on some images."""
+
     images: int
     same: int
-    tossed: int  # of the others
+    tossed: int  # of the others, those that were too close to call
     largest_change: float
-    auroc: float | None  # of the file's oddness, for the images that the model rejects
+    auroc: float | None  # of the file's anomaly scores, for the images that the model rejects
 
     @property
     def is_enough(self) -> bool:
+        """True if the file may stand in for the model."""
         has_labels = self.same + self.tossed >= AGREEMENT * self.images
         return has_labels and (self.auroc is None or self.auroc >= 1 - AUROC_LOSS)
 
@@ -42,7 +45,8 @@ class Agreement(NamedTuple):
             f"The same answer as `predict` on {self.same:,} of {self.images:,} images "
             f"({self.same / self.images:.1%})."
         ]
-        lines += [f"{self.tossed:,} of the others were too close to call."] * bool(self.tossed)
+        if self.tossed:
+            lines.append(f"{self.tossed:,} of the others were too close to call.")
         lines.append(
             f"No probability or share of a count differs by more than {self.largest_change:.3f}."
         )
@@ -55,8 +59,9 @@ class Agreement(NamedTuple):
 
 
 def samples(entries: Sequence[Entry], model: Model) -> list[Sample]:
-    """Evenly spread over the files."""
-    chosen, found = entries[:: 1 + (len(entries) - 1) // MOST_IMAGES], list[Sample]()
+    """Return the images to check on, evenly spread over the files."""
+    chosen = entries[:: 1 + (len(entries) - 1) // MOST_IMAGES]
+    found: list[Sample] = []
     for batch in decode([entry for entry in chosen if isinstance(entry, Picture)], model.view):
         found += batch.names
         for message in batch.unreadable:
@@ -70,13 +75,13 @@ def samples(entries: Sequence[Entry], model: Model) -> list[Sample]:
 
 
 def as_given(sample: Sample, model: Model) -> Bytes:
-    """What a program would hand the file: the whole picture, upright, in RGB."""
+    """Return what a program would hand the file: the whole picture, upright, as (1, height, width,
+    3)."""
     view = model.view
-    pixels = (
-        read_picture(sample, None, view.page).bytes(view.pixel_range)
-        if isinstance(sample, str)
-        else sample
-    )
+    if isinstance(sample, str):
+        pixels = read_picture(sample, None, view.page).bytes(view.pixel_range)
+    else:
+        pixels = sample
     if view.prepare == "digit" and pixels.shape[:2] != view.shape[:2]:
         raise UserError(
             "prepare: digit cannot be exported, and "
@@ -87,8 +92,11 @@ def as_given(sample: Sample, model: Model) -> Bytes:
 
 
 def compared(content: bytes, model: Model, given: Sequence[Sample]) -> Agreement:
-    session, model = session_for(content), as_to_new_images(model)
-    names, predictor = [output.name for output in session.get_outputs()], model.predictor
+    """Run the ONNX file `content` and the model on the same images, and compare their answers."""
+    session = session_for(content)
+    names = [output.name for output in session.get_outputs()]
+    model = as_to_new_images(model)
+    predictor = model.predictor
 
     def both(sample: Sample) -> tuple[Answer, Answer]:
         outputs = session.run(None, {"image": as_given(sample, model)})
@@ -105,8 +113,8 @@ def compared(content: bytes, model: Model, given: Sequence[Sample]) -> Agreement
 
 
 def as_to_new_images(model: Model) -> Model:
-    """A bank knows its training images by a hash, and leaves their own places out. The file
-    cannot."""
+    """Return the model as it answers new images. A memory bank knows its training images by a hash,
+    and leaves their own patches out. An ONNX file cannot."""
     encoder = model.encoder
     if patch_scorer := encoder.patch_scorer:
         encoder = replace(encoder, patch_scorer=patch_scorer.forgetting())

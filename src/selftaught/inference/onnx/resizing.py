@@ -1,62 +1,72 @@
-"""`pixels.view` and `pixels.packing`: from a picture of any size to what the model sees."""
+"""Resizing in an ONNX graph, as io/images/view.py and packing.py do it with Pillow."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from selftaught.core.onnx_tensor import Tensor
+from selftaught.core.onnx_tensor import Tensor, traced
 from selftaught.io.images.view import TOLERANCE
+
+GREY_WEIGHTS = np.array([[19595], [38470], [7471]]) / 65536  # Pillow's, of red, green and blue
 
 
 class ImageTensor(NamedTuple):
+    """One image in an ONNX graph, where its size may not be known yet."""
+
     pixels: Tensor  # (channels, height, width), from 0 to 255
     height: Tensor
     width: Tensor
 
     @classmethod
     def of(cls, image: Tensor, channels: int) -> "ImageTensor":
-        """From (1, height, width, 3) bytes."""
-        height, width = (image("Shape")("Gather", np.array(axis)).floats() for axis in (1, 2))
-        pixels = image.floats()("Squeeze", [0])
+        """Read the graph's input, which is (1, height, width, 3) bytes."""
+        pixels = image.floats()[0]
         if channels == 1:
-            pixels = (pixels @ (np.array([[19595], [38470], [7471]]) / 65536) + 0.5)("Floor")
-        return cls(pixels.transpose(2, 0, 1), height, width)
+            pixels = (pixels @ GREY_WEIGHTS + 0.5)("Floor")
+        return cls(pixels.transpose(2, 0, 1), image.length(1), image.length(2))
 
     def resized(self, height: Tensor | int, width: Tensor | int) -> "ImageTensor":
-        """As Pillow's bicubic filter does it, which no runtime's own Resize matches everywhere."""
-        height, width = (
-            self.pixels.constant(float(n)) if isinstance(n, int) else n for n in (height, width)
-        )
-        across = _as_bytes(self.pixels @ _filter(self.width, width).transpose())
-        return ImageTensor(_as_bytes(_filter(self.height, height) @ across), height, width)
+        """Resize as Pillow's bicubic filter does. No runtime's own Resize always matches that."""
+        if isinstance(height, int):
+            height = self.pixels.constant(float(height))
+        if isinstance(width, int):
+            width = self.pixels.constant(float(width))
+        across = _as_bytes(self.pixels @ _bicubic_filter(self.width, width).T)
+        return ImageTensor(_as_bytes(_bicubic_filter(self.height, height) @ across), height, width)
 
-    def in_shape(self, shapes: Sequence[float]) -> "ImageTensor":
-        """As `fits_aspect_ratios`. A graph can refuse only by failing, which names the node."""
-        if not shapes:
+    def with_checked_shape(self, aspect_ratios: Sequence[float]) -> "ImageTensor":
+        """Refuse what `fits_aspect_ratios` refuses. A graph can do so only by failing, and the
+        runtime's error then names the node."""
+        if not aspect_ratios:
             return self
-        gaps = (self.width / self.height / np.array(shapes))("Log")("Abs")
-        fits = (gaps.reduce("Min") <= float(np.log(TOLERANCE))).floats()
+        gaps = abs((self.width / self.height / np.array(aspect_ratios))("Log"))
+        fits = (gaps.min(axis=0, keepdims=True) <= float(np.log(TOLERANCE))).floats()
         why = "the picture has another shape than the training images"
-        same = self.pixels.constant(np.zeros(1))("Reshape", (2 - fits).integers(), name=why)
-        return self._replace(pixels=self.pixels + same)
+        zero = self.pixels.constant(np.zeros(1))("Reshape", (2 - fits).integers(), name=why)
+        return self._replace(pixels=self.pixels + zero)
 
     def grid(self, cells: int) -> tuple[Tensor, Tensor]:
-        shape = self.height.minimum(self.width) * cells / self.height.maximum(self.width)
-        short = shape("Sqrt")("Round").maximum(1)
-        long, is_wide = ((cells + 0.5) / short)("Floor"), self.height <= self.width
-        return is_wide.where(short, long), is_wide.where(long, short)
+        """Return the rows and columns of about `cells` patches, as `packing.grid_for` does."""
+        square = self.height.minimum(self.width) * cells / self.height.maximum(self.width)
+        short = square("Sqrt")("Round").maximum(1)
+        long = ((cells + 0.5) / short)("Floor")
+        is_wide = self.height <= self.width
+        return is_wide("Where", short, long), is_wide("Where", long, short)
 
 
-def cubic(d: Tensor, a: float) -> Tensor:
-    near, far = ((a + 2) * d - (a + 3)) * d * d + 1, a * (((d - 5) * d + 8) * d - 4)
-    return (d <= 1).where(near, (d < 2).where(far, 0))
+def cubic_kernel(d: Tensor, a: float) -> Tensor:
+    """Return the weights of Keys's cubic convolution at the distances `d`."""
+    near = ((a + 2) * d - (a + 3)) * d * d + 1
+    far = a * (((d - 5) * d + 8) * d - 4)
+    return traced(np.where, d <= 1, near, traced(np.where, d < 2, far, 0))
 
 
-def _filter(old: Tensor, new: Tensor) -> Tensor:
-    gaps = (old.counting() + 0.5 - new.middles().reshape(-1, 1) * old)("Abs")
-    weights = cubic(gaps / (old / new).maximum(1), -0.5)
-    return weights / weights.reduce("Sum")
+def _bicubic_filter(old: Tensor, new: Tensor) -> Tensor:
+    """Return the (new, old) matrix that resizes an axis, with antialiasing."""
+    distances = abs(old.arange() + 0.5 - new.cell_centres()[:, None] * old)
+    weights = cubic_kernel(distances / (old / new).maximum(1), -0.5)
+    return weights / weights.sum(axis=1, keepdims=True)
 
 
 def _as_bytes(values: Tensor) -> Tensor:

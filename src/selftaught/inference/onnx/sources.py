@@ -1,101 +1,110 @@
-"""`features.tokens` and `features.pixel_sources`: an image's pooled features, and its places."""
+"""The feature sources in an ONNX graph: from an image to its pooled features and its patches."""
 
 from math import isqrt
 
 import numpy as np
 
-from selftaught.core.arrays import Floats
+from selftaught.core.arrays import Floats, unit_length
 from selftaught.core.errors import UserError
-from selftaught.core.onnx_tensor import Tensor, joined
+from selftaught.core.onnx_tensor import Tensor, concatenated, traced
 from selftaught.features import patches
 from selftaught.features.backbone.dinov2 import unquantized
-from selftaught.features.backbone.token_grid import GridShape, Tile, tiles, widened
+from selftaught.features.backbone.token_grid import GridShape, tiles, widened
 from selftaught.features.backbone.transformer import Transformer
+from selftaught.features.deskew import sampling_positions
 from selftaught.features.encoder import Encoder
 from selftaught.features.patch_grid import PatchTensors
 from selftaught.features.pixel_sources import PatchSource, WholeImageSource
 from selftaught.features.token_source import WINDOW_WIDTH, TokenSource
-from selftaught.inference.onnx.resizing import ImageTensor, cubic
+from selftaught.inference.onnx.resizing import ImageTensor, cubic_kernel
 from selftaught.io.images.packing import CELL
 from selftaught.io.images.view import View
-
-
-def inexpressible(part: object) -> UserError:
-    return UserError(
-        f"The model's {type(part).__name__} step cannot be written in ONNX. Use `predict`."
-    )
+from selftaught.method.autoencoder import hidden_layer
 
 
 def from_tokens(
     picture: ImageTensor, source: TokenSource, encoder: Encoder, view: View, grid: GridShape | None
 ) -> tuple[Tensor, PatchTensors]:
-    """Without a `grid`, it follows the picture's shape, and has one tile."""
-    backbone, make = source.backbone, picture.pixels.constant
-    rows, columns = (make(float(n)) for n in grid) if grid else picture.grid(view.detail)
+    """Return `TokenSource.pooled` (1, features) and `TokenSource.local` of a picture.
+
+    Without a `grid`, the patches follow the picture's shape, and form one tile.
+    """
+    backbone, constant = source.backbone, picture.pixels.constant
+    if grid:
+        rows, columns = constant(float(grid[0])), constant(float(grid[1]))
+        fewest = grid[0] * grid[1]
+    else:
+        rows, columns = picture.grid(view.detail)
+        fewest = view.detail // 2
+    side = backbone.patch
     if view.detail:
         picture = picture.resized(rows * CELL, columns * CELL)
-    side, arrays = backbone.patch, unquantized(backbone.arrays)
     if side != CELL or not view.detail:
         picture = picture.resized(rows * side, columns * side)
-    cut = (picture.pixels * np.ones((3 // view.channels, 1, 1))).reshape(
-        3, rows, side, columns, side
-    )
-    cut = cut.transpose(1, 3, 2, 4, 0).reshape(rows, columns, -1)
+    rgb = picture.pixels * np.ones((3 // view.channels, 1, 1))
+    cut = rgb.reshape(3, rows, side, columns, side).transpose(1, 3, 2, 4, 0)
+    class_token, tokens = _tiled_tokens(cut.reshape(rows, columns, -1), source, grid)
 
-    def tokens(part: Tensor, down: Tensor, across: Tensor) -> tuple[Tensor, Tensor]:
-        flat = joined([make(np.zeros((1, 1, 3 * side**2))), part.reshape(1, -1, 3 * side**2)], 1)
-        positions = _positions(arrays["positions"], down, across).name
-        taps = [
-            Tensor(cut.graph, name) for name in network.taps(flat.name, positions, backbone.taps)
-        ]
-        own = joined(taps).part(1, axis=1).reshape(down, across, len(source.mean))
-        return taps[-1].part(0, 1, axis=1).reshape(1, -1), own
-
-    network, strips, gists = (
-        Transformer(cut.graph, arrays, is_fused=False),
-        dict[int, list[Tensor]](),
-        [],
-    )
-    for tile in tiles(grid) if grid else [(slice(0, None), slice(0, None))]:
-        wide, inner = widened(tile, grid, backbone.margin) if grid else (tile, tile)
-        lengths = [make(float(s.stop - s.start)) for s in wide] if grid else (rows, columns)
-        gist, own = tokens(_within(cut, wide), *lengths)
-        gists.append(gist)
-        strips.setdefault(tile[0].start, []).append(_within(own, inner))
-    vectors = joined([joined(strip, 1) for strip in strips.values()], 0).reshape(
-        -1, len(source.mean)
-    )
-    gist = joined(gists, 0).reduce("Mean", 0).unit_length() * backbone.width**0.5
-
-    A = ((vectors - source.mean) * source.scale @ encoder.W.T + encoder.b)("Sigmoid")
-    windows = _windows(rows, columns, encoder.pool_grid)
-    whole = gist * arrays["norm_gain"] + arrays["norm_b"]
-    pooled = joined([whole, (windows @ A)("Sqrt").reshape(1, -1), A.reduce("Max", 0)])
-    fewest = grid[0] * grid[1] if grid else view.detail // 2
-    return pooled, PatchTensors(vectors * len(source.mean) ** -0.5, rows, columns, fewest)
+    A = traced(hidden_layer, (tokens - source.mean) * source.scale, encoder.W, encoder.b)
+    means = (_windows(rows, columns, encoder.pool_grid) @ A)("Sqrt").reshape(1, -1)
+    class_token = class_token * backbone.arrays["norm_gain"] + backbone.arrays["norm_b"]
+    pooled = concatenated([class_token, means, A.max(axis=0, keepdims=True)])
+    return pooled, PatchTensors(tokens * len(source.mean) ** -0.5, rows, columns, fewest)
 
 
-def _within(grid: Tensor, tile: Tile) -> Tensor:
-    down, across = tile
-    return grid.part(down.start, down.stop, 0).part(across.start, across.stop, 1)
+def _tiled_tokens(
+    pixels: Tensor, source: TokenSource, grid: GridShape | None
+) -> tuple[Tensor, Tensor]:
+    """Run the backbone on `pixels` (rows, columns, a patch's pixels), and return the class token
+    (1, width) and the patch tokens (patches, taps × width)."""
+    backbone, depth = source.backbone, len(source.mean)
+    arrays = unquantized(backbone.arrays)
+    network = Transformer(pixels.graph, arrays, is_fused=False)
+    blank = pixels.constant(np.zeros((1, 1, 3 * backbone.patch**2)))  # the class token's pixels
+
+    def run(tile: Tensor, rows: Tensor, columns: Tensor) -> tuple[Tensor, Tensor]:
+        inputs = concatenated([blank, tile.reshape(1, -1, 3 * backbone.patch**2)], axis=1)
+        positions = _position_embeddings(arrays["positions"], rows, columns)
+        names = network.taps(inputs.name, positions.name, backbone.taps)
+        taps = [Tensor(pixels.graph, name) for name in names]
+        return taps[-1][:, 0], concatenated(taps)[:, 1:].reshape(rows, columns, depth)
+
+    if grid:
+        class_tokens = []
+        strips: dict[int, list[Tensor]] = {}  # each row of tiles, by its top
+        for tile in tiles(grid):
+            wide, inner = widened(tile, grid, backbone.margin)
+            lengths = (pixels.constant(float(span.stop - span.start)) for span in wide)
+            class_token, tokens = run(pixels[wide], *lengths)
+            class_tokens.append(class_token)
+            strips.setdefault(tile[0].start, []).append(tokens[inner])
+        tokens = concatenated([concatenated(strip, axis=1) for strip in strips.values()], axis=0)
+        class_token = concatenated(class_tokens, axis=0).mean(axis=0, keepdims=True)
+    else:
+        class_token, tokens = run(pixels, pixels.length(0), pixels.length(1))
+    return traced(unit_length, class_token) * backbone.width**0.5, tokens.reshape(-1, depth)
 
 
-def _positions(positions: Floats, rows: Tensor, columns: Tensor) -> Tensor:
+def _position_embeddings(positions: Floats, rows: Tensor, columns: Tensor) -> Tensor:
+    """Do as `dinov2.positions_for`, for a grid whose shape is not known yet."""
     side, width = isqrt(len(positions) - 1), positions.shape[1]
     taps = np.arange(-2, side + 2)
     edges = np.eye(side)[taps.clip(0, side - 1)]
 
-    def matrix(new: Tensor) -> Tensor:
-        gaps = new.middles().reshape(-1, 1) * side - 0.5 - taps.astype(float)
-        return cubic(gaps("Abs"), -0.75)("MatMul", edges)
+    def resizing(new: Tensor) -> Tensor:
+        distances = abs(new.cell_centres()[:, None] * side - 0.5 - taps)
+        return cubic_kernel(distances, -0.75) @ edges
 
-    strips = (matrix(rows) @ positions[1:].reshape(side, -1)).reshape(-1, side, width)
-    return joined([rows.constant(positions[:1]), (matrix(columns) @ strips).reshape(-1, width)], 0)
+    strips = (resizing(rows) @ positions[1:].reshape(side, -1)).reshape(-1, side, width)
+    resized = (resizing(columns) @ strips).reshape(-1, width)
+    return concatenated([rows.constant(positions[:1]), resized], axis=0)
 
 
 def _windows(rows: Tensor, columns: Tensor, grid: int) -> Tensor:
+    """Return the pooling windows (grid², patches), for a shape that is not known yet."""
+
     def along(count: Tensor) -> Tensor:
-        gaps = (count.middles() - (np.arange(grid)[:, None] + 0.5) / grid) / WINDOW_WIDTH
+        gaps = (count.cell_centres() - (np.arange(grid)[:, None] + 0.5) / grid) / WINDOW_WIDTH
         return (-0.5 * gaps * gaps)("Softmax", axis=-1)
 
     both = along(rows).reshape(grid, 1, -1, 1) * along(columns).reshape(1, grid, 1, -1)
@@ -103,45 +112,41 @@ def _windows(rows: Tensor, columns: Tensor, grid: int) -> Tensor:
 
 
 def from_pixels(values: Tensor, encoder: Encoder, view: View) -> tuple[Tensor, PatchTensors]:
-    """`values` are (height, width, channels), from 0 to 1."""
-    W, b, grid, shape, source = (
-        encoder.W,
-        encoder.b,
-        encoder.pool_grid,
-        view.shape[:2],
-        encoder.source,
-    )
+    """Return a pixel source's `pooled` (1, features) and `local`, for `values` (height, width,
+    channels) from 0 to 1."""
+    source, shape = encoder.source, view.shape[:2]
     if isinstance(source, WholeImageSource):
-        pooled, one = (values.reshape(1, -1) @ W.T + b)("Sigmoid"), values.constant(1.0)
-        return pooled, PatchTensors(pooled.unit_length(), one, one, 1)
+        pooled = traced(hidden_layer, values.reshape(1, -1), encoder.W, encoder.b)
+        one = values.constant(1.0)
+        return pooled, PatchTensors(traced(unit_length, pooled), one, one, 1)
     if not isinstance(source, PatchSource):
-        raise inexpressible(source)
+        raise UserError(
+            f"The model's {type(source).__name__} step cannot be written in ONNX. Use `predict`."
+        )
 
+    # The indices of the pixels in the patch around each pixel. Edges repeat.
     offsets = np.arange(source.size) - source.size // 2
     down, across = ((np.arange(n)[:, None] + offsets).clip(0, n - 1) for n in shape)
     around = (down[:, None, :, None] * view.width + across[:, None]).reshape(-1, source.size**2)
-    cut = values.reshape(-1, view.channels)("Gather", around.astype(np.int32))
-    cut = cut - cut.reduce("Mean", 1)
-    cut = patches.COLOR_WEIGHT * cut + (1 - patches.COLOR_WEIGHT) * cut.reduce("Mean")
-    cut = cut.reshape(len(around), -1)
-    A = (cut / ((cut * cut).reduce("Mean") + patches.CONTRAST_FLOOR)("Sqrt") @ W.T + b)("Sigmoid")
+    pixels = values.reshape(-1, view.channels)
+    cut = pixels("Gather", around.astype(np.int32)).transpose(1, 2, 0)
+    X = traced(patches.normalise_contrast, cut, view.channels).reshape(-1, len(around)).T
+    A = traced(hidden_layer, X, encoder.W, encoder.b)
 
-    windows, side = patches.pooling_windows(shape, grid), source.places_along(shape)
-    parts = [(A.transpose() @ windows)("Sqrt").reshape(1, -1)]
+    parts = [(A.T @ patches.pooling_windows(shape, encoder.pool_grid))("Sqrt")]
     if view.channels > 1:
-        means = windows.T @ values.reshape(-1, view.channels)
-        parts.append((patches.COLOR_WEIGHT * (means - means.reduce("Mean"))).reshape(1, -1))
-    local, count = (
-        (patches.pooling_windows(shape, side).T @ A)("Sqrt"),
-        values.constant(float(side)),
-    )
-    return joined(parts), PatchTensors(local.unit_length(), count, count, side**2)
+        parts.append(traced(patches.pooled_colors, pixels[None], shape, encoder.pool_grid))
+    pooled = concatenated([part.reshape(1, -1) for part in parts])
+
+    side = source.grid_side(shape)
+    vectors = traced(unit_length, traced(np.sqrt, patches.pooling_windows(shape, side).T @ A))
+    length = values.constant(float(side))
+    return pooled, PatchTensors(vectors, length, length, side**2)
 
 
 def deskewed(values: Tensor, view: View) -> Tensor:
-    mass, (y, x) = values.reduce("Mean").reshape(view.height, -1), np.indices(view.shape[:2], float)
-    dy = y - (mass * y).reduce("Sum", 0, 1) / (mass.reduce("Sum", 0, 1) + 1e-6)
-    slant = (mass * x * dy).reduce("Sum", 0, 1) / ((mass * dy * dy).reduce("Sum", 0, 1) + 1e-3)
-    origin = (x + slant.clip(-1, 1) * dy).clip(0, view.width - 1).reshape(view.height, -1, 1)
-    shares: Tensor = 1 - (origin - x[0])("Abs")
-    return shares("Relu") @ values
+    """Do as `features.deskew` on one image (height, width, channels). A product with each row's
+    interpolation matrix stands in for picking pixels by index."""
+    origins = traced(sampling_positions, values[None], view.height, view.width)
+    distances = abs(origins[0, :, :, None] - np.arange(view.width))
+    return traced(np.matmul, (1 - distances).clip(min=0), values)
