@@ -1,4 +1,4 @@
-"""What simpler models make of the same labels."""
+"""Baselines: what raw pixels, an untrained encoder and the bare backbone make of the labels."""
 
 import json
 from collections.abc import Callable
@@ -29,7 +29,7 @@ Features = Callable[[Integers], Floats]  # of some rows of the images
 
 
 class Baselines(NamedTuple):
-    """Its models learn from the labels alone, never from unlabeled images."""
+    """The figures and learning curves of models that learn from the labels alone."""
 
     figures: dict[str, float]
     curves: dict[str, list[CurvePoint]]  # LEARNED and PIXELS, or none
@@ -43,43 +43,52 @@ def single_label_baselines(
     headline: str,
     seed: int,
 ) -> Baselines:
-    """With one label an image. The curves are of the figure that is the `headline`."""
+    """Train and test the baselines for one label an image. The curves are of the `headline`."""
     measure = balanced_accuracy if headline == "balanced_accuracy" else accuracy
-    (train, test), on_pixels = sides, pixel_trainer(trainer.classes)
+    train, test = sides
+    on_pixels = pixel_trainer(trainer.classes)
 
-    def as_seen(features: Features) -> TrainTestFeatures:
+    def represented(features: Features) -> TrainTestFeatures:
         return TrainTestFeatures(
             features(train.rows), train.labels, features(test.rows), test.labels, measure
         )
 
-    pixels = as_seen(partial(small_pixels, learned.images.pixels))
-    found = {"raw_pixel": _remembered(pixels, on_pixels, seed)}
+    pixels = represented(partial(small_pixels, learned.images.pixels))
+    found = {"raw_pixel": _cached_results(pixels, on_pixels, seed)}
     for name, features in baselines(learned, untrained).items():
-        found[name] = _remembered(as_seen(features), trainer, None)
-    figures = {f"{name}_{k}": v for name, (own, _) in found.items() for k, v in own.items()}
-    curves = {LEARNED: as_seen(learned.of).curve(trainer, seed), PIXELS: found["raw_pixel"][1]}
+        found[name] = _cached_results(represented(features), trainer, None)
+    figures = {}
+    for name, (own, _) in found.items():
+        figures |= {f"{name}_{metric}": value for metric, value in own.items()}
+    curves = {LEARNED: represented(learned.of).curve(trainer, seed), PIXELS: found["raw_pixel"][1]}
     return Baselines(figures, curves)
 
 
-def _remembered(
+def _cached_results(
     sides: TrainTestFeatures, trainer: Trainer, curve_seed: int | None
 ) -> tuple[dict[str, float], list[CurvePoint]]:
-    """A baseline's accuracies and, with a seed, its curve. Few experiments change what it sees."""
+    """Return a baseline's accuracies and, with a seed, its curve. They are cached, since few
+    experiments change what it sees."""
     cache = Cache(paths.cache(), "baselines", code_digest() + np.__version__, "")
     key = sha256(f"{trainer} {curve_seed} {sides.measure.__name__}".encode())
     for array in (sides.train, sides.train_labels, sides.test, sides.test_labels):
         key.update(f"{array.shape} {array.dtype}".encode())
         key.update(np.ascontiguousarray(array).data)
-    if not (saved := cache.get(key.digest())):
-        said = sides.predictions(trainer)
-        figures = {f.__name__: f(said, sides.test_labels) for f in (accuracy, balanced_accuracy)}
-        curve = [] if curve_seed is None else sides.curve(trainer, curve_seed, said)
-        cache.put([(key.digest(), saved := json.dumps([figures, [*map(astuple, curve)]]).encode())])
+    saved = cache.get(key.digest())
+    if not saved:
+        predicted = sides.predictions(trainer)
+        figures = {
+            f.__name__: f(predicted, sides.test_labels) for f in (accuracy, balanced_accuracy)
+        }
+        curve = [] if curve_seed is None else sides.curve(trainer, curve_seed, predicted)
+        saved = json.dumps([figures, [astuple(point) for point in curve]]).encode()
+        cache.put([(key.digest(), saved)])
     figures, points = json.loads(saved)
     return figures, [CurvePoint(*point) for point in points]
 
 
 def small_pixels(stored: Rows, rows: Integers) -> Floats:
+    """Return the raw-pixel features (rows, pixels). Large images are averaged down."""
     _, height, width, channels = as_squares(stored[:1].read()).shape
     step = 1
     if min(height, width) > LARGEST_BASELINE:
@@ -97,13 +106,16 @@ def small_pixels(stored: Rows, rows: Integers) -> Floats:
 
 
 def baselines(learned: FeatureStore, untrained: FeatureStore) -> dict[str, Features]:
-    """By their names in the metrics."""
+    """Return the features of the baselines other than raw pixels, by their names in the metrics."""
     found: dict[str, Features] = {"untrained": untrained.of}
-    if isinstance(source := learned.encoder.source, TokenSource):  # its class token, on its own
-        found["backbone"] = lambda rows: unit_length(learned.of(rows)[:, : source.gist])
+    source = learned.encoder.source
+    if isinstance(source, TokenSource):  # its class token, on its own
+        found["backbone"] = lambda rows: unit_length(
+            learned.of(rows)[:, : source.class_token_width]
+        )
     return found
 
 
 def pixel_trainer(classes: int) -> SoftmaxTrainer:
-    """The exercise's softmax. A penalty tuned for some features would handicap the baseline."""
+    """Return the exercise's softmax. A penalty tuned for other features would handicap it."""
     return SoftmaxTrainer(classes, weight_decay=1e-4, max_iter=100)

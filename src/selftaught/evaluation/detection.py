@@ -1,4 +1,4 @@
-"""Whether things were found where they are marked. Lengths are in any one unit."""
+"""Detection metrics: matching predicted points to marked objects. Lengths are in any one unit."""
 
 from collections.abc import Sequence
 
@@ -7,23 +7,27 @@ import numpy as np
 from selftaught.core.arrays import Array, Floats, Integers
 from selftaught.evaluation.statistics import wilson_interval
 
-OF_A_BOX, OF_THE_SPACING = 0.5, 0.7  # how far from a mark a thing may be found
-WIDEST = 0.1  # of the picture's side: clicks that lie far apart say little of a thing's size
+OF_A_BOX, OF_THE_SPACING = 0.5, 0.7  # how far from a mark an object may be found
+WIDEST = 0.1  # of the picture's side: clicks that lie far apart say little of an object's size
 DRAWS = 1000
 
 
 def distances(points: Floats, others: Floats) -> Floats:
+    """Return the distances (points, others) between rows that start with x and y."""
     return np.asarray(np.hypot(*(points[:, None, :2] - others[None, :, :2]).transpose(2, 0, 1)))
 
 
 def middles(boxes: Floats) -> Floats:
-    """Of rows of x, y, width and height. A click is a box without a size."""
+    """Return the centres (boxes, 2) of rows of x, y, width and height. A click has no size."""
     return boxes[:, :2] + boxes[:, 2:] / 2
 
 
 def size_of(marks: Sequence[Floats]) -> tuple[float, bool]:
-    """A thing's, from one class's boxes on each image, and whether they tell it. Else it is the
-    usual distance to the nearest click, which is infinite if no image has two."""
+    """Return an object's size from one class's boxes on each image, and whether they tell it.
+
+    If they are mostly clicks, it is the usual distance to the nearest click, which is infinite if
+    no image has two.
+    """
     sides = np.concatenate([np.sqrt(boxes[:, 2] * boxes[:, 3]) for boxes in marks])
     if 2 * np.count_nonzero(sides) > len(sides):
         return float(np.median(sides[sides > 0])), True
@@ -33,29 +37,38 @@ def size_of(marks: Sequence[Floats]) -> tuple[float, bool]:
 
 
 def reach_of(marks: Sequence[Floats], side: float) -> float:
-    size, is_told = size_of(marks)
-    return OF_A_BOX * size if is_told else min(OF_THE_SPACING * size, WIDEST * side)
+    """Return how far from a mark its object may be found, in a picture with this `side`."""
+    size, is_from_boxes = size_of(marks)
+    return OF_A_BOX * size if is_from_boxes else min(OF_THE_SPACING * size, WIDEST * side)
 
 
 def matches(points: Floats, boxes: Floats, reach: float) -> Integers:
-    """For each point in turn, the nearest mark that is still free, or −1. It must lie within
-    reach of the mark's middle, or in its box."""
-    found, gaps = np.full(len(points), -1), distances(points, middles(boxes))
+    """Return, for each point in turn, the index of the nearest mark that is still free, or −1. The
+    point must lie within `reach` of the mark's centre, or in its box."""
+    found = np.full(len(points), -1)
+    gaps = distances(points, middles(boxes))
     is_inside = np.all(np.abs(points[:, None, :2] - middles(boxes)) < boxes[:, 2:] / 2, axis=2)
     gaps[(gaps > reach) & ~is_inside] = np.inf
-    for place in np.flatnonzero(np.isfinite(gaps).any(axis=1)):
-        if np.isfinite(gaps[place, nearest := gaps[place].argmin()]):
-            found[place], gaps[:, nearest] = nearest, np.inf
+    for index in np.flatnonzero(np.isfinite(gaps).any(axis=1)):
+        nearest = gaps[index].argmin()
+        if np.isfinite(gaps[index, nearest]):
+            found[index] = nearest
+            gaps[:, nearest] = np.inf
     return found
 
 
 def ratio_with_interval(name: str, parts: Array, wholes: Array, groups: Array) -> dict[str, float]:
-    """Σ parts / Σ wholes. Its 95% interval comes from drawing whole groups, and is at least that
-    of so many single things: a few groups may all be faultless."""
+    """Return Σ parts / Σ wholes under this name, with its 95% interval.
+
+    That is a bootstrap of whole groups, and at least Wilson's for so many single objects: a few
+    groups may all be faultless.
+    """
     members = np.unique(groups, return_inverse=True)[1]
     sums = np.array([np.bincount(members, parts), np.bincount(members, wholes)])
-    total, rng = max(1, sums[1].sum()), np.random.default_rng(0)
-    ratio, count = float(sums[0].sum() / total), sums.shape[1]
+    total = max(1, sums[1].sum())
+    ratio = float(sums[0].sum() / total)
+    count = sums.shape[1]
+    rng = np.random.default_rng(0)
     drawn = np.array([sums[:, rng.integers(count, size=count)].sum(axis=1) for _ in range(DRAWS)])
     low, high = np.quantile(drawn[:, 0] / drawn[:, 1].clip(min=1), [0.025, 0.975])
     least, most = wilson_interval(min(ratio, 1), total) if ratio <= 1 else (ratio, ratio)

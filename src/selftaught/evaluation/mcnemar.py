@@ -1,4 +1,4 @@
-"""Whether one model is better than another by more than chance."""
+"""McNemar's test: whether one model is better than another by more than chance."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -11,21 +11,26 @@ Errors = Mapping[int, tuple[int, int]]  # by an image's row: its number of error
 
 
 class McNemarTest(NamedTuple):
+    """The outcome of comparing two models' errors on the same images."""
+
     gained: int  # errors that only the earlier model makes
     lost: int
-    chance: float
+    chance: float  # the two-sided p-value
     direction: str  # better or worse, or empty if it could be chance
 
     @classmethod
     def of(cls, earlier: Errors, later: Errors) -> "McNemarTest":
-        """McNemar's exact test on the images that both have, with one vote for each group."""
-        gained, lost, votes = 0, 0, Counter[int]()
+        """Run the exact test on the images that both have, with one vote for each group."""
+        gained = lost = 0
+        votes = Counter[int]()
         for row in earlier.keys() & later.keys():
             errors, group = later[row]
             gain = earlier[row][0] - errors
-            gained, lost = gained + max(gain, 0), lost + max(-gain, 0)
+            gained += max(gain, 0)
+            lost += max(-gain, 0)
             votes[group] += gain
-        better, worse = len(+votes), len(-votes)
+        better = sum(vote > 0 for vote in votes.values())
+        worse = sum(vote < 0 for vote in votes.values())
         chance = mcnemar_p_value(better, worse)
         if chance >= SIGNIFICANT:
             return cls(gained, lost, chance, "")

@@ -1,4 +1,4 @@
-"""Shares of right answers, and their intervals."""
+"""Classification metrics with their intervals: accuracy, balanced accuracy, precision, coverage."""
 
 import numpy as np
 
@@ -9,11 +9,12 @@ ENOUGH_TEST_IMAGES = 100  # with fewer, the interval at 90% is over 12 points wi
 
 
 def accuracy(predicted: Integers, truth: Integers) -> float:
+    """Return the share of the predicted labels that are right."""
     return float(np.mean(predicted == truth))
 
 
 def balanced_accuracy(predicted: Integers, truth: Integers) -> float:
-    """The mean recall of the classes that `truth` has."""
+    """Return the mean recall of the classes that `truth` has."""
     counts = np.bincount(truth)
     return float(np.mean(np.bincount(truth, predicted == truth)[counts > 0] / counts[counts > 0]))
 
@@ -21,7 +22,8 @@ def balanced_accuracy(predicted: Integers, truth: Integers) -> float:
 def with_interval(
     name: str, is_right: Array, groups: Array, weights: Floats | None = None
 ) -> dict[str, float]:
-    """A share under this name, and its 95% interval, which counts groups rather than images."""
+    """Return the weighted mean of `is_right` (images,) under this name, and its 95% interval, which
+    counts groups rather than images."""
     weights = np.ones(len(is_right)) if weights is None else weights
     share = float(weights @ is_right / weights.sum())
     low, high = wilson_interval(min(share, 1), effective_sample_size(weights, groups))
@@ -29,28 +31,30 @@ def with_interval(
 
 
 def class_row(name: str, images: int, figures: dict[str, float]) -> dict[str, object]:
-    """For recall.csv."""
+    """Return one class's row of recall.csv."""
     rounded = {key: round(value, 4) for key, value in figures.items()}
     return {"class": name, "recall": rounded["recall"], "images": images} | rounded
 
 
-def accuracies(said: Integers, truth: Integers, groups: Array) -> dict[str, float]:
-    balanced = with_interval("balanced_accuracy", said == truth, groups, class_weights(truth))
-    return with_interval("accuracy", said == truth, groups) | balanced
+def accuracies(predicted: Integers, truth: Integers, groups: Array) -> dict[str, float]:
+    """Return the accuracy and the balanced accuracy, each with its interval."""
+    balanced = with_interval("balanced_accuracy", predicted == truth, groups, class_weights(truth))
+    return with_interval("accuracy", predicted == truth, groups) | balanced
 
 
 def coverage_at_precision(
     confidence: Floats, is_right: Array, groups: Array, precision: float
 ) -> tuple[float, float]:
-    """The largest share of the answers, the surest first, that can be promised this precision,
-    and the lowest confidence among them. The share is 0 if the test proves it for none."""
+    """Return the largest share of the answers, the most confident first, that can be promised this
+    precision, and the lowest confidence among them. The share is 0 if the test proves it for none.
+    """
     shares, _, lowest = precision_coverage_curve(confidence, is_right)
     fitting = np.flatnonzero(promised_precisions(confidence, is_right, groups) >= precision)
     return (float(shares[fitting[-1]]), float(lowest[fitting[-1]])) if len(fitting) else (0, 1)
 
 
 def promised_precisions(confidence: Floats, is_right: Array, groups: Array) -> Floats:
-    """The lower end of the 95% interval of each precision that `precision_coverage_curve` gives."""
+    """Return the lower end of the 95% interval of each precision in `precision_coverage_curve`."""
     shares, precisions, _ = precision_coverage_curve(confidence, is_right)
     counts = np.round(shares * len(groups)).astype(int)
     # Kish's effective size is n² / Σ (group sizes)². A group's kth member adds 2k − 1 to that sum.
@@ -62,8 +66,8 @@ def promised_precisions(confidence: Floats, is_right: Array, groups: Array) -> F
 
 
 def precision_coverage_curve(confidence: Floats, is_right: Array) -> tuple[Floats, Floats, Floats]:
-    """For each confidence, from the highest: the share of images that reach it, the share of those
-    that are right, and itself."""
+    """Return three arrays, with a value for each distinct confidence from the highest down: the
+    share of images that reach it, the share of those that are right, and the confidence."""
     order = np.argsort(-confidence, kind="stable")
     ends = np.flatnonzero(np.diff(confidence[order], append=-np.inf))
     return (

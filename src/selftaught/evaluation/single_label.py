@@ -1,4 +1,4 @@
-"""Judging a model that gives each image one name."""
+"""Evaluating a model that gives each image one label."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -20,25 +20,29 @@ from selftaught.evaluation.metrics import accuracies, class_row, with_interval
 
 
 class SingleLabelEvaluation(Evaluation):
+    """The likeliest classes of `probabilities` (images, classes), beside the true labels."""
+
     def __init__(self, truth: LabeledSet, probabilities: Floats) -> None:
-        self.truth, self.said = truth, probabilities.argmax(axis=1)
-        self.confidence, self.is_right = probabilities.max(axis=1), self.said == truth.labels
-        taught = probabilities.shape[1]
+        self.truth = truth
+        self.said = probabilities.argmax(axis=1)
+        self.confidence = probabilities.max(axis=1)
+        self.is_right = self.said == truth.labels
+        n_classes = probabilities.shape[1]
         self.figures = accuracies(self.said, truth.labels, truth.groups) | {
             "majority_accuracy": float(np.bincount(truth.labels).max() / len(truth)),
             "n_test": len(truth),
             "n_test_classes": len(np.unique(truth.labels)),
             "n_test_groups": len(np.unique(truth.groups)),
-            "n_classes": taught,
-            "n_untested_classes": len(np.setdiff1d(np.arange(taught), truth.labels)),
+            "n_classes": n_classes,
+            "n_untested_classes": len(np.setdiff1d(np.arange(n_classes), truth.labels)),
         }
 
     def by_class(self) -> list[dict[str, object]]:
         truth, rows = self.truth, []
         for label in np.unique(truth.labels):
-            own = truth.labels == label
-            recall = with_interval("recall", self.is_right[own], truth.groups[own])
-            rows.append(class_row(str(truth.classes[label]), int(own.sum()), recall))
+            in_class = truth.labels == label
+            recall = with_interval("recall", self.is_right[in_class], truth.groups[in_class])
+            rows.append(class_row(str(truth.classes[label]), int(in_class.sum()), recall))
         return rows
 
     def by_image(self) -> tuple[Sequence[str], Iterable[Sequence[object]]]:
@@ -68,13 +72,13 @@ class SingleLabelEvaluation(Evaluation):
         return errors_by_row(self.truth, ~self._are_right(self.said))
 
     def recorded_errors(self, rows: Iterable[Mapping[str, str]]) -> Errors:
-        said = np.full(len(self.truth), -1)
+        predicted = np.full(len(self.truth), -1)
         for image, label, _ in recorded_cells(rows, self.truth):
-            said[image] = -1 if label is None else label  # a class may have been renamed
-        return errors_by_row(self.truth, ~self._are_right(said), said >= 0)
+            predicted[image] = -1 if label is None else label  # a class may have been renamed
+        return errors_by_row(self.truth, ~self._are_right(predicted), predicted >= 0)
 
-    def _are_right(self, said: Integers) -> Array:
-        return np.asarray(said == self.truth.labels)
+    def _are_right(self, predicted: Integers) -> Array:
+        return np.asarray(predicted == self.truth.labels)
 
     def confidences(self) -> tuple[Floats, Array, Array]:
         return self.confidence, self.is_right, self.truth.groups

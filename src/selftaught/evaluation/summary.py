@@ -18,37 +18,45 @@ BASELINES = {
 
 
 def percent(share: float, figures: Figures) -> str:
-    return f"{share:.{2 * (figures.get('n_test_groups', 0) >= 10 * ENOUGH_TEST_IMAGES)}%}"
+    """Format a share as a percentage, with decimals only if the test is large enough for them."""
+    decimals = 2 if figures.get("n_test_groups", 0) >= 10 * ENOUGH_TEST_IMAGES else 0
+    return f"{share:.{decimals}%}"
 
 
 def figure(figures: Figures, name: str) -> str:
+    """Return one figure in words, with its interval."""
     share, low, high = (percent(figures[name + end], figures) for end in ("", "_low", "_high"))
     kind = "estimated " if has_repeats(figures) else ""
     return f"{kind}{spoken(name)} {share} (95% interval {low} to {high})"
 
 
 def spoken(name: str) -> str:
+    """Return a figure's name as words."""
     return name.replace("_", " ")
 
 
 def tested(figures: Figures) -> str:
+    """Return the size of the test set in words."""
     images, groups = int(figures["n_test"]), int(figures["n_test_groups"])
-    things = f" of {groups:,} different thing{'s' * (groups != 1)}" * (groups < 0.9 * images)
-    return f"{images:,} test image{'s' * (images != 1)}{things}"
+    text = f"{images:,} test {'image' if images == 1 else 'images'}"
+    if groups < 0.9 * images:
+        text += f" of {groups:,} different {'thing' if groups == 1 else 'things'}"
+    return text
 
 
 def has_repeats(figures: Figures) -> bool:
-    """Whether the figures are estimates for new objects, since the test images repeat old ones."""
+    """Return True if test images leak from training, so the figures are estimates for new objects."""
     return bool(figures.get("repeats"))
 
 
 def why_unknown(figures: Figures, name: str) -> str:
-    """Why the test cannot tell this figure, if it cannot."""
+    """Return why the test cannot tell this figure, or nothing if it can."""
+    untested = figures.get("n_untested_classes", 0)
     if not figures["n_test"]:
         cause = "there is no labeled test image"
     elif figures["n_test_groups"] < FEWEST_THINGS:
         cause = f"it needs {FEWEST_THINGS} different things to test on, and has {tested(figures)}"
-    elif 2 * (untested := figures["n_untested_classes"]) > figures["n_classes"]:
+    elif 2 * untested > figures["n_classes"]:
         cause = f"{untested:,} of the {figures['n_classes']:,} classes have no test image"
     else:
         return ""
@@ -57,6 +65,8 @@ def why_unknown(figures: Figures, name: str) -> str:
 
 @dataclass(frozen=True)
 class Summary:
+    """A task's figures, with what is to be said about them."""
+
     figures: Figures
     name: str  # the figure that baselines and cross-validation are held to
     unknown: str = ""  # what the test cannot tell. It comes before any figure
@@ -68,14 +78,15 @@ class Summary:
 
     @property
     def headline(self) -> dict[str, float]:
-        """For metrics/: few enough for DVC's tables to fit a terminal."""
+        """The figures for metrics/: few enough for DVC's tables to fit a terminal."""
         names = "accuracy", "auroc", self.name, *self.leading, f"cv_{self.name}", "n_test"
         return {name: self.figures[name] for name in names if name in self.figures}
 
     @property
     def cautions(self) -> list[str]:
         """The remarks, any repeated shots, and any baseline above the model's interval."""
-        figures, name, found = self.figures, self.name, list(self.remarks)
+        figures, name = self.figures, self.name
+        found = list(self.remarks)
         if has_repeats(figures):
             own = [f"{spoken(n)} {percent(figures[f'{n}_by_file'], figures)}" for n in self.leading]
             found.append(
@@ -95,12 +106,14 @@ class Summary:
         return found
 
     def shows(self, class_row: Mapping[str, object]) -> bool:
-        """Whether a class's figures may stand beside this verdict, without contradicting it."""
+        """Return True if a class's figures may stand beside this summary without contradicting it."""
         return not self.unknown or int(str(class_row.get("images", 0))) >= FEWEST_THINGS
 
     def text(self) -> str:
-        """The last lines of a run."""
-        figures, beside, lines = self.figures, dict(self._baselines), []
+        """Return the last lines of a run."""
+        figures = self.figures
+        beside = dict(self._baselines)
+        lines = []
         validated = figures.get(f"cv_{self.name}")
         if validated is not None and not figures["n_test"]:
             lines.append(
@@ -129,7 +142,7 @@ class Summary:
 
     @property
     def _baselines(self) -> dict[str, float]:
-        """None, where the test cannot tell the model's own figure."""
+        """Each baseline's figure, by its description. Empty if the model's own is not known."""
         if self.unknown:
             return {}
         names = {text: f"{kind}_{self.name}" for kind, text in BASELINES.items()}

@@ -19,6 +19,8 @@ MAPS = ("projection", "leading", "kernel")
 
 
 class Embedder(Protocol):
+    """A fitted map from pooled features to those that the classifier gets."""
+
     def __call__(self, features: Floats) -> Floats:
         """Embed pooled features (images, features). It must also work on a `Tensor`."""
 

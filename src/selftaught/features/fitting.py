@@ -52,6 +52,6 @@ def untrained_weights(inputs: AutoencoderInputs, hidden: int, params: Params) ->
 
 
 def rows_to_store(pool: Pool, params: Params) -> Integers:
-    """Return the rows that the classifier and its test are likely to ask for, whatever the labels."""
+    """Return the rows that training and testing are likely to ask for, whatever the labels."""
     rows = pool.graph(params.seed) if params.spread_labels else pool.likely(params.seed)
     return np.concatenate([rows, pool.tested(params.seed)])

@@ -67,7 +67,8 @@ def _product(X: Floats, W: Floats) -> Floats:
 def softmax_rows(scores: Floats) -> Floats:
     """Each row of scores as probabilities."""
     powers = np.exp(scores - scores.max(axis=1, keepdims=True))
-    return np.asarray(powers / powers.sum(axis=1, keepdims=True))
+    probabilities: Floats = powers / powers.sum(axis=1, keepdims=True)
+    return probabilities
 
 
 def margins(scores: Floats) -> Floats:

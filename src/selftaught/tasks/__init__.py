@@ -1,7 +1,7 @@
 """What a user can ask for. Each task is a folder, and all else asks it rather than which it is.
 
-    predictor.py   `saved`, which gives a `Predictor`: the answers, their file and their ONNX twin
-    task.py        `TASK`, a `Task`: what it lacks, how to fit, how to judge, and the words for that
+    predictor.py   `saved`, which gives a `Predictor`: the answers, their file and their ONNX graph
+    task.py        `TASK`, a `Task`: what it lacks, how to fit, how to evaluate, and its words
 
 A folder is imported only when it is chosen, and `predict` never imports a task.py.
 """
@@ -21,12 +21,17 @@ if TYPE_CHECKING:
     from selftaught.tasks.task import Task
 
 # By the kind of head that a model file names.
-FOLDERS = {"linear": "multiclass", "each_class": "multilabel", "inspection": "anomaly"}
-FOLDERS |= {"counter": "counting"}
+FOLDERS = {
+    "linear": "multiclass",
+    "each_class": "multilabel",
+    "inspection": "anomaly",
+    "counter": "counting",
+}
 TASK_FEATURES = {"pile": "anomaly.patch_scorer"}
 
 
 def task_for(params: "Params") -> "Task":
+    """Return the task that the parameters ask for."""
     if params.count:
         return _task("counting")
     if params.normal is not None:
@@ -35,17 +40,19 @@ def task_for(params: "Params") -> "Task":
 
 
 def task_of(predictor: Predictor) -> "Task":
+    """Return the task that made this predictor."""
     return _task(FOLDERS[predictor.kind])
 
 
 def saved_predictor(arrays: dict[str, Array]) -> Predictor:
+    """Restore the predictor from a model file's arrays."""
     folder = part_kind(arrays, "head", FOLDERS)
     predictor: Predictor = import_module(f"{__name__}.{folder}.predictor").saved(arrays)
     return predictor
 
 
 def saved_encoder(arrays: dict[str, Array], source: FeatureSource) -> Encoder:
-    """The encoder in a model file, with any features that a task has added to it."""
+    """Restore the encoder in a model file, with any features that a task has added to it."""
     encoder = Encoder.from_arrays(arrays, source)
     if "spotter" not in part_roles(arrays):
         return encoder

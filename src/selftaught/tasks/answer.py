@@ -84,7 +84,7 @@ class Answer:
         return [found.label for found in self.found]
 
     def rows(self, details: bool) -> list[dict[str, Any]]:
-        """Its rows in `predict`, by column. The predictor says which columns the table has."""
+        """Return its rows in `predict`, by column. The predictor says which columns there are."""
         if not details:  # millions of rows may come this way
             return [
                 {"label": label, "confidence": confidence, "unfamiliar": self.unfamiliar}
@@ -95,23 +95,23 @@ class Answer:
         return [found._asdict() | shared for found in self.found]
 
     def as_json(self) -> dict[str, Any]:
-        """What the server says of it: its first detailed row, and all that was found."""
+        """Return what the server says of it: its first detailed row, and all that was found."""
         first, *_ = Answer.rows(self, details=True) or [{}]
         return first | {"found": [found._asdict() for found in self.found]}
 
     def record_cells(self) -> dict[str, str]:
-        """Its numbers in the record, by column."""
+        """Return its numbers in the record, by column."""
         return {"confidence": f"{self.confidence:.4f}"}
 
     def decision(self, min_confidence: float) -> Decision:
-        """Whether a person should look at the image."""
+        """Return what is to be done with the image, such as showing it to a person."""
         if self.unfamiliar:
             return Decision.UNFAMILIAR
         is_sure = all(found.confidence >= min_confidence for found in self.found)
         return Decision.NONE if is_sure else Decision.UNSURE
 
     def sorting(self, min_confidence: float) -> tuple[list[str], str | None]:
-        """The classes under which `sort` files it, and the folder for doubts if it goes there."""
+        """Return the classes under which `sort` files it, and any folder for doubtful answers."""
         if self.unfamiliar:
             return [], UNFAMILIAR
         sure = [found.label for found in self.found if found.confidence >= min_confidence]
@@ -123,7 +123,7 @@ class Answer:
         return [found for found in self.found if found.x is not None]
 
     def heat_map(self) -> tuple[Floats, str]:
-        """The (rows, columns) from 0 to 1 that colour its picture, and what a half stands for."""
+        """Return the heat map (rows, columns), from 0 to 1, and what a half stands for."""
         return np.zeros((1, 1), np.float32), ""
 
     @property
@@ -132,12 +132,12 @@ class Answer:
         return ", ".join(self.words)
 
     def difference(self, other: "Answer") -> float:
-        """How far another answer for the same image is from this one, from 0 to 1."""
+        """Return how far another answer for the same image is from this one, from 0 to 1."""
         return float(np.abs(self.probabilities - other.probabilities).max())
 
 
 def peak(heights: Floats, size: Size) -> tuple[int, int]:
-    """The x and y of a map's highest cell, in a picture of this height and width."""
+    """Return the x and y of a map's highest cell, in a picture of this height and width."""
     row, column = np.unravel_index(heights.argmax(), heights.shape)
     x = (column + 0.5) * size[1] / heights.shape[1]
     y = (row + 0.5) * size[0] / heights.shape[0]
@@ -147,8 +147,8 @@ def peak(heights: Floats, size: Size) -> tuple[int, int]:
 def top_two(
     probabilities: Floats, classes: Array
 ) -> Iterator[tuple[list[Found], str, float, Floats]]:
-    """For each row of probabilities (images, classes), the first four fields of the answer that
-    finds its likeliest class."""
+    """Yield, for each row of probabilities (images, classes), the first four fields of the answer
+    that finds its likeliest class."""
     best = np.argsort(-probabilities, axis=1, kind="stable")[:, :2]
     all_names = classes[best].tolist()
     all_shares = np.take_along_axis(probabilities, best, axis=1).tolist()

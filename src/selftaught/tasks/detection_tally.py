@@ -1,4 +1,4 @@
-"""The things that a model found, beside the marked ones."""
+"""Detections beside the marked objects: true, predicted and matched counts."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from selftaught.tasks.answer import Answer
 
 
 def marks_by_image(labeled: LabeledSet, label: int) -> list[Floats]:
-    """Rows of x, y, width and height, from 0 to 1."""
+    """Return each image's marks of one class, as rows of x, y, width and height from 0 to 1."""
     own = labeled.marks[labeled.marks[:, 1] == label]
     own = own[np.argsort(own[:, 0], kind="stable")]
     starts, ends = (own[:, 0].searchsorted(labeled.rows + n) for n in (0, 1))
@@ -21,21 +21,21 @@ def marks_by_image(labeled: LabeledSet, label: int) -> list[Floats]:
 
 
 def mark_counts(labeled: LabeledSet) -> Integers:
-    """(images, classes)."""
+    """Return the numbers of marks (images, classes)."""
     counts = [list(map(len, marks_by_image(labeled, n))) for n in range(len(labeled.classes))]
     return np.array(counts, int).reshape(len(labeled.classes), len(labeled)).T
 
 
 def fully_marked(labeled: LabeledSet) -> Array:
-    """(images, classes): whether the marks are all that there is. A label alone tells no number."""
+    """Return where (images, classes) every object is marked. A label alone tells no number."""
     is_done = ~np.isin(labeled.rows, labeled.unfinished)[:, None]
     return np.asarray(is_done & ((labeled.states == 0) | (mark_counts(labeled) > 0)))
 
 
 @dataclass(frozen=True)
 class DetectionTally:
-    """Its tables have a row for each image and a column for each class, and are 0 where the truth
-    is not known."""
+    """The answers' detections, matched to the marks. Its tables are (images, classes), and 0 where
+    the truth is not known."""
 
     truth: LabeledSet
     answers: Sequence[Answer]
@@ -46,9 +46,11 @@ class DetectionTally:
 
     @cached_property
     def pairs(self) -> dict[tuple[int, int], Integers]:
-        """By image and class, the mark that each found thing is, or −1. The surest comes first."""
+        """By image and class, the index of the mark that each detection matches, or −1. The most
+        confident comes first."""
         sizes = np.array([answer.size[::-1] for answer in self.answers], float)
-        sides, found = np.sqrt(sizes.prod(axis=1)).clip(min=1), {}
+        sides = np.sqrt(sizes.prod(axis=1)).clip(min=1)
+        found = {}
         for label, name in enumerate(self.truth.classes.tolist()):
             shapes = zip(marks_by_image(self.truth, label), sizes / sides[:, None], strict=True)
             marks = [boxes * np.tile(shape, 2) for boxes, shape in shapes]
@@ -56,24 +58,28 @@ class DetectionTally:
             for image in np.flatnonzero(self.is_known[:, label]).tolist():
                 own = [(f.x, f.y) for f in self.answers[image].found if f.label == name]
                 points = np.array(own, float).reshape(-1, 2)
-                points = np.nan_to_num(points + 0.5, nan=np.inf) / sides[image]  # no place is wrong
+                # A detection without a position matches nothing.
+                points = np.nan_to_num(points + 0.5, nan=np.inf) / sides[image]
                 found[image, label] = matches(points, marks[image], reach)
         return found
 
     @cached_property
     def true(self) -> Integers:
+        """The numbers of marked objects."""
         return np.asarray(mark_counts(self.truth) * self.is_known)
 
     @cached_property
     def said(self) -> Integers:
+        """The numbers of detections."""
         return self._table([len(own) for own in self.pairs.values()])
 
     @cached_property
     def right(self) -> Integers:
+        """The numbers of detections that match a mark."""
         return self._table([int(np.sum(own >= 0)) for own in self.pairs.values()])
 
     def ratio(self, name: str, parts: Array, wholes: Array, classes: Array) -> dict[str, float]:
-        """Over these columns, with its interval."""
+        """Return Σ parts / Σ wholes over these classes, with its interval."""
         return ratio_with_interval(
             name, parts[:, classes].sum(axis=1), wholes[:, classes].sum(axis=1), self.truth.groups
         )
@@ -83,6 +89,6 @@ class DetectionTally:
 
     def _table(self, values: list[int]) -> Integers:
         table = np.zeros(self.is_known.shape, int)
-        for place, value in zip(self.pairs, values, strict=True):
-            table[place] = value
+        for cell, value in zip(self.pairs, values, strict=True):
+            table[cell] = value
         return table

@@ -1,9 +1,9 @@
-"""Estimating the figures for new objects, when test images are other shots of training images.
+"""Leakage: estimating the figures for new objects, when test images repeat training images.
 
 It is one experiment for every task. The test images are dealt into folds, and for each fold the
 task is fitted again without the training images that look like that fold's. Each image is then
-answered twice: by its own fold's model, which has not seen its look-alikes, and by the next
-fold's, which has. The two were fitted alike, so their difference is what the look-alikes give.
+answered twice: by its own fold's model, which has not seen its near duplicates, and by the next
+fold's, which has. The two were fitted alike, so their difference is the leakage.
 """
 
 from collections.abc import Mapping, Sequence
@@ -35,7 +35,7 @@ FOLDS = 4
 
 @dataclass(frozen=True)
 class LeakageEstimate:
-    """A model's judgement on the test set and, if repeated shots flatter it, what they give it."""
+    """A model's evaluation on the test set and, if leakage flatters it, by how much."""
 
     evaluation: Evaluation  # of the model itself, which every mistake and picture comes from
     with_repeats: Evaluation | None = None  # these two are of the models of the folds
@@ -45,11 +45,12 @@ class LeakageEstimate:
 
     @property
     def has_repeats(self) -> bool:
+        """True if leakage flatters the model's own figures."""
         return self.without_repeats is not None
 
     @cached_property
     def figures(self) -> dict[str, float]:
-        """Those for new objects, each with the model's own as NAME_by_file."""
+        """The figures for new objects, each with the model's own as NAME_by_file."""
         own = self.evaluation.figures
         figures = own | {f"{name}_by_file": own[name] for name in own if f"{name}_low" in own}
         if not (self.with_repeats and self.without_repeats):
@@ -61,7 +62,7 @@ class LeakageEstimate:
         )
 
     def by_class(self) -> list[dict[str, object]]:
-        """`Evaluation.by_class`, for new objects."""
+        """Return `Evaluation.by_class`, for new objects."""
         rows = self.evaluation.by_class()
         if not (self.with_repeats and self.without_repeats):
             return rows
@@ -69,13 +70,14 @@ class LeakageEstimate:
             {row["class"]: _numbers(row) for row in evaluation.by_class()}
             for evaluation in (self.with_repeats, self.without_repeats)
         )
-        for row in (row for row in rows if row["class"] in unseen):
-            found = _estimates(_numbers(row), seen[row["class"]], unseen[row["class"]])
-            row.update({name: round(value, 4) for name, value in found.items()})
+        for row in rows:
+            if row["class"] in unseen:
+                found = _estimates(_numbers(row), seen[row["class"]], unseen[row["class"]])
+                row.update({name: round(value, 4) for name, value in found.items()})
         return rows
 
     def errors(self) -> Errors:
-        """`Evaluation.errors`, for new objects."""
+        """Return `Evaluation.errors`, for new objects."""
         errors = dict(self.evaluation.errors())
         if self.with_repeats and self.without_repeats:
             seen = self.with_repeats.errors()
@@ -84,11 +86,12 @@ class LeakageEstimate:
         return errors
 
 
-def estimate_leakage(task: Task, trial: Predictions, data: TrainingData) -> LeakageEstimate:
-    """Judge a trial on stored images, whose model has learned the `lesson`."""
-    plain = LeakageEstimate(task.evaluate(trial))
-    sample = Rows(np.arange(len(trial.truth))).sample(MOST_ASKED, 0).read()
-    test, train = trial.truth.part(sample), data.train
+def estimate_leakage(task: Task, predictions: Predictions, data: TrainingData) -> LeakageEstimate:
+    """Evaluate a model's predictions for stored images, and estimate the leakage from the `data`
+    that it was trained on."""
+    plain = LeakageEstimate(task.evaluate(predictions))
+    sample = Rows(np.arange(len(predictions.truth))).sample(MOST_ASKED, 0).read()
+    test, train = predictions.truth.part(sample), data.train
     near_duplicates = [
         _sparing_each_class(found, train)
         for found in data.feature_data.near_duplicates(test.rows, train.rows)
@@ -100,11 +103,12 @@ def estimate_leakage(task: Task, trial: Predictions, data: TrainingData) -> Leak
     among_test = dict(enumerate(data.feature_data.near_duplicates(test.rows, test.rows)))
     test = replace(test, groups=merged_groups(test.groups, among_test))
     fold_of = np.where(has_any, np.unique(test.groups, return_inverse=True)[1] % FOLDS, -1)
-    seen = [trial.answers[index] for index in sample.tolist()]
+    seen = [predictions.answers[index] for index in sample.tolist()]
     unseen = list(seen)
     fitted = _fitted_sample(train, near_duplicates)
     for fold in range(FOLDS):
-        own, previous = (np.flatnonzero(fold_of == n) for n in (fold, (fold - 1) % FOLDS))
+        own = np.flatnonzero(fold_of == fold)
+        previous = np.flatnonzero(fold_of == (fold - 1) % FOLDS)
         removed = np.unique(np.concatenate([own[:0], *(near_duplicates[index] for index in own)]))
         smaller = _without(data, fitted, _sparing_each_class(removed, train))
         if task.missing_labels(smaller.train, data.params):
@@ -113,9 +117,8 @@ def estimate_leakage(task: Task, trial: Predictions, data: TrainingData) -> Leak
         for answers, indices in ((unseen, own), (seen, previous)):
             _put(answers, indices, stored_answers(predictor, data.store, test.rows[indices]))
 
-    with_repeats, without = (
-        task.evaluate(Predictions(trial.predictor, a, test)) for a in (seen, unseen)
-    )
+    with_repeats = task.evaluate(Predictions(predictions.predictor, seen, test))
+    without = task.evaluate(Predictions(predictions.predictor, unseen, test))
     if not _is_flattered(task, with_repeats, without):
         return plain
     before, after = with_repeats.errors(), without.errors()
@@ -135,14 +138,14 @@ def _put(answers: list[Answer], indices: Integers, new: Sequence[Answer]) -> Non
 
 
 def _sparing_each_class(removed: Integers, train: LabeledSet) -> Integers:
-    """These training images, but for any that are most of a class: those are how it looks."""
+    """Return these training images, but for any that are most of a class: those are its look."""
     has_class = train.presence == 1
     is_drained = has_class[removed].sum(axis=0) > MOST_OF_A_CLASS * has_class.sum(axis=0)
     return np.compress(~has_class[removed][:, is_drained].any(axis=1), removed)
 
 
 def _fitted_sample(train: LabeledSet, near_duplicates: Sequence[Integers]) -> Integers:
-    """The training images that the folds' models learn from: all, or a sample with every class."""
+    """Return the indices that the folds' models learn from: all, or a sample with every class."""
     sample = Rows(np.arange(len(train))).sample(MOST_FITTED, 0).read()
     first_of_each_class = (train.presence == 1).argmax(axis=0)
     return np.unique(
@@ -151,7 +154,8 @@ def _fitted_sample(train: LabeledSet, near_duplicates: Sequence[Integers]) -> In
 
 
 def _without(data: TrainingData, fitted: Integers, removed: Integers) -> TrainingData:
-    """The removed images leave the unlabeled pool too, from which they would be learned again."""
+    """Return the data without some images. They leave the unlabeled pool too, from which they would
+    be learned again."""
     pool = data.feature_data.pool
     side = np.setdiff1d(pool.training_side, data.train.rows[removed])
     feature_data = replace(data.feature_data, pool=replace(pool, training_side=side))
@@ -159,9 +163,9 @@ def _without(data: TrainingData, fitted: Integers, removed: Integers) -> Trainin
 
 
 def _is_flattered(task: Task, with_repeats: Evaluation, without: Evaluation) -> bool:
-    """Whether look-alikes help by more than chance, and by enough to matter."""
-    contest = McNemarTest.of(with_repeats.errors(), without.errors())
-    if contest.lost <= contest.gained or contest.chance / 2 >= CHANCE:  # a one-sided test
+    """Return True if near duplicates help by more than chance, and by enough to matter."""
+    mcnemar = McNemarTest.of(with_repeats.errors(), without.errors())
+    if mcnemar.lost <= mcnemar.gained or mcnemar.chance / 2 >= CHANCE:  # a one-sided test
         return False
     summary = task.summary(with_repeats.figures)
     gaps = (with_repeats.figures[n] - without.figures[n] for n in (summary.name, *summary.leading))
@@ -171,14 +175,15 @@ def _is_flattered(task: Task, with_repeats: Evaluation, without: Evaluation) -> 
 def _estimates(
     own: Mapping[str, float], seen: Mapping[str, float], unseen: Mapping[str, float]
 ) -> dict[str, float]:
-    """Each of the model's `own` figures that has an interval, less what the look-alikes give."""
+    """Return each of the model's `own` figures that has an interval, less the leakage."""
     found = {}
-    for name in (name for name in own if f"{name}_low" in unseen and name in seen):
+    for name in own:
+        if f"{name}_low" not in unseen or name not in seen:
+            continue
         ceiling = max(1, own[name], unseen[f"{name}_high"])  # only an error can pass 1
         for end in ("", "_low", "_high"):
-            found[name + end] = float(
-                np.clip(unseen[name + end] + own[name] - seen[name], 0, ceiling)
-            )
+            estimate = unseen[name + end] + own[name] - seen[name]
+            found[name + end] = float(np.clip(estimate, 0, ceiling))
     return found
 
 

@@ -1,4 +1,4 @@
-"""The part of a model that turns what was seen of an image into an answer."""
+"""The predictor: the part of a model that turns an encoded image into an answer."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -23,7 +23,7 @@ DETAILS = "label", "confidence", "runner_up", "runner_up_confidence", "unfamilia
 
 @dataclass(frozen=True)
 class EncodedImages:
-    """Of a few images."""
+    """A few images, with their features (images, features)."""
 
     encoder: Encoder
     features: Floats
@@ -31,29 +31,34 @@ class EncodedImages:
     sizes: Sequence[Size]  # of their pictures
 
     def named(self, name: str) -> Floats:
+        """Return one of the parts that `Encoder.named` gives."""
         return self.encoder.named(self.features)[name]
 
-    def places(self) -> Iterator[tuple[PatchGrid, Array]]:
-        """Each image's patches, with the image."""
+    def patches(self) -> Iterator[tuple[PatchGrid, Array]]:
+        """Yield each image's patches, with the image."""
         return ((self.encoder.local(image), image) for image in self.images.read())
 
 
 class EncodedTensors(NamedTuple):
-    """The same of one image, in an ONNX graph."""
+    """One encoded image, in an ONNX graph."""
 
     features: Tensor
     named: Mapping[str, Tensor]
-    places: PatchTensors
+    patches: PatchTensors
     pixels: Tensor  # (channels, height, width), from 0 to 255
 
 
 class OnnxOutput(NamedTuple):
+    """One output of an exported file."""
+
     tensor: Tensor
     shape: tuple[int | str, ...]
     kind: type = np.float32
 
 
 class Predictor(ABC):
+    """A task's fitted head. Each task has its own subclass, in its folder."""
+
     kind: ClassVar[str]  # of its head, in a model file
     is_multilabel: ClassVar[bool] = False  # whether one image may have several classes
     # The folders that `sort` may fill beside those of the classes
@@ -63,91 +68,98 @@ class Predictor(ABC):
     @property
     @abstractmethod
     def needs_patches(self) -> bool:
-        """Whether it needs more of an image than its features."""
+        """True if it needs more of an image than its features."""
 
     @property
     def localises(self) -> bool:
+        """True if its answers have positions."""
         return self.needs_patches
 
     def columns(self, details: bool) -> tuple[str, ...]:
-        """The columns of `predict`, after the file's."""
+        """Return the columns of `predict`, after the file's."""
         if not details:
             return "label", "confidence", "unfamiliar"
         return (*DETAILS, "oddness", "x", "y") if self.localises else DETAILS
 
     @abstractmethod
-    def answers(self, seen: EncodedImages) -> list[Answer]: ...
+    def answers(self, encoded: EncodedImages) -> list[Answer]:
+        """Return an answer for each image."""
 
     @abstractmethod
     def answers_from(self, probabilities: Floats) -> list[Answer]:
-        """As much of the answers as their probabilities tell, or what `Fitted` has instead."""
+        """Return as much of the answers as `Fitted.probabilities` tell."""
 
     def predictions(self, answers: Sequence[Answer]) -> Array:
-        """What `Model.predict` gives."""
+        """Return what `Model.predict` gives."""
         return np.array([answer.label for answer in answers], self.classes.dtype)
 
     def check_sortable(self) -> None:  # noqa: B027
         """Raise a `UserError` if its answers name no folder."""
 
     def unknown_classes(self, names: Collection[str]) -> list[str]:
-        """Those of these classes for which it can give no right answer."""
+        """Return those of these classes for which it can give no right answer."""
         return sorted(set(names) - set(self.classes.tolist()))
 
     def flagged(self, answers: list[Answer], is_unfamiliar: Array) -> list[Answer]:
-        """The answers, saying whether each image is out of distribution."""
+        """Return the answers, saying whether each image is out of distribution."""
         for answer, flag in zip(answers, is_unfamiliar.tolist(), strict=True):
             answer.unfamiliar = flag
         return answers
 
     def flag_onnx(self, is_unfamiliar: Callable[[], Tensor]) -> dict[str, OnnxOutput]:
-        """The ONNX output that does as `flagged`."""
+        """Return the ONNX output that does as `flagged`."""
         return {"unfamiliar": OnnxOutput(is_unfamiliar(), (1,), np.bool_)}
 
     def has_maps(self, encoder: Encoder) -> bool:
+        """Return True if its answers can have maps."""
         return self.localises
 
-    def mapped(self, answers: list[Answer], seen: EncodedImages) -> list[Answer]:
-        """With maps, where those are worked out only on request."""
+    def mapped(self, answers: list[Answer], encoded: EncodedImages) -> list[Answer]:
+        """Return the answers with maps, where those are computed only on request."""
         return answers
 
     @abstractmethod
     def arrays(self) -> dict[str, Array]:
-        """For the model file, with the name of its kind."""
+        """Return its arrays for the model file, with the name of its kind."""
 
     @abstractmethod
-    def to_onnx(self, seen: EncodedTensors) -> dict[str, OnnxOutput]:
-        """`answers` in ONNX. A test holds the two together."""
+    def to_onnx(self, encoded: EncodedTensors) -> dict[str, OnnxOutput]:
+        """Add `answers` to an ONNX graph, and return the outputs. A test holds the two together."""
 
     def from_onnx(self, outputs: Mapping[str, Array], size: Size) -> Answer:
-        """The answer that an ONNX file's outputs amount to."""
+        """Return the answer that an ONNX file's outputs amount to."""
         return self.answers_from(outputs["probabilities"])[0]
 
     def ranking_agreement(self, own: Sequence[Answer], exported: Sequence[Answer]) -> float | None:
-        """If it ranks images by a score, the AUROC of an exported file's against its own limit."""
+        """Return the AUROC of an exported file's scores for its own rejects, if it has scores."""
         return None
 
     def about(self) -> dict[str, Any]:
-        """For an ONNX file's metadata."""
+        """Return its entries in an ONNX file's metadata."""
         return {}
 
     def forgetting(self) -> Self:
-        """To which its own training images are new, as they are to an ONNX file."""
+        """Return a copy to which its own training images are new, as they are to an ONNX file."""
         return self
 
 
 def stored_answers(
     predictor: Predictor, store: FeatureStore, rows: Integers, sizes: Sequence[Size] = ()
 ) -> list[Answer]:
-    """Without maps. Without the pictures' `sizes`, places are in the stored images' pixels."""
+    """Return the answers for some stored images, without maps. Without the pictures' `sizes`,
+    positions are in the stored images' pixels."""
     features, images = store.of(rows), store.images.pixels[rows]
 
     def answers(block: Rows) -> list[Answer]:
-        places = block.read()
-        own, known = images[places], [sizes[place] for place in places] if sizes else []
+        indices = block.read()
+        own = images[indices]
+        own_sizes = [sizes[index] for index in indices] if sizes else []
         if not predictor.needs_patches:
-            return predictor.answers(EncodedImages(store.encoder, features[places], own, known))
-        known = known or [unpack(image).shape[:2] for image in own.read()]
-        found = predictor.answers(EncodedImages(store.encoder, features[places], own, known))
+            return predictor.answers(
+                EncodedImages(store.encoder, features[indices], own, own_sizes)
+            )
+        own_sizes = own_sizes or [unpack(image).shape[:2] for image in own.read()]
+        found = predictor.answers(EncodedImages(store.encoder, features[indices], own, own_sizes))
         return [replace(answer, maps=None) for answer in found]
 
     blocks = Rows(np.arange(len(rows))).blocks(1 if predictor.needs_patches else BLOCK_ROWS)

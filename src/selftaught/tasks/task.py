@@ -22,65 +22,75 @@ BATCH_SIZES = 12, 48  # the fewest and the most images that the page offers at o
 
 
 class Predictions(NamedTuple):
+    """A predictor's answers for some labeled images."""
+
     predictor: Predictor
     answers: Sequence[Answer]
     truth: LabeledSet  # whose classes start with those that the predictor was taught
 
 
 class LabelIssue(NamedTuple):
-    place: int  # among the training and then the test images
+    """A label that is probably wrong."""
+
+    place: int  # its index among the training and then the test images
     guesses: Sequence[str]  # the likelier classes
     reason: str = "the other labels contradict it"
-    heat: Floats | None = None  # a map that shows why, as `Predictor.heat` gives it
+    heat: Floats | None = None  # a map that shows why, as `Answer.heat_map` gives it
 
 
 def worst_first(amounts: Floats, guesses: Sequence[Sequence[str]]) -> list[LabelIssue]:
-    """Those above 0."""
-    places = np.argsort(-amounts, kind="stable")[: np.sum(amounts > 0)].tolist()
-    return [LabelIssue(place, guesses[place]) for place in places]
+    """Return a label issue for each image whose amount is above 0, the highest first."""
+    indices = np.argsort(-amounts, kind="stable")[: np.sum(amounts > 0)].tolist()
+    return [LabelIssue(index, guesses[index]) for index in indices]
 
 
 class Task(ABC):
+    """One kind of problem: how to fit it, evaluate it, and help to label for it."""
+
     validated: ClassVar[tuple[str, ...]]  # the figures that are also given as cv_NAME
     name: ClassVar[str]  # of its folder, which also holds its module for the page
 
     # Learning
 
     def prepared(self, store: FeatureStore, pool: Pool, params: Params) -> FeatureStore:
-        """With the features that it needs beyond the usual ones. No label may matter here."""
+        """Return the store with any features that this task adds. No label may matter here."""
         return store
 
     def data(self, feature_data: FeatureData, train: LabeledSet) -> TrainingData:
+        """Return the training data for these labels."""
         return TrainingData(feature_data, train, feature_data.store)
 
     @abstractmethod
     def missing_labels(self, train: LabeledSet, params: Params) -> str:
-        """The labels without which there can be no model, if any. It ends "A model ..."."""
+        """Return which labels are lacking for a model, if any, as the end of "A model ..."."""
 
     @abstractmethod
-    def fit(self, data: TrainingData, effort: Effort) -> Fitted: ...
+    def fit(self, data: TrainingData, effort: Effort) -> Fitted:
+        """Fit a predictor, and cross-validate it."""
 
-    # Judging
+    # Evaluating
 
     @abstractmethod
-    def evaluate(self, trial: Predictions) -> Evaluation: ...
+    def evaluate(self, predictions: Predictions) -> Evaluation:
+        """Compare the predictions with the truth."""
 
     @abstractmethod
     def compare(
         self, data: TrainingData, test: LabeledSet, untrained: FeatureStore, headline: str
     ) -> Baselines:
-        """What simpler models make of the lesson."""
+        """Train and test the baselines on the same data."""
 
     def promises(self, predictor: Predictor, params: Params) -> dict[str, float]:
-        """The figures that need no test image."""
+        """Return the figures that need no test image."""
         return {}
 
     @abstractmethod
-    def summary(self, figures: Figures) -> Summary: ...
+    def summary(self, figures: Figures) -> Summary:
+        """Put an evaluation's figures into words."""
 
     @abstractmethod
     def purpose(self, predictor: Predictor) -> str:
-        """What the model does, for a person who will never run it."""
+        """Return what the model does, for a person who will never run it."""
 
     # Helping to label
 
@@ -88,47 +98,47 @@ class Task(ABC):
     def margins(
         self, data: TrainingData, features: Floats, *, alone: bool = False
     ) -> Floats | None:
-        """For each row and class, how far it is past being the answer: a first opinion, quick
-        enough for a whole pile. `alone` keeps unlabeled images out of it."""
+        """Return by how much (images, classes) each class is past being the answer, for active
+        learning. It is quick enough for a whole pile. `alone` keeps unlabeled images out of it."""
 
     @abstractmethod
     def label_issues(self, data: TrainingData, test: LabeledSet) -> list[LabelIssue]:
-        """The labels that the others contradict, the worst first."""
+        """Return the labels that the others contradict, the worst first."""
 
     def is_unfinished(self, labeled: LabeledSet) -> Array:
-        """(images,): which of them lack something that it needs beyond their labels."""
+        """Return which images lack something that the task needs beyond their labels."""
         return np.zeros(len(labeled), bool)
 
     def initial_detail(self, marks: Callable[[], Mapping[str, list[Floats]]], usual: int) -> int:
-        """The `detail` for a new project. `marks` reads each class's boxes on some images."""
+        """Return the `detail` for a new project. `marks` reads each class's boxes on some images."""
         return usual
 
     def detail(self, training: Callable[[], tuple[LabeledSet, Array]], present: int) -> int:
-        """The `detail` that the labels call for.
+        """Return the `detail` that the labels call for.
 
         `training` reads the training set and its images' heights and widths, which takes a while.
         """
         return present
 
     def batch_size(self, classes: int) -> int:
-        """How many images the page offers at once: enough to show each class."""
+        """Return how many images the page offers at once: enough to show each class."""
         return int(np.clip(classes, *BATCH_SIZES))
 
     def arranged(self, guesses: Sequence[str]) -> list[int]:
-        """The order in which the page shows a batch of images with these guesses."""
+        """Return the order in which the page shows a batch of images with these guesses."""
         return sorted(range(len(guesses)), key=guesses.__getitem__)
 
     def first_view(self, train: LabeledSet) -> str:
-        """Of the page."""
+        """Return the view in which the page opens."""
         return "label"
 
     def advice(self, train: LabeledSet) -> tuple[str, str] | None:
-        """What to label next and in which view, where the guesses' changes cannot tell that."""
+        """Return what to label next and in which view, if the guesses' changes cannot tell that."""
         return None
 
 
 def needs(what: str, train: LabeledSet) -> str:
+    """Return the text for `Task.missing_labels`, with the classes that there are."""
     names = train.classes.tolist()
-    return (
-        f"needs {what}, and there are {f'only those of {short_list(names)}' if names else 'none'}"
-    )
+    present = f"only those of {short_list(names)}" if names else "none"
+    return f"needs {what}, and there are {present}"

@@ -19,11 +19,11 @@ from selftaught.tasks.classification.localiser import PatchStatistics
 from selftaught.tasks.classification.repeated_shots import RepeatDetector
 from selftaught.tasks.predictor import Predictor
 
-USUAL_IMAGES, USUAL_PLACES = 100, 6000
+SAMPLED_IMAGES, SAMPLED_PATCHES = 100, 6000  # the sample for the patch statistics
 
 
 class Effort(Enum):
-    """Only how much is looked at, never what kind of model comes of it."""
+    """How much data a fit looks at. It never changes the kind of model."""
 
     QUICK = "for the page, where somebody waits"
     THOROUGH = "for the pipeline and the estimators"
@@ -38,29 +38,32 @@ class FeatureData:
     near_duplicates: NearDuplicates
     params: Params
     softmax_cost: CostFunction = softmax.softmax_cost  # the J that `classifier: softmax` minimises
-    kept: dict[object, Any] = field(default_factory=dict, init=False)  # a task's, between lessons
+    kept: dict[object, Any] = field(default_factory=dict, init=False)  # a task's, between fits
 
     @cached_property
     def usual(self) -> PatchStatistics:
+        """The mean and whitening of the training side's patches."""
         store, seed = self.store, self.params.seed
-        images = store.images.pixels[self.pool.training_side].sample(USUAL_IMAGES, seed).blocks(1)
+        images = store.images.pixels[self.pool.training_side].sample(SAMPLED_IMAGES, seed).blocks(1)
 
         def some(one: Rows) -> Floats:
             vectors = store.encoder.local(one.read()[0]).vectors
-            return Rows(vectors).sample(USUAL_PLACES // len(images), seed).read()
+            return Rows(vectors).sample(SAMPLED_PATCHES // len(images), seed).read()
 
         return PatchStatistics.of(np.vstack(list(LOCAL.map(some, images))))
 
     def things(self, rows: Integers, most: int | None = None) -> Array:
-        """A number that the shots of one thing share."""
+        """Return a group number for each row, which the shots of one object share."""
         return inferred_groups(self.near_duplicates, rows, self.pool, self.params.seed, most)
 
 
 @dataclass(frozen=True)
 class TrainingData:
+    """The labeled training images, with everything that a task needs to fit them."""
+
     feature_data: FeatureData
     train: LabeledSet
-    store: FeatureStore  # the material's, with any features that these labels call for
+    store: FeatureStore  # `feature_data`'s, with any features that these labels call for
 
     @property
     def params(self) -> Params:
@@ -68,19 +71,23 @@ class TrainingData:
 
     @cached_property
     def things(self) -> Array:
+        """Each training image's group, given or inferred from near duplicates."""
         return self.feature_data.things(self.train.rows)
 
     @cached_property
     def repeats(self) -> RepeatDetector:
         return RepeatDetector(self.store.of, self.feature_data.near_duplicates, self.train)
 
-    def part(self, places: Integers) -> "TrainingData":
-        return replace(self, train=self.train.part(places))
+    def part(self, indices: Integers) -> "TrainingData":
+        """Return the data of the training images with these indices."""
+        return replace(self, train=self.train.part(indices))
 
 
 @dataclass(frozen=True)
 class Fitted:
+    """A fitted predictor, with its cross-validation."""
+
     predictor: Predictor
-    held_out: Integers  # the places of the training images that were answered as if new
-    probabilities: Floats  # for those, or whatever else `Predictor.worded` makes answers of
+    held_out: Integers  # the indices of the training images that were answered as if new
+    probabilities: Floats  # for those, or whatever else `Predictor.answers_from` takes
     notes: list[str] = field(default_factory=list)  # what it found, for the user to hear of

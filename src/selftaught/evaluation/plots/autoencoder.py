@@ -32,7 +32,8 @@ def plot_autoencoder(
     classifier: Floats | None,
     classes: Array,
 ) -> None:
-    """`classifier` has a row of weights for each class, if the model has one."""
+    """Draw filters.png and reconstructions.png. `classifier` is the weights (classes, features) of
+    the model's linear head, if it has one."""
     filters, reconstructions = folder / "filters.png", folder / "reconstructions.png"
     if isinstance(inputs.source, TokenSource):
         rows = Rows(pool.training_side).sample(5000, seed=0).read()
@@ -44,21 +45,21 @@ def plot_autoencoder(
 
 
 def as_greys(W: Floats) -> Floats:
-    """Each row fills [0, 1] around ½, but a dead unit stays grey rather than showing its noise."""
+    """Map weights (units, inputs) to greys. Each row fills [0, 1] around ½, but a dead unit stays
+    grey rather than showing its noise."""
     peaks = np.abs(W).max(axis=1, keepdims=True)
     greys: Floats = 0.5 + W / (2 * peaks.clip(min=peaks.max() / 10 + 1e-30))
     return greys
 
 
 def plot_filters(path: Path, weights: Weights, inputs: AutoencoderInputs) -> None:
-    """Each row of W1, as the weights that the unit gives to pixels. Grey is zero."""
+    """Draw each row of W1, as the weights that the unit gives to pixels. Grey is zero."""
     W, _ = inputs.preprocessing.fold(weights.W1[:MAX_FILTERS], weights.b1[:MAX_FILTERS])
     shape = inputs.samples.array.shape[1:]
-    if (
-        not inputs.source.is_whole
-    ):  # normalising comes first, and this part of it is its own transpose
+    if not inputs.source.is_whole:
+        # Normalising comes first, and this part of it is its own transpose.
         W = W.copy()
-        keep_pattern(W.reshape(len(W), -1, shape[2]).transpose(1, 2, 0))
+        keep_pattern(W.reshape(len(W), -1, shape[2]).transpose(1, 2, 0), shape[2])
     columns = ceil(sqrt(2 * len(W))) if len(W) > 100 else ceil(sqrt(len(W)))
     grid = mosaic(as_greys(W).reshape(-1, *shape), columns)
     picture = Image.fromarray((255 * grid).round().astype(np.uint8))
@@ -71,6 +72,7 @@ def plot_filters(path: Path, weights: Weights, inputs: AutoencoderInputs) -> Non
 
 
 def plot_reconstructions(path: Path, weights: Weights, inputs: AutoencoderInputs) -> None:
+    """Draw a few inputs above their reconstructions."""
     X = inputs.rows.sample(12, seed=0).read()
     X_hat = decode(weights, encode(weights, X), inputs.need_linear_decoder)
     both: Floats = inputs.preprocessing.invert(np.vstack([X, X_hat]))

@@ -1,4 +1,4 @@
-"""How the classifier did."""
+"""Plots of a classifier: confusion, precision against coverage, mistakes, label efficiency."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePath
@@ -25,7 +25,7 @@ CAPTION = 20  # letters that fit below a picture
 
 
 def plot_confusion(path: Path, counts: Integers, classes: Array, title: str) -> None:
-    """`counts` have the true class down the rows."""
+    """Draw a confusion matrix. `counts` have the true class down the rows."""
     shares = counts / counts.sum(axis=1, keepdims=True).clip(min=1)
     names = [shortened(name) for name in classes]
     longest = max(map(len, names))
@@ -43,6 +43,7 @@ def plot_confusion(path: Path, counts: Integers, classes: Array, title: str) -> 
 
 
 def plot_sorting(path: Path, confidence: Floats, is_right: Array, groups: Array) -> None:
+    """Draw precision against coverage, when only the most confident answers are accepted."""
     shares, precisions, lowest = precision_coverage_curve(confidence, is_right)
     step = 1 + len(shares) // 500
     with figure(path, 5, 3) as axes:
@@ -52,10 +53,10 @@ def plot_sorting(path: Path, confidence: Floats, is_right: Array, groups: Array)
         axes.plot(100 * shares[::-step], 100 * promised[::-step], "k:", label="at least (95% sure)")
         axes.set_ylim(bottom=min(bottom, 100 * promised[-1]) - 1)
         for level in (0.6, 0.9):
-            for place in np.flatnonzero(lowest >= level)[-1:]:
+            for index in np.flatnonzero(lowest >= level)[-1:]:
                 axes.plot(
-                    100 * shares[place],
-                    100 * precisions[place],
+                    100 * shares[index],
+                    100 * precisions[index],
                     "o",
                     label=f"--min-confidence {level}",
                 )
@@ -70,16 +71,17 @@ def plot_sorting(path: Path, confidence: Floats, is_right: Array, groups: Array)
 
 
 def plot_mistakes(path: Path, evaluation: Evaluation, images: Bytes) -> None:
+    """Draw the images of the worst mistakes, with captions."""
     mistakes = evaluation.worst(MISTAKE_ROWS * MISTAKE_COLUMNS)
     rows = max(1, -(-len(mistakes) // MISTAKE_COLUMNS))
     shown = thumbnails(images[[mistake.row for mistake in mistakes]])
     with figure(path, 9, 1.9 * rows) as axes:
         show_mosaic(axes, _squared(shown), MISTAKE_COLUMNS, gap_below=0.45)
         axes.set_title("The worst mistakes" if mistakes else "No mistakes to show")
-        for cell, (_, name, actual, said, confidence) in enumerate(mistakes):
+        for cell, (_, name, actual, predicted, confidence) in enumerate(mistakes):
             caption = (
                 f"is {shortened(actual, CAPTION - 3)}\n"
-                f"said {shortened(said, CAPTION - 11)}, {confidence:.0%}\n"
+                f"said {shortened(predicted, CAPTION - 11)}, {confidence:.0%}\n"
                 f"{shortened(PurePath(name).name, CAPTION, keep_end=True)}"
             )
             row, column = divmod(cell, MISTAKE_COLUMNS)
@@ -95,15 +97,14 @@ def plot_mistakes(path: Path, evaluation: Evaluation, images: Bytes) -> None:
 
 
 def _squared(images: Bytes) -> Bytes:
-    """So that there is the same room for a caption below any."""
-    return (
-        np.array([resized(image, 96, 96) for image in images])
-        if len(images) and images.shape[1] != images.shape[2]
-        else images
-    )
+    """Make the images square, so that there is the same room for a caption below any."""
+    if not len(images) or images.shape[1] == images.shape[2]:
+        return images
+    return np.array([resized(image, 96, 96) for image in images])
 
 
 def plot_pairs(path: Path, pairs: Integers, images: Bytes, title: str) -> None:
+    """Draw test images above their near duplicates in training. `pairs` are rows (pairs, 2)."""
     with figure(path, max(6, 0.85 * len(pairs)), 1.8) as axes:
         show_mosaic(axes, images[pairs.T.ravel()], len(pairs))
         axes.set_yticks([0.5, 1.5], ["test", "training"])
@@ -111,7 +112,7 @@ def plot_pairs(path: Path, pairs: Integers, images: Bytes, title: str) -> None:
 
 
 def plot_nothing(path: Path, reason: str) -> None:
-    """DVC needs every picture of a stage."""
+    """Draw only the reason why there is no plot, since DVC needs every picture of a stage."""
     with figure(path, 4, 0.1) as axes:
         axes.set_title(reason)
         axes.set_axis_off()
@@ -123,6 +124,7 @@ def plot_label_efficiency(
     with_spreading: float | None,
     measure: str,
 ) -> None:
+    """Draw learning curves: the `measure` against the number of labels."""
     with figure(path, 5.8, 3.5) as axes:
         for name, points in curves.items():
             counts = [point.labels_per_class for point in points]

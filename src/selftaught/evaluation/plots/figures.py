@@ -26,7 +26,7 @@ LARGEST_CELL = 72
 
 @contextmanager
 def figure(path: Path, width: float, height: float) -> Iterator[Axes]:
-    """Axes of this size in inches, saved with their labels as a PNG when the block ends."""
+    """Yield axes of this size in inches, saved with their labels as a PNG when the block ends."""
     fonts = ["DejaVu Sans", *(font for font in WIDE_FONTS if font in get_font_names())]
     with matplotlib.rc_context(), warnings.catch_warnings():
         matplotlib.rcdefaults()  # a user's matplotlibrc must not change the bytes, or call TeX
@@ -47,7 +47,7 @@ def figure(path: Path, width: float, height: float) -> Iterator[Axes]:
 
 
 def mosaic(images: Array, columns: int, gap_below: int = 0) -> Floats:
-    """(n, height, width, channels) as one RGB picture of cells on white."""
+    """Lay out images (n, height, width, channels) as one RGB picture of cells on white."""
     count, height, width, _ = images.shape
     rows, gap = max(1, -(-count // columns)), max(1, width // 20)
     cells = np.ones((rows * columns, height + gap + gap_below, width + gap, 3), np.float32)
@@ -57,7 +57,7 @@ def mosaic(images: Array, columns: int, gap_below: int = 0) -> Floats:
 
 
 def thumbnails(images: Array) -> Array:
-    """Large images at about the size at which they are shown. Matplotlib shrinks them slowly."""
+    """Shrink large images to about the size at which they are shown. Matplotlib does so slowly."""
     images = as_squares(images)
     factor = min(images.shape[1:3]) // LARGEST_CELL
     if factor < 2 or images.dtype != np.uint8 or not len(images):
@@ -82,7 +82,7 @@ def show_mosaic(axes: Axes, images: Array, columns: int, gap_below: float = 0) -
 
 
 def shortened(name: str, limit: int = 40, *, keep_end: bool = False) -> str:
-    """To so many letters' width. Chinese, Japanese and Korean signs count as two."""
+    """Cut a name to `limit` letters' width. Chinese, Japanese and Korean signs count as two."""
     letters = name[::-1] if keep_end else name
     widths = np.cumsum([1 + (east_asian_width(letter) in "WF") for letter in letters])
     if not len(widths) or widths[-1] <= limit:

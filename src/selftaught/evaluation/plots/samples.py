@@ -13,19 +13,19 @@ COLUMNS = 10
 
 
 def plot_samples(path: Path, images: Bytes, train: LabeledSet, unlabeled: Integers) -> None:
+    """Draw a row of images for each class, and one of unlabeled images."""
     shown = train.classes[:MAX_CLASSES_SHOWN]
-    groups = [*(train.rows[train.labels == place] for place in range(len(shown))), unlabeled]
+    rows_by_class = [*(train.rows[train.labels == label] for label in range(len(shown))), unlabeled]
     shape = as_squares(images[:1]).shape[1:]
-    cells = np.full((len(groups), COLUMNS, *shape), 255, np.uint8)
-    for cell_row, rows in zip(cells, groups, strict=True):
+    cells = np.full((len(rows_by_class), COLUMNS, *shape), 255, np.uint8)
+    for cell_row, rows in zip(cells, rows_by_class, strict=True):
         chosen = rows[:: max(1, len(rows) // COLUMNS)][:COLUMNS]
         cell_row[: len(chosen)] = as_squares(images[chosen])
 
     names = [*map(shortened, shown), "(unlabeled)"]
-    with figure(path, 0.6 * COLUMNS, 0.6 * len(groups)) as axes:
+    with figure(path, 0.6 * COLUMNS, 0.6 * len(rows_by_class)) as axes:
         show_mosaic(axes, cells.reshape(-1, *shape), COLUMNS)
-        axes.set_yticks(np.arange(len(groups)) + 0.5, names)
+        axes.set_yticks(np.arange(len(rows_by_class)) + 0.5, names)
         height, width, _ = unpack(images[unlabeled[0]]).shape
-        axes.set_title(
-            f"What the model sees: {'about ' * (images.ndim == 3)}{width}×{height} pixels"
-        )
+        about = "about " if images.ndim == 3 else ""  # packed images differ in shape
+        axes.set_title(f"What the model sees: {about}{width}×{height} pixels")

@@ -1,4 +1,4 @@
-"""Exporting a model: its whole ONNX graph, and its metadata. docs/deployment.md describes the file."""
+"""Exporting a model as an ONNX graph with metadata. docs/deployment.md describes the file."""
 
 import json
 from functools import partial

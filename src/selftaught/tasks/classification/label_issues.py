@@ -1,4 +1,4 @@
-"""Labels that the other labels contradict."""
+"""Label issues: labels that a probe on the other labels contradicts."""
 
 import numpy as np
 
@@ -12,16 +12,18 @@ BALANCE = 0.5  # at full weight, a few wrong labels take over a rare class
 def label_issue_scores(
     train: Floats, test: Floats, labels: Integers, groups: Array | None = None
 ) -> tuple[Floats, Integers]:
-    """For each of the `labels` of `train` and then `test`: how far the likeliest other class is
-    ahead of it, and that class. A training label is judged without itself and the others of its
-    `groups`. Test labels judge none.
+    """Return, for each of the `labels` of `train` and then `test` (images, features), how far the
+    likeliest other class is ahead of it, and that class.
+
+    A training label is scored leave-one-group-out. Test labels never train the probe.
     """
     known, classes = labels[: len(train)], int(labels.max()) + 1
     solution, scaled = linear_probe(train, known, RidgeTrainer(classes, WEIGHT_DECAY, BALANCE))
     scores = np.vstack([solution.left_out(groups), solution.head.scores(scaled(test))])
 
     rows = np.arange(len(labels))
-    own, scores[rows, labels] = scores[rows, labels], -np.inf
+    own = scores[rows, labels]
+    scores[rows, labels] = -np.inf
     witnesses = np.bincount(known, minlength=classes)[labels] - (rows < len(train))
     for members in duplicate_indices(groups) if groups is not None else ():
         witnesses[members] -= np.bincount(known[members])[known[members]] - 1

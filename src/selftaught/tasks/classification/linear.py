@@ -1,4 +1,4 @@
-"""A predictor whose scores are a weighted sum of the features, and of what a finder found."""
+"""A predictor whose scores are a weighted sum of the features, and of a localiser's levels."""
 
 from abc import abstractmethod
 from dataclasses import dataclass, replace
@@ -7,7 +7,7 @@ import numpy as np
 
 from selftaught.core.arrays import Array, Floats, sigmoid
 from selftaught.core.model_parts import part_names
-from selftaught.core.onnx_tensor import Tensor, joined
+from selftaught.core.onnx_tensor import Tensor, concatenated, traced
 from selftaught.features.attribution import patch_attributions
 from selftaught.features.encoder import Encoder
 from selftaught.features.patch_grid import blurred
@@ -37,8 +37,10 @@ class LinearAnswer(Answer):
 
 @dataclass(frozen=True)
 class LinearPredictor(Predictor):
+    """A linear head, with a localiser if there were marks or several labels."""
+
     classes: Array
-    head: Softmax  # over the features, and then the finder's level for each class
+    head: Softmax  # over the features, and then the localiser's level for each class
     localiser: Localiser | None
 
     @property
@@ -50,64 +52,66 @@ class LinearPredictor(Predictor):
         return bool(self.localiser and self.localiser.is_marked.any())
 
     @abstractmethod
-    def probabilities(self, X: Floats) -> Floats: ...
+    def probabilities(self, X: Floats) -> Floats:
+        """Return the probabilities (images, classes) for the head's inputs (images, inputs)."""
 
     @abstractmethod
     def _probabilities_onnx(self, scores: Tensor) -> Tensor: ...
 
-    def answers(self, seen: EncodedImages) -> list[Answer]:
-        if not (localiser := self.localiser):
-            return self.answers_from(self.probabilities(seen.features))
-        maps = [localiser.maps(local) for local, _ in seen.places()]
-        X = np.hstack([seen.features, list(map(localiser.levels, maps))], dtype=np.float32)
-        return list(map(self._placed, self.answers_from(self.probabilities(X)), maps, seen.sizes))
+    def answers(self, encoded: EncodedImages) -> list[Answer]:
+        localiser = self.localiser
+        if not localiser:
+            return self.answers_from(self.probabilities(encoded.features))
+        maps = [localiser.maps(local) for local, _ in encoded.patches()]
+        X = np.hstack([encoded.features, list(map(localiser.levels, maps))], dtype=np.float32)
+        return list(
+            map(self._with_positions, self.answers_from(self.probabilities(X)), maps, encoded.sizes)
+        )
 
     def has_maps(self, encoder: Encoder) -> bool:
         return self.localises or isinstance(encoder.source, TokenSource)
 
-    def mapped(self, answers: list[Answer], seen: EncodedImages) -> list[Answer]:
+    def mapped(self, answers: list[Answer], encoded: EncodedImages) -> list[Answer]:
         if self.localises:
             return answers
 
         def evidence(answer: Answer, image: Array) -> Answer:
             is_found = np.isin(self.classes, [found.label for found in answer.found])
-            scores = patch_attributions(seen.encoder, self.speaking_for(is_found), image)
+            scores = patch_attributions(encoded.encoder, self.evidence_weights(is_found), image)
             return replace(answer, maps=scores[None])
 
-        return list(map(evidence, answers, seen.images.read()))
+        return list(map(evidence, answers, encoded.images.read()))
 
-    def speaking_for(self, is_found: Array) -> Floats:
-        """The features' weights in an answer's lead over the other classes."""
+    def evidence_weights(self, is_found: Array) -> Floats:
+        """Return the features' weights in an answer's lead over the other classes."""
         return np.asarray(self.head.W[is_found].sum(axis=0) - self.head.W[~is_found].mean(axis=0))
 
     def arrays(self) -> dict[str, Array]:
         localiser = self.localiser.arrays() if self.localiser else {}
         return self.head.arrays() | localiser | part_names(head=self.kind)
 
-    def to_onnx(self, seen: EncodedTensors) -> dict[str, OnnxOutput]:
-        X, count, found = seen.features, len(self.classes), {}
-        if localiser := self.localiser:
-            maps = (seen.places.vectors @ localiser.W.T + localiser.b).transpose()
-            X, maps = (
-                joined([X, maps.reduce("Max").transpose()]),
-                maps.reshape(1, count, seen.places.rows, -1),
-            )
-            found = (
-                {"maps": OnnxOutput(maps, (1, count, "rows", "columns"))} if self.localises else {}
-            )
-        probabilities = self._probabilities_onnx(X @ self.head.W.T + self.head.b)
-        return {"probabilities": OnnxOutput(probabilities, (1, count))} | found
+    def to_onnx(self, encoded: EncodedTensors) -> dict[str, OnnxOutput]:
+        X, count = encoded.features, len(self.classes)
+        outputs = {}
+        if self.localiser:
+            scores = traced(self.localiser.scores, encoded.patches.vectors)
+            X = concatenated([X, scores.max(axis=0, keepdims=True)])
+            if self.localises:
+                maps = scores.T.reshape(1, count, encoded.patches.rows, -1)
+                outputs["maps"] = OnnxOutput(maps, (1, count, "rows", "columns"))
+        probabilities = self._probabilities_onnx(traced(self.head.scores, X))
+        return {"probabilities": OnnxOutput(probabilities, (1, count))} | outputs
 
     def _is_marked(self, labels: list[str]) -> Array:
         assert self.localiser
         return np.asarray(np.isin(self.classes, labels) & self.localiser.is_marked)
 
-    def _placed(self, answer: Answer, maps: Floats, size: Size) -> Answer:
-        def placed(found: Found) -> Found:
+    def _with_positions(self, answer: Answer, maps: Floats, size: Size) -> Answer:
+        def located(found: Found) -> Found:
             own = maps[self._is_marked([found.label])]
-            return Found(found.label, found.confidence, *(peak(own[0], size) if len(own) else ()))
+            return Found(found.label, found.confidence, *peak(own[0], size)) if len(own) else found
 
         assert isinstance(answer, LinearAnswer)
         shown = self._is_marked(answer.words) if self.localises else None
-        found = list(map(placed, answer.found))
+        found = list(map(located, answer.found))
         return replace(answer, found=found, maps=maps, size=size, shown_maps=shown)

@@ -1,4 +1,4 @@
-"""What the tasks share that give each image one name."""
+"""What the tasks share that give each image one label."""
 
 from dataclasses import replace
 
@@ -22,12 +22,15 @@ SKEW = 0.15  # how far the largest class is above an even share, when accuracy s
 
 
 class SingleLabelTask(Task):
+    """The baselines, margins and label issues of a task with one label an image."""
+
     validated = "accuracy", "balanced_accuracy"
 
     def compare(
         self, data: TrainingData, test: LabeledSet, untrained: FeatureStore, headline: str
     ) -> Baselines:
-        if (classes := len(data.train.classes)) < 2:  # good parts alone teach no baseline
+        classes = len(data.train.classes)
+        if classes < 2:  # good parts alone teach no baseline
             return Baselines({}, {})
         trainer, sides = trainer_for(data.params, classes), (data.train, test)
         return single_label_baselines(
@@ -39,10 +42,10 @@ class SingleLabelTask(Task):
     ) -> Floats | None:
         if len(data.train.classes) < 2:
             return None
-        learner = classifier_fitter(data, Effort.QUICK)
-        scores = (
-            (replace(learner, semi_supervised=None) if alone else learner).fit().scores(features)
-        )
+        fitter = classifier_fitter(data, Effort.QUICK)
+        if alone:
+            fitter = replace(fitter, semi_supervised=None)
+        scores = fitter.fit().scores(features)
         second, best = np.split(np.sort(scores)[:, -2:], 2, axis=1)
         return np.asarray(scores - np.where(scores == best, second, best))
 
@@ -51,11 +54,12 @@ class SingleLabelTask(Task):
         if len(train.classes) < 2:
             return []
         sides = data.store.of(train.rows), data.store.of(test.rows)
-        doubt, guesses = label_issue_scores(*sides, labels, train.groups)
-        return worst_first(doubt, test.classes[guesses[:, None]].tolist())
+        scores, guesses = label_issue_scores(*sides, labels, train.groups)
+        return worst_first(scores, test.classes[guesses[:, None]].tolist())
 
 
 def headline_metric(figures: Figures) -> str:
+    """Return the name of the metric to go by: balanced accuracy if the test classes are skewed."""
     if not figures["n_test"]:
         return "accuracy"
     is_skewed = figures["majority_accuracy"] - 1 / figures["n_test_classes"] > SKEW
@@ -63,6 +67,7 @@ def headline_metric(figures: Figures) -> str:
 
 
 def classifier_fitter(data: TrainingData, effort: Effort) -> ClassifierFitter:
+    """Return the fitter that the parameters ask for, semi-supervised if that is affordable."""
     store, train, params, pool = data.store, data.train, data.params, data.feature_data.pool
     rows, labels = train.rows, train.labels
     trainer = trainer_for(params, int(labels.max()) + 1, data.feature_data.softmax_cost)
@@ -76,13 +81,18 @@ def classifier_fitter(data: TrainingData, effort: Effort) -> ClassifierFitter:
         graph = Rows(graph).sample(2 * MOST_IMAGES, params.seed).read()
     everything = np.concatenate([graph, np.setdiff1d(rows, graph)])
     order = np.argsort(everything, kind="stable")
-    places, features = order[everything.searchsorted(rows, sorter=order)], store.of(everything)
+    indices, features = order[everything.searchsorted(rows, sorter=order)], store.of(everything)
     return ClassifierFitter(
-        features, places, labels, trainer, train.groups, _teacher(features, trainer, params.seed)
+        features,
+        indices,
+        labels,
+        trainer,
+        train.groups,
+        _semi_supervised_trainer(features, trainer, params.seed),
     )
 
 
-def _teacher(
+def _semi_supervised_trainer(
     features: Floats, trainer: SoftmaxTrainer | RidgeTrainer, seed: int
 ) -> SemiSupervisedTrainer:
     if isinstance(trainer, RidgeTrainer):

@@ -25,6 +25,8 @@ BASELINE = f"mean_{HEADLINE}"
 
 @dataclass(frozen=True)
 class CountEvaluation(Evaluation):
+    """Predicted counts and positions, beside the marks."""
+
     tally: DetectionTally
     means: Floats  # of the training counts, for each class
 
@@ -34,20 +36,20 @@ class CountEvaluation(Evaluation):
 
     @cached_property
     def figures(self) -> dict[str, float]:  # type: ignore[override]
-        """Each thing counts equally. `accuracy` is the share of images with every count exact."""
+        """Each object counts equally. `accuracy` is the share of images with every count exact."""
         tally, groups = self.tally, self.tally.truth.groups
         found: dict[str, float] = {"n_test": len(groups), "n_test_groups": len(np.unique(groups))}
         if not len(groups):
             return found
         found |= with_interval("accuracy", self.miscounts.sum(axis=1) == 0, groups)
-        found |= self._of(np.arange(len(self.means)))
+        found |= self._figures_of(np.arange(len(self.means)))
         return found | {
             "n_test_things": int(tally.true.sum()),
             "n_classes": len(self.means),
             "n_untested_classes": int(np.sum(~tally.true.any(axis=0))),
         }
 
-    def _of(self, classes: Integers) -> dict[str, float]:
+    def _figures_of(self, classes: Integers) -> dict[str, float]:
         tally = self.tally
         trivial = np.abs(self.means - tally.true) * tally.is_known
         return {
@@ -61,7 +63,9 @@ class CountEvaluation(Evaluation):
     def by_class(self) -> list[dict[str, object]]:
         classes, is_known = self.tally.truth.classes.tolist(), self.tally.is_known
         return [
-            class_row(classes[label], int(is_known[:, label].sum()), self._of(np.array([label])))
+            class_row(
+                classes[label], int(is_known[:, label].sum()), self._figures_of(np.array([label]))
+            )
             for label in np.flatnonzero(self.tally.true.any(axis=0))
         ]
 
@@ -74,14 +78,15 @@ class CountEvaluation(Evaluation):
         return ("file", "label", "count", "true_count"), rows
 
     def worst(self, count: int) -> list[Mistake]:
-        """By how far the count is out."""
+        """Mistakes are ranked by how far the count is out."""
         tally, truth = self.tally, self.tally.truth
 
         def mistake(image: int) -> Mistake:
-            name = truth.classes[label := self.miscounts[image].argmax()]
+            label = self.miscounts[image].argmax()
+            name = truth.classes[label]
             true, said = (f"{counts[image, label]:,} {name}" for counts in (tally.true, tally.said))
-            sureness = [f.confidence for f in tally.answers[image].found if f.label == name]
-            file, mean = truth.names[image].decode(), float(np.mean(sureness or 0.5))
+            confidences = [f.confidence for f in tally.answers[image].found if f.label == name]
+            file, mean = truth.names[image].decode(), float(np.mean(confidences or 0.5))
             return Mistake(truth.rows[image], file, true, said, mean)
 
         errors = self.miscounts.max(axis=1, initial=0).astype(float)
@@ -99,7 +104,7 @@ class CountEvaluation(Evaluation):
         return errors_by_row(tally.truth, np.abs(said - tally.true).sum(axis=1), is_recorded)
 
     def confidences(self) -> tuple[Floats, Array, Array]:
-        """A count has none."""
+        """A count has no confidence, so these are empty."""
         return np.empty(0), np.empty(0, bool), np.empty(0, int)
 
     def draw_classes(self, path: Path, title: str) -> None:

@@ -12,15 +12,17 @@ MOST_CLASSES = 10
 
 
 def plot_counts(path: Path, tally: DetectionTally, title: str, as_errors: bool = False) -> None:
-    """A dot for each image and class, which lies on the line if its count is right."""
-    shown = tally.said - as_errors * tally.true
+    """Draw a dot for each image and class, which lies on the line if its count is right."""
+    shown = tally.said - tally.true if as_errors else tally.said
     with figure(path, 4, 3 if as_errors else 4) as axes:
         for label in np.argsort(-tally.true.sum(axis=0), kind="stable")[:MOST_CLASSES]:
             known = tally.is_known[:, label]
             name = " " + shortened(tally.truth.classes[label])  # a leading _ would hide it
             axes.plot(tally.true[known, label], shown[known, label], "o", alpha=0.5, label=name)
-        axes.axline((0, 0), slope=1 - as_errors, color="grey", linewidth=1)
-        axes.set(xlabel="true count", ylabel="counted" + " − true" * as_errors, title=title)
+        axes.axline((0, 0), slope=0 if as_errors else 1, color="grey", linewidth=1)
+        axes.set(
+            xlabel="true count", ylabel="counted − true" if as_errors else "counted", title=title
+        )
         for axis in (axes.xaxis, axes.yaxis):
             axis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
         axes.grid(alpha=0.3)

@@ -1,4 +1,4 @@
-"""The answer is every peak of a class's map that is more likely a thing than not."""
+"""The answer is every peak of a class's map that is more likely an object than not."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,7 +9,7 @@ import numpy as np
 from selftaught.core.arrays import Array, Floats, sigmoid
 from selftaught.core.errors import UserError
 from selftaught.core.model_parts import part_names
-from selftaught.core.onnx_tensor import joined
+from selftaught.core.onnx_tensor import concatenated, traced
 from selftaught.features.patch_grid import PatchGrid
 from selftaught.tasks.answer import Answer, Found, Size
 from selftaught.tasks.counting.heat_maps import (
@@ -22,8 +22,8 @@ from selftaught.tasks.counting.heat_maps import (
 )
 from selftaught.tasks.predictor import EncodedImages, EncodedTensors, OnnxOutput, Predictor
 
-WIDEST_HILL = 3.0  # its σ, in patches
-FEW = 10  # things, among which one more or less is a toss-up
+LARGEST_SIGMA = 3.0  # of the Gaussian on an object, in patches
+FEW = 10  # objects, among which one more or less is a toss-up
 
 
 @dataclass
@@ -61,12 +61,16 @@ class CountAnswer(Answer):
 
 @dataclass(frozen=True)
 class CountPredictor(Predictor):
+    """Counts the peaks of a heat map of log-odds for each class."""
+
     classes: Array
     inputs: PatchRegressors
     W: Floats  # (classes, inputs, FINE²): from a patch to its piece of a map of log-odds
-    widths: Floats  # of each class's hills
+    widths: Floats  # of each class's Gaussians
     means: Floats  # of the training images' counts: what it must beat
-    kind, is_multilabel, spare_folders = "counter", True, ()
+    kind = "counter"
+    is_multilabel = True
+    spare_folders = ()
 
     @property
     def needs_patches(self) -> bool:
@@ -80,8 +84,8 @@ class CountPredictor(Predictor):
             "This model counts, so it has nothing to sort by. Use `selftaught predict`."
         )
 
-    def answers(self, seen: EncodedImages) -> list[Answer]:
-        images = zip(seen.places(), seen.sizes, strict=True)
+    def answers(self, encoded: EncodedImages) -> list[Answer]:
+        images = zip(encoded.patches(), encoded.sizes, strict=True)
         return [self._answer(local, size) for (local, _), size in images]
 
     def _answer(self, local: PatchGrid, size: Size) -> Answer:
@@ -90,24 +94,24 @@ class CountPredictor(Predictor):
             [assemble_heat_map(p, local.shape, w) for p, w in zip(pieces, widths, strict=True)]
         )
         found = [peaks(heights, width, 0) for heights, width in zip(maps, widths, strict=True)]
-        things, probabilities = (
-            objects_from_peaks(found, local.shape),
-            sigmoid(maps.max(axis=(1, 2))),
-        )
-        return replace(self._of_things(things, size), probabilities=probabilities, maps=maps)
+        objects = objects_from_peaks(found, local.shape)
+        probabilities = sigmoid(maps.max(axis=(1, 2)))
+        return replace(self._from_objects(objects, size), probabilities=probabilities, maps=maps)
 
     def answers_from(self, probabilities: Floats) -> list[Answer]:
-        """From what `packed` gives."""
-        return [self._of_things(own[own[:, 0] >= 0], own[-1, :1:-1]) for own in probabilities]
+        """Return the answers for what `packed` gives."""
+        return [self._from_objects(own[own[:, 0] >= 0], own[-1, :1:-1]) for own in probabilities]
 
-    def _of_things(self, things: Floats, size: Size) -> Answer:
-        (height, width), names = map(int, size), self.classes.tolist()
-        things, surest = things[np.argsort(-things[:, 1], kind="stable")], 0 * self.widths
-        labels = things[:, 0].astype(int)
-        np.maximum.at(surest, labels, things[:, 1])
+    def _from_objects(self, objects: Floats, size: Size) -> Answer:
+        height, width = map(int, size)
+        names = self.classes.tolist()
+        objects = objects[np.argsort(-objects[:, 1], kind="stable")]
+        surest = np.zeros_like(self.widths)
+        labels = objects[:, 0].astype(int)
+        np.maximum.at(surest, labels, objects[:, 1])
         found = [
             Found(names[int(label)], confidence, int(x * width), int(y * height))
-            for label, confidence, x, y in things.tolist()
+            for label, confidence, x, y in objects.tolist()
         ]
         counts = dict(zip(names, np.bincount(labels, minlength=len(names)).tolist(), strict=True))
         return CountAnswer(found, "", 0.0, surest, size=(height, width), totals=counts)
@@ -122,53 +126,54 @@ class CountPredictor(Predictor):
             head=self.kind
         )
 
-    def to_onnx(self, seen: EncodedTensors) -> dict[str, OnnxOutput]:
-        X, (_, rows, columns, _), count = (
-            self.inputs.to_onnx(seen.places.vectors),
-            seen.places,
-            len(self.W),
-        )
-        widths = self.widths.tolist()
-        each = [
-            assemble_heat_map_onnx(X @ W, rows, width)
-            for W, width in zip(self.W, widths, strict=True)
-        ]
-        maps, is_thing = joined(each, 1), joined(list(map(peaks_onnx, each, widths)), 1)
-        cells = is_thing("NonZero").transpose()
-        confidence, at = maps("GatherND", cells)("Sigmoid").reshape(-1, 1), cells.floats()
-        x, y = ((at.part(n, n + 1) + 0.5) / FINE / side for n, side in ((3, columns), (2, rows)))
-        counts = is_thing.floats().reduce("Sum", 2, 3).reshape(1, -1).integers()
+    def to_onnx(self, encoded: EncodedTensors) -> dict[str, OnnxOutput]:
+        vectors, rows, columns, _ = encoded.patches
+        X = traced(self.inputs, vectors)
+        maps_by_class, peaks_by_class = [], []
+        for W, width in zip(self.W, self.widths.tolist(), strict=True):
+            heights = assemble_heat_map_onnx(X @ W, rows, width)
+            maps_by_class.append(heights)
+            peaks_by_class.append(peaks_onnx(heights, width))
+        maps = concatenated(maps_by_class, axis=1)
+        is_peak = concatenated(peaks_by_class, axis=1)
+
+        indices = is_peak("NonZero").T  # (objects, 4): image, class, row and column
+        confidence = maps("GatherND", indices)("Sigmoid")[:, None]
+        cells = indices.floats()
+        x = (cells[:, 3:4] + 0.5) / FINE / columns
+        y = (cells[:, 2:3] + 0.5) / FINE / rows
+        shape = 1, len(self.W)
         return {
-            "counts": OnnxOutput(counts, (1, count), np.int64),
-            "things": OnnxOutput(joined([at.part(1, 2), confidence, x, y], 1), ("things", 4)),
-            "probabilities": OnnxOutput(
-                maps.reduce("Max", 2, 3).reshape(1, -1)("Sigmoid"), (1, count)
-            ),
-            "maps": OnnxOutput(maps, (1, count, "rows", "columns")),
+            "counts": OnnxOutput(is_peak.floats().sum(axis=(2, 3)).integers(), shape, np.int64),
+            "things": OnnxOutput(concatenated([cells[:, 1:2], confidence, x, y]), ("things", 4)),
+            "probabilities": OnnxOutput(maps.max(axis=(2, 3))("Sigmoid"), shape),
+            "maps": OnnxOutput(maps, (*shape, "rows", "columns")),
         }
 
     def from_onnx(self, outputs: Mapping[str, Array], size: Size) -> Answer:
-        answer = self._of_things(outputs["things"], size)
+        answer = self._from_objects(outputs["things"], size)
         return replace(answer, probabilities=outputs["probabilities"][0])
 
 
 def objects_from_peaks(found: Sequence[Floats], shape: tuple[int, int]) -> Floats:
-    """From each class's peaks, rows of class, confidence, and x and y from 0 to 1."""
+    """Turn each class's peaks into rows of class, confidence, and x and y from 0 to 1."""
     labels, every = np.repeat(range(len(found)), list(map(len, found))), np.vstack(found)
     return np.column_stack([labels, sigmoid(every[:, 2]), every[:, :2] / shape[::-1]])
 
 
-def packed(things: Sequence[Floats], sizes: Sequence[Size]) -> Floats:
-    """Several images' things in one array. Rows of −1, 0, width and height fill it up."""
-    array = np.empty((len(things), 1 + max(map(len, things), default=0), 4), np.float32)
-    for rows, own, (height, width) in zip(array, things, sizes, strict=True):
+def packed(objects: Sequence[Floats], sizes: Sequence[Size]) -> Floats:
+    """Put several images' objects into one array (images, rows, 4). Rows of −1, 0, width and height
+    fill it up."""
+    array = np.empty((len(objects), 1 + max(map(len, objects), default=0), 4), np.float32)
+    for rows, own, (height, width) in zip(array, objects, sizes, strict=True):
         rows[: len(own)], rows[len(own) :] = own, (-1, 0, width, height)
     return array
 
 
 def saved(arrays: dict[str, Array]) -> CountPredictor:
+    """Restore the predictor from a model file's arrays."""
     inputs = PatchRegressors(*(arrays[f"counter_{name}"] for name in PatchRegressors._fields))
     W, widths, means = (arrays[f"counter_{name}"] for name in ("W", "widths", "means"))
-    if not (np.all((widths > 0) & (widths <= WIDEST_HILL)) and len(means) == len(W)):
+    if not (np.all((widths > 0) & (widths <= LARGEST_SIGMA)) and len(means) == len(W)):
         raise ValueError("its settings are out of range")
     return CountPredictor(arrays["classes"].astype(str), inputs, W, widths, means)

@@ -1,4 +1,4 @@
-"""Counting."""
+"""The counting task: finding every object of each class."""
 
 from collections.abc import Callable, Mapping, Sequence
 
@@ -29,6 +29,8 @@ MEANINGS = {
 
 
 class CountingTask(Task):
+    """Counting, which learns only from images on which every object is marked."""
+
     validated = HEADLINE, "f1"
     name = "counting"
 
@@ -40,13 +42,14 @@ class CountingTask(Task):
     def fit(self, data: TrainingData, effort: Effort) -> Fitted:
         return fit_counter(data, effort)
 
-    def evaluate(self, trial: Predictions) -> CountEvaluation:
-        predictor, answers, truth = trial
+    def evaluate(self, predictions: Predictions) -> CountEvaluation:
+        predictor, answers, truth = predictions
         assert isinstance(predictor, CountPredictor)
-        places = np.flatnonzero(fully_marked(truth).any(axis=1))
+        indices = np.flatnonzero(fully_marked(truth).any(axis=1))
         means = np.pad(predictor.means, (0, len(truth.classes) - len(predictor.means)))
         return CountEvaluation(
-            DetectionTally(truth.part(places), [answers[place] for place in places.tolist()]), means
+            DetectionTally(truth.part(indices), [answers[index] for index in indices.tolist()]),
+            means,
         )
 
     def compare(
@@ -83,24 +86,27 @@ class CountingTask(Task):
     def label_issues(self, data: TrainingData, test: LabeledSet) -> list[LabelIssue]:
         fitted = self.fit(data, Effort.QUICK)
         truth = data.train.part(fitted.held_out)
-        said = fitted.predictor.predictions(fitted.predictor.answers_from(fitted.probabilities))
+        predicted = fitted.predictor.predictions(
+            fitted.predictor.answers_from(fitted.probabilities)
+        )
         true = mark_counts(truth)
-        excess = contradictions(np.maximum(said, true), np.minimum(said, true))
+        excess = contradictions(np.maximum(predicted, true), np.minimum(predicted, true))
         label_issues = []
-        for place in np.argsort(-excess.max(axis=1), kind="stable").tolist():
-            if excess[place, label := excess[place].argmax()] > 0:
+        for index in np.argsort(-excess.max(axis=1), kind="stable").tolist():
+            label = excess[index].argmax()
+            if excess[index, label] > 0:
                 reason = (
-                    f"it has {true[place, label]:,} marks of {truth.classes[label]}, and the other "
-                    f"images suggest {said[place, label]:,}"
+                    f"it has {true[index, label]:,} marks of {truth.classes[label]}, and the other "
+                    f"images suggest {predicted[index, label]:,}"
                 )
-                label_issues.append(LabelIssue(int(fitted.held_out[place]), [], reason))
+                label_issues.append(LabelIssue(int(fitted.held_out[index]), [], reason))
         return label_issues
 
     def is_unfinished(self, labeled: LabeledSet) -> Array:
         return np.asarray(~fully_marked(labeled).all(axis=1))
 
     def initial_detail(self, marks: Callable[[], Mapping[str, list[Floats]]], usual: int) -> int:
-        """Enough for the smallest class, as far as the training images' marks tell."""
+        """Return enough for the smallest class, as far as the training images' marks tell."""
         smallest = min((size_of(boxes)[0] for boxes in marks().values()), default=np.inf)
         return max(DETAILS[0], usual) if np.isinf(smallest) else detail_for_objects(smallest)
 
@@ -109,11 +115,11 @@ class CountingTask(Task):
         return detail_for_objects(min(sizes.values())) if sizes else present
 
     def batch_size(self, classes: int) -> int:
-        """Few, so that the next ones are chosen by what these have taught."""
+        """Offer few, so that the next ones are chosen by what these have taught."""
         return FEW_IMAGES
 
     def arranged(self, guesses: Sequence[str]) -> list[int]:
-        """As they were chosen, the most useful first."""
+        """Keep them as they were chosen, the most useful first."""
         return list(range(len(guesses)))
 
     def advice(self, train: LabeledSet) -> tuple[str, str]:

@@ -13,6 +13,8 @@ class MulticlassAnswer(LinearAnswer):
 
 
 class MulticlassPredictor(LinearPredictor):
+    """A softmax over the classes."""
+
     kind = "linear"
 
     def probabilities(self, X: Floats) -> Floats:
@@ -26,5 +28,6 @@ class MulticlassPredictor(LinearPredictor):
 
 
 def saved(arrays: dict[str, Array]) -> MulticlassPredictor:
+    """Restore the predictor from a model file's arrays."""
     classes = arrays["classes"].astype(str)
     return MulticlassPredictor(classes, Softmax.from_arrays(arrays), Localiser.saved(arrays))

@@ -28,6 +28,8 @@ MEANINGS = {
 
 
 class MulticlassTask(SingleLabelTask):
+    """Sorting each image into exactly one class."""
+
     name = "multiclass"
 
     def data(self, feature_data: FeatureData, train: LabeledSet) -> TrainingData:
@@ -39,15 +41,16 @@ class MulticlassTask(SingleLabelTask):
     def fit(self, data: TrainingData, effort: Effort) -> Fitted:
         return fit(data, effort)
 
-    def evaluate(self, trial: Predictions) -> SingleLabelEvaluation:
-        probabilities = np.array([answer.probabilities for answer in trial.answers])
-        return SingleLabelEvaluation(trial.truth, probabilities)
+    def evaluate(self, predictions: Predictions) -> SingleLabelEvaluation:
+        probabilities = np.array([answer.probabilities for answer in predictions.answers])
+        return SingleLabelEvaluation(predictions.truth, probabilities)
 
     def summary(self, figures: Figures) -> Summary:
         name = headline_metric(figures)
         if unknown := why_unknown(figures, name):
             return Summary(figures, name, unknown)
-        remarks, floor = [], figures["majority_accuracy"]
+        remarks = []
+        floor = figures["majority_accuracy"]
         if name == "balanced_accuracy":
             remarks.append("Balanced accuracy counts every class equally, however rare it is.")
             floor = 1 / figures["n_test_classes"]

@@ -29,30 +29,33 @@ HEADLINE = "mean_average_precision"
 
 
 def precisions_at(scores: Floats, states: Array) -> Floats:
-    """For each image that has a class, the share that do among all that score as high."""
-    known, having = np.sort(scores[states >= 0]), np.sort(own := scores[states == 1])
-    return np.asarray(
-        (len(having) - having.searchsorted(own)) / (len(known) - known.searchsorted(own))
-    )
+    """Return, for each image that has a class, the precision among all that score as high."""
+    positives = scores[states == 1]
+    known, having = np.sort(scores[states >= 0]), np.sort(positives)
+    hits = len(having) - having.searchsorted(positives)
+    return np.asarray(hits / (len(known) - known.searchsorted(positives)))
 
 
 def mean_average_precision(scores: Floats, states: Array) -> float:
+    """Return the mAP of scores (images, classes), over the classes that some image has."""
     means = [precisions_at(s, c).mean() for s, c in zip(scores.T, states.T, strict=True) if 1 in c]
     return float(np.mean(means)) if means else 0.0
 
 
 @dataclass(frozen=True)
 class MultilabelEvaluation(Evaluation):
+    """Probabilities (images, classes) and their thresholds, beside the true states."""
+
     truth: LabeledSet
     probabilities: Floats  # for each of its classes
     thresholds: Floats
-    tally: DetectionTally | None = None  # if the answers have places
+    tally: DetectionTally | None = None  # if the answers have positions
 
     @classmethod
     def of(
         cls, truth: LabeledSet, probabilities: Floats, thresholds: Floats
     ) -> "MultilabelEvaluation":
-        """A class that the model lacks is never found."""
+        """Evaluate against all the truth's classes. One that the model lacks is never found."""
         missing = 0, len(truth.classes) - len(thresholds)
         return cls(
             truth,
@@ -61,7 +64,7 @@ class MultilabelEvaluation(Evaluation):
         )
 
     @cached_property
-    def said(self) -> Array:
+    def predicted(self) -> Array:
         return self.probabilities >= self.thresholds
 
     @property
@@ -74,12 +77,12 @@ class MultilabelEvaluation(Evaluation):
         states, groups = self.truth.states, self.truth.groups
         found = with_interval("accuracy", self.is_wrong.sum(axis=1) == 0, groups)
         found |= {"n_test": len(states), "n_test_groups": len(np.unique(groups))}
-        having, said = np.nonzero(states.T == 1), np.nonzero((self.said & (states >= 0)).T)
+        having, predicted = np.nonzero(states.T == 1), np.nonzero((self.said & (states >= 0)).T)
         precisions = np.concatenate(list(map(precisions_at, self.probabilities.T, states.T)))
         for name, (classes, images), values in (
             (HEADLINE, having, precisions),
             ("recall", having, self.said.T[having]),
-            ("precision", said, states.T[said] == 1),
+            ("precision", predicted, states.T[predicted] == 1),
         ):
             if len(images):
                 found |= with_interval(name, values, groups[images], class_weights(classes))
@@ -94,62 +97,69 @@ class MultilabelEvaluation(Evaluation):
 
     def by_class(self) -> list[dict[str, object]]:
         groups, rows = self.truth.groups, []
-        for place in np.flatnonzero((self.truth.states == 1).any(axis=0)):
-            states, said = self.truth.states[:, place], self.said[:, place]
-            has, is_said = states == 1, said & (states >= 0)
-            row = with_interval("recall", said[has], groups[has])
-            row |= (
-                with_interval("precision", has[is_said], groups[is_said]) if is_said.any() else {}
-            )
+        for column in np.flatnonzero((self.truth.states == 1).any(axis=0)):
+            states, predicted = self.truth.states[:, column], self.said[:, column]
+            has, is_predicted = states == 1, predicted & (states >= 0)
+            row = with_interval("recall", predicted[has], groups[has])
+            if is_predicted.any():
+                row |= with_interval("precision", has[is_predicted], groups[is_predicted])
             row["average_precision"] = float(
-                precisions_at(self.probabilities[:, place], states).mean()
+                precisions_at(self.probabilities[:, column], states).mean()
             )
-            row["threshold"] = float(self.thresholds[place])
-            rows.append(class_row(str(self.truth.classes[place]), int(has.sum()), row))
+            row["threshold"] = float(self.thresholds[column])
+            rows.append(class_row(str(self.truth.classes[column]), int(has.sum()), row))
         return rows
 
     def by_image(self) -> tuple[Sequence[str], Iterable[Sequence[object]]]:
         return COLUMNS, self._rows()
 
     def _rows(self) -> Iterator[tuple[str, str, str, str]]:
-        """One for each class that was found or is true."""
-        for name, states, said, shares in zip(
+        """Yield a row for each class that was found or is true."""
+        for name, states, predicted, shares in zip(
             self.truth.names, self.truth.states, self.said, self.probabilities, strict=True
         ):
-            for place in np.flatnonzero(said | (states == 1)):
-                label = self.truth.classes[place]
-                truth = {1: label, 0: NONE, -1: ""}[states[place]]
-                yield name.decode(), label if said[place] else NONE, f"{shares[place]:.4f}", truth
-            if not (said.any() or 1 in states):
+            for column in np.flatnonzero(predicted | (states == 1)):
+                label = self.truth.classes[column]
+                truth = {1: label, 0: NONE, -1: ""}[states[column]]
+                yield (
+                    name.decode(),
+                    label if predicted[column] else NONE,
+                    f"{shares[column]:.4f}",
+                    truth,
+                )
+            if not (predicted.any() or 1 in states):
                 yield name.decode(), NONE, f"{np.prod(1 - shares):.4f}", NONE
 
     def worst(self, count: int) -> list[Mistake]:
-        """Each image's most confident one."""
-        sureness = self.is_wrong * np.where(self.said, self.probabilities, 1 - self.probabilities)
+        """An image's worst mistake is its most confident one."""
+        confidence = self.is_wrong * np.where(self.said, self.probabilities, 1 - self.probabilities)
 
         def mistake(image: int) -> Mistake:
-            names = (name := self.truth.classes[place := sureness[image].argmax()]), f"no {name}"
-            truth, said = names[::-1] if self.said[image, place] else names
+            column = confidence[image].argmax()
+            name = self.truth.classes[column]
+            truth, predicted = name, f"no {name}"
+            if self.said[image, column]:
+                truth, predicted = predicted, truth
             return Mistake(
                 self.truth.rows[image],
                 self.truth.names[image].decode(),
                 truth,
-                said,
-                sureness[image, place],
+                predicted,
+                confidence[image, column],
             )
 
-        return list(map(mistake, surest_of_each(sureness.max(axis=1), self.truth.groups, count)))
+        return list(map(mistake, surest_of_each(confidence.max(axis=1), self.truth.groups, count)))
 
     def errors(self) -> Errors:
         return errors_by_row(self.truth, self.is_wrong.sum(axis=1))
 
     def recorded_errors(self, rows: Iterable[Mapping[str, str]]) -> Errors:
-        said, is_recorded = np.zeros_like(self.said), np.zeros(len(self.said), bool)
+        predicted, is_recorded = np.zeros_like(self.said), np.zeros(len(self.said), bool)
         for image, label, _ in recorded_cells(rows, self.truth):
             is_recorded[image] = True
             if label is not None:
-                said[image, label] = True
-        is_wrong = (self.truth.states >= 0) & (said != (self.truth.states == 1))
+                predicted[image, label] = True
+        is_wrong = (self.truth.states >= 0) & (predicted != (self.truth.states == 1))
         return errors_by_row(self.truth, is_wrong.sum(axis=1), is_recorded)
 
     def confidences(self) -> tuple[Floats, Array, Array]:
@@ -159,30 +169,36 @@ class MultilabelEvaluation(Evaluation):
     def draw_classes(self, path: Path, title: str) -> None:
         from selftaught.tasks.multilabel.plots import plot_findings
 
-        plot_findings(path, self, title)
+        plot_findings(path, self.truth, self.said, title)
 
     def draw_tradeoff(self, path: Path) -> None:
         from selftaught.tasks.multilabel.plots import plot_precisions
 
-        plot_precisions(path, self)
+        plot_precisions(path, self.truth, self.probabilities, self.thresholds)
 
 
 def multilabel_curve(
     train: Floats, states: Array, test: Floats, truth: Array, weight_decay: float, seed: int
 ) -> list[CurvePoint]:
-    """Mean average precision with several labels, from images drawn until each class has so
-    many."""
+    """Return a learning curve of the mAP. Images are drawn until each class has so many."""
 
     def score(rows: Integers) -> float:
         scores = OneVsRestRidge(train[rows], states[rows], weight_decay).head.scores(test)
         return mean_average_precision(scores, truth[:, : states.shape[1]])
 
-    rng, has, points = np.random.default_rng(seed), states == 1, []
-    most, orders = int(has.sum(axis=0).max()), [rng.permutation(len(train)) for _ in range(3)]
-    for count in (count for count in COUNTS if count < most):
-        draws = [order[(has[order] & (has[order].cumsum(0) <= count)).any(1)] for order in orders]
-        scores = list(map(score, draws))
-        points.append(
-            CurvePoint(count, len(draws[0]), float(np.mean(scores)), min(scores), max(scores))
-        )
+    def drawn(order: Integers, count: int) -> Integers:
+        is_among_first = has[order] & (has[order].cumsum(axis=0) <= count)
+        return order[is_among_first.any(axis=1)]
+
+    has = states == 1
+    most = int(has.sum(axis=0).max())
+    rng = np.random.default_rng(seed)
+    orders = [rng.permutation(len(train)) for _ in range(3)]
+    points = []
+    for count in COUNTS:
+        if count < most:
+            draws = [drawn(order, count) for order in orders]
+            scores = list(map(score, draws))
+            mean = float(np.mean(scores))
+            points.append(CurvePoint(count, len(draws[0]), mean, min(scores), max(scores)))
     return [*points, CurvePoint(most, len(train), *[score(np.arange(len(train)))] * 3)]

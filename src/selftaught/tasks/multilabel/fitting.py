@@ -1,8 +1,7 @@
-"""A regression, a probability and a threshold for each class on its own.
+"""Fitting a multilabel classifier: a one-vs-rest ridge regression, a calibration and a threshold
+for each class.
 
-*States* have a row an image and a column a class: 1 if it has it, 0 if not, and −1 if unknown.
-
-From features and several labels an image to the classifier.
+*States* (images, classes) are 1 if an image has a class, 0 if not, and −1 if unknown.
 """
 
 import numpy as np
@@ -22,8 +21,10 @@ class OneVsRestRidge:
     nothing beyond how common the class is."""
 
     def __init__(self, X: Floats, states: Array, weight_decay: float) -> None:
-        self.states, self.parts = states, list[tuple[Integers, Integers, RidgeFit]]()
-        W, b = np.zeros((states.shape[1], X.shape[1]), np.float32), np.zeros(states.shape[1], "f")
+        self.states = states
+        self.parts: list[tuple[Integers, Integers, RidgeFit]] = []  # with their rows and columns
+        W = np.zeros((states.shape[1], X.shape[1]), np.float32)
+        b = np.zeros(states.shape[1], np.float32)
         patterns, pattern_of = np.unique(states.T >= 0, axis=0, return_inverse=True)
         for number, rows in enumerate(map(np.flatnonzero, patterns)):
             if len(rows):
@@ -37,36 +38,39 @@ class OneVsRestRidge:
         self.head = Softmax(W, b)
 
     def left_out(self, groups: Array) -> Floats:
-        """For the fitted rows, each without its group."""
+        """Return the leave-one-group-out scores (images, classes) of the training images."""
         scores = np.zeros(self.states.shape, np.float32)
         for rows, columns, solution in self.parts:
             scores[np.ix_(rows, columns)] = solution.left_out(groups[rows])
         return scores
 
 
-def blend(opinions: Floats, states: Array) -> Floats:
-    """How to turn some left-out `opinions`, (kinds, images, classes), into log-odds: for each
-    class, a weight for each kind and then an offset.
+def fit_stacking(scores: Floats, states: Array) -> Floats:
+    """Fit the weights (classes, scorers + 1) that stack left-out `scores` (scorers, images,
+    classes) into log-odds. Each class's last is an offset.
 
     All classes learn the weights together, and each departs from them as far as its labels say.
     """
     share = ((states == 1).sum(axis=0) + 0.5) / ((states >= 0).sum(axis=0) + 1)
     # Labels that are all present, as marks alone are, say nothing of how common a class is.
-    common = np.where((states == 0).any(axis=0), np.log(share / (1 - share)), 0)
-    terms = np.stack([*opinions, np.ones_like(opinions[0])], axis=2).swapaxes(0, 1)
+    prior_log_odds = np.where((states == 0).any(axis=0), np.log(share / (1 - share)), 0)
+    terms = np.stack([*scores, np.ones_like(scores[0])], axis=2).swapaxes(0, 1)
     is_telling = (states == 0).any(axis=0) & (states == 1).any(axis=0)
     targets = np.where(is_telling, states, -1).T
 
-    guess = np.append(np.ones(len(opinions)), 0)[None]
+    guess = np.append(np.ones(len(scores)), 0)[None]
     pooled = terms.reshape(1, -1, terms.shape[2]), targets.reshape(1, -1)
-    shared = _logistic(*pooled, common.repeat(len(states))[None], guess, 0.5)
-    weights = _logistic(terms, targets, common[:, None], shared.repeat(len(terms), axis=0), 8)
-    weights[:, -1] += common
+    shared = _logistic(*pooled, prior_log_odds.repeat(len(states))[None], guess, 0.5)
+    weights = _logistic(
+        terms, targets, prior_log_odds[:, None], shared.repeat(len(terms), axis=0), 8
+    )
+    weights[:, -1] += prior_log_odds
     return weights.astype(np.float32)
 
 
 def _logistic(terms: Floats, targets: Array, base: Floats, prior: Floats, pull: float) -> Floats:
-    """Many small regressions at once, by Newton's method. No opinion may count against itself."""
+    """Solve many small logistic regressions at once, by Newton's method. No scorer's weight may be
+    negative."""
     weights, is_known, size = prior.astype(float), targets >= 0, prior.shape[1]
     floor = np.append(np.full(size - 1, 0.02), -np.inf)
     for _ in range(40):
@@ -82,7 +86,8 @@ def _logistic(terms: Floats, targets: Array, base: Floats, prior: Floats, pull: 
 
 
 def thresholds_for(probabilities: Floats, states: Array) -> Floats:
-    """Calibrated probabilities give the best F1 at half of that F1 (Lipton et al., 2014)."""
+    """Return each class's threshold. Calibrated probabilities give the best F1 at half of that F1
+    (Lipton et al., 2014)."""
 
     def best_f1(shares: Floats, column: Array) -> float:
         hits = np.cumsum(column[column >= 0][np.argsort(-shares[column >= 0], kind="stable")])
@@ -93,25 +98,31 @@ def thresholds_for(probabilities: Floats, states: Array) -> Floats:
 
 
 def fit_multilabel(
-    classes: Array, ridges: OneVsRestRidge, groups: Array, found: tuple[Localiser, Floats] | None
+    classes: Array,
+    ridges: OneVsRestRidge,
+    groups: Array,
+    localised: tuple[Localiser, Floats] | None,
 ) -> Fitted:
-    """`found` is a finder, with its left-out levels."""
+    """Calibrate the ridges' scores, and choose thresholds. `localised` is a localiser, with its
+    left-out levels (images, classes)."""
     states = ridges.states
-    opinions, localiser, judged = [ridges.left_out(groups)], None, states
-    if found:
-        localiser, levels = found
-        opinions.append(np.nan_to_num(levels))
-        judged = np.where(np.isnan(levels) & localiser.has_learned, -1, states)
-    weights = blend(np.array(opinions), judged)
-    says, offsets = weights[:, : len(opinions)], weights[:, len(opinions)]
-    W, b = says[:, :1] * ridges.head.W, says[:, 0] * ridges.head.b + offsets
+    scores = [ridges.left_out(groups)]
+    localiser = None
+    usable_states = states
+    if localised:
+        localiser, levels = localised
+        scores.append(np.nan_to_num(levels))
+        usable_states = np.where(np.isnan(levels) & localiser.has_learned, -1, states)
+    weights = fit_stacking(np.array(scores), usable_states)
+    gains, offsets = weights[:, : len(scores)], weights[:, len(scores)]
+    W, b = gains[:, :1] * ridges.head.W, gains[:, 0] * ridges.head.b + offsets
     is_blind = ~(states == 0).any(axis=0) & ~(localiser.has_learned if localiser else np.False_)
     b[is_blind] = -SATURATED  # a class that no image is known to lack would be found in all
-    W = np.hstack([W, np.diag(says[:, 1])]) if localiser else W
+    W = np.hstack([W, np.diag(gains[:, 1])]) if localiser else W
 
-    probabilities = sigmoid(np.einsum("knc,ck->nc", opinions, says) + offsets)
+    probabilities = sigmoid(np.einsum("knc,ck->nc", scores, gains) + offsets)
     predictor = MultilabelPredictor(
-        classes, Softmax(W, b), localiser, thresholds_for(probabilities, judged)
+        classes, Softmax(W, b), localiser, thresholds_for(probabilities, usable_states)
     )
-    held_out = np.flatnonzero((judged == states).all(axis=1))
+    held_out = np.flatnonzero((usable_states == states).all(axis=1))
     return Fitted(predictor, held_out, probabilities[held_out])

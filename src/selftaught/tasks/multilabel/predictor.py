@@ -21,15 +21,16 @@ class MultilabelAnswer(LinearAnswer):
 
 @dataclass(frozen=True)
 class MultilabelPredictor(LinearPredictor):
-    """Its head's scores are log-odds."""
+    """A sigmoid and a threshold for each class. Its head's scores are log-odds."""
 
     thresholds: Floats
-    kind, is_multilabel = "each_class", True
+    kind = "each_class"
+    is_multilabel = True
 
     def probabilities(self, X: Floats) -> Floats:
         return sigmoid(self.head.scores(X))
 
-    def speaking_for(self, is_found: Array) -> Floats:
+    def evidence_weights(self, is_found: Array) -> Floats:
         return np.asarray(self.head.W[is_found].sum(axis=0))
 
     def _probabilities_onnx(self, scores: Tensor) -> Tensor:
@@ -41,10 +42,8 @@ class MultilabelPredictor(LinearPredictor):
         def answer(shares: Floats) -> Answer:
             order = np.argsort(-shares, kind="stable")
             is_found = (shares >= self.thresholds)[order]
-            found, others = (
-                [Found(names[place], float(shares[place])) for place in places]
-                for places in (order[is_found], order[~is_found])
-            )
+            found = [Found(names[label], float(shares[label])) for label in order[is_found]]
+            others = [Found(names[label], float(shares[label])) for label in order[~is_found]]
             runner_up, confidence, *_ = others[0] if others else Found("", 0.0)
             found = found or [Found(NONE, float(np.prod(1 - shares)))]
             return MultilabelAnswer(found, runner_up, confidence, shares)
@@ -63,5 +62,6 @@ class MultilabelPredictor(LinearPredictor):
 
 
 def saved(arrays: dict[str, Array]) -> MultilabelPredictor:
+    """Restore the predictor from a model file's arrays."""
     classes, head = arrays["classes"].astype(str), Softmax.from_arrays(arrays)
     return MultilabelPredictor(classes, head, Localiser.saved(arrays), arrays["thresholds"])

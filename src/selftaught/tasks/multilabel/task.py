@@ -39,6 +39,8 @@ MEANINGS = {
 
 
 class MultilabelTask(Task):
+    """Finding every class that an image shows."""
+
     name = "multilabel"
     validated = (HEADLINE,)
 
@@ -50,18 +52,18 @@ class MultilabelTask(Task):
         return ""
 
     def fit(self, data: TrainingData, effort: Effort) -> Fitted:
-        can_find = len(data.train.marks) or isinstance(data.store.encoder.source, TokenSource)
-        found = cross_validated_localiser(data, effort) if can_find else None
+        can_localise = len(data.train.marks) or isinstance(data.store.encoder.source, TokenSource)
+        found = cross_validated_localiser(data, effort) if can_localise else None
         return fit_multilabel(data.train.classes, _ridges(data), data.things, found)
 
-    def evaluate(self, trial: Predictions) -> MultilabelEvaluation:
-        predictor, answers, truth = trial
+    def evaluate(self, predictions: Predictions) -> MultilabelEvaluation:
+        predictor, answers, truth = predictions
         assert isinstance(predictor, MultilabelPredictor)
         plain = MultilabelEvaluation.of(
             truth, np.array([a.probabilities for a in answers]), predictor.thresholds
         )
-        has_places = predictor.localises and all(all(answer.size) for answer in answers)
-        return replace(plain, tally=DetectionTally(truth, answers) if has_places else None)
+        has_positions = predictor.localises and all(all(answer.size) for answer in answers)
+        return replace(plain, tally=DetectionTally(truth, answers) if has_positions else None)
 
     def compare(
         self, data: TrainingData, test: LabeledSet, untrained: FeatureStore, headline: str
