@@ -26,7 +26,7 @@ def methods(run, quick):
 
     def class_tokens(side):
         """Ours, back on the peer's scale."""
-        balance, width = run.store.encoder.embedding, run.store.encoder.source.gist
+        balance, width = run.store.encoder.embedding, run.store.encoder.source.class_token_width
         tokens = run.store.of(side.rows)[:, :width] / (SHARES[0] ** 0.5 * balance.scale)
         return tokens + balance.mean[:width]
 

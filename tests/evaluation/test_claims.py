@@ -55,7 +55,7 @@ def counted(extra):
     return COUNTING, CountEvaluation(DetectionTally(truth, [answer] * 20), np.ones(1))
 
 
-def tagged(extra):
+def multilabel(extra):
     """Its first class is always wrong, so no image is ever exactly right."""
     truth = labeled([["a", "b"], ["c"]] * 10, several=True)
     is_wrong = np.array([True, extra > 1, False])
@@ -64,11 +64,11 @@ def tagged(extra):
     )
 
 
-@pytest.mark.parametrize("judged", [counted, tagged])
+@pytest.mark.parametrize("judged", [counted, multilabel])
 @pytest.mark.parametrize(("then", "now"), [(1, 2), (2, 1), (1, 1)])
-def test_a_worse_model_is_told_in_every_task(judged, then, now, tmp_path, monkeypatch, capsys):
+def test_a_worse_model_is_told_in_every_task(evaluated, then, now, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    (task, earlier), (_, later) = judged(then), judged(now)
+    (task, earlier), (_, later) = evaluated(then), evaluated(now)
     paths.METRICS.mkdir()
     paths.EVALUATION.write_text(json.dumps(task.summary(earlier.figures).headline))
     header, rows = earlier.by_image()

@@ -1,4 +1,4 @@
-"""Every kind of predictor and of source against its ONNX twin: each output, maps included."""
+"""Every kind of predictor and of source against its ONNX graph: each output, maps included."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -25,14 +25,14 @@ SETTINGS = {
     "inspection": {"normal_class": "good", "ignore_regions": [[0, 0.7, 1, 0.3]]},
 }
 SOURCES = {
-    "one place": {"image_size": 16},
+    "one patch": {"image_size": 16},
     "nine patches": {"image_size": 16, "patch_size": 4},
     "twelve tokens": {"detail": 12},
     "tokens of any shape": {"detail": 100},
 }
 
 
-def taught(kind, source, backbone):
+def labeled_washers(kind, source, backbone):
     settings = SETTINGS[kind] | SOURCES[source]
     settings |= {"backbone": str(backbone)} if "detail" in settings else {}
     (pictures, marks), several = washers(DEFECTS), "several_labels" in settings
@@ -45,7 +45,7 @@ def taught(kind, source, backbone):
     [(k, s) for k in FOLDERS for s in SOURCES if k != "counter" or "tokens" in s],  # it needs them
 )
 def test_the_file_gives_every_output_of_the_model(kind, source, tiny_backbone, tmp_path):
-    given, settings = taught(kind, source, tiny_backbone)
+    given, settings = labeled_washers(kind, source, tiny_backbone)
     save_model(tmp_path / "model.npz", model_from(*given, in_floats=True, **settings))
     model, (pictures, _) = (
         as_to_new_images(load_model(tmp_path / "model.npz")),
@@ -58,19 +58,19 @@ def test_the_file_gives_every_output_of_the_model(kind, source, tiny_backbone, t
         outputs = dict(zip(names, session.run(None, {"image": picture[None]}), strict=True))
         maps = outputs["maps"][0] if "maps" in outputs else outputs["oddness_map"]
         np.testing.assert_allclose(maps, answer.maps, atol=0.03 * np.abs(answer.maps).max())
-        to_onnx = model.predictor.from_onnx(outputs, answer.size)
-        np.testing.assert_allclose(to_onnx.probabilities, answer.probabilities, atol=0.05)
-        if to_onnx.counts:  # on its own maps, since rounding can tip a peak
+        exported = model.predictor.from_onnx(outputs, answer.size)
+        np.testing.assert_allclose(exported.probabilities, answer.probabilities, atol=0.05)
+        if exported.counts:  # on its own maps, since rounding can tip a peak
             found = map(peaks, maps, model.predictor.widths.tolist(), [0] * len(maps))
-            assert list(to_onnx.counts.values()) == list(map(len, found))
-        assert (to_onnx.oddness or 0) == pytest.approx(answer.oddness or 0, rel=0.03)
+            assert list(exported.counts.values()) == list(map(len, found))
+        assert (exported.oddness or 0) == pytest.approx(answer.oddness or 0, rel=0.03)
     norms = (n for n in onnx.load_from_string(content).graph.node if "LayerNorm" in n.op_type)
     assert all(len(node.input) == 3 for node in norms)  # ONNX Runtime before 1.19 needs the bias
 
 
 @pytest.mark.parametrize("kind", FOLDERS)
 def test_the_page_and_the_pipeline_differ_in_effort_alone(kind, tiny_backbone):
-    (pictures, labels), settings = taught(kind, "twelve tokens", tiny_backbone)
+    (pictures, labels), settings = labeled_washers(kind, "twelve tokens", tiny_backbone)
     labels = labels if "count" in settings else replace(labels, marks=labels.marks[:0])
     task, data, _ = lesson_from(pictures, labels, **settings)
     quick, thorough = (task.fit(data, effort).predictor for effort in Effort)
@@ -79,7 +79,7 @@ def test_the_page_and_the_pipeline_differ_in_effort_alone(kind, tiny_backbone):
 
 
 def test_each_product_has_its_own_scale_in_the_file(tiny_backbone):
-    given, settings = taught("inspection", "tokens of any shape", tiny_backbone)
+    given, settings = labeled_washers("inspection", "tokens of any shape", tiny_backbone)
     model = as_to_new_images(model_from(*given, in_floats=True, **settings))
     (first,), pictures = model.predictor.products, washers([()] * 2, 90)[0]
     other = replace(first, offsets=first.offsets + 1, centre=first.centre * 2)
@@ -91,7 +91,7 @@ def test_each_product_has_its_own_scale_in_the_file(tiny_backbone):
         assert model.predictor.about()["reasons"][reasons.argmax()] == answer.reason
 
 
-def test_an_inspection_of_format_3_is_exported_with_its_names_of_single_places():
+def test_an_inspection_of_format_3_is_exported_with_its_patch_classifier():
     model = as_to_new_images(load_model(Path(__file__).parents[1] / "data/model_v3_inspection.npz"))
     session, (pictures, _) = session_for(onnx_file(model, (224, 224))), washers(DEFECTS[2:7], 90)
     found = [session.run(["probabilities"], {"image": picture[None]})[0][0] for picture in pictures]
@@ -99,7 +99,7 @@ def test_an_inspection_of_format_3_is_exported_with_its_names_of_single_places()
 
 
 def test_an_unknown_source_is_refused():
-    given, settings = taught("linear", "one place", None)
+    given, settings = labeled_washers("linear", "one patch", None)
     model = model_from(*given, **settings)
     with pytest.raises(UserError, match="object step cannot be written"):
         onnx_file(replace(model, encoder=replace(model.encoder, source=object())), (16, 16))

@@ -52,16 +52,16 @@ def trays(counts, first=0, size=(224, 224)):
 
 
 @pytest.fixture(scope="module")
-def taught(tiny_backbone):
+def training(tiny_backbone):
     return lesson_from(*trays(COUNTS), backbone=str(tiny_backbone), detail=400, count=True)
 
 
 @pytest.fixture(scope="module")
-def model(taught):
-    return trained_model(*taught)[0]
+def model(training):
+    return trained_model(*training)[0]
 
 
-def test_it_counts_new_pictures_and_says_where(taught, model):
+def test_it_counts_new_pictures_and_says_where(training, model):
     counts = [(3, 7), (14, 2), (0, 0), (7, 7)]
     pictures, truth = trays(counts, 50)
     assert np.abs(model.predict(pictures) - counts).sum() <= 4
@@ -71,22 +71,22 @@ def test_it_counts_new_pictures_and_says_where(taught, model):
         "_none",
         ["0 amber", "0 blue"],
     )
-    figures = taught[0].evaluate(Predictions(model.predictor, answers, truth)).figures
+    figures = training[0].evaluate(Predictions(model.predictor, answers, truth)).figures
     assert figures["f1"] > 0.9
     assert figures["count_error"] < figures["mean_count_error"] / 4
 
 
-def test_one_image_is_enough_but_tells_no_figure(taught):
-    task, data, _ = taught
+def test_one_image_is_enough_but_tells_no_figure(training):
+    task, data, _ = training
     fitted = task.fit(data.part(np.array([5])), Effort.QUICK)
     assert not len(fitted.held_out)
-    model = replace(trained_model(*taught)[0], predictor=fitted.predictor)
+    model = replace(trained_model(*training)[0], predictor=fitted.predictor)
     assert np.abs(model.predict(trays([(7, 7)], 60)[0]) - 7).max() <= 2
 
 
-def test_only_finished_images_say_where_there_is_nothing(taught):
+def test_only_finished_images_say_where_there_is_nothing(training):
     """The first has one of its twelve marks, and the second a label alone."""
-    task, data, _ = taught
+    task, data, _ = training
     marks = data.train.marks
     some = np.vstack([marks[:1], marks[marks[:, 0] > 1]])
     begun = replace(data, train=replace(data.train, marks=some, unfinished=np.array([0])))
@@ -97,8 +97,8 @@ def test_only_finished_images_say_where_there_is_nothing(taught):
     assert "finished" in task.missing_labels(begun.train.part(np.array([0, 1, 3])), data.params)
 
 
-def test_an_image_teaches_the_classes_that_were_looked_for(taught):
-    task, data, view = taught
+def test_an_image_teaches_the_classes_that_were_looked_for(training):
+    task, data, view = training
     train, states = data.train, data.train.states.copy()
     states[:2, 1] = -1
     marks = train.marks[(train.marks[:, 0] > 1) | (train.marks[:, 1] == 0)]
@@ -109,15 +109,15 @@ def test_an_image_teaches_the_classes_that_were_looked_for(taught):
     assert np.abs(model.predict(trays([(7, 7)], 60)[0]) - 7).max() <= 1
 
 
-def test_an_image_that_lacks_most_marks_is_doubted(taught):
-    task, data, _ = taught
+def test_an_image_that_lacks_most_marks_is_a_label_issue(training):
+    task, data, _ = training
     assert task.label_issues(data, data.train.part(np.arange(0))) == []
     marks = np.delete(data.train.marks, np.flatnonzero(data.train.marks[:, 0] == 2)[1:], 0)
-    (doubt,) = task.label_issues(replace(data, train=replace(data.train, marks=marks)), None)
-    assert doubt.place == 2
+    (issue,) = task.label_issues(replace(data, train=replace(data.train, marks=marks)), None)
+    assert issue.place == 2
 
 
-def test_a_thing_on_a_seam_counts_once(tiny_backbone):
+def test_an_object_on_a_seam_counts_once(tiny_backbone):
     """Four tiles, whose seams run through the middle."""
     pictures, labels = trays([(60, 40)] * 3, size=(560, 560))
     task, data, view = lesson_from(
@@ -136,39 +136,39 @@ def test_a_thing_on_a_seam_counts_once(tiny_backbone):
     assert near.tolist() == [1] * len(near)
 
 
-def test_the_figures_on_a_known_case(taught, model):
+def test_the_figures_on_a_known_case(training, model):
     marks = np.array([(0, 0, x, 0.5, 0, 0) for x in (0.2, 0.3, 0.4)] + [(1, 0, 0.5, 0.5, 0, 0)])
     truth = replace(trays([(3, 0), (1, 0), (1, 0)])[1], marks=marks)  # the last has no mark
-    places = [[(20, 50), (21, 50), (40, 52), (90, 90)], [], [(5, 5)]]
+    positions = [[(20, 50), (21, 50), (40, 52), (90, 90)], [], [(5, 5)]]
     answers = [
         Answer([Found("amber", 0.9, *at) for at in own], "", 0, np.ones(2), size=(100, 100))
-        for own in places
+        for own in positions
     ]
     predictor = replace(model.predictor, means=np.array([2.0, 0]))
-    judged = taught[0].evaluate(Predictions(predictor, answers, truth))
+    evaluation = training[0].evaluate(Predictions(predictor, answers, truth))
     wanted = {"count_error": 2 / 4, "f1": 2 * 2 / (4 + 4), "mean_count_error": 2 / 4}
-    assert {name: judged.figures[name] for name in wanted} == wanted
-    assert judged.worst(1)[0][2:4] == ("3 amber", "4 amber")
+    assert {name: evaluation.figures[name] for name in wanted} == wanted
+    assert evaluation.worst(1)[0][2:4] == ("3 amber", "4 amber")
     fewer = [replace(answers[0], found=answers[0].found[:3]), *answers[1:]]
     contest = McNemarTest.of(
-        judged.errors(), taught[0].evaluate(Predictions(predictor, fewer, truth)).errors()
+        evaluation.errors(), training[0].evaluate(Predictions(predictor, fewer, truth)).errors()
     )
     assert contest[:2] == (1, 0)
-    header, rows = judged.by_image()
+    header, rows = evaluation.by_image()
     recorded = [dict(zip(header, map(str, row), strict=True)) for row in rows]
-    assert judged.recorded_errors(recorded) == {0: (1, 0), 1: (1, 1), 2: (0, 2)}
-    summary = taught[0].summary(judged.figures | {"cv_count_error": 0.05})
-    assert "%" not in summary.text() and not any(map(summary.shows, judged.by_class()))
+    assert evaluation.recorded_errors(recorded) == {0: (1, 0), 1: (1, 1), 2: (0, 2)}
+    summary = training[0].summary(evaluation.figures | {"cv_count_error": 0.05})
+    assert "%" not in summary.text() and not any(map(summary.shows, evaluation.by_class()))
 
 
-def test_test_images_without_marks_tell_nothing(taught, model):
-    task, data, _ = taught
+def test_test_images_without_marks_tell_nothing(training, model):
+    task, data, _ = training
     unmarked = replace(data.train.part(np.arange(2)), marks=np.empty((0, 6)))
     run = TrainedRun(model.predictor, data, unmarked)
     assert run.tested is None
-    judged = task.evaluate(Predictions(model.predictor, run.answers, unmarked))
-    assert judged.by_class() == []
-    assert "not known" in task.summary(judged.figures).unknown
+    evaluation = task.evaluate(Predictions(model.predictor, run.answers, unmarked))
+    assert evaluation.by_class() == []
+    assert "not known" in task.summary(evaluation.figures).unknown
 
 
 def test_the_commands_and_the_server(model, tmp_path, monkeypatch, capsys):
@@ -208,7 +208,7 @@ def test_the_commands_and_the_server(model, tmp_path, monkeypatch, capsys):
     assert [row.label for row in record.rows()] == ["5 amber|2 blue", "0 amber|0 blue"]
 
 
-def test_several_labels_are_scored_on_their_places_too(tiny_backbone):
+def test_several_labels_are_scored_on_their_positions_too(tiny_backbone):
     counts, settings = [(1, 0), (0, 1), (1, 1), (0, 0)] * 3, {"detail": 256, "several_labels": True}
     task, *rest = lesson_from(*trays(counts), backbone=str(tiny_backbone), **settings)
     (model, _), (pictures, truth) = trained_model(task, *rest), trays(counts, 40)
@@ -260,10 +260,10 @@ def test_init_suggests_it_and_suits_the_detail(box, detail, tiny_backbone, tmp_p
         (0.01, 3, (500, 500), True, 1024),
     ],
 )
-def test_the_detail_follows_from_close_clicks(gap, count, shape, is_finished, detail, taught):
+def test_the_detail_follows_from_close_clicks(gap, count, shape, is_finished, detail, training):
     marks = np.array([(0, 0, gap * n, 0.5, 0, 0) for n in range(count)])
     train = replace(trays([(1, 0)])[1], marks=marks, unfinished=np.arange(0 if is_finished else 1))
-    assert taught[0].detail(train, np.array([shape]), 1024) == detail
+    assert training[0].detail(train, np.array([shape]), 1024) == detail
 
 
 @pytest.mark.slow
@@ -289,7 +289,7 @@ def test_count_alone_turns_it_on():
 
 
 @given(st.sets(st.tuples(st.integers(0, 5), st.integers(0, 3)), max_size=12), st.floats(0.3, 0.5))
-def test_the_peaks_of_hills_are_their_points(cells, width):
+def test_the_peaks_of_a_heat_map_are_its_points(cells, width):
     points = 0.625 + 2 * np.array(sorted(cells), float).reshape(-1, 2)
     found = peaks(
         assemble_heat_map(target_heat_map(points, (8, 12), width), (8, 12), width), width, 0.3

@@ -28,7 +28,7 @@ from tests.helpers import clusters
 SHAPE = 6, 9
 
 
-def tagged(count, seed=0):
+def multilabel_points(count, seed=0):
     rng = np.random.default_rng(seed)
     states = (rng.random((count, 3)) < [0.5, 0.3, 0.1]).astype(np.int8)
     return (0.2 * (rng.normal(size=(count, 20)) + 2 * states @ np.eye(3, 20))).astype("f"), states
@@ -36,7 +36,7 @@ def tagged(count, seed=0):
 
 @given(st.integers(0, 99))
 def test_mean_average_precision_is_scikit_learns_over_the_known_states(seed):
-    X, states = tagged(80, seed)
+    X, states = multilabel_points(80, seed)
     scores, states[:2], states[2:30] = X[:, :3].round(1), 1, -1
     known = states[:, 0] >= 0
     expected = average_precision_score(states[known], scores[known])
@@ -44,7 +44,7 @@ def test_mean_average_precision_is_scikit_learns_over_the_known_states(seed):
 
 
 def test_probabilities_mean_what_they_say_and_an_unknown_is_not_absent():
-    (X, states), (new, truth) = tagged(600), tagged(4000, seed=1)
+    (X, states), (new, truth) = multilabel_points(600), multilabel_points(4000, seed=1)
     states[:300, 1] = -1
     head = fit_multilabel(None, OneVsRestRidge(X, states, 3e-3), np.arange(600), None).predictor
     shares = head.probabilities(new)
@@ -61,43 +61,43 @@ def test_a_class_that_the_model_lacks_counts_as_never_found():
     assert (metrics["recall"], metrics["precision"]) == (0.5, 1)
 
 
-def test_look_alikes_that_carry_the_labels_are_found_out():
+def test_near_duplicates_that_carry_the_labels_are_found_out():
     rng, rows = np.random.default_rng(0), np.arange(60)
-    things, states = (
+    features, states = (
         rng.normal(0, 0.1, (60, 200)).astype("f"),
         rng.integers(2, size=(60, 3), dtype=np.int8),
     )
     ridges, truth = (
-        OneVsRestRidge(things, states, 1e-3),
+        OneVsRestRidge(features, states, 1e-3),
         LabeledSet(rows, rows, np.array([*"abc"]), rows, rows, states),
     )
     flattered = MultilabelEvaluation.of(
-        truth, 1 / (1 + np.exp(-ridges.head.scores(things))), np.full(3, 0.5)
+        truth, 1 / (1 + np.exp(-ridges.head.scores(features))), np.full(3, 0.5)
     )
-    honest = flattered.for_new_things(ridges, things, rows[:, None])
+    honest = flattered.for_new_things(ridges, features, rows[:, None])
     assert honest.figures["accuracy"] < 0.4 < 0.9 < flattered.figures["accuracy"]
 
 
 def example(seed, has_marks):
-    """Each class shows at one place, and a click lands up to 0.7 places off it."""
+    """Each class shows at one patch, and a click lands up to 0.7 patches off it."""
     rng = np.random.default_rng(seed)
     vectors, states = rng.normal(size=(54, 80)).astype("f"), (rng.random(2) < 0.6).astype(np.int8)
     vectors[:, 2:66] *= 2
-    places, marks = rng.choice(54, 2, replace=False), []
+    patches, marks = rng.choice(54, 2, replace=False), []
     for label in np.flatnonzero(states):
-        vectors[places[label], label] += 7
-        click = centres(SHAPE)[places[label]] + rng.uniform(-0.7, 0.7, 2) / SHAPE[::-1]
+        vectors[patches[label], label] += 7
+        click = centres(SHAPE)[patches[label]] + rng.uniform(-0.7, 0.7, 2) / SHAPE[::-1]
         marks += [(label, *click, 0, 0)] * has_marks
-    return MarkedImage(PatchGrid(vectors / 16, SHAPE), states, np.reshape(marks, (-1, 5))), places
+    return MarkedImage(PatchGrid(vectors / 16, SHAPE), states, np.reshape(marks, (-1, 5))), patches
 
 
 @pytest.mark.parametrize(("has_marks", "count"), [(True, 20), (False, 150)])
-def test_the_finder_learns_places_from_inexact_clicks_or_from_many_labels(has_marks, count):
+def test_the_localiser_learns_from_inexact_clicks_or_from_many_labels(has_marks, count):
     examples = [example(seed, has_marks)[0] for seed in range(count)]
     usual = PatchStatistics.of(np.vstack([each.local.vectors for each in examples]))
     localiser, hits = fit_localiser(examples, usual, needs_marks=False, seed=0), []
-    for (local, states, *_), places in (example(seed, False) for seed in range(500, 550)):
-        hits += list((localiser.maps(local).reshape(2, -1).argmax(axis=1) == places)[states == 1])
+    for (local, states, *_), patches in (example(seed, False) for seed in range(500, 550)):
+        hits += list((localiser.maps(local).reshape(2, -1).argmax(axis=1) == patches)[states == 1])
     assert np.mean(hits) > 0.8
     assert localiser.is_marked.tolist() == [has_marks] * 2
 
@@ -112,14 +112,14 @@ def test_every_mark_is_learned_from_however_little_room_there_is():
         images=SimpleNamespace(pixels=SimpleNamespace(array=rows)),
     )
     usual = PatchStatistics.of(np.vstack([each.local.vectors for each in examples]))
-    marked = LocaliserFitter(store, train, usual, 0, PatchBudget(places=4 * 54, others=0))
+    marked = LocaliserFitter(store, train, usual, 0, PatchBudget(patches=4 * 54, others=0))
     assert sum(len(each.marks) for each in marked.examples.values()) == len(marks)
     assert sum(len(each.local.vectors) for each in marked.examples.values()) < 5 * 54 + 4 * len(
         marks
     )
     localiser, hits = marked.fit(rows)[0], []
-    for (local, states, *_), places in (example(seed, False) for seed in range(500, 550)):
-        hits += list((localiser.maps(local).reshape(2, -1).argmax(1) == places)[states == 1])
+    for (local, states, *_), patches in (example(seed, False) for seed in range(500, 550)):
+        hits += list((localiser.maps(local).reshape(2, -1).argmax(1) == patches)[states == 1])
     assert np.mean(hits) > 0.9
 
 

@@ -33,8 +33,8 @@ def parts(project):
     return project.root.parent / "parts"
 
 
-def is_near(row, place):
-    return np.hypot(int(row["x"]) - place[0], int(row["y"]) - place[1]) < 24
+def is_near(row, position):
+    return np.hypot(int(row["x"]) - position[0], int(row["y"]) - position[1]) < 24
 
 
 def test_good_parts_alone_find_defects_and_say_where(inspected, tmp_path):
@@ -69,13 +69,13 @@ def test_a_few_labels_name_a_defect_and_a_new_kind_stays_odd(inspected, tmp_path
     assert folders == {"500": "good", "501": "hole", "502": "_odd"}
 
 
-def test_ten_images_with_clicks_find_each_class_and_its_place(marked, tmp_path):
+def test_ten_images_with_clicks_find_each_class_and_its_position(marked, tmp_path):
     assert marked.metrics()["mean_average_precision"] > 0.95
-    places = save_washers(tmp_path / "new", [(), ["hole"], ["hole", "scratch"]], first=500)
+    positions = save_washers(tmp_path / "new", [(), ["hole"], ["hole", "scratch"]], first=500)
     rows = csv_rows(marked.run("selftaught", "predict", tmp_path / "new", "--details").stdout)
     found = sorted((Path(row["file"]).stem, row["label"]) for row in rows)
     assert found == [("500", "_none"), ("501", "hole"), ("502", "hole"), ("502", "scratch")]
-    assert all(is_near(row, places[Path(row["file"]).name][row["label"]]) for row in rows[1:])
+    assert all(is_near(row, positions[Path(row["file"]).name][row["label"]]) for row in rows[1:])
     for added in (4, 0):
         result = marked.run("selftaught", "sort", tmp_path / "new", "--into", tmp_path / "sorted")
         assert f"Added {added} images" in result.stdout
@@ -127,7 +127,7 @@ def test_the_page_opens_on_the_oddest_and_a_spot_finds_more(inspected, page, tmp
 
 def test_an_inspection_from_the_oddest_to_its_report(inspected, page, tmp_path):
     """One bad part is labeled good, and no bad part is tested."""
-    places = save_washers(tmp_path / "pile", [["hole"]] * 2 + [()] * 29, first=600)
+    positions = save_washers(tmp_path / "pile", [["hole"]] * 2 + [()] * 29, first=600)
     project = copied(inspected, tmp_path).set(unlabeled_source=str(tmp_path / "pile"))
     untested = "".join(f"{file},,\n" for file in inspected.places)
     (project / paths.LABELS).write_text(f"file,label,set\n600.png,good,train\n{untested}")
@@ -146,7 +146,7 @@ def test_an_inspection_from_the_oddest_to_its_report(inspected, page, tmp_path):
         spot = {
             k: (ring[k] + ring["width"] / 2 - picture[k]) * 224 / picture["width"] for k in "xy"
         }
-        assert is_near(spot, places["600.png"]["hole"])
+        assert is_near(spot, positions["600.png"]["hole"])
         card.get_by_text("“good” is right").click()
         saved(page)
         assert given("checked") == {"600.png": "yes"}
@@ -165,7 +165,7 @@ def test_an_inspection_from_the_oddest_to_its_report(inspected, page, tmp_path):
         page.wait_for_timeout(1000)  # guesses that nobody can have seen are not confirmed
         press(page, "Shift+Enter")
         expect(page.locator(".card")).to_have_count(6)
-        assert sorted(first + names(page)) == list(places)[1:] and len(guessed) > 12
+        assert sorted(first + names(page)) == list(positions)[1:] and len(guessed) > 12
         assert given() == dict.fromkeys(["600.png", *guessed], "good")
 
         page.get_by_role("link", name="Accuracy").click()

@@ -57,7 +57,7 @@ def single_label_baselines(
     found = {"raw_pixel": _cached_results(pixels, on_pixels, seed)}
     for name, features in baselines(learned, untrained).items():
         found[name] = _cached_results(represented(features), trainer, None)
-    figures = {}
+    figures: dict[str, float] = {}
     for name, (own, _) in found.items():
         figures |= {f"{name}_{metric}": value for metric, value in own.items()}
     curves = {LEARNED: represented(learned.of).curve(trainer, seed), PIXELS: found["raw_pixel"][1]}

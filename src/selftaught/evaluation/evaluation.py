@@ -33,7 +33,8 @@ class Evaluation(ABC):
 
     @abstractmethod
     def by_class(self) -> list[dict[str, object]]:
-        """Return the rows of recall.csv: `class`, `recall` with its interval, `images`, and any more."""
+        """Return the rows of recall.csv: `class`, `recall` with its interval, `images`, and any
+        more."""
 
     @abstractmethod
     def by_image(self) -> tuple[Sequence[str], Iterable[Sequence[object]]]:

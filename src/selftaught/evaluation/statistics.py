@@ -8,7 +8,7 @@ Z_95 = 1.959964
 
 
 def class_weights(labels: Integers) -> Floats:
-    """Return a weight for each label. They add up to 1, with the same for each class that occurs."""
+    """Return a weight for each label. They add up to 1, equally for each class that occurs."""
     counts = np.bincount(labels)
     return np.asarray(1 / counts[labels] / np.count_nonzero(counts))
 

@@ -45,7 +45,7 @@ def tested(figures: Figures) -> str:
 
 
 def has_repeats(figures: Figures) -> bool:
-    """Return True if test images leak from training, so the figures are estimates for new objects."""
+    """Return True if there is leakage, so that the figures are estimates for new objects."""
     return bool(figures.get("repeats"))
 
 
@@ -106,7 +106,7 @@ class Summary:
         return found
 
     def shows(self, class_row: Mapping[str, object]) -> bool:
-        """Return True if a class's figures may stand beside this summary without contradicting it."""
+        """Return True if a class's figures may stand beside it without contradicting it."""
         return not self.unknown or int(str(class_row.get("images", 0))) >= FEWEST_THINGS
 
     def text(self) -> str:

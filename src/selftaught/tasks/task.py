@@ -110,7 +110,7 @@ class Task(ABC):
         return np.zeros(len(labeled), bool)
 
     def initial_detail(self, marks: Callable[[], Mapping[str, list[Floats]]], usual: int) -> int:
-        """Return the `detail` for a new project. `marks` reads each class's boxes on some images."""
+        """Return a new project's `detail`. `marks` reads each class's boxes on some images."""
         return usual
 
     def detail(self, training: Callable[[], tuple[LabeledSet, Array]], present: int) -> int:

@@ -103,7 +103,7 @@ def _block(tensors: Mapping[str, Array], prefix: str) -> dict[str, Floats]:
         after_norm("norm2", *linear(up)),
         scaled("layer_scale2", *linear(down)),
     )
-    arrays = {}
+    arrays: dict[str, Floats] = {}
     for layer, (W, b) in zip(LAYERS, layers, strict=True):
         arrays |= {f"{layer}_W": W, f"{layer}_b": b}
     return arrays

@@ -93,7 +93,8 @@ def _position_embeddings(positions: Floats, rows: Tensor, columns: Tensor) -> Te
 
     def resizing(new: Tensor) -> Tensor:
         distances = abs(new.cell_centres()[:, None] * side - 0.5 - taps)
-        return cubic_kernel(distances, -0.75) @ edges
+        matrix: Tensor = cubic_kernel(distances, -0.75) @ edges
+        return matrix
 
     strips = (resizing(rows) @ positions[1:].reshape(side, -1)).reshape(-1, side, width)
     resized = (resizing(columns) @ strips).reshape(-1, width)

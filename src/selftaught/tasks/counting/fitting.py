@@ -146,7 +146,7 @@ def _inputs(images: Sequence[AnnotatedImage], usual: PatchStatistics, seed: int)
     axes = usual.whitening[:, -AXES:]
     axes = axes / np.sqrt(np.linalg.norm(axes, axis=0))  # half whitened
     examples = unit_length((examples - usual.mean) @ axes)
-    zero, one = np.arange(2, dtype=np.float32)
+    zero, one = np.zeros((), np.float32), np.ones((), np.float32)
     plain = PatchRegressors(usual.mean, axes, examples, zero, one)
     X, depth = plain(sample), len(usual.mean)
     offsets, scales = X.mean(axis=0), np.ones(X.shape[1], np.float32)
@@ -280,7 +280,7 @@ def contradictions(larger: Integers, smaller: Integers) -> Integers:
 
 
 def _threshold(found: Sequence[Floats], counts: Integers) -> float:
-    """Return the height at which the images give their total, but for those that lack most marks."""
+    """Return the height at which the images give their total, but for any that lack most marks."""
     first = _height_passed_by(found, int(counts.sum()))
     predicted = np.array([len(own[own[:, 2] > first]) for own in found], int)
     kept = np.flatnonzero(contradictions(predicted, counts) <= 0).tolist()

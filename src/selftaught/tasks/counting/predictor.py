@@ -128,7 +128,7 @@ class CountPredictor(Predictor):
 
     def to_onnx(self, encoded: EncodedTensors) -> dict[str, OnnxOutput]:
         vectors, rows, columns, _ = encoded.patches
-        X = traced(self.inputs, vectors)
+        X = traced(self.inputs.__call__, vectors)
         maps_by_class, peaks_by_class = [], []
         for W, width in zip(self.W, self.widths.tolist(), strict=True):
             heights = assemble_heat_map_onnx(X @ W, rows, width)

@@ -69,7 +69,7 @@ class MultilabelEvaluation(Evaluation):
 
     @property
     def is_wrong(self) -> Array:
-        return np.asarray((self.truth.states >= 0) & (self.said != (self.truth.states == 1)))
+        return np.asarray((self.truth.states >= 0) & (self.predicted != (self.truth.states == 1)))
 
     @cached_property
     def figures(self) -> dict[str, float]:  # type: ignore[override]
@@ -77,11 +77,14 @@ class MultilabelEvaluation(Evaluation):
         states, groups = self.truth.states, self.truth.groups
         found = with_interval("accuracy", self.is_wrong.sum(axis=1) == 0, groups)
         found |= {"n_test": len(states), "n_test_groups": len(np.unique(groups))}
-        having, predicted = np.nonzero(states.T == 1), np.nonzero((self.said & (states >= 0)).T)
+        having, predicted = (
+            np.nonzero(states.T == 1),
+            np.nonzero((self.predicted & (states >= 0)).T),
+        )
         precisions = np.concatenate(list(map(precisions_at, self.probabilities.T, states.T)))
         for name, (classes, images), values in (
             (HEADLINE, having, precisions),
-            ("recall", having, self.said.T[having]),
+            ("recall", having, self.predicted.T[having]),
             ("precision", predicted, states.T[predicted] == 1),
         ):
             if len(images):
@@ -98,7 +101,7 @@ class MultilabelEvaluation(Evaluation):
     def by_class(self) -> list[dict[str, object]]:
         groups, rows = self.truth.groups, []
         for column in np.flatnonzero((self.truth.states == 1).any(axis=0)):
-            states, predicted = self.truth.states[:, column], self.said[:, column]
+            states, predicted = self.truth.states[:, column], self.predicted[:, column]
             has, is_predicted = states == 1, predicted & (states >= 0)
             row = with_interval("recall", predicted[has], groups[has])
             if is_predicted.any():
@@ -116,7 +119,7 @@ class MultilabelEvaluation(Evaluation):
     def _rows(self) -> Iterator[tuple[str, str, str, str]]:
         """Yield a row for each class that was found or is true."""
         for name, states, predicted, shares in zip(
-            self.truth.names, self.truth.states, self.said, self.probabilities, strict=True
+            self.truth.names, self.truth.states, self.predicted, self.probabilities, strict=True
         ):
             for column in np.flatnonzero(predicted | (states == 1)):
                 label = self.truth.classes[column]
@@ -132,13 +135,15 @@ class MultilabelEvaluation(Evaluation):
 
     def worst(self, count: int) -> list[Mistake]:
         """An image's worst mistake is its most confident one."""
-        confidence = self.is_wrong * np.where(self.said, self.probabilities, 1 - self.probabilities)
+        confidence = self.is_wrong * np.where(
+            self.predicted, self.probabilities, 1 - self.probabilities
+        )
 
         def mistake(image: int) -> Mistake:
             column = confidence[image].argmax()
             name = self.truth.classes[column]
             truth, predicted = name, f"no {name}"
-            if self.said[image, column]:
+            if self.predicted[image, column]:
                 truth, predicted = predicted, truth
             return Mistake(
                 self.truth.rows[image],
@@ -154,7 +159,7 @@ class MultilabelEvaluation(Evaluation):
         return errors_by_row(self.truth, self.is_wrong.sum(axis=1))
 
     def recorded_errors(self, rows: Iterable[Mapping[str, str]]) -> Errors:
-        predicted, is_recorded = np.zeros_like(self.said), np.zeros(len(self.said), bool)
+        predicted, is_recorded = np.zeros_like(self.predicted), np.zeros(len(self.predicted), bool)
         for image, label, _ in recorded_cells(rows, self.truth):
             is_recorded[image] = True
             if label is not None:
@@ -163,13 +168,13 @@ class MultilabelEvaluation(Evaluation):
         return errors_by_row(self.truth, is_wrong.sum(axis=1), is_recorded)
 
     def confidences(self) -> tuple[Floats, Array, Array]:
-        found = np.nonzero(self.said & (self.truth.states >= 0))
+        found = np.nonzero(self.predicted & (self.truth.states >= 0))
         return self.probabilities[found], self.truth.states[found] == 1, self.truth.groups[found[0]]
 
     def draw_classes(self, path: Path, title: str) -> None:
         from selftaught.tasks.multilabel.plots import plot_findings
 
-        plot_findings(path, self.truth, self.said, title)
+        plot_findings(path, self.truth, self.predicted, title)
 
     def draw_tradeoff(self, path: Path) -> None:
         from selftaught.tasks.multilabel.plots import plot_precisions
@@ -188,7 +193,7 @@ def multilabel_curve(
 
     def drawn(order: Integers, count: int) -> Integers:
         is_among_first = has[order] & (has[order].cumsum(axis=0) <= count)
-        return order[is_among_first.any(axis=1)]
+        return np.compress(is_among_first.any(axis=1), order)
 
     has = states == 1
     most = int(has.sum(axis=0).max())

@@ -1,4 +1,4 @@
-"""Noticing change, unfamiliar images among repeated shots, and maps of what spoke for an answer."""
+"""Drift, out-of-distribution images among repeated shots, and attribution maps."""
 
 import warnings
 from pathlib import Path
@@ -18,10 +18,10 @@ from tests.training import labeled, model_from, washers
 
 def stream(signs, promised=0.05, step=7):
     told, words = [], []
-    change = DriftDetector(200, promised, told.append)
+    detector = DriftDetector(200, promised, told.append)
     for start in range(0, len(signs), step):
         block = signs[start : start + step]
-        words += change.see(block, [f"#{start + place}" for place in range(len(block))])
+        words += detector.see(block, [f"#{start + index}" for index in range(len(block))])
     return words, told
 
 
@@ -34,7 +34,7 @@ def usual(count, seed=0):
 @pytest.mark.parametrize(
     ("sign", "word"), list(enumerate(["unlike", "darker", "brighter", "rejects"]))
 )
-def test_a_change_is_told_once_with_its_start_and_then_clears(sign, word):
+def test_drift_is_told_once_with_its_start_and_then_clears(sign, word):
     signs = usual(200)
     signs[95:100, sign], signs[100:140, sign] = 0, 1
     words, told = stream(signs)
@@ -78,7 +78,7 @@ def test_an_inspection_tells_a_run_of_rejects_and_flags_nothing_unfamiliar():
     assert any("far more parts are rejected" in str(w.message) for w in caught)
 
 
-def test_other_shots_of_a_thing_do_not_make_new_things_unfamiliar():
+def test_other_shots_of_an_object_do_not_put_new_objects_out_of_distribution():
     X, _ = clusters([200] * 3)
     shots = X[::2].repeat(6, axis=0) + np.random.default_rng(0).normal(0, 0.01, (1800, 40))
     given = shots.astype("f"), X[:0], np.zeros(40, "f")

@@ -1,4 +1,4 @@
-"""The reported accuracy is the one for new things, and folders or brightness do not spoil it."""
+"""Leakage: the reported accuracy is that for new objects, whatever the folders or brightness."""
 
 import numpy as np
 import pytest
@@ -26,18 +26,18 @@ from tests.training import labeled, lesson_from
 SMALL = QUICK | {"patch_count": 3000, "landmarks": 0}
 
 
-def thing(seed):
+def drawn_object(seed):
     blobs = np.random.default_rng(seed).integers(40, 200, (8, 8), np.uint8)
     return np.asarray(Image.fromarray(blobs).resize((32, 32), Image.Resampling.BICUBIC))
 
 
 @pytest.fixture(scope="module")
 def shots(tmp_path_factory):
-    """Five shots each of 60 things, whose classes nothing in the picture tells."""
+    """Five shots each of 60 objects, whose classes nothing in the picture tells."""
     folder = tmp_path_factory.mktemp("shots") / "pile"
     for number, shot in np.ndindex(60, 5):
         (own := folder / "ab"[number % 2]).mkdir(parents=True, exist_ok=True)
-        picture = Image.fromarray((thing(number) * (0.8 + 0.1 * shot)).astype(np.uint8))
+        picture = Image.fromarray((drawn_object(number) * (0.8 + 0.1 * shot)).astype(np.uint8))
         picture.save(own / f"thing{number}_{shot}.jpg", quality=80)
     return folder
 
@@ -83,7 +83,7 @@ def test_roboflows_copies_prove_their_groups():
 
 @pytest.mark.slow
 def test_brightness_is_kept_where_it_tells_and_a_new_folder_is_no_class(tmp_path):
-    images = [thing(seed) // 2 + np.uint8(100 * (seed % 2)) for seed in range(130)]
+    images = [drawn_object(seed) // 2 + np.uint8(100 * (seed % 2)) for seed in range(130)]
     pile = save_folders(tmp_path / "pile", images[:120], ["dark", "light"] * 60)
     project = Project.create(tmp_path / "new", "--source", pile, "--backbone", "none", **SMALL)
     assert load_params(project / paths.PARAMS).class_folders == ["dark", "light"]
@@ -97,14 +97,14 @@ def estimate_with(leaked, **settings):
     """Four shots an object, of which `leaked` are in both sets. Only memory tells their class."""
     objects = np.repeat([*range(60), *range(leaked), *range(100 + leaked, 130)], 4)
     noise = np.random.default_rng(0).integers(0, 8, (len(objects), 32, 32), np.uint8)
-    images, rows = (list(map(thing, objects)) + noise)[..., None], np.arange(len(objects))
+    images, rows = (list(map(drawn_object, objects)) + noise)[..., None], np.arange(len(objects))
     whole = labeled([[str(n % 7)] for n in objects], several=bool(settings))
     train, test = whole.part(rows[:240]), whole.part(rows[240:])
     settings |= {"image_size": 32, "color": False, "hidden_size": 100, "softmax_weight_decay": 1e-5}
     task, data, _ = lesson_from(images, train, **settings)
     predictor = task.fit(data, Effort.THOROUGH).predictor
-    trial = Predictions(predictor, stored_answers(predictor, data.store, test.rows), test)
-    return task, estimate_leakage(task, trial, data)
+    predictions = Predictions(predictor, stored_answers(predictor, data.store, test.rows), test)
+    return task, estimate_leakage(task, predictions, data)
 
 
 @pytest.mark.parametrize("settings", [{}, {"several_labels": True}])
@@ -125,7 +125,7 @@ def test_mistakes_are_the_models_own_and_the_estimate_is_called_one():
 
 def test_digits_that_are_merely_alike_are_no_repeats(mnist):
     rows, images = np.arange(400), Rows(mnist[0][:400, ..., None])
-    alikes = NearDuplicates(WholeImageSource(), images, rows, rows[:0], np.empty(0))
+    near_duplicates = NearDuplicates(WholeImageSource(), images, rows, rows[:0], np.empty(0))
     train = LabeledSet(rows, mnist[1][:400].astype(int), np.arange(10), rows, rows)
-    localiser = RepeatDetector(lambda some: pixel_rows(images[some].read()), alikes, train)
-    assert not are_repeats(localiser.in_training)
+    detector = RepeatDetector(lambda some: pixel_rows(images[some].read()), near_duplicates, train)
+    assert not are_repeats(detector.in_training)
