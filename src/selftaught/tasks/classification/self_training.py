@@ -47,10 +47,9 @@ class SelfTrainer:
 
 
 def _surest(scores: Floats, share: float) -> tuple[Integers, Integers]:
-    """Rows and their guesses. No class gets more than its share of an evenly divided pile."""
+    """The rows of the surest `share` of each class's guesses, and those guesses."""
     scores = scores - scores.mean(axis=0)  # a class whose few labels are odd still gets guesses
     guesses, order = scores.argmax(axis=1), np.argsort(-margins(scores), kind="stable")
-    even = len(scores) / scores.shape[1]
     groups = (order[guesses[order] == label] for label in range(scores.shape[1]))
-    adopted = np.concatenate([group[: int(share * min(len(group), even))] for group in groups])
+    adopted = np.concatenate([group[: int(share * len(group))] for group in groups])
     return adopted, guesses[adopted]
