@@ -15,7 +15,6 @@ from selftaught.features.patch_grid import PatchGrid, pool_patches
 SIDE = 8  # saved models rely on it
 DEPTH = 64  # the principal components of a patch that count
 STIFFNESS = 0.1  # the penalty on a blend's weights, beside a layout's mean square
-LENIENCE = 0.3  # so that a cell that never varies, such as the background, is not held to that
 
 
 def layout_of(local: PatchGrid, is_heeded: Array) -> Floats:
@@ -48,7 +47,7 @@ class LayoutModel:
         for own in duplicate_indices(things) if len(set(things)) > 1 else ():
             rest[own] = np.linalg.solve(inverse[np.ix_(own, own)], pulls[own])
         left = _by_cell(rest)
-        usual = left.mean(axis=0) + LENIENCE * left.mean() + 1e-12
+        usual = left.mean(axis=0) + 1e-12
         basis = np.linalg.solve(np.linalg.cholesky(products), X)
         return cls(axes, *(x.astype(np.float32) for x in (mean, basis, usual))), left / usual
 
