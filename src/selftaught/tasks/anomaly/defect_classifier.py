@@ -6,7 +6,6 @@ from selftaught.core.arrays import Array, Floats, Integers
 from selftaught.method.ridge import RidgeTrainer
 from selftaught.method.softmax import Softmax
 from selftaught.tasks.anomaly.predictor import NEVER
-from selftaught.tasks.classification.cross_validation import fit_inverse_temperature
 
 TELLING, LEAST_SPREAD = 3, 0.01  # of a class's cast from the good parts', in their spreads
 
@@ -39,8 +38,5 @@ def fit_defect_classifier(
     left_out, head = solution.left_out(things), solution.head
     counts = np.array([len(set(things[labels == label])) for label in range(trainer.classes)])
     has_witness, absent = counts[labels] > 1, np.float32(NEVER) * (counts == 0)
-    factor = max(
-        1, fit_inverse_temperature(left_out[has_witness][:, counts > 0], labels[has_witness])
-    )
-    scores = factor * np.where(has_witness[:, None], left_out, head.scores(X)) - absent
-    return Softmax(factor * head.W, factor * head.b - absent), scores
+    scores = np.where(has_witness[:, None], left_out, head.scores(X)) - absent
+    return Softmax(head.W, head.b - absent), scores
