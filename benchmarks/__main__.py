@@ -17,7 +17,7 @@ NAMES = ("speed", "robustness", "sweep", "presets", "few_labels", "own_images", 
 NAMES += ("label_change", "labelling_speed", "backbone_memory", "neighbours", "first_minute")
 NAMES += ("inspection_scale", "marking_speed", "interfaces")
 WITH_SETS = ("backbone", "backbone_speed", "labelling", "repeats", "inspection", "anomaly_peer")
-WITH_SETS += ("several_labels", "exports", "situations", "change", "counting")
+WITH_SETS += ("several_labels", "exports", "situations", "change", "counting", "ablation")
 FOLDERS = {
     "sets": "image sets, each with train/CLASS and test/CLASS",
     "parts": "sets for inspection, each with images/, truth.csv and perhaps masks/",
