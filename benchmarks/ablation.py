@@ -24,29 +24,28 @@ from selftaught.dataset.sources import view_for
 from selftaught.evaluation.metrics import balanced_accuracy
 from selftaught.evaluation.statistics import auroc
 from selftaught.features import autoencoder_inputs as inputs
-from selftaught.features import bank, spots
 from selftaught.features.autoencoder_inputs import new_source, training_settings
-from selftaught.features.bank import Bank
 from selftaught.features.fitting import fit_features
 from selftaught.features.near_duplicates import NearDuplicates, sketches_of
 from selftaught.features.store import StoredImages
-from selftaught.inference.training import stored_answers
 from selftaught.method.autoencoder_training import train
 from selftaught.project.setup.presets import PATCH_FEATURES, RIDGE, TOKEN_FEATURES
 from selftaught.project.setup.settings import CLOSE_LOOK, OWN_DATA
 from selftaught.tasks import task_for
 from selftaught.tasks.anomaly import bank_builder as good_parts
 from selftaught.tasks.anomaly import defect_classifier as defect_names
-from selftaught.tasks.anomaly import fitting, predictor
+from selftaught.tasks.anomaly import fitting, memory_bank, patch_scorer, predictor, scoring
 from selftaught.tasks.anomaly import global_layout as whole
 from selftaught.tasks.anomaly import normal_model as standard
 from selftaught.tasks.anomaly import products as products
 from selftaught.tasks.anomaly import rotation as turning
 from selftaught.tasks.anomaly import thresholds as limits
+from selftaught.tasks.anomaly.memory_bank import MemoryBank
 from selftaught.tasks.classification import label_spreading as spreading
 from selftaught.tasks.classification import self_training
 from selftaught.tasks.multiclass import fitting as one_label
 from selftaught.tasks.multiclass import task as one_label_task
+from selftaught.tasks.predictor import stored_answers
 from selftaught.tasks.training_data import Effort, FeatureData
 
 DRAWS = 10  # of each situation, which take its sets in turn
@@ -293,7 +292,13 @@ def trial(labeled, pile, new, settings, has_marks):
     truth, stores = np.array([label for _, label in new]), {}
 
     def scores():
-        recipe = spots.CALM, spots.BLUR, spots.FOCUS, spots.WHOLE, spots.ODDNESS
+        recipe = (
+            patch_scorer.KEPT_SHARE,
+            patch_scorer.BLUR,
+            patch_scorer.FOCUS,
+            patch_scorer.FEATURE_WEIGHT,
+            patch_scorer.SCORE_WEIGHT,
+        )
         if recipe not in stores:
             store = task.prepared(plain, pool, params)
             stores[recipe] = replace(store, ids=store.images.ids, features=store.of(rows))
@@ -323,7 +328,7 @@ def remembered(method):
     known = {}
 
     def key_of(value):
-        if isinstance(value, Bank):
+        if isinstance(value, MemoryBank):
             own = value.vectors[::50, :16], value.owners, value.groups, value.tints[:1]
             return key_of(own), value.blur, value.is_blended, value.neighbours
         if isinstance(value, list | tuple):
@@ -380,30 +385,36 @@ def no_bar(original, standard, of_good, of_defects, rate):
     return original(standard, of_good, 0 * of_defects - 1e3, rate)
 
 
-SMOOTH_BANK = SimpleNamespace(BLUR=spots.BLUR, PLACES=spots.PLACES, CALM=spots.CALM)
+SMOOTH_BANK = SimpleNamespace(
+    BLUR=patch_scorer.BLUR,
+    BANK_PATCHES=patch_scorer.BANK_PATCHES,
+    KEPT_SHARE=patch_scorer.KEPT_SHARE,
+)
 NAMED, SELF = "named, dull, exposure", "even, skewed pile, mostly good"
 MECHANISMS = {  # the switch that turns each off, and the situations that it is meant for
-    "Coreset": (setting(Bank, "farthest", at_random), "clean"),
-    "Blending neighbours": (setting(Bank, "blended", lambda own: own), "clean, few"),
-    "Five neighbours": (setting(bank, "NEIGHBOURS", 1), "clean, wrong labels, gross labels"),
-    "Mean of the top patches": (setting(bank, "TOP_COUNTS", (1, 1)), "clean"),
+    "Coreset": (setting(MemoryBank, "coreset", at_random), "clean"),
+    "Blending neighbours": (setting(MemoryBank, "blended", lambda own: own), "clean, few"),
+    "Five neighbours": (setting(memory_bank, "NEIGHBOURS", 1), "clean, wrong labels, gross labels"),
+    "Mean of the top patches": (setting(memory_bank, "TOP_COUNTS", (1, 1)), "clean"),
     "Blurred bank": (
         wrapping(good_parts.BankBuilder, "banks", sharp_alone),
         "clean, wrong labels, pile",
     ),
-    "Trimming it": (setting(SMOOTH_BANK, "CALM", 1), "clean, wrong labels, pile"),
+    "Trimming it": (setting(SMOOTH_BANK, "KEPT_SHARE", 1), "clean, wrong labels, pile"),
     "Turned copies": (setting(turning, "MOST_IMAGES", 0), "any angle"),
     "Stand-ins": (setting(fitting, "ENOUGH_GOOD", 0), "pile, two labels"),
     "Trimming them": (
-        wrapping(Bank, "calmest", lambda f, own, share: own if share == 0.95 else f(own, share)),
+        wrapping(
+            MemoryBank, "trimmed", lambda f, own, share: own if share == 0.95 else f(own, share)
+        ),
         "pile, two labels",
     ),
-    "A third of the pile": (setting(fitting, "FEWEST_TO_JUDGE", 0), "two labels"),
+    "A third of the pile": (setting(fitting, "FEWEST_FOR_THRESHOLD", 0), "two labels"),
     "Colour score": (setting(standard, "TINT_HANDICAP", 100), "colour"),
     "Its handicap": (setting(standard, "TINT_HANDICAP", 0), "harmless, colour"),
-    "Its noise floor": (setting(predictor, "TINT_NOISE", 1e-6), "harmless, colour"),
-    "Whole score": (setting(standard, "FEWEST_FOR_WHOLE", 999), "clean, misplaced"),
-    "Its fixed handicap": (setting(standard, "WHOLE_HANDICAP", 0), "clean, harmless, misplaced"),
+    "Its noise floor": (setting(scoring, "TINT_NOISE", 1e-6), "harmless, colour"),
+    "Whole score": (setting(standard, "FEWEST_FOR_LAYOUT", 999), "clean, misplaced"),
+    "Its fixed handicap": (setting(standard, "LAYOUT_HANDICAP", 0), "clean, harmless, misplaced"),
     "Its disorder handicap": (
         setting(standard, "FOR_DISORDER", 0),
         "clean, few, harmless, misplaced",
@@ -411,19 +422,27 @@ MECHANISMS = {  # the switch that turns each off, and the situations that it is 
     "Setting labels aside": (setting(standard, "ROUNDS", 0), "clean, wrong labels, gross labels"),
     "A second round": (setting(standard, "ROUNDS", 1), "wrong labels, gross labels"),
     "Rating suspects apart": (
-        setting(standard.NormalModel, "unmasked", lambda own, _: own.rated),
+        setting(standard.NormalModel, "unmasked", lambda own, _: own.scored),
         "wrong labels, gross labels",
     ),
     "Suspects from the pile": (
-        setting(spots.Spotter, "oddness_in", lambda _, features: np.zeros(len(features))),
+        setting(
+            patch_scorer.PatchScorer, "oddness_in", lambda _, features: np.zeros(len(features))
+        ),
         "wrong labels, gross labels",
     ),
     "At most a quarter aside": (setting(standard, "MOST_WRONG", 1), "few, variety"),
     "Products": (setting(products, "APART", 2), "clean, two products"),
-    "Joining shots": (setting(FeatureData, "things", lambda _, rows, most=0: rows), "clean, shots"),
-    "Shots' worth": (setting(limits, "_worth", lambda _, things: len(set(things))), "clean, shots"),
+    "Joining shots": (
+        setting(FeatureData, "infer_groups", lambda _, rows, most=0: rows),
+        "clean, shots",
+    ),
+    "Shots' worth": (
+        setting(limits, "_effective_size", lambda _, groups: len(set(groups))),
+        "clean, shots",
+    ),
     "Least limit": (setting(limits, "HEAVY_TAIL", 0), "few, shots, pile"),
-    "Prior spread": (setting(limits, "PRIOR_THINGS", 1e-6), "few, two labels, harmless"),
+    "Prior spread": (setting(limits, "PRIOR_GROUPS", 1e-6), "few, two labels, harmless"),
     "Least spread": (setting(standard, "LEAST_SPREAD", (1e-3,) * 3), "clean, harmless, colour"),
     "Rejecting by name": (
         wrapping(fitting, "_products", lambda f, own, good, bad, rate: f(own, good, bad[:0], rate)),
@@ -431,13 +450,13 @@ MECHANISMS = {  # the switch that turns each off, and the situations that it is 
     ),
     "Its halfway bar": (wrapping(fitting, "_products", no_bar), f"{NAMED}, returned, drift"),
     "Casts": (setting(defect_names, "TELLING", 1e9), NAMED),
-    "Unknown kinds": (setting(fitting, "_likeness", lambda *_: -1), "named, new kind"),
-    "Trimming the pile's bank": (setting(spots, "CALM", 1), "named"),
-    "Blurring it": (setting(spots, "BLUR", 0), "named"),
-    "Focus on the spot": (setting(spots, "FOCUS", 0), "named"),
-    "Names from the whole image": (setting(spots, "WHOLE", 0), "named"),
-    "Names from the oddness": (setting(spots, "ODDNESS", 1e-4), "named"),
-    "Self-training": (wrapping(one_label, "learner_for", without_teacher), SELF),
+    "Unknown kinds": (setting(fitting, "_min_similarity", lambda *_: -1), "named, new kind"),
+    "Trimming the pile's bank": (setting(patch_scorer, "KEPT_SHARE", 1), "named"),
+    "Blurring it": (setting(patch_scorer, "BLUR", 0), "named"),
+    "Focus on the spot": (setting(patch_scorer, "FOCUS", 0), "named"),
+    "Names from the whole image": (setting(patch_scorer, "FEATURE_WEIGHT", 0), "named"),
+    "Names from the oddness": (setting(patch_scorer, "SCORE_WEIGHT", 1e-4), "named"),
+    "Self-training": (wrapping(one_label, "classifier_fitter", without_teacher), SELF),
     "Its three rounds": (setting(self_training, "ADOPTED", (0.75,)), SELF),
     "Low trust in guesses": (setting(self_training, "TRUST", 1), SELF),
     "Centring its scores": (
@@ -448,8 +467,8 @@ MECHANISMS = {  # the switch that turns each off, and the situations that it is 
         setting(self_training, "UNEVEN", 1),
         "skewed labels, mostly good labels",
     ),
-    "Undoing large changes": (setting(self_training, "answers", lambda *_: 0), SELF),
-    "Label spreading": (wrapping(one_label, "learner_for", without_teacher), "graph"),
+    "Undoing large changes": (setting(self_training, "predict_labels", lambda *_: 0), SELF),
+    "Label spreading": (wrapping(one_label, "classifier_fitter", without_teacher), "graph"),
     "Its refits": (setting(spreading, "ROUNDS", 0), "graph"),
     "Equal class sizes": (setting(spreading, "CLEARLY_BETTER", 0), "graph"),
     "Brightness": (setting(one_label_task, "features_for", lambda store, _: store), "patches, dim"),
@@ -466,13 +485,15 @@ def paired_draw(situation, draw, folders, kept, mechanisms=MECHANISMS):
     folder = folders["parts" if name in ALL_PARTS else "sets"] / name
     with ExitStack() as stack:
         stack.enter_context(patch.dict(fitting.SHARES, {Effort.THOROUGH: BANK_SHARE}))
-        stack.enter_context(patch.object(good_parts, "spots", SMOOTH_BANK))
+        stack.enter_context(patch.object(good_parts, "patch_scorer", SMOOTH_BANK))
         stack.enter_context(patch.object(inputs, "new_source", partial(source_for, kept)))
         stack.enter_context(
             patch.object(whole.LayoutModel, "fit", remembered(whole.LayoutModel.fit))
         )
-        for method in ("maps", "farthest", "calmest"):
-            stack.enter_context(patch.object(Bank, method, remembered(getattr(Bank, method))))
+        for method in ("maps", "coreset", "trimmed"):
+            stack.enter_context(
+                patch.object(MemoryBank, method, remembered(getattr(MemoryBank, method)))
+            )
         scores = trial(*examples(situation, folder, rng), has_marks=situation == "marks")
         figures = {"": scores()}
         for mechanism, (switch, situations) in mechanisms.items():

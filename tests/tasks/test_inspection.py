@@ -28,10 +28,10 @@ from tests.helpers import clusters
 
 @pytest.mark.parametrize("shots", [[1] * 19, [1] * 59, [8] * 25, [1] * 99 + [200]])
 def test_new_good_parts_are_rejected_about_as_often_as_asked(shots):
-    rng, things, rates = np.random.default_rng(0), np.repeat(range(len(shots)), shots), []
+    rng, groups, rates = np.random.default_rng(0), np.repeat(range(len(shots)), shots), []
     for _ in range(600):
-        levels = (rng.normal(size=len(shots))[things] + rng.normal(size=len(things))) / 2**0.5
-        rates.append(1 - NormalDist().cdf(threshold_for(levels, things, 0.05)))
+        levels = (rng.normal(size=len(shots))[groups] + rng.normal(size=len(groups))) / 2**0.5
+        rates.append(1 - NormalDist().cdf(threshold_for(levels, groups, 0.05)))
     assert 0.035 < np.mean(rates) < 0.056
 
 
@@ -40,31 +40,31 @@ def test_too_few_good_parts_do_not_set_the_limit_low():
     assert threshold_for(np.array([-1.0, 0, 0.5]), np.arange(3), 0.05) > 2
 
 
-def test_shots_of_one_thing_huddle_and_things_that_are_merely_alike_do_not():
-    def things(points, most=30):
+def test_shots_of_one_object_cluster_and_objects_that_are_merely_alike_do_not():
+    def n_clusters(points, most=30):
         gaps = np.square(points[:, None] - points).sum(axis=2)
         return len(set(tight_clusters(gaps, most)))
 
     rng = np.random.default_rng(0)
-    assert things(rng.normal(size=(3, 30)).repeat(20, 0) + rng.normal(0, 0.3, (60, 30))) == 3
+    assert n_clusters(rng.normal(size=(3, 30)).repeat(20, 0) + rng.normal(0, 0.3, (60, 30))) == 3
     classes = rng.normal(size=(2, 30)).repeat(50, 0) + rng.normal(0, 0.3, (100, 30))
-    assert things(classes) > 90
-    assert things(classes / 100) == 2  # near copies, however many
+    assert n_clusters(classes) > 90
+    assert n_clusters(classes / 100) == 2  # near copies, however many
     angles = rng.uniform(0, 6, (45, 1)) + np.linspace(0, 6, 30)
-    assert things(np.sin(angles) + rng.normal(0, 0.3, (45, 30))) > 40
+    assert n_clusters(np.sin(angles) + rng.normal(0, 0.3, (45, 30))) > 40
 
 
-def test_naming_one_pair_leaves_the_other_look_alikes_joined():
+def test_naming_one_pair_leaves_the_other_near_duplicates_joined():
     rng, rows = np.random.default_rng(0), np.arange(20)
     sketches = rng.normal(size=(10, 4, 4, 3)).repeat(2, 0) + rng.normal(0, 0.1, (20, 4, 4, 3))
     pool = Pool(*[rows] * 5, groups=np.r_[99, 1:19, 99], grouped=rows % 19 == 0)
-    things = inferred_groups(NearDuplicates(None, None, rows, rows, sketches), rows, pool, 0)
-    assert things[0] == things[19] and np.array_equal(things[2:18:2], things[3:18:2])
-    assert len(set(things)) == 11
+    inferred = inferred_groups(NearDuplicates(None, None, rows, rows, sketches), rows, pool, 0)
+    assert inferred[0] == inferred[19] and np.array_equal(inferred[2:18:2], inferred[3:18:2])
+    assert len(set(inferred)) == 11
 
 
 @given(st.integers(0, 99))
-def test_the_wholes_left_out_cells_are_those_of_a_new_part(seed):
+def test_the_layouts_left_out_residuals_are_those_of_a_new_part(seed):
     rng = np.random.default_rng(seed)
     layouts = (rng.normal(size=(40, 3)) @ rng.normal(size=(3, 64 * 8))).reshape(40, 64, 8)
     layouts = (layouts + rng.normal(0, 0.3, layouts.shape)).astype("f")
@@ -79,28 +79,29 @@ def test_the_wholes_left_out_cells_are_those_of_a_new_part(seed):
 def test_a_part_past_the_limit_is_never_called_good(seed):
     rng = np.random.default_rng(seed)
     head = AnomalyDetector(
-        *[None] * 4,
+        np.array(list("abcdef")),
+        *[None] * 3,
         1,
         5,
-        oddness_limit=0.3,
-        spots=None,
-        likeness=0,
-        things=19,
+        limit=0.3,
+        defect_spots=None,
+        min_similarity=0,
+        n_groups=19,
         promised=0.05,
     )
-    scores, oddness = rng.normal(0, seed % 7, (50, 6)), rng.uniform(0.25, 0.35, 50)
+    scores, anomaly_scores = rng.normal(0, seed % 7, (50, 6)), rng.uniform(0.25, 0.35, 50)
     scores[:, 5], is_known = -1e9, rng.random(50) < 0.7
-    probabilities = head.decided(scores, oddness, 2, is_known)
-    said = probabilities.argmax(axis=1)
+    probabilities = head.decided(scores, anomaly_scores, 2, is_known)
+    predicted = probabilities.argmax(axis=1)
     np.testing.assert_allclose(probabilities.sum(axis=1), 1, atol=1e-5)
-    assert 1 not in said[oddness > 0.3]
-    assert set(said[~is_known]) <= {1, 5}
-    assert set(said[(oddness < 0.3) & (defect_margins(scores, 1) < 2)]) <= {1}
+    assert 1 not in predicted[anomaly_scores > 0.3]
+    assert set(predicted[~is_known]) <= {1, 5}
+    assert set(predicted[(anomaly_scores < 0.3) & (defect_margins(scores, 1, 6) < 2)]) <= {1}
 
 
-def test_an_image_never_meets_its_own_group_and_ignored_regions_are_never_odd():
-    things = np.random.default_rng(0).normal(size=(4, 1, 16, 30))
-    images = (things + np.random.default_rng(1).normal(0, 0.01, (4, 6, 16, 30))).reshape(24, 16, 30)
+def test_an_image_never_meets_its_own_group_and_ignored_regions_score_zero():
+    parts = np.random.default_rng(0).normal(size=(4, 1, 16, 30))
+    images = (parts + np.random.default_rng(1).normal(0, 0.01, (4, 6, 16, 30))).reshape(24, 16, 30)
     groups, local = (
         np.arange(24) // 6,
         lambda image: PatchGrid(unit_length(image).astype("f"), (4, 4)),
@@ -109,12 +110,12 @@ def test_an_image_never_meets_its_own_group_and_ignored_regions_are_never_odd():
         local, Rows(images).blocks(1), groups, 999, 0
     )
     assert bank.oddness(local(images[0]), images[0]).max() < 0.01
-    oddness = bank.knowing(Rows(images), groups).oddness(local(images[0]), images[0])
-    assert not oddness[0].any()
-    assert oddness[1:].min() > 0.3
+    anomaly_scores = bank.knowing(Rows(images), groups).oddness(local(images[0]), images[0])
+    assert not anomaly_scores[0].any()
+    assert anomaly_scores[1:].min() > 0.3
 
 
-def test_a_blend_of_usual_places_is_usual_and_a_new_one_is_not():
+def test_a_blend_of_normal_patches_is_normal_and_a_new_one_is_not():
     axes = np.eye(100, dtype=np.float32)
     plain = replace(
         MemoryBank.empty(0, None), vectors=(127 * axes[:80]).astype("i1"), owners=np.zeros(80)
@@ -139,8 +140,8 @@ def test_left_out_names_are_right_only_where_the_labels_are():
 
 @given(st.integers(0, 99))
 def test_auroc_is_scikit_learns(seed):
-    oddness, is_bad = np.random.default_rng(seed).integers(5, size=30), np.arange(30) < 9
-    assert auroc(oddness, is_bad) == pytest.approx(roc_auc_score(is_bad, oddness))
+    anomaly_scores, is_bad = np.random.default_rng(seed).integers(5, size=30), np.arange(30) < 9
+    assert auroc(anomaly_scores, is_bad) == pytest.approx(roc_auc_score(is_bad, anomaly_scores))
 
 
 @given(st.integers(1, 300), st.integers(1, 300), st.integers(4, 3000))

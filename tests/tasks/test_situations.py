@@ -54,8 +54,8 @@ def test_overlooked_defects_are_set_aside_until_the_user_stands_by_them(teach):
     assert passed(model, holed(6, 110)) == 0 and passed(model, good(8, 50)) >= 7
     assert {"24", "25"} == set(fitted.notes[0].split()[-2:])
     label_issues = task.label_issues(data, none)
-    assert sorted(doubt.place for doubt in label_issues) == [24, 25]
-    assert all(doubt.heat.max() > 0.5 for doubt in label_issues)
+    assert sorted(issue.place for issue in label_issues) == [24, 25]
+    assert all(issue.heat.max() > 0.5 for issue in label_issues)
 
     data = replace(data, train=replace(data.train, checked=np.array([24, 25])))
     assert not task.label_issues(data, none)
@@ -79,10 +79,10 @@ def test_two_products_and_three_reasons(teach):
     assert 140 < found.x < 205 and 120 < found.y < 190
 
     test = data.train
-    trial = Predictions(
+    predictions = Predictions(
         model.predictor, stored_answers(model.predictor, data.store, test.rows), test
     )
-    summary = task.summary(task.evaluate(trial).figures)
+    summary = task.summary(task.evaluate(predictions).figures)
     assert summary.unknown.startswith("Misses are not known")
     assert "accuracy" not in summary.text()
 
@@ -102,7 +102,7 @@ def test_a_few_parts_that_were_shot_often_promise_no_rate(teach):
     rng = np.random.default_rng(0)
     shots = [(x + rng.normal(0, 1, x.shape)).clip(0, 255).astype(np.uint8) for x in good(3) * 9]
     predictor = trained_model(*teach(shots, labeled([["good"]] * 27)))[0].predictor
-    assert predictor.things == 3 and predictor.promised >= 0.25
+    assert predictor.n_groups == 3 and predictor.promised >= 0.25
 
 
 def test_a_faint_spot_on_the_seam_of_two_tiles_stands_out_as_elsewhere(real_weights):

@@ -24,11 +24,11 @@ class SingleLabelEvaluation(Evaluation):
 
     def __init__(self, truth: LabeledSet, probabilities: Floats) -> None:
         self.truth = truth
-        self.said = probabilities.argmax(axis=1)
+        self.predicted = probabilities.argmax(axis=1)
         self.confidence = probabilities.max(axis=1)
-        self.is_right = self.said == truth.labels
+        self.is_right = self.predicted == truth.labels
         n_classes = probabilities.shape[1]
-        self.figures = accuracies(self.said, truth.labels, truth.groups) | {
+        self.figures = accuracies(self.predicted, truth.labels, truth.groups) | {
             "majority_accuracy": float(np.bincount(truth.labels).max() / len(truth)),
             "n_test": len(truth),
             "n_test_classes": len(np.unique(truth.labels)),
@@ -49,7 +49,7 @@ class SingleLabelEvaluation(Evaluation):
         truth = self.truth
         return COLUMNS, zip(
             (name.decode() for name in truth.names.tolist()),
-            truth.classes[self.said].tolist(),
+            truth.classes[self.predicted].tolist(),
             (f"{share:.4f}" for share in self.confidence.tolist()),
             truth.classes[truth.labels].tolist(),
             strict=True,
@@ -62,14 +62,14 @@ class SingleLabelEvaluation(Evaluation):
                 truth.rows[i],
                 truth.names[i].decode(),
                 names[truth.labels[i]],
-                names[self.said[i]],
+                names[self.predicted[i]],
                 self.confidence[i],
             )
             for i in surest_of_each(self.confidence * ~self.is_right, truth.groups, count)
         ]
 
     def errors(self) -> Errors:
-        return errors_by_row(self.truth, ~self._are_right(self.said))
+        return errors_by_row(self.truth, ~self._are_right(self.predicted))
 
     def recorded_errors(self, rows: Iterable[Mapping[str, str]]) -> Errors:
         predicted = np.full(len(self.truth), -1)
@@ -87,7 +87,7 @@ class SingleLabelEvaluation(Evaluation):
         from selftaught.evaluation.plots.classifier import plot_confusion
 
         size = len(self.truth.classes)
-        counts = np.bincount(self.truth.labels * size + self.said, minlength=size**2)
+        counts = np.bincount(self.truth.labels * size + self.predicted, minlength=size**2)
         plot_confusion(path, counts.reshape(size, size), self.truth.classes, title)
 
     def draw_tradeoff(self, path: Path) -> None:

@@ -8,7 +8,7 @@ from selftaught.evaluation.metrics import ENOUGH_TEST_IMAGES
 
 Figures = Mapping[str, float]
 
-FEWEST_THINGS = 10  # that a figure must come from, to be the one that people go by
+FEWEST_GROUPS = 10  # that a figure must come from, to be the one that people go by
 BASELINES = {
     "backbone": "the pretrained network alone",
     "untrained": "an untrained encoder",
@@ -54,8 +54,8 @@ def why_unknown(figures: Figures, name: str) -> str:
     untested = figures.get("n_untested_classes", 0)
     if not figures["n_test"]:
         cause = "there is no labeled test image"
-    elif figures["n_test_groups"] < FEWEST_THINGS:
-        cause = f"it needs {FEWEST_THINGS} different things to test on, and has {tested(figures)}"
+    elif figures["n_test_groups"] < FEWEST_GROUPS:
+        cause = f"it needs {FEWEST_GROUPS} different things to test on, and has {tested(figures)}"
     elif 2 * untested > figures["n_classes"]:
         cause = f"{untested:,} of the {figures['n_classes']:,} classes have no test image"
     else:
@@ -107,7 +107,7 @@ class Summary:
 
     def shows(self, class_row: Mapping[str, object]) -> bool:
         """Return True if a class's figures may stand beside it without contradicting it."""
-        return not self.unknown or int(str(class_row.get("images", 0))) >= FEWEST_THINGS
+        return not self.unknown or int(str(class_row.get("images", 0))) >= FEWEST_GROUPS
 
     def text(self) -> str:
         """Return the last lines of a run."""

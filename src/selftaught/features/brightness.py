@@ -1,4 +1,4 @@
-"""How bright an image is. Patch features lose that on purpose, and some classes differ in it."""
+"""Brightness features. Patch features lose that on purpose, and some classes differ in it."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -19,11 +19,17 @@ class Brightness:
 
     @classmethod
     def fit(cls, images: Array) -> Self:
-        levels = _levels(images)
+        """Centre and scale the features for these images (n, height, width, channels)."""
+        levels = _levels(pixel_values(images), images.shape[1:3])
         return cls(levels.mean(axis=0), 1 / (float(levels.var(axis=0).sum()) + 1e-6) ** 0.5)
 
     def __call__(self, images: Array) -> Floats:
-        return (_levels(images) - self.mean) * self.scale
+        """Return the features (n, 5) of images (n, height, width, channels)."""
+        return self.of_values(pixel_values(images), images.shape[1:3])
+
+    def of_values(self, values: Floats, shape: tuple[int, ...]) -> Floats:
+        """Return the features of pixel values from 0 to 1, whose height and width are `shape`."""
+        return (_levels(values, shape) - self.mean) * self.scale
 
     def arrays(self) -> dict[str, Array]:
         own = {"brightness_mean": self.mean, "brightness_scale": np.array(self.scale)}
@@ -34,7 +40,7 @@ class Brightness:
         return cls(arrays["brightness_mean"], float(arrays["brightness_scale"]))
 
 
-def _levels(images: Array) -> Floats:
-    """Of each quarter, and the contrast of the whole."""
-    grey = pixel_values(images).mean(axis=3).reshape(len(images), -1)
-    return np.column_stack([grey @ pooling_windows(images.shape[1:3], 2), grey.std(axis=1)])
+def _levels(values: Floats, shape: tuple[int, ...]) -> Floats:
+    """Return the mean grey of each quarter of an image, and the contrast of the whole."""
+    grey = values.mean(axis=3).reshape(-1, shape[0] * shape[1])
+    return np.hstack([grey @ pooling_windows(shape, 2), grey.std(axis=1, keepdims=True)])

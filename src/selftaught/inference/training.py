@@ -59,4 +59,4 @@ def _references(feature_data: FeatureData) -> tuple[Integers, Array, Floats]:
     likely = pool.likely(seed)
     rows = Rows(likely if len(likely) else pool.rows).sample(REFERENCES, seed).read()
     light = [luminance(block.read()) for block in feature_data.store.images.pixels[rows].blocks()]
-    return rows, feature_data.things(rows), np.concatenate(light)
+    return rows, feature_data.infer_groups(rows), np.concatenate(light)

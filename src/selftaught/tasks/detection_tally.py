@@ -69,7 +69,7 @@ class DetectionTally:
         return np.asarray(mark_counts(self.truth) * self.is_known)
 
     @cached_property
-    def said(self) -> Integers:
+    def predicted(self) -> Integers:
         """The numbers of detections."""
         return self._table([len(own) for own in self.pairs.values()])
 
@@ -85,7 +85,7 @@ class DetectionTally:
         )
 
     def f1(self, classes: Array) -> dict[str, float]:
-        return self.ratio("f1", self.right, (self.said + self.true) / 2, classes)
+        return self.ratio("f1", self.right, (self.predicted + self.true) / 2, classes)
 
     def _table(self, values: list[int]) -> Integers:
         table = np.zeros(self.is_known.shape, int)

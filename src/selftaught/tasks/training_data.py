@@ -41,7 +41,7 @@ class FeatureData:
     kept: dict[object, Any] = field(default_factory=dict, init=False)  # a task's, between fits
 
     @cached_property
-    def usual(self) -> PatchStatistics:
+    def patch_statistics(self) -> PatchStatistics:
         """The mean and whitening of the training side's patches."""
         store, seed = self.store, self.params.seed
         images = store.images.pixels[self.pool.training_side].sample(SAMPLED_IMAGES, seed).blocks(1)
@@ -52,7 +52,7 @@ class FeatureData:
 
         return PatchStatistics.of(np.vstack(list(LOCAL.map(some, images))))
 
-    def things(self, rows: Integers, most: int | None = None) -> Array:
+    def infer_groups(self, rows: Integers, most: int | None = None) -> Array:
         """Return a group number for each row, which the shots of one object share."""
         return inferred_groups(self.near_duplicates, rows, self.pool, self.params.seed, most)
 
@@ -70,9 +70,9 @@ class TrainingData:
         return self.feature_data.params
 
     @cached_property
-    def things(self) -> Array:
+    def groups(self) -> Array:
         """Each training image's group, given or inferred from near duplicates."""
-        return self.feature_data.things(self.train.rows)
+        return self.feature_data.infer_groups(self.train.rows)
 
     @cached_property
     def repeats(self) -> RepeatDetector:

@@ -1,4 +1,4 @@
-"""The banks that are made of good parts."""
+"""Building the memory banks of good parts, and choosing among their kinds."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,93 +8,105 @@ import numpy as np
 from selftaught.core.arrays import Array, Integers
 from selftaught.core.blocks import LOCAL, Rows
 from selftaught.core.progress import reported
-from selftaught.tasks.anomaly import patch_scorer as spots
-from selftaught.tasks.anomaly import rotation as turning
+from selftaught.tasks.anomaly import patch_scorer, rotation
 from selftaught.tasks.anomaly.memory_bank import MemoryBank, image_score
-from selftaught.tasks.anomaly.predictor import AnomalyMaps
 from selftaught.tasks.anomaly.products import GroupedImages
+from selftaught.tasks.anomaly.scoring import AnomalyMaps
 from selftaught.tasks.training_data import FeatureData
 
-PLACES, CANDIDATES = 6000, 100_000  # in the bank, and those that it is picked from
-OF_A_STAND_IN = 25  # places
+BANK_PATCHES, CANDIDATES = 6000, 100_000  # patches in the bank, and those that it is picked from
+OF_A_PSEUDO_NORMAL = 25  # patches
 TRIED, CLEARLY_LOWER = 16, 0.95  # for choosing between banks
 
 
 @dataclass(frozen=True)
 class BankBuilder:
+    """Builds memory banks from stored images, and scores images against them."""
+
     feature_data: FeatureData
-    share: float  # of the usual numbers of images and places
+    share: float  # of the usual numbers of images and patches
 
     def scaled(self, count: int) -> int:
         return round(self.share * count)
 
-    def banks(self, good: GroupedImages, stand_ins: GroupedImages) -> list[MemoryBank]:
-        """A sharp bank keeps rare shapes and shows tiny defects. Another takes its place or joins
-        it, if left-out good parts are less odd there."""
-        params, both = self.feature_data.params, good.joined(stand_ins)
-        empty, tried = (
-            MemoryBank.empty(0, params.ignore_regions),
-            Rows(good.rows).sample(TRIED, 0).read(),
-        )
+    def banks(self, good: GroupedImages, pseudo_normal: GroupedImages) -> list[MemoryBank]:
+        """Return the banks for these good parts and `pseudo_normal` unlabeled images.
+
+        A sharp bank keeps rare shapes and shows tiny defects. A rotated or a smooth one replaces or
+        joins it, if left-out good parts score lower there.
+        """
+        params, both = self.feature_data.params, good.joined(pseudo_normal)
+        empty = MemoryBank.empty(0, params.ignore_regions)
+        tried = Rows(good.rows).sample(TRIED, 0).read()
 
         def known(bank: MemoryBank) -> MemoryBank:
-            return bank.knowing(self._images[both.rows], both.things)
+            return bank.knowing(self._images[both.rows], both.groups)
 
-        def usual(bank: MemoryBank) -> float:
-            return float(np.mean([image_score(look.spots) for look in self.looks([bank], tried)]))
+        def mean_score(bank: MemoryBank) -> float:
+            return float(
+                np.mean([image_score(maps.spots) for maps in self.anomaly_maps([bank], tried)])
+            )
 
-        sharp = self._filled(empty, good, CANDIDATES).greedy_coreset(
-            self.scaled(PLACES), params.seed
+        sharp = self._filled(empty, good, CANDIDATES).coreset(
+            self.scaled(BANK_PATCHES), params.seed
         )
-        if len(stand_ins.rows):  # picking far places would pick their defects first
-            drawn = self._filled(empty, stand_ins, OF_A_STAND_IN * len(stand_ins.rows) / self.share)
-            sharp = sharp.joined(drawn.calmest(0.95))
-        level = usual(sharp := known(sharp))
+        if len(pseudo_normal.rows):  # picking far patches would pick their defects first
+            drawn = self._filled(
+                empty, pseudo_normal, OF_A_PSEUDO_NORMAL * len(pseudo_normal.rows) / self.share
+            )
+            sharp = sharp.joined(drawn.trimmed(0.95))
+        sharp = known(sharp)
+        level = mean_score(sharp)
 
         # Where parts always lie alike, a turned one is a defect.
-        is_few = len(self.feature_data.pool.training_side) <= turning.MOST_IMAGES
-        can_turn = is_few and len(set(good.things)) > 1
-        if can_turn and usual(turned := known(self._turned(empty, good))) < CLEARLY_LOWER * level:
-            return [turned.blended()]
-        # On a rough surface, single places are mostly noise.
+        is_few = len(self.feature_data.pool.training_side) <= rotation.MOST_IMAGES
+        can_rotate = is_few and len(set(good.groups)) > 1
+        if can_rotate:
+            rotated = known(self._rotated(empty, good))
+            if mean_score(rotated) < CLEARLY_LOWER * level:
+                return [rotated.blended()]
+        # On a rough surface, single patches are mostly noise.
         smooth = self._filled(
-            MemoryBank.empty(spots.BLUR, params.ignore_regions), both, spots.PLACES
+            MemoryBank.empty(patch_scorer.BLUR, params.ignore_regions),
+            both,
+            patch_scorer.BANK_PATCHES,
         )
-        smooth = known(smooth.calmest(spots.CALM))
-        return [sharp, smooth] if usual(smooth) < level else [sharp.blended()]
+        smooth = known(smooth.trimmed(patch_scorer.KEPT_SHARE))
+        return [sharp, smooth] if mean_score(smooth) < level else [sharp.blended()]
 
-    def looks(
+    def anomaly_maps(
         self, banks: Sequence[MemoryBank], rows: Integers, without: Integers | None = None
     ) -> list[AnomalyMaps]:
-        """Each without its own thing, and without those of some other rows."""
+        """Return these rows' anomaly maps, each without its own group, and without the groups of
+        the rows `without`."""
         hidden = [] if without is None else list(self._images[without].read())
 
-        def look(row: int) -> AnomalyMaps:
+        def maps_of(row: int) -> AnomalyMaps:
             image = self._images.array[row]
             return AnomalyMaps.at(
                 banks, self.feature_data.store.encoder.local(image), image, hidden
             )
 
-        return list(reported("left-out parts", LOCAL.map(look, rows.tolist()), len(rows), 1))
+        return list(reported("left-out parts", LOCAL.map(maps_of, rows.tolist()), len(rows), 1))
 
     @property
     def _images(self) -> Rows:
         return self.feature_data.store.images.pixels
 
-    def _turned(self, empty: MemoryBank, good: GroupedImages) -> MemoryBank:
-        images, angles = self._images[good.rows].read(), (0, *turning.ANGLES)
-        copies = [Rows(turning.rotated(x, angle)[None]) for x in images for angle in angles]
-        filled = self._drawn(empty, copies, good.things.repeat(len(angles)), CANDIDATES)
-        return filled.greedy_coreset(self.scaled(2 * PLACES), self.feature_data.params.seed)
+    def _rotated(self, empty: MemoryBank, good: GroupedImages) -> MemoryBank:
+        images, angles = self._images[good.rows].read(), (0, *rotation.ANGLES)
+        copies = [Rows(rotation.rotated(x, angle)[None]) for x in images for angle in angles]
+        filled = self._drawn(empty, copies, good.groups.repeat(len(angles)), CANDIDATES)
+        return filled.coreset(self.scaled(2 * BANK_PATCHES), self.feature_data.params.seed)
 
     def _filled(self, empty: MemoryBank, parts: GroupedImages, count: float) -> MemoryBank:
-        return self._drawn(empty, self._images[parts.rows].blocks(1), parts.things, count)
+        return self._drawn(empty, self._images[parts.rows].blocks(1), parts.groups, count)
 
     def _drawn(
-        self, empty: MemoryBank, images: Sequence[Rows], things: Array, count: float
+        self, empty: MemoryBank, images: Sequence[Rows], groups: Array, count: float
     ) -> MemoryBank:
         describe, seed = self.feature_data.store.encoder.local, self.feature_data.params.seed
         has_tints = self._images.array.shape[-1] == 3 and not empty.blur
         return empty.filled(
-            describe, images, things, self.scaled(round(count)), seed, with_tints=has_tints
+            describe, images, groups, self.scaled(round(count)), seed, with_tints=has_tints
         )

@@ -1,4 +1,4 @@
-"""From the labels of good parts, and of any defects, to a model that inspects."""
+"""Fitting an anomaly detector, from the labels of good parts and of any defects."""
 
 import numpy as np
 
@@ -13,149 +13,170 @@ from selftaught.tasks.anomaly.predictor import (
     NEVER,
     ODD,
     AnomalyDetector,
-    Product,
-    colour_cast,
     defect_margins,
 )
-from selftaught.tasks.anomaly.products import grouped_images, product_centres
+from selftaught.tasks.anomaly.products import GroupedImages, grouped_images, product_centres
+from selftaught.tasks.anomaly.scoring import Product, colour_cast
 from selftaught.tasks.anomaly.thresholds import robust_scale
 from selftaught.tasks.training_data import Effort, Fitted, TrainingData
 
 SHARES = {Effort.THOROUGH: 1.0, Effort.QUICK: 0.15}
-ENOUGH_GOOD, MOST_STAND_INS = (
-    60,
-    120,
-)  # with fewer good labels, the pile helps to show what is usual
-FEWEST_TO_JUDGE = 4  # things. With fewer, the third of the pile that is most like them stands in
+ENOUGH_GOOD = 60  # with fewer good labels, pseudo-normal images of the pile help
+MOST_PSEUDO_NORMAL = 120
+FEWEST_FOR_THRESHOLD = 4  # groups. With fewer, the pile's most normal third is taken
 MOST_DEFECTS, MOST_SPOTS = 150, 2000  # images that are scanned, and whose spots are kept
 LEAD_SPREAD, LEAST_LEAD_SPREAD = 1.0, 0.25
-FAINT_LIKENESS, LAXITY = 0.2, 0.7
+FAINT_SIMILARITY, LAXITY = 0.2, 0.7
 
 
 def normal_model_of(data: TrainingData, effort: Effort) -> tuple[NormalModel, list[Outlier]]:
-    """From the labeled good parts alone. A defect's label leaves it as it is, so it is kept."""
+    """Return the normal model of the labeled good parts alone, and their outliers. A defect's label
+    does not change it, so it is kept between fits."""
     feature_data, train = data.feature_data, data.train
     rows = train.rows[train.classes[train.labels] == data.params.normal]
     key = rows.tobytes(), np.intersect1d(rows, train.checked).tobytes()
-    if (kept := feature_data.kept.get(effort)) is None or kept[0] != key:
-        builder, centres = (
-            BankBuilder(feature_data, SHARES[effort]),
-            product_centres(feature_data, rows),
-        )
-        found = fit_without_outliers(
-            builder, centres, grouped_images(feature_data, rows, centres), train.checked
-        )
-        kept = feature_data.kept[effort] = key, found
-    standard, distrusted = kept[1]
-    return standard, distrusted
+    kept = feature_data.kept.get(effort)
+    if kept is None or kept[0] != key:
+        builder = BankBuilder(feature_data, SHARES[effort])
+        centres = product_centres(feature_data, rows)
+        good = grouped_images(feature_data, rows, centres)
+        kept = key, fit_without_outliers(builder, centres, good, train.checked)
+        feature_data.kept[effort] = kept
+    normal_model, outliers = kept[1]
+    return normal_model, outliers
 
 
 def fit(data: TrainingData, effort: Effort) -> Fitted:
+    """Fit the memory banks, the defect classifier and the thresholds, and cross-validate them."""
     store, train, params = data.store, data.train, data.params
     classes = list(dict.fromkeys([*train.classes.tolist(), ODD]))
-    normal, builder = classes.index(params.normal), BankBuilder(data.feature_data, SHARES[effort])
-    standard, distrusted = normal_model_of(data, effort)
-    stand_ins = _stand_ins(data, builder, standard)
+    normal = classes.index(params.normal)
+    builder = BankBuilder(data.feature_data, SHARES[effort])
+    normal_model, outliers = normal_model_of(data, effort)
+    pseudo_normal = _pseudo_normal_rows(data, builder, normal_model)
 
-    # Names learn from every trusted label, and from the stand-ins as good parts.
-    labeled = np.flatnonzero(~np.isin(train.rows, [each.row for each in distrusted]))
-    rows = np.append(train.rows[labeled], stand_ins)
-    labels = np.append(train.labels[labeled], np.full(len(stand_ins), normal))
-    parts, guessed = (
-        grouped_images(data.feature_data, rows, standard.centres),
-        np.arange(len(labeled), len(rows)),
-    )
-    good, defects = (
-        np.flatnonzero(np.isin(rows, standard.good.rows)),
-        np.flatnonzero(labels != normal),
-    )
+    # The classifier learns from every trusted label, and from the pseudo-normal images.
+    labeled = np.flatnonzero(~np.isin(train.rows, [each.row for each in outliers]))
+    rows = np.append(train.rows[labeled], pseudo_normal)
+    labels = np.append(train.labels[labeled], np.full(len(pseudo_normal), normal))
+    parts = grouped_images(data.feature_data, rows, normal_model.centres)
+    guessed = np.arange(len(labeled), len(rows))
+    good = np.flatnonzero(np.isin(rows, normal_model.good.rows))
+    defects = np.flatnonzero(labels != normal)
     if len(guessed):
-        standard = NormalModel.of(builder, standard.centres, parts.part(good), parts.part(guessed))
+        normal_model = NormalModel.of(
+            builder, normal_model.centres, parts.part(good), parts.part(guessed)
+        )
     in_turns = np.argsort(ranks_in_class(labels[defects], params.seed), kind="stable")
     held = np.append(good, defects[in_turns[: builder.scaled(MOST_DEFECTS)]])
-    rated = standard.rated + standard.rate(builder, rows[held[len(good) :]])
-    X, trainer = store.of(rows), RidgeTrainer(len(classes), params.softmax_weight_decay)
+    scored = normal_model.scored + normal_model.score(builder, rows[held[len(good) :]])
+    X = store.of(rows)
+    trainer = RidgeTrainer(len(classes), params.softmax_weight_decay)
     casts = np.array([colour_cast(store.images.pixels.array[row]) for row in rows.tolist()])
-    names, scores = fit_with_casts(X, casts, labels, parts.things, normal, trainer)
-    lead = defect_margins(scores[held], normal)
-    products = _products(standard, lead[: len(good)], lead[len(good) :], params.false_alarms)
+    classifier, scores = fit_with_casts(X, casts, labels, parts.groups, normal, trainer)
+    lead = defect_margins(scores[held], normal, len(classes))
+    products = _products(normal_model, lead[: len(good)], lead[len(good) :], params.false_alarms)
 
-    spots, kept = (
-        store.encoder.named(X)["spot"],
-        Rows(defects).sample(MOST_SPOTS, params.seed).read(),
-    )
+    spots = store.encoder.named(X)["spot"]
+    kept = Rows(defects).sample(MOST_SPOTS, params.seed).read()
     cosines = np.where(
-        parts.things[held, None] == parts.things[kept], -1, spots[held] @ spots[kept].T
+        parts.groups[held, None] == parts.groups[kept], -1, spots[held] @ spots[kept].T
     )
     nearest = cosines.max(axis=1, initial=-1)
-    likeness = _likeness(nearest[len(good) :], labels[defects], parts.things[defects])
-    each_product = [standard.good.part(own) for own in standard.members]
-    things = min(len(set(own.fewest)) for own in each_product)
-    # A single part cannot be left out, and nor were those that may be one.
-    can_promise = all(len(set(own.things)) < 2 * len(set(own.fewest)) > 2 for own in each_product)
-    promised = max(params.false_alarms, 1 / (things + 1)) if can_promise else 1
+    min_similarity = _min_similarity(nearest[len(good) :], labels[defects], parts.groups[defects])
+    each_product = [normal_model.good.part(own) for own in normal_model.members]
+    n_groups = min(len(set(own.fewest)) for own in each_product)
+    can_promise = all(map(_can_promise, each_product))
+    promised = max(params.false_alarms, 1 / (n_groups + 1)) if can_promise else 1
     detector = AnomalyDetector(
-        np.array(classes), standard.banks, products, names,
-        normal, classes.index(ODD), 1.0, spots[kept], likeness, things, promised,
-    )  # fmt: skip
+        np.array(classes),
+        normal_model.banks,
+        products,
+        classifier,
+        normal=normal,
+        odd=classes.index(ODD),
+        limit=1.0,
+        defect_spots=spots[kept],
+        min_similarity=min_similarity,
+        n_groups=n_groups,
+        promised=promised,
+    )
 
-    own = [(products[each.product], each) for each in rated]
-    oddness = np.array([product.score(each.look, each.cells)[0].max() for product, each in own])
+    own = [(products[each.product], each) for each in scored]
+    anomaly_scores = np.array(
+        [product.score(each.maps, each.cells)[0].max() for product, each in own]
+    )
     needed = np.array([product.lead for product, _ in own])
-    left_out = detector.decided(scores[held], oddness, needed, nearest >= likeness)
-    return Fitted(detector, labeled[held], left_out, _notes(data, standard, distrusted))
+    left_out = detector.decided(scores[held], anomaly_scores, needed, nearest >= min_similarity)
+    return Fitted(detector, labeled[held], left_out, _notes(data, normal_model, outliers))
+
+
+def _can_promise(good: GroupedImages) -> bool:
+    """A single part cannot be left out, and nor were those that may be one."""
+    fewest = len(set(good.fewest))
+    return fewest > 1 and len(set(good.groups)) < 2 * fewest
 
 
 def _products(
-    standard: NormalModel, of_good: Floats, of_defects: Floats, rate: float
+    normal_model: NormalModel, of_good: Floats, of_defects: Floats, rate: float
 ) -> list[Product]:
-    """From the left-out leads. Looking like a labeled defect is one more way to be rejected, under
-    the same limit. Where the defects stand well apart, the bar lies halfway to them, and costs none
-    of the rate."""
+    """Return each product with its threshold, from the left-out defect margins.
+
+    Looking like a labeled defect is one more way to be rejected, under the same limit. Where the
+    defects stand well apart, the bar lies halfway to them, and costs none of the rate.
+    """
     median, spread, bar = NEVER, 1.0, NEVER
     if len(of_defects):
-        median, spread = robust_scale(of_good, standard.good.things, LEAD_SPREAD, LEAST_LEAD_SPREAD)
+        median, spread = robust_scale(
+            of_good, normal_model.good.groups, LEAD_SPREAD, LEAST_LEAD_SPREAD
+        )
         bar = (median + float(np.quantile(of_defects, 0.1))) / 2
-    limits = standard.limits(rate, np.where(of_good > bar, (of_good - median) / spread, -np.inf))
-    pairs = zip(standard.scales, limits, strict=True)
+    limits = normal_model.limits(
+        rate, np.where(of_good > bar, (of_good - median) / spread, -np.inf)
+    )
+    pairs = zip(normal_model.scales, limits, strict=True)
     return [scale.product(limit, max(bar, median + spread * limit)) for scale, limit in pairs]
 
 
-def _stand_ins(data: TrainingData, builder: BankBuilder, standard: NormalModel) -> Integers:
-    """The unlabeled images that the labeled good parts vouch for."""
+def _pseudo_normal_rows(
+    data: TrainingData, builder: BankBuilder, normal_model: NormalModel
+) -> Integers:
+    """Return the rows of the unlabeled images that the labeled good parts vouch for."""
     pool, seed = data.feature_data.pool, data.params.seed
     pile = Rows(np.setdiff1d(pool.likely(seed), data.train.rows))
     if np.sum(data.train.classes[data.train.labels] == data.params.normal) >= ENOUGH_GOOD:
         return np.empty(0, int)
-    rated = standard.rate(builder, rows := pile.sample(builder.scaled(MOST_STAND_INS), seed).read())
-    if len(set(standard.good.things)) < FEWEST_TO_JUDGE:
-        return np.sort(rows[np.argsort([each.level for each in rated])[: len(rows) // 3]])
-    limits = standard.limits(data.params.false_alarms)
-    return np.compress([each.level <= limits[each.product] for each in rated], rows)
+    rows = pile.sample(builder.scaled(MOST_PSEUDO_NORMAL), seed).read()
+    scored = normal_model.score(builder, rows)
+    if len(set(normal_model.good.groups)) < FEWEST_FOR_THRESHOLD:
+        return np.sort(rows[np.argsort([each.level for each in scored])[: len(rows) // 3]])
+    limits = normal_model.limits(data.params.false_alarms)
+    return np.compress([each.level <= limits[each.product] for each in scored], rows)
 
 
-def _likeness(left_out: Floats, labels: Integers, groups: Array) -> float:
-    """How like a labeled defect another of a known kind is, at least."""
+def _min_similarity(left_out: Floats, labels: Integers, groups: Array) -> float:
+    """Return the least cosine between a defect of a known kind and a labeled one."""
     if not len(labels):
         return NEVER
     examples = len(set(zip(labels.tolist(), groups.tolist(), strict=True)))
     has_examples = examples >= 3 * len(set(labels))
-    return LAXITY * float(np.quantile(left_out, 0.05)) if has_examples else FAINT_LIKENESS
+    return LAXITY * float(np.quantile(left_out, 0.05)) if has_examples else FAINT_SIMILARITY
 
 
-def _notes(data: TrainingData, standard: NormalModel, distrusted: list[Outlier]) -> list[str]:
+def _notes(data: TrainingData, normal_model: NormalModel, outliers: list[Outlier]) -> list[str]:
     names, notes = dict(zip(data.train.rows.tolist(), data.train.names, strict=True)), []
-    if len(members := standard.members) > 1:
+    members = normal_model.members
+    if len(members) > 1:
         kinds = [
-            f"{len(own):,} like {names[standard.good.rows[own[0]]].decode()}" for own in members
+            f"{len(own):,} like {names[normal_model.good.rows[own[0]]].decode()}" for own in members
         ]
         heading = f"The good parts are of {len(kinds)} products or views, each with its own limit:"
         notes.append(itemised(heading, kinds))
-    if distrusted:
+    if outliers:
         heading = (
-            f"{len(distrusted):,} of the good parts are far odder than the rest, and are set "
+            f"{len(outliers):,} of the good parts are far odder than the rest, and are set "
             "aside.\n`selftaught suspects --maps DIR` shows why, and so does the page's Review. "
             "Correct their\nlabels, or say there that they are right:"
         )
-        notes.append(itemised(heading, [names[each.row].decode() for each in distrusted], 10))
+        notes.append(itemised(heading, [names[each.row].decode() for each in outliers], 10))
     return notes

@@ -1,4 +1,4 @@
-"""The part as a whole: what is there, where, and how much of it.
+"""Logical anomalies, in the part as a whole: what is there, where, and how much of it.
 
 An image's *layout* is its patches averaged in a coarse grid. A good part's is nearly a blend of
 other good parts'. What the best blend leaves over in each cell shows a missing or misplaced piece,
@@ -18,55 +18,67 @@ STIFFNESS = 0.1  # the penalty on a blend's weights, beside a layout's mean squa
 
 
 def layout_of(local: PatchGrid, is_heeded: Array) -> Floats:
-    """(cells, depth)."""
+    """Return an image's layout (cells, depth), without the patches that are not heeded."""
     grid = (local.vectors * is_heeded[:, None]).reshape(*local.shape, -1)
     return pool_patches(grid, (SIDE, SIDE)).reshape(SIDE**2, -1)
 
 
 @dataclass(frozen=True)
 class LayoutModel:
+    """Reconstructs a layout from the good parts' by ridge regression. Its fields are stored under
+    their names."""
+
     axes: Floats  # (depth, components)
     mean: Floats  # of the good layouts in those, flattened
     basis: Floats  # a blend is the mean, plus the rest times basisᵀ basis
     usual: Floats  # what a good part leaves over in each cell
 
     @classmethod
-    def fit(cls, layouts: Floats, things: Array) -> tuple["LayoutModel", Floats]:
-        """And the cells of each layout, as they would be without its thing."""
+    def fit(cls, layouts: Floats, groups: Array) -> tuple["LayoutModel", Floats]:
+        """Fit to good `layouts` (images, cells, depth), and return the model with their
+        leave-one-group-out `cells` (images, cells)."""
         cells = layouts.reshape(-1, layouts.shape[2])
         centred = cells - cells.mean(axis=0)
         axes = np.linalg.eigh(centred.T @ centred)[1][:, ::-1][:, :DEPTH].astype(np.float32)
         X = (layouts @ axes).reshape(len(layouts), -1).astype(float)
-        X -= (mean := X.mean(axis=0))
+        mean = X.mean(axis=0)
+        X -= mean
         size = np.square(X).sum() / len(X) + 1e-9
         products = X @ X.T + STIFFNESS * size * np.eye(len(X))
 
         inverse = np.linalg.inv(products + 100 * size)  # the constant leaves the mean out too
         pulls = inverse @ X
-        rest = pulls / inverse.diagonal()[:, None]
-        for own in duplicate_indices(things) if len(set(things)) > 1 else ():
-            rest[own] = np.linalg.solve(inverse[np.ix_(own, own)], pulls[own])
-        left = _by_cell(rest)
-        usual = left.mean(axis=0) + 1e-12
+        residuals = pulls / inverse.diagonal()[:, None]
+        if len(set(groups)) > 1:
+            for own in duplicate_indices(groups):
+                residuals[own] = np.linalg.solve(inverse[np.ix_(own, own)], pulls[own])
+        squares = _by_cell(residuals, axes.shape[1])
+        usual = squares.mean(axis=0) + 1e-12
         basis = np.linalg.solve(np.linalg.cholesky(products), X)
-        return cls(axes, *(x.astype(np.float32) for x in (mean, basis, usual))), left / usual
+        return cls(axes, *(x.astype(np.float32) for x in (mean, basis, usual))), squares / usual
 
     def cells(self, layout: Floats) -> Floats:
-        """What each leaves over, where 1 is usual."""
+        """Return the squared residual (cells,) of a layout (cells, depth), where 1 is usual."""
         x = (layout @ self.axes).ravel() - self.mean
-        return np.asarray(_by_cell((x - self.basis @ x @ self.basis)[None])[0] / self.usual)
+        residual = x - self.basis @ x @ self.basis
+        relative: Floats = _by_cell(residual, self.axes.shape[1])[0] / self.usual
+        return relative
 
 
-def unexplained(whole: LayoutModel, layouts: Floats, cells: Floats) -> float:
-    """The share of a layout's pattern that is left over: small if parts lie alike."""
-    pattern = (layouts - layouts.mean(axis=1, keepdims=True)) @ whole.axes
-    return float(np.sum(cells * whole.usual) / (np.square(pattern).sum() + 1e-12))
+def unexplained(model: LayoutModel, layouts: Floats, cells: Floats) -> float:
+    """Return the share of a layout's pattern that is left over: small if parts lie alike."""
+    pattern = (layouts - layouts.mean(axis=1, keepdims=True)) @ model.axes
+    return float(np.sum(cells * model.usual) / (np.square(pattern).sum() + 1e-12))
 
 
 def layout_score(cells: Floats) -> Floats:
-    """Along the last axis. A few odd cells count for more than many faint ones."""
-    return np.asarray(np.mean((cells.astype(float) + 1e-6) ** 3, axis=-1) ** (1 / 6))
+    """Return the anomaly score of residuals (..., cells). A few large ones count for more than
+    many faint ones."""
+    score: Floats = ((cells.astype(float) + 1e-6) ** 3).mean(axis=-1) ** (1 / 6)
+    return score
 
 
-def _by_cell(rest: Floats) -> Floats:
-    return np.asarray(np.square(rest).reshape(len(rest), SIDE**2, -1).sum(axis=2))
+def _by_cell(residuals: Floats, components: int) -> Floats:
+    """Sum the squares of residuals (images, cells × components) in each cell."""
+    sums: Floats = np.square(residuals).reshape(-1, SIDE**2, components).sum(axis=2)
+    return sums

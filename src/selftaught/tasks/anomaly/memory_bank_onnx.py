@@ -1,67 +1,82 @@
-"""The memory bank's search, in an ONNX graph."""
+"""The memory bank's nearest-neighbour search, in an ONNX graph."""
 
 import numpy as np
 
-from selftaught.core.onnx_tensor import Tensor
-from selftaught.features.patch_grid import DARK, PatchTensors, pool_patches_onnx
+from selftaught.core.arrays import unit_length
+from selftaught.core.onnx_tensor import Tensor, traced
+from selftaught.features.patch_grid import PatchTensors, chromaticity, pool_patches_onnx
 from selftaught.tasks.anomaly.memory_bank import STIFFNESS, TOP_COUNTS, TOP_SHARE, MemoryBank
 
-BLEND_STEPS = 8
+BLEND_STEPS = 8  # of conjugate gradients
+
+
+def patch_scores_onnx(bank: MemoryBank, patches: PatchTensors) -> tuple[Tensor, Tensor]:
+    """Return the anomaly scores (patches,), and each patch's nearest in the bank (patches, k)."""
+    vectors, depth = patches.vectors, bank.vectors.shape[1]
+    if bank.blur:
+        grid = vectors.T.reshape(1, depth, patches.rows, -1)
+        block = grid("Pad", [0, 0, 1, 1] * 2, mode="edge")("AveragePool", kernel_shape=[3, 3])
+        blurred = bank.blur * block + (1 - bank.blur) * grid
+        vectors = traced(unit_length, blurred.reshape(depth, -1).T)
+    unit = vectors.constant(bank.unit)
+    cosines, nearest = vectors("Gemm", unit, transB=1).top_k(bank.asked)
+    cosines = cosines[:, : bank.neighbours]
+    if bank.is_blended:
+        explained = _blend(unit("Gather", nearest[:, : bank.neighbours]), cosines)
+    else:
+        explained = cosines.mean(axis=1)
+    return _without_ignored(bank, patches, (1 - explained).maximum(1e-6)), nearest
 
 
 def colour_distances_onnx(
-    bank: MemoryBank, places: PatchTensors, nearest: Tensor, pixels: Tensor
+    bank: MemoryBank, patches: PatchTensors, nearest: Tensor, pixels: Tensor
 ) -> Tensor:
-    colours = pool_patches_onnx(pixels / 255, places.rows, places.columns).reshape(
-        bank.tints.shape[1], -1
-    )
-    colours = (colours.transpose() + DARK)("Unsqueeze", [1])
-    gaps = pixels.constant(bank.tints)("Gather", nearest) - colours / colours.reduce("Sum")
-    return _heeded(bank, places, (gaps * gaps).reduce("Sum").reduce("Min", 1)("Sqrt"))
+    """Return how far (patches,) each patch's tint is from the likest of its `nearest` patches'."""
+    colours = pool_patches_onnx(pixels / 255, patches.rows, patches.columns)
+    tints = traced(chromaticity, colours.reshape(bank.tints.shape[1], -1).T)
+    differences = pixels.constant(bank.tints)("Gather", nearest) - tints[:, None]
+    distances = (differences * differences).sum(axis=2).min(axis=1)("Sqrt")
+    return _without_ignored(bank, patches, distances)
 
 
-def patch_scores_onnx(bank: MemoryBank, places: PatchTensors) -> tuple[Tensor, Tensor]:
-    """(1, places), and each place's nearest in the bank."""
-    vectors, depth = places.vectors, bank.vectors.shape[1]
-    if bank.blur:
-        grid = vectors.transpose().reshape(1, depth, places.rows, -1)
-        block = grid("Pad", [0, 0, 1, 1] * 2, mode="edge")("AveragePool", kernel_shape=[3, 3])
-        blurred = bank.blur * block + (1 - bank.blur) * grid
-        vectors = blurred.reshape(depth, -1).transpose().unit_length()
-    unit = vectors.constant(bank.unit)
-    cosines, nearest = vectors.node("Gemm", vectors, unit, transB=1).highest(bank.asked)
-    cosines, own = cosines.part(0, bank.neighbours), nearest.part(0, bank.neighbours)
-    explained = _blend(unit("Gather", own), cosines) if bank.is_blended else cosines.reduce("Mean")
-    return _heeded(bank, places, (1 - explained).maximum(1e-6)), nearest
+def image_score_onnx(scores: Tensor, patches: PatchTensors) -> Tensor:
+    """Do as `image_score`, for a number of scores (patches,) that is not known yet."""
+    most = min(TOP_COUNTS[1], patches.fewest)
+    count = (TOP_SHARE * patches.rows * patches.columns)("Round").clip(*TOP_COUNTS).minimum(most)
+    top, _ = scores.top_k(most)
+    is_counted = (count > np.arange(most)).floats()
+    return (top * is_counted).sum(axis=0) / count
 
 
-def _heeded(bank: MemoryBank, places: PatchTensors, values: Tensor) -> Tensor:
-    oddness = values.reshape(places.rows, -1)
+def _without_ignored(bank: MemoryBank, patches: PatchTensors, values: Tensor) -> Tensor:
+    """Set the values (patches,) in the ignored regions to 0."""
+
+    def within(count: Tensor, start: float, length: float) -> Tensor:
+        centres = count.cell_centres()
+        return ((centres >= start) & (centres <= start + length)).floats()
+
     for x, y, width, height in bank.ignored.astype(float).tolist():
-        down, across = (
-            (count.middles() >= start).floats() * (count.middles() <= start + length).floats()
-            for count, start, length in ((places.rows, y, height), (places.columns, x, width))
-        )
-        oddness = oddness * (1 - down.reshape(-1, 1) * across)
-    return oddness.reshape(1, -1)
+        is_inside = within(patches.rows, y, height)[:, None] * within(patches.columns, x, width)
+        values = values * (1 - is_inside.ravel())
+    return values
 
 
 def _blend(neighbours: Tensor, cosines: Tensor) -> Tensor:
-    """ONNX cannot solve equations, so this takes steps of conjugate gradients."""
-    products = neighbours @ neighbours.transpose(0, 2, 1)
-    rest = direction = cosines("Unsqueeze", [1])
-    size, explained = (rest * rest).reduce("Sum"), cosines.constant(0.0)
+    """Do as `MemoryBank._blend`, by conjugate gradients, since ONNX cannot solve equations."""
+
+    def dot(a: Tensor, b: Tensor) -> Tensor:
+        return (a * b).sum(axis=2, keepdims=True)
+
+    gram = neighbours @ neighbours.transpose(0, 2, 1)
+    residual = direction = cosines[:, None]
+    size = dot(residual, residual)
+    explained = cosines.constant(0.0)
     for _ in range(BLEND_STEPS):
-        image = direction @ products + STIFFNESS * direction
-        step = size / ((direction * image).reduce("Sum") + 1e-20)
-        explained, rest = explained + step * size, rest - step * image
-        size, previous = (rest * rest).reduce("Sum"), size
-        direction = rest + size / (previous + 1e-20) * direction
-    return explained
-
-
-def image_score_onnx(oddness: Tensor, places: PatchTensors) -> Tensor:
-    most = min(TOP_COUNTS[1], places.fewest)
-    count = (TOP_SHARE * places.rows * places.columns)("Round").clip(*TOP_COUNTS).minimum(most)
-    top, _ = oddness.highest(most)
-    return (top * (count > np.arange(most, dtype=float)).floats()).reduce("Sum") / count
+        product = direction @ gram + STIFFNESS * direction
+        step = size / (dot(direction, product) + 1e-20)
+        explained = explained + step * size
+        residual = residual - step * product
+        previous = size
+        size = dot(residual, residual)
+        direction = residual + size / (previous + 1e-20) * direction
+    return explained.ravel()

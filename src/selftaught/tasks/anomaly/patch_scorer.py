@@ -1,4 +1,5 @@
-"""An image's oddest spot in a pile, found without labels, as features that can name a defect."""
+"""Unsupervised anomaly scores against the unlabeled pile. An image's most anomalous spot becomes
+features that can name a defect."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -10,17 +11,20 @@ import numpy as np
 from selftaught.core.arrays import Array, Floats, split_by_name, top_indices, unit_length
 from selftaught.core.blocks import LOCAL, Rows
 from selftaught.core.model_parts import part_names
-from selftaught.core.onnx_tensor import Tensor
+from selftaught.core.onnx_tensor import Tensor, traced
 from selftaught.features.patch_grid import PatchGrid, PatchTensors
-from selftaught.tasks.anomaly import memory_bank_onnx as bank_twin
 from selftaught.tasks.anomaly.memory_bank import Describe, MemoryBank, image_score
+from selftaught.tasks.anomaly.memory_bank_onnx import image_score_onnx, patch_scores_onnx
 
-PLACES, IMAGES = 3600, 300  # that the bank is drawn from
-CALM = 0.85  # the share of those places that it keeps
-BLUR = 0.6  # single odd tokens are mostly noise
+BANK_PATCHES, IMAGES = 3600, 300  # that the bank is drawn from
+KEPT_SHARE = 0.85  # the share of those patches that it keeps
+BLUR = 0.6  # single anomalous tokens are mostly noise
 # Saved models rely on these: changing one needs a new kind of part.
-SPOT_PLACES, FOCUS = 48, 8  # a place counts by its share of the highest oddness, to this power
-WHOLE, ODDNESS = 0.25, 0.5  # the weights of the other features and the oddness. The spot's is 1
+SPOT_PATCHES, FOCUS = 48, 8  # a patch counts by its share of the highest score, to this power
+FEATURE_WEIGHT, SCORE_WEIGHT = (
+    0.25,
+    0.5,
+)  # the weights of the other features and the score. The spot's is 1
 
 
 def fit_patch_scorer(
@@ -30,64 +34,70 @@ def fit_patch_scorer(
     ignored: Sequence[Sequence[float]] | None,
     seed: int,
 ) -> "PatchScorer":
+    """Fit a `PatchScorer` to unlabeled images. `describe` gives an image's patches."""
     some = Rows(np.arange(len(images))).sample(IMAGES, seed).read()
     bank = MemoryBank.empty(BLUR, ignored).filled(
-        describe, images[some].blocks(1), groups[some], PLACES, seed
+        describe, images[some].blocks(1), groups[some], BANK_PATCHES, seed
     )
-    return PatchScorer.fit(bank.calmest(CALM).knowing(images, groups), describe, images)
+    return PatchScorer.fit(bank.trimmed(KEPT_SHARE).knowing(images, groups), describe, images)
 
 
 @dataclass(frozen=True)
 class PatchScorer:
+    """Adds two parts to an image's features: its most anomalous spot, and its anomaly score against
+    a memory bank of the pile."""
+
     bank: MemoryBank
-    usual: float  # the median logarithm of the pile's oddness
+    usual: float  # the median logarithm of the pile's anomaly scores
     spread: float
 
-    weight = WHOLE
+    weight = FEATURE_WEIGHT
 
     @classmethod
     def fit(cls, bank: MemoryBank, describe: Describe, images: Rows) -> Self:
-        def oddness(one: Rows) -> float:
+        def score(one: Rows) -> float:
             (image,) = one.read()
             return image_score(bank.oddness(describe(image), image))
 
-        logarithms = np.log(list(LOCAL.map(oddness, images.sample(60, 0).blocks(1))))
+        logarithms = np.log(list(LOCAL.map(score, images.sample(60, 0).blocks(1))))
         return cls(bank, float(np.median(logarithms)), max(float(logarithms.std()), 0.05))
 
-    def __call__(self, whole: Floats, locals: Iterable[PatchGrid], images: Array) -> Floats:
-        """The images' other features, then their spots, and last their oddness."""
+    def __call__(self, whole: Floats, grids: Iterable[PatchGrid], images: Array) -> Floats:
+        """Return the images' other features, their spots, and last their standardised scores."""
         rows = []
-        for local, image in zip(locals, images, strict=True):
-            oddness = self.bank.oddness(local, image).ravel()
-            places = top_indices(oddness, SPOT_PLACES)
-            weights = (oddness[places] / oddness[places[0]]) ** FOCUS
-            level = (np.log(image_score(oddness)) - self.usual) / self.spread
-            rows.append(np.append(self.spot(local.vectors[places], weights), ODDNESS * level))
-        return np.hstack([WHOLE * whole, rows], dtype=np.float32)
+        for local, image in zip(grids, images, strict=True):
+            anomaly_map = self.bank.oddness(local, image).ravel()
+            indices = top_indices(anomaly_map, SPOT_PATCHES)
+            weights = (anomaly_map[indices] / anomaly_map[indices[0]]) ** FOCUS
+            level = (np.log(image_score(anomaly_map)) - self.usual) / self.spread
+            rows.append(np.append(self.spot(local.vectors[indices], weights), SCORE_WEIGHT * level))
+        return np.hstack([FEATURE_WEIGHT * whole, rows], dtype=np.float32)
 
     def spot(self, vectors: Floats, weights: Floats) -> Floats:
-        """How some places differ from the usual one."""
-        return np.asarray(unit_length((weights @ (vectors - self.centre))[None])[0])
+        """Return the unit vector by which some weighted patches (patches, depth) differ from the
+        bank's mean."""
+        direction: Floats = unit_length((weights @ (vectors - self.centre))[None])[0]
+        return direction
 
     @cached_property
     def centre(self) -> Floats:
         return np.asarray(self.bank.unit.mean(axis=0))
 
     def named(self, features: Floats) -> dict[str, Floats]:
-        """The parts of what calling it gives."""
-        return split_by_name(features, spot=len(self.centre), pile_oddness=1)
+        """Split what calling it gives into `whole`, `spot` and `pile_score`."""
+        return split_by_name(features, spot=len(self.centre), pile_score=1)
 
     def oddness_in(self, features: Floats) -> Floats:
-        level = self.named(features)["pile_oddness"].ravel() / ODDNESS
+        """Return the anomaly scores (images,) that these features hold."""
+        level = self.named(features)["pile_score"].ravel() / SCORE_WEIGHT
         return np.asarray(np.exp(self.usual + self.spread * level))
 
-    def to_onnx(self, places: PatchTensors) -> dict[str, Tensor]:
-        oddness, _ = bank_twin.patch_scores_onnx(self.bank, places)
-        top, where = oddness.highest(min(SPOT_PLACES, places.fewest))
-        vectors = places.vectors("Gather", where.reshape(-1)) - self.centre
-        spot = ((top / top.reduce("Max")) ** FOCUS @ vectors).unit_length()
-        level = (bank_twin.image_score_onnx(oddness, places)("Log") - self.usual) / self.spread
-        return {"spot": spot, "pile_oddness": ODDNESS * level}
+    def to_onnx(self, patches: PatchTensors) -> dict[str, Tensor]:
+        scores, _ = patch_scores_onnx(self.bank, patches)
+        top, indices = scores.top_k(min(SPOT_PATCHES, patches.fewest))
+        spot = traced(self.spot, patches.vectors("Gather", indices), (top / top[0]) ** FOCUS)
+        level = (image_score_onnx(scores, patches)("Log") - self.usual) / self.spread
+        return {"spot": spot[None], "pile_score": SCORE_WEIGHT * level.reshape(1, 1)}
 
     def forgetting(self) -> Self:
         return replace(self, bank=self.bank.forgetting())
@@ -106,4 +116,5 @@ class PatchScorer:
 
 
 def saved(arrays: dict[str, Array]) -> PatchScorer:
+    """Restore the patch scorer from a model file's arrays."""
     return PatchScorer.from_arrays(arrays)

@@ -8,9 +8,10 @@ from selftaught.core.arrays import Array, Floats
 from selftaught.evaluation.plots.figures import figure
 
 
-def plot_alarms(path: Path, oddness: Floats, is_bad: Array, is_rejected: Array) -> None:
-    limits = np.append(np.unique(oddness)[::-1], 0)
-    good, bad = np.sort(oddness[~is_bad]), np.sort(oddness[is_bad])
+def plot_alarms(path: Path, scores: Floats, is_bad: Array, is_rejected: Array) -> None:
+    """Draw misses against false alarms for every threshold on the anomaly scores."""
+    limits = np.append(np.unique(scores)[::-1], 0)
+    good, bad = np.sort(scores[~is_bad]), np.sort(scores[is_bad])
     alarms = 100 - 100 * good.searchsorted(limits, "right") / len(good)
     missed = 100 * bad.searchsorted(limits, "right") / len(bad)
     with figure(path, 5, 3.5) as axes:
@@ -18,7 +19,8 @@ def plot_alarms(path: Path, oddness: Floats, is_bad: Array, is_rejected: Array) 
         own = 100 * is_rejected[~is_bad].mean(), 100 * np.mean(~is_rejected[is_bad])
         axes.plot(*own, "o", label="this model")
         axes.set_xscale("symlog", linthresh=5)
-        axes.set_xticks(ticks := [0, 1, 2, 5, 10, 20, 50, 100], map(str, ticks))
+        ticks = [0, 1, 2, 5, 10, 20, 50, 100]
+        axes.set_xticks(ticks, map(str, ticks))
         axes.set(
             xlabel="good parts rejected (false_alarms), %",
             ylabel="bad parts missed, %",

@@ -17,20 +17,23 @@ MOST_CLUSTERED = 1000
 
 
 class GroupedImages(NamedTuple):
+    """Some stored images, with each one's product and group."""
+
     rows: Integers
     products: Integers
-    things: Array  # each has one vote in a limit, and is scored without its other shots
-    fewest: Array  # the same, if all look-alikes are one thing
+    groups: Array  # each has one vote in a limit, and is scored without its other shots
+    fewest: Array  # the same, if all near duplicates are one group
 
-    def part(self, places: Array | slice) -> "GroupedImages":
-        return GroupedImages(*(column[places] for column in self))
+    def part(self, indices: Array | slice) -> "GroupedImages":
+        return GroupedImages(*(column[indices] for column in self))
 
     def joined(self, other: "GroupedImages") -> "GroupedImages":
         return GroupedImages(*map(np.append, self, other))
 
 
 def product_centres(feature_data: FeatureData, rows: Integers) -> Floats:
-    """The commonest first. A few strays are no product: they are judged as the likest one."""
+    """Cluster the images into products, and return their centres (products, depth), the commonest
+    first. A few strays are no product: they are scored as the nearest one."""
     from scipy.cluster.hierarchy import fcluster, linkage
 
     means = _mean_patches(feature_data, Rows(rows).sample(MOST_CLUSTERED, 0).read())
@@ -43,25 +46,28 @@ def product_centres(feature_data: FeatureData, rows: Integers) -> Floats:
 
 
 def grouped_images(feature_data: FeatureData, rows: Integers, centres: Floats) -> GroupedImages:
-    """Many look-alikes may be one part, or many parts of one variant. Taken for one, those would be
-    outvoted by a few wrong labels, and the limit would rise. So only near copies are."""
-    products, is_named = np.zeros(len(rows), int), feature_data.pool.is_grouped(rows)
+    """Assign each row its product and its group.
+
+    Many near duplicates may be one part, or many parts of one variant. Taken for one, those would
+    be outvoted by a few wrong labels, and the threshold would rise. So only near copies are.
+    """
+    products = np.zeros(len(rows), int)
+    is_named = feature_data.pool.is_grouped(rows)
     if len(centres) > 1:
         products = (_mean_patches(feature_data, rows) @ centres.T).argmax(axis=1)
 
-    def things(most: Callable[[int], int]) -> Array:
+    def grouped(most: Callable[[int], int]) -> Array:
         keys = np.zeros(len(rows), np.uint64)
         for number in np.unique(products):
             own = np.flatnonzero(products == number)
-            keys[own] = feature_data.things(rows[own], most(len(own))) + np.uint64(
-                number * len(rows)
-            )
+            offset = np.uint64(number * len(rows))  # so that no two products share a key
+            keys[own] = feature_data.infer_groups(rows[own], most(len(own))) + offset
         keys[is_named] = feature_data.pool.groups_of(rows[is_named])  # which may have several views
         return np.unique(keys, return_inverse=True)[1]
 
     # Over half of a product's images are simply how it looks.
     return GroupedImages(
-        rows, products, things(lambda _: MANY - 1), things(lambda n: max(MANY - 1, n // 2))
+        rows, products, grouped(lambda _: MANY - 1), grouped(lambda n: max(MANY - 1, n // 2))
     )
 
 

@@ -11,7 +11,7 @@ MOST_IMAGES = 12  # more show the angles by themselves
 
 
 def rotated(image: Bytes, angle: float) -> Bytes:
-    """At its own size. The corners are filled with its mirror image."""
+    """Rotate an image at its own size. The corners are filled with its mirror image."""
     pixels = unpack(image)
     height, width, channels = pixels.shape
     margin = max(height, width) // 2

@@ -1,4 +1,4 @@
-"""Inspection."""
+"""The anomaly detection task, which users know as inspection."""
 
 from collections import deque
 from dataclasses import replace
@@ -8,7 +8,7 @@ from selftaught.core.blocks import LOCAL
 from selftaught.core.errors import short_list
 from selftaught.core.params import Params
 from selftaught.dataset.sets import LabeledSet, Pool
-from selftaught.evaluation.summary import FEWEST_THINGS, Figures, Summary, figure
+from selftaught.evaluation.summary import FEWEST_GROUPS, Figures, Summary, figure
 from selftaught.features.store import FeatureStore
 from selftaught.tasks.anomaly import rotation as turning
 from selftaught.tasks.anomaly.evaluation import AnomalyEvaluation
@@ -28,6 +28,8 @@ SIDES = {  # each figure's test parts, and its meaning
 
 
 class AnomalyTask(SingleLabelTask):
+    """Passing good parts and rejecting the rest, with a name for any known defect."""
+
     name = "anomaly"
 
     def prepared(self, store: FeatureStore, pool: Pool, params: Params) -> FeatureStore:
@@ -49,26 +51,26 @@ class AnomalyTask(SingleLabelTask):
     def fit(self, data: TrainingData, effort: Effort) -> Fitted:
         return fit(data, effort)
 
-    def evaluate(self, trial: Predictions) -> AnomalyEvaluation:
-        return AnomalyEvaluation(trial)
+    def evaluate(self, predictions: Predictions) -> AnomalyEvaluation:
+        return AnomalyEvaluation(predictions)
 
     def promises(self, predictor: Predictor, params: Params) -> dict[str, float]:
         assert isinstance(predictor, AnomalyDetector)
         found = {"limit": predictor.limit, "false_alarms_promised": predictor.promised}
         if predictor.promised > params.false_alarms + 1e-9:
             needed = groups_needed(params.false_alarms)
-            found |= {"n_good_parts": predictor.things, "n_good_needed": needed}
+            found |= {"n_good_parts": predictor.n_groups, "n_good_needed": needed}
         return found
 
     def summary(self, figures: Figures) -> Summary:
         name, leading, lines, unknown = headline_metric(figures), {}, [], []
         for key, (side, meaning) in SIDES.items():
-            count, things = (figures.get(f"n_test_{side}{end}", 0) for end in ("", "_groups"))
-            if things >= FEWEST_THINGS:
+            count, n_groups = (figures.get(f"n_test_{side}{end}", 0) for end in ("", "_groups"))
+            if n_groups >= FEWEST_GROUPS:
                 leading[key] = meaning
                 lines.append(f"{figure(figures, key)} on {count:,} {side} test images")
             else:
-                unknown.append(_not_known(figures, key, side, things))
+                unknown.append(_not_known(figures, key, side, n_groups))
         remarks = _remarks(figures)
         if not unknown:
             lines.insert(0, figure(figures, "auroc"))
@@ -80,20 +82,20 @@ class AnomalyTask(SingleLabelTask):
         assert isinstance(predictor, AnomalyDetector)
         normal, odd = predictor.classes[[predictor.normal, predictor.odd]]
         names = [name for name in predictor.classes.tolist() if name not in (normal, odd)]
-        known = f" It names these defects: {short_list(names, 30)}." * bool(names)
+        known = f" It names these defects: {short_list(names, 30)}." if names else ""
         return (
             f"passes the part in it as “{normal}” or rejects it.{known} It rejects what is unlike "
             "the good parts that it has seen."
         )
 
     def label_issues(self, data: TrainingData, test: LabeledSet) -> list[LabelIssue]:
-        """First the good parts that training sets aside."""
+        """The good parts that training sets aside as outliers come first."""
         rows, reason = data.train.rows.tolist(), "far odder than the other good parts"
-        _, distrusted = normal_model_of(data, Effort.THOROUGH)
-        worst = sorted(distrusted, key=lambda each: -each.level)
+        _, outliers = normal_model_of(data, Effort.THOROUGH)
+        worst = sorted(outliers, key=lambda each: -each.level)
         found = {rows.index(each.row): each.heat for each in worst}
-        others = [doubt for doubt in super().label_issues(data, test) if doubt.place not in found]
-        return [LabelIssue(place, (), reason, heat) for place, heat in found.items()] + others
+        others = [issue for issue in super().label_issues(data, test) if issue.place not in found]
+        return [LabelIssue(index, (), reason, heat) for index, heat in found.items()] + others
 
     def first_view(self, train: LabeledSet) -> str:
         return "oddest"
@@ -104,14 +106,14 @@ class AnomalyTask(SingleLabelTask):
         return "Good parts alone give a model. Label some defects to have them named.", "oddest"
 
 
-def _not_known(figures: Figures, key: str, side: str, things: float) -> str:
+def _not_known(figures: Figures, key: str, side: str, n_groups: float) -> str:
     subject, verb = ("Misses", "passed") if key == "missed" else ("False alarms", "were rejected")
     seen = f"no {side} part was tested"
-    if things:
+    if n_groups:
         images = figures[f"n_test_{side}"]
         seen = f"{round(figures[key] * images):,} of only {images:,} {side} test images {verb}"
     return (
-        f"{subject} are not known: {seen}. To learn them, label {FEWEST_THINGS} or more different "
+        f"{subject} are not known: {seen}. To learn them, label {FEWEST_GROUPS} or more different "
         f"{side} parts with the set test, in data/labels.csv."
     )
 

@@ -1,9 +1,5 @@
-"""Temperature scaling: one factor on the scores, which changes no prediction.
-
-Every kind of classifier, by its name in params.yaml.
-
-Training the classifier, cross-validating that, and making its confidence mean what it says.
-"""
+"""Training the classifier with grouped cross-validation, and calibrating its confidence by
+temperature scaling: one factor on the scores, which changes no prediction."""
 
 from dataclasses import dataclass
 
@@ -26,13 +22,13 @@ from selftaught.method.softmax import (
 from selftaught.method.svm import svm_cost
 from selftaught.tasks.classification.repeated_shots import ProbePredictions
 
-WIDEST = 30  # the factor lies between this and its inverse
+WIDEST = 30  # the inverse temperature lies between this and its inverse
 
 FOLDS = 5
 
 
 def fit_inverse_temperature(scores: Floats, labels: Integers) -> float:
-    """The factor at which the mean confidence on held-out `scores` is their accuracy.
+    """Return the factor at which the mean confidence on held-out `scores` is their accuracy.
 
     That accuracy is (right + 1) / (n + 2), so that a few lucky labels cannot claim certainty.
     """
@@ -50,7 +46,7 @@ def fit_inverse_temperature(scores: Floats, labels: Integers) -> float:
 def trainer_for(
     params: Params, classes: int, cost: CostFunction = softmax_cost
 ) -> SoftmaxTrainer | RidgeTrainer:
-    """The classifier that `classifier` names, for labels alone. `cost` is the softmax's J."""
+    """Return the supervised trainer that `classifier` names. `cost` is the softmax's J."""
     if params.classifier == "ridge":
         return RidgeTrainer(classes, params.softmax_weight_decay)
     cost = svm_cost if params.classifier == "svm" else cost
@@ -59,6 +55,8 @@ def trainer_for(
 
 @dataclass(frozen=True)
 class CrossValidated:
+    """A calibrated classifier, with its out-of-fold probabilities."""
+
     head: Softmax
     held_out: Integers  # which of the labels were cross-validated
     probabilities: Floats  # for those, as found without their own fold's labels
@@ -66,42 +64,45 @@ class CrossValidated:
 
 @dataclass(frozen=True)
 class ClassifierFitter:
+    """Features (images, features), the labels of some of them, and how to train on those."""
+
     features: Floats
-    places: Integers  # of the labeled rows in `features`
+    indices: Integers  # of the labeled rows in `features`
     labels: Integers
     trainer: Trainer
-    groups: Array  # of each label: images of one thing, which are held out together
+    groups: Array  # of each label: images of one object, which are held out together
     semi_supervised: SemiSupervisedTrainer | None = None
 
     def fit(self, which: Integers | slice = slice(None)) -> Softmax:
-        """On some or all of the labels."""
-        places, labels = self.places[which], self.labels[which]
+        """Train on some or all of the labels, without calibration."""
+        indices, labels = self.indices[which], self.labels[which]
         if self.semi_supervised:
-            return self.semi_supervised.fit(places, labels)
-        return self.trainer.fit(self.features[places], labels)
+            return self.semi_supervised.fit(indices, labels)
+        return self.trainer.fit(self.features[indices], labels)
 
     def train(self, seed: int, repeats: ProbePredictions | None = None) -> CrossValidated:
-        """With `repeats`, only their images are held out, each without its look-alikes."""
-        alikes = (
-            dict(zip(repeats.places.tolist(), repeats.near_duplicates, strict=True))
-            if repeats
-            else {}
-        )
-        fold_of = group_folds(self.labels, seed, merged_groups(self.groups, alikes))
+        """Train, cross-validate and calibrate. With `repeats`, only their images are held out, each
+        without its near duplicates."""
+        near_duplicates: dict[int, Integers] = {}
+        if repeats:
+            near_duplicates = dict(
+                zip(repeats.indices.tolist(), repeats.near_duplicates, strict=True)
+            )
+        fold_of = group_folds(self.labels, seed, merged_groups(self.groups, near_duplicates))
         held, kept = [], [np.arange(len(fold_of))]
         for fold in np.unique(fold_of[fold_of >= 0]):
             is_held, is_kept = fold_of == fold, fold_of != fold
             if repeats:
-                is_held &= np.isin(np.arange(len(fold_of)), repeats.places)
-                for place in np.flatnonzero(is_held).tolist():
-                    is_kept[alikes[place]] = False
+                is_held &= np.isin(np.arange(len(fold_of)), repeats.indices)
+                for index in np.flatnonzero(is_held).tolist():
+                    is_kept[near_duplicates[index]] = False
             if is_held.any() and is_kept.any():
                 held.append(is_held)
                 kept.append(np.flatnonzero(is_kept))
         shipped, *others = LOCAL.map(self.fit, kept)
         scores = np.zeros((len(self.labels), self.trainer.classes), np.float32)
         for head, is_held in zip(others, held, strict=True):
-            scores[is_held] = head.scores(self.features[self.places[is_held]])
+            scores[is_held] = head.scores(self.features[self.indices[is_held]])
         held_out = np.flatnonzero(np.any(held, axis=0))
         factor = fit_inverse_temperature(scores[held_out], self.labels[held_out])
         return CrossValidated(
@@ -110,8 +111,8 @@ class ClassifierFitter:
 
 
 def group_folds(labels: Integers, seed: int, groups: Array) -> Integers:
-    """Stratified folds of whole groups, each of which counts as its rarest class. A class's only
-    group is never held out, and gets −1."""
+    """Return each label's fold. Folds are stratified and hold whole groups, each of which counts as
+    its rarest class. A class's only group is never held out, and gets −1."""
     order = np.argsort(np.bincount(labels)[labels], kind="stable")
     _, firsts, members = np.unique(groups[order], return_index=True, return_inverse=True)
     leader_of = np.empty(len(labels), int)

@@ -1,7 +1,5 @@
-"""A nearest-neighbour graph, and diffusion over it.
-
-Label spreading: guessing the class of every image from a few labels and a graph.
-"""
+"""Label spreading: guessing the class of every image from a few labels, by diffusion over a
+nearest-neighbour graph."""
 
 from dataclasses import replace
 from threading import Semaphore
@@ -58,7 +56,7 @@ class NeighbourGraph:
         return F.clip(min=1e-20)  # where no source reaches, no class is preferred
 
     def cut(self, members: Floats) -> float:
-        """The normalised cut: over the classes, the share of their edges that leave them."""
+        """Return the normalised cut: over the classes, the share of their edges that leave them."""
         inside = _column_products(members, self.S @ members)
         return float(np.sum(1 - inside / members.sum(axis=0).clip(min=1)))
 
@@ -77,27 +75,30 @@ class LabelSpreader:
         self.points = gather(LOCAL.map(Rows.read, rows.through(project).blocks()), len(rows))
         self.graph = NeighbourGraph(unit_length(self.points[:, :LEADING]))
 
-    def fit(self, places: Integers, labels: Integers) -> Softmax:
-        targets = self.targets(places, labels)
+    def fit(self, indices: Integers, labels: Integers) -> Softmax:
+        """Train a softmax on the pseudo-labels that the labels of these rows spread to."""
+        targets = self.targets(indices, labels)
         # Doubtful guesses lie along the boundaries, and teach as much as all the guesses would.
         doubtful = np.argsort(margins(targets), kind="stable")[:DOUBTFUL_ROWS]
-        sample = np.union1d(self._sample(places, TYPICAL_ROWS), doubtful)
+        sample = np.union1d(self._sample(indices, TYPICAL_ROWS), doubtful)
         with _last_fits:
             return self.trainer.fit_targets(self.features[sample].read(), targets[sample])
 
     def _sample(self, labeled: Integers, size: int) -> Integers:
-        """The labeled rows, and some at random."""
+        """Return the labeled rows, and some at random."""
         drawn = Rows(np.arange(len(self.features))).sample(size, self.seed).read()
         return np.union1d(drawn, labeled)
 
     def targets(self, rows: Integers, labels: Integers) -> Floats:
-        """Class probabilities for every image, given the labels of some rows."""
+        """Return class probabilities (images, classes) for all, given the labels of some rows."""
         known = one_hot(labels, self.trainer.classes)
         # The labels' own softmax is poor with few of them and beats the graph with many.
         trust = min(1, (len(rows) / self.trainer.classes) ** 0.5 / 30)
         own = self.trainer.fit(self.features[rows].read(), labels)
-        own_opinion = np.vstack([own.log_probabilities(b.read()) for b in self.features.blocks()])
-        support = np.exp(trust * own_opinion.clip(min=-30))
+        log_probabilities = np.vstack(
+            [own.log_probabilities(b.read()) for b in self.features.blocks()]
+        )
+        support = np.exp(trust * log_probabilities.clip(min=-30))
 
         sources = np.zeros((len(self.features), self.trainer.classes), np.float32)
         sources[rows] = known

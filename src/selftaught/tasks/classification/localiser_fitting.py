@@ -32,8 +32,8 @@ BUDGETS = {Effort.THOROUGH: PatchBudget(100_000, 600), Effort.QUICK: PatchBudget
 
 def cross_validated_localiser(data: TrainingData, effort: Effort) -> tuple[Localiser, Floats]:
     """Return what `LocaliserFitter.fit` gives for the training data."""
-    usual, seed = data.feature_data.usual, data.params.seed
-    return LocaliserFitter(data.store, data.train, usual, seed, BUDGETS[effort]).fit(data.things)
+    usual, seed = data.feature_data.patch_statistics, data.params.seed
+    return LocaliserFitter(data.store, data.train, usual, seed, BUDGETS[effort]).fit(data.groups)
 
 
 class LocaliserFitter:

@@ -17,17 +17,19 @@ MOST_IMAGES = 2500  # more would only be slower
 
 @dataclass(frozen=True)
 class SelfTrainer:
+    """Trains a ridge classifier on a few labels, and on pseudo-labels for other `features`."""
+
     features: Floats
     trainer: RidgeTrainer
     seed: int
 
-    def fit(self, places: Integers, labels: Integers) -> Softmax:
-        labeled = self.features[places]
-        others = np.setdiff1d(np.arange(len(self.features)), places)
+    def fit(self, indices: Integers, labels: Integers) -> Softmax:
+        labeled = self.features[indices]
+        others = np.setdiff1d(np.arange(len(self.features)), indices)
         pile = Rows(self.features, others).sample(MOST_IMAGES, self.seed).read()
         # It evens the classes out. Where the labels show that one prevails, that ruins them.
         excess = np.bincount(labels).max() / len(labels) - 1 / self.trainer.classes
-        if len(pile) < len(places) or excess > UNEVEN:
+        if len(pile) < len(indices) or excess > UNEVEN:
             return self.trainer.fit(labeled, labels)
 
         solution = self.trainer.solve(labeled, labels)

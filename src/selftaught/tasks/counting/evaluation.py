@@ -32,7 +32,7 @@ class CountEvaluation(Evaluation):
 
     @cached_property
     def miscounts(self) -> Integers:
-        return np.asarray(np.abs(self.tally.said - self.tally.true))
+        return np.asarray(np.abs(self.tally.predicted - self.tally.true))
 
     @cached_property
     def figures(self) -> dict[str, float]:  # type: ignore[override]
@@ -56,7 +56,7 @@ class CountEvaluation(Evaluation):
             **tally.ratio(HEADLINE, self.miscounts, tally.true, classes),
             **tally.f1(classes),
             **tally.ratio("recall", tally.right, tally.true, classes),
-            **tally.ratio("precision", tally.right, tally.said, classes),
+            **tally.ratio("precision", tally.right, tally.predicted, classes),
             BASELINE: float(trivial[:, classes].sum() / max(1, tally.true[:, classes].sum())),
         }
 
@@ -72,7 +72,7 @@ class CountEvaluation(Evaluation):
     def by_image(self) -> tuple[Sequence[str], Iterable[Sequence[object]]]:
         tally, truth = self.tally, self.tally.truth
         rows = (
-            (truth.names[i].decode(), truth.classes[n], tally.said[i, n], tally.true[i, n])
+            (truth.names[i].decode(), truth.classes[n], tally.predicted[i, n], tally.true[i, n])
             for i, n in np.argwhere(tally.is_known)
         )
         return ("file", "label", "count", "true_count"), rows
@@ -84,10 +84,12 @@ class CountEvaluation(Evaluation):
         def mistake(image: int) -> Mistake:
             label = self.miscounts[image].argmax()
             name = truth.classes[label]
-            true, said = (f"{counts[image, label]:,} {name}" for counts in (tally.true, tally.said))
+            true, predicted = (
+                f"{counts[image, label]:,} {name}" for counts in (tally.true, tally.predicted)
+            )
             confidences = [f.confidence for f in tally.answers[image].found if f.label == name]
             file, mean = truth.names[image].decode(), float(np.mean(confidences or 0.5))
-            return Mistake(truth.rows[image], file, true, said, mean)
+            return Mistake(truth.rows[image], file, true, predicted, mean)
 
         errors = self.miscounts.max(axis=1, initial=0).astype(float)
         return list(map(mistake, surest_of_each(errors, truth.groups, count)))
@@ -97,11 +99,11 @@ class CountEvaluation(Evaluation):
 
     def recorded_errors(self, rows: Iterable[Mapping[str, str]]) -> Errors:
         tally = self.tally
-        said, is_recorded = tally.said.copy(), np.zeros(len(tally.said), bool)
+        predicted, is_recorded = tally.predicted.copy(), np.zeros(len(tally.predicted), bool)
         for image, label, row in recorded_cells(rows, tally.truth):
             if label is not None and tally.is_known[image, label]:
-                said[image, label], is_recorded[image] = int(row["count"]), True
-        return errors_by_row(tally.truth, np.abs(said - tally.true).sum(axis=1), is_recorded)
+                predicted[image, label], is_recorded[image] = int(row["count"]), True
+        return errors_by_row(tally.truth, np.abs(predicted - tally.true).sum(axis=1), is_recorded)
 
     def confidences(self) -> tuple[Floats, Array, Array]:
         """A count has no confidence, so these are empty."""

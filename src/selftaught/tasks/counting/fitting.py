@@ -79,7 +79,7 @@ def fit_counter(data: TrainingData, effort: Effort) -> Fitted:
         (first,) = _marked(data, order[:1])
         order = order[: max(len(train.classes), QUICK_PATCHES // prod(first.shape))]
     images = _marked(data, order)
-    inputs = _inputs(images[:SAMPLED], data.feature_data.usual, data.params.seed)
+    inputs = _inputs(images[:SAMPLED], data.feature_data.patch_statistics, data.params.seed)
 
     # A class without marks on a finished image is never found.
     W = np.zeros((len(train.classes), len(inputs.scales), FINE**2), np.float32)
@@ -124,7 +124,7 @@ def _marked(data: TrainingData, indices: Integers) -> list[AnnotatedImage]:
 
         shape = local().shape
         marks = [own[index] * np.tile(shape[::-1], 2) for own in by_class]
-        return AnnotatedImage(local, shape, marks, int(data.things[index]))
+        return AnnotatedImage(local, shape, marks, int(data.groups[index]))
 
     return list(LOCAL.map(marked, indices.tolist()))
 

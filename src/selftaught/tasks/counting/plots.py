@@ -13,7 +13,7 @@ MOST_CLASSES = 10
 
 def plot_counts(path: Path, tally: DetectionTally, title: str, as_errors: bool = False) -> None:
     """Draw a dot for each image and class, which lies on the line if its count is right."""
-    shown = tally.said - tally.true if as_errors else tally.said
+    shown = tally.predicted - tally.true if as_errors else tally.predicted
     with figure(path, 4, 3 if as_errors else 4) as axes:
         for label in np.argsort(-tally.true.sum(axis=0), kind="stable")[:MOST_CLASSES]:
             known = tally.is_known[:, label]

@@ -22,19 +22,23 @@ from selftaught.tasks.multiclass.predictor import MulticlassPredictor
 from selftaught.tasks.training_data import Effort, Fitted, TrainingData
 
 BRIGHTNESS_LABELS, CLEARLY_LOWER = 600, 0.8
-WEIGHTS, OFFSETS = (0.25, 0.5, 1, 2, 4), np.linspace(-4, 4, 9)  # of the finder's say
+WEIGHTS, OFFSETS = (0.25, 0.5, 1, 2, 4), np.linspace(-4, 4, 9)  # of the localiser's log-odds
 
 
 def fit(data: TrainingData, effort: Effort) -> Fitted:
-    train, seed, learner = data.train, data.params.seed, classifier_fitter(data, effort)
+    """Fit and cross-validate the classifier, with a localiser if there are marks."""
+    train, seed = data.train, data.params.seed
+    fitter = classifier_fitter(data, effort)
     if effort is Effort.THOROUGH:
-        opinions = data.repeats.in_training
-        trained, head = learner.train(seed, opinions if are_repeats(opinions) else None), None
+        probe = data.repeats.in_training
+        head = None
+        trained = fitter.train(seed, probe if are_repeats(probe) else None)
     else:  # only marks need the folds, and then the labels alone fill them
-        trained = CrossValidated(head := learner.fit(), np.empty(0, int), np.empty(0))
-        trained = (
-            replace(learner, semi_supervised=None).train(seed) if len(train.marks) else trained
-        )
+        head = fitter.fit()
+        if len(train.marks):
+            trained = replace(fitter, semi_supervised=None).train(seed)
+        else:
+            trained = CrossValidated(head, np.empty(0, int), np.empty(0))
     localiser = None
     if len(train.marks):
         localiser, levels = cross_validated_localiser(data, effort)
@@ -50,8 +54,12 @@ def with_marks(
     left_out: Floats,
     otherwise: Softmax | None = None,
 ) -> CrossValidated:
-    """The finder gets a say only if the left-out labels show clearly that
-    it helps. If not it only shows where, and `otherwise` may replace the head."""
+    """Extend the head with the localiser's levels, of which `left_out` (images, classes) are the
+    cross-validated ones.
+
+    They get a weight only if the left-out labels show clearly that they help. If not, the localiser
+    only shows where, and `otherwise` may replace the head.
+    """
     head = trained.head
     levels, truth = left_out[trained.held_out], labels[trained.held_out]
     scores, is_known = np.log(trained.probabilities + 1e-9), ~np.isnan(levels)
@@ -60,8 +68,9 @@ def with_marks(
         return np.asarray(scores + weight * np.where(is_known, levels + offset, 0))
 
     def losses(choice: tuple[float, float]) -> Floats:
-        """Brier's, which one very wrong answer cannot dominate."""
-        shares = softmax_rows(fit_inverse_temperature(own := blended(*choice), truth) * own)
+        """Return Brier scores, which one very wrong answer cannot dominate."""
+        logits = blended(*choice)
+        shares = softmax_rows(fit_inverse_temperature(logits, truth) * logits)
         return np.asarray(np.square(shares - one_hot(truth, shares.shape[1])).sum(axis=1))
 
     weight = offset = 0.0
@@ -70,18 +79,21 @@ def with_marks(
         gains = losses((0, 0)) - losses(best)
         if gains.mean() > 2 * gains.std() / len(gains) ** 0.5:
             weight, offset = best
-    factor, says = (
-        fit_inverse_temperature(blended(weight, offset), truth) if weight else 1,
-        weight * localiser.has_learned,
-    )
-    head = head if weight else otherwise or head
-    W, b = np.hstack([head.W, np.diag(says)], dtype="f"), (head.b + says * offset).astype("f")
+    factor = 1.0
+    if weight:
+        factor = fit_inverse_temperature(blended(weight, offset), truth)
+    elif otherwise:
+        head = otherwise
+    level_weights = weight * localiser.has_learned
+    W = np.hstack([head.W, np.diag(level_weights)], dtype=np.float32)
+    b = (head.b + level_weights * offset).astype(np.float32)
     probabilities = softmax_rows(factor * blended(weight, offset))
     return replace(trained, head=Softmax(W, b).times(factor), probabilities=probabilities)
 
 
 def features_for(store: FeatureStore, train: LabeledSet) -> FeatureStore:
-    """Patch features get their brightness back, if that predicts left-out labels clearly better."""
+    """Return the store, with brightness features if it has patch features and they predict left-out
+    labels clearly better so."""
     if not (isinstance(store.encoder.source, PatchSource) and len(train.classes) > 1):
         return store
     some = train.part(Rows(np.arange(len(train))).sample(BRIGHTNESS_LABELS, 0).read())

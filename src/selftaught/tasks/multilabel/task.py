@@ -54,7 +54,7 @@ class MultilabelTask(Task):
     def fit(self, data: TrainingData, effort: Effort) -> Fitted:
         can_localise = len(data.train.marks) or isinstance(data.store.encoder.source, TokenSource)
         found = cross_validated_localiser(data, effort) if can_localise else None
-        return fit_multilabel(data.train.classes, _ridges(data), data.things, found)
+        return fit_multilabel(data.train.classes, _ridges(data), data.groups, found)
 
     def evaluate(self, predictions: Predictions) -> MultilabelEvaluation:
         predictor, answers, truth = predictions
