@@ -45,7 +45,7 @@ def covered(found, seed):
     for _ in range(20):
         truth, order = judged.truth, rng.permutation(len(judged.truth))
         some = order[np.sort(np.unique(truth.groups[order], return_index=True)[1])][:SPOT_CHECK]
-        own = accuracies(judged.said[some], truth.labels[some], truth.groups[some])
+        own = accuracies(judged.predicted[some], truth.labels[some], truth.groups[some])
         count += own["accuracy_low"] <= judged.figures["accuracy"] <= own["accuracy_high"]
     return count
 

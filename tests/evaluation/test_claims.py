@@ -64,7 +64,7 @@ def multilabel(extra):
     )
 
 
-@pytest.mark.parametrize("judged", [counted, multilabel])
+@pytest.mark.parametrize("evaluated", [counted, multilabel])
 @pytest.mark.parametrize(("then", "now"), [(1, 2), (2, 1), (1, 1)])
 def test_a_worse_model_is_told_in_every_task(evaluated, then, now, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)

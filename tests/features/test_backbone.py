@@ -87,8 +87,8 @@ def test_cores_that_share_a_lone_image_change_no_bit(real_weights):
 
 FORKING = """
 import os, signal, sys, numpy
-from selftaught.backbone.network import Backbone
-from selftaught.backbone.weights import load_weights
+from selftaught.features.backbone.network import Backbone
+from selftaught.features.backbone.weights import load_weights
 backbone, image = Backbone(load_weights(sys.argv[1])), numpy.full((224, 224, 3), 9, "u1")
 before = backbone.exact_tokens(image)
 if os.fork():
@@ -145,7 +145,10 @@ def test_weights_in_bfloat16_are_read(tmp_path):
     exact = load_weights(str(save_tiny_backbone(tmp_path)))
     tensors = load_file(file := tmp_path / "model.safetensors")
     save_file({name: part.astype(ml_dtypes.bfloat16) for name, part in tensors.items()}, file)
-    show = "from selftaught.backbone.weights import *; print(load_weights('.')['up_W'][0, 0, 0])"
+    show = (
+        "from selftaught.features.backbone.weights import load_weights; "
+        "print(load_weights('.')['up_W'][0, 0, 0])"
+    )
     found = float(Project(tmp_path).run("python", "-c", show).stdout)
     assert found == pytest.approx(exact["up_W"][0, 0, 0], rel=0.02)
 

@@ -263,7 +263,7 @@ def test_init_suggests_it_and_suits_the_detail(box, detail, tiny_backbone, tmp_p
 def test_the_detail_follows_from_close_clicks(gap, count, shape, is_finished, detail, training):
     marks = np.array([(0, 0, gap * n, 0.5, 0, 0) for n in range(count)])
     train = replace(trays([(1, 0)])[1], marks=marks, unfinished=np.arange(0 if is_finished else 1))
-    assert training[0].detail(train, np.array([shape]), 1024) == detail
+    assert training[0].detail(lambda: (train, np.array([shape])), 1024) == detail
 
 
 @pytest.mark.slow
@@ -283,7 +283,7 @@ def test_imported_boxes_raise_the_detail(tiny_backbone, tmp_path):
 def test_count_alone_turns_it_on():
     params = Params(**PILE | {"count": True, "backbone": "any"})
     assert params.several_labels
-    assert type(task_for(params)).__name__ == "Counting"
+    assert type(task_for(params)).__name__ == "CountingTask"
     with pytest.raises(UserError, match="count needs a backbone"):
         checked_params(PILE | {"count": True}, "here")
 

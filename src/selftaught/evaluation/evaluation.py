@@ -22,7 +22,7 @@ class Mistake(NamedTuple):
     row: int  # of the stored images
     name: str
     truth: str
-    predicted: str
+    said: str
     confidence: float
 
 

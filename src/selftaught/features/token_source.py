@@ -80,7 +80,7 @@ class TokenSource:
     def arrays(self) -> dict[str, Array]:
         own = {PREFIX + name: array for name, array in self.backbone.arrays.items()}
         statistics = {"token_mean": self.mean, "token_scale": self.scale}
-        return own | statistics | part_names(source="tokens")
+        return own | part_names(source="tokens") | statistics
 
     @property
     def class_token_width(self) -> int:

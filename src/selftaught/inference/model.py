@@ -241,7 +241,7 @@ def _checked(arrays: dict[str, Array], cache: Path | None) -> Model:
     if not all(np.isfinite(array).all() for array in arrays.values() if array.dtype.kind == "f"):
         raise ValueError("some weights are not finite")
     small = replace(view, detail=min(view.detail, 16))
-    (trial,) = model.answers((Rows(small(np.zeros((1, 1, 1, 1), np.uint8))), [(1, 1)]))
-    if trial.probabilities.shape != model.classes.shape:
+    (answer,) = model.answers((Rows(small(np.zeros((1, 1, 1, 1), np.uint8))), [(1, 1)]))
+    if answer.probabilities.shape != model.classes.shape:
         raise ValueError("its classes and weights do not match")
     return model

@@ -165,7 +165,7 @@ class _Bags:
             for label, bag in self.bags
             if has_learned[label]
         ]
-        # Only for absent classes: a present one's best unmarked place was likely overlooked.
+        # Only for absent classes: a present one's best unmarked patch was likely overlooked.
         worst = np.argsort(-scores[:, has_learned & (self.states == 0)], axis=0, kind="stable")
         self.background = np.union1d(self.background, worst[:hard])
 

@@ -221,7 +221,8 @@ class _SharedRidge:
             depth = len(self.inputs.scales)
             total = np.zeros((depth, depth + len(tried) * FINE**2), np.float32)
             for image, fold_of in zip(self.images, folds, strict=True):
-                if (is_in := fold_of == fold).any():
+                is_in = fold_of == fold
+                if is_in.any():
                     X = self.inputs(image.local().vectors[is_in])
                     Y = [
                         target_heat_map(middles(image.marks[n]), image.shape, width)
