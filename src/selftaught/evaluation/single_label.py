@@ -38,7 +38,8 @@ class SingleLabelEvaluation(Evaluation):
         }
 
     def by_class(self) -> list[dict[str, object]]:
-        truth, rows = self.truth, []
+        truth = self.truth
+        rows = []
         for label in np.unique(truth.labels):
             in_class = truth.labels == label
             recall = with_interval("recall", self.is_right[in_class], truth.groups[in_class])

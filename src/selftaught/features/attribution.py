@@ -15,12 +15,14 @@ def patch_attributions(encoder: Encoder, weights: Floats, image: Array) -> Float
     that has it. The class token belongs to no patch.
     """
     source = encoder.source
-    grid, hidden = encoder.pool_grid, len(encoder.b)
+    grid = encoder.pool_grid
+    hidden = len(encoder.b)
     assert isinstance(source, TokenSource)
     tokens = source.backbone.tokens(image)
     A = source.activations(tokens, encoder.W, encoder.b)
     windows = pooling_windows(tokens.shape, grid, WINDOW_WIDTH * grid)
-    roots, peaks = np.sqrt(windows.T @ A), A.max(axis=0)
+    roots = np.sqrt(windows.T @ A)
+    peaks = A.max(axis=0)
 
     starts = np.cumsum([source.class_token_width, roots.size, hidden])
     _, root_weights, peak_weights, _ = np.split(weights, starts)

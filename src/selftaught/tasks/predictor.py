@@ -148,7 +148,8 @@ def stored_answers(
 ) -> list[Answer]:
     """Return the answers for some stored images, without maps. Without the pictures' `sizes`,
     positions are in the stored images' pixels."""
-    features, images = store.of(rows), store.images.pixels[rows]
+    features = store.of(rows)
+    images = store.images.pixels[rows]
 
     def answers(block: Rows) -> list[Answer]:
         indices = block.read()

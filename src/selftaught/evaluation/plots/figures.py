@@ -49,7 +49,8 @@ def figure(path: Path, width: float, height: float) -> Iterator[Axes]:
 def mosaic(images: Array, columns: int, gap_below: int = 0) -> Floats:
     """Lay out images (n, height, width, channels) as one RGB picture of cells on white."""
     count, height, width, _ = images.shape
-    rows, gap = max(1, -(-count // columns)), max(1, width // 20)
+    rows = max(1, -(-count // columns))
+    gap = max(1, width // 20)
     cells = np.ones((rows * columns, height + gap + gap_below, width + gap, 3), np.float32)
     cells[:count, :height, :width] = pixel_values(images).clip(0, 1)
     grid = cells.reshape(rows, columns, *cells.shape[1:]).swapaxes(1, 2)

@@ -79,7 +79,8 @@ class Transformer:
         return self.node("Add", x, self.linear(hidden, "down", block))
 
     def attention(self, q: str, k: str, v: str) -> str:
-        node, heads = self.node, int(self.arrays["heads"])
+        node = self.node
+        heads = int(self.arrays["heads"])
         if self.is_fused:
             return node("MultiHeadAttention", q, k, v, domain=FUSED, num_heads=heads)
         depth = len(self.arrays["norm_gain"]) // heads

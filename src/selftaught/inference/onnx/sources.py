@@ -57,7 +57,8 @@ def _tiled_tokens(
 ) -> tuple[Tensor, Tensor]:
     """Run the backbone on `pixels` (rows, columns, a patch's pixels), and return the class token
     (1, width) and the patch tokens (patches, taps × width)."""
-    backbone, depth = source.backbone, len(source.mean)
+    backbone = source.backbone
+    depth = len(source.mean)
     arrays = unquantized(backbone.arrays)
     network = Transformer(pixels.graph, arrays, is_fused=False)
     blank = pixels.constant(np.zeros((1, 1, 3 * backbone.patch**2)))  # the class token's pixels

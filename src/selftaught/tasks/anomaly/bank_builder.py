@@ -35,7 +35,8 @@ class BankBuilder:
         A sharp bank keeps rare shapes and shows tiny defects. A rotated or a smooth one replaces or
         joins it, if left-out good parts score lower there.
         """
-        params, both = self.feature_data.params, good.joined(pseudo_normal)
+        params = self.feature_data.params
+        both = good.joined(pseudo_normal)
         empty = MemoryBank.empty(0, params.ignore_regions)
         tried = Rows(good.rows).sample(TRIED, 0).read()
 
@@ -94,7 +95,8 @@ class BankBuilder:
         return self.feature_data.store.images.pixels
 
     def _rotated(self, empty: MemoryBank, good: GroupedImages) -> MemoryBank:
-        images, angles = self._images[good.rows].read(), (0, *rotation.ANGLES)
+        images = self._images[good.rows].read()
+        angles = (0, *rotation.ANGLES)
         copies = [Rows(rotation.rotated(x, angle)[None]) for x in images for angle in angles]
         filled = self._drawn(empty, copies, good.groups.repeat(len(angles)), CANDIDATES)
         return filled.coreset(self.scaled(2 * BANK_PATCHES), self.feature_data.params.seed)

@@ -19,7 +19,8 @@ def fit_with_casts(
     stands apart: otherwise a change of exposure would look like that class.
     """
     normal_casts = casts[labels == normal]
-    centre, spread = np.median(normal_casts, axis=0), normal_casts.std(axis=0) + LEAST_SPREAD
+    centre = np.median(normal_casts, axis=0)
+    spread = normal_casts.std(axis=0) + LEAST_SPREAD
     levels = (casts - centre) / spread
     others = np.setdiff1d(labels, normal)
     sides = [np.quantile(levels[labels == label], (0.1, 0.9), axis=0) for label in others]
@@ -30,7 +31,8 @@ def fit_with_casts(
         np.hstack([X, (casts - centre) * scale], dtype="f"), labels, groups, trainer
     )
     of_features, of_casts = np.split(head.W, [X.shape[1]], axis=1)
-    W, b = np.hstack([of_features, of_casts * scale]), head.b - of_casts @ (scale * centre)
+    W = np.hstack([of_features, of_casts * scale])
+    b = head.b - of_casts @ (scale * centre)
     return Softmax(W.astype(np.float32), b.astype(np.float32)), scores
 
 
@@ -44,7 +46,8 @@ def fit_defect_classifier(
     class may have no label.
     """
     solution = trainer.solve(X, labels)
-    left_out, head = solution.left_out(groups), solution.head
+    left_out = solution.left_out(groups)
+    head = solution.head
     counts = np.array([len(set(groups[labels == label])) for label in range(trainer.classes)])
     can_be_left_out = counts[labels] > 1
     absent = np.float32(NEVER) * (counts == 0)

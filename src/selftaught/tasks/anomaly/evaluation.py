@@ -40,7 +40,8 @@ class AnomalyEvaluation(SingleLabelEvaluation):
 
     def by_class(self) -> list[dict[str, object]]:
         """`recall` is the share of good parts that pass, and of each defect that is caught."""
-        rows, is_handled = [], self.is_rejected == self.is_bad
+        rows = []
+        is_handled = self.is_rejected == self.is_bad
         for kind in dict.fromkeys(self.kinds[np.argsort(self.is_bad, kind="stable")].tolist()):
             own = self.kinds == kind
             row = with_interval("recall", is_handled[own], self.truth.groups[own])

@@ -164,7 +164,8 @@ def _min_similarity(left_out: Floats, labels: Integers, groups: Array) -> float:
 
 
 def _notes(data: TrainingData, normal_model: NormalModel, outliers: list[Outlier]) -> list[str]:
-    names, notes = dict(zip(data.train.rows.tolist(), data.train.names, strict=True)), []
+    names = dict(zip(data.train.rows.tolist(), data.train.names, strict=True))
+    notes = []
     members = normal_model.members
     if len(members) > 1:
         kinds = [

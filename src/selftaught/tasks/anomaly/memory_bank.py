@@ -173,7 +173,8 @@ class MemoryBank:
 
         def search(start: int) -> tuple[Floats, Integers]:
             rows = slice(start, start + BLOCK_PATCHES)
-            cosines, is_hidden = vectors[rows] @ self.unit.T, hidden(rows)
+            cosines = vectors[rows] @ self.unit.T
+            is_hidden = hidden(rows)
             # A bank of a single group has nothing else to offer its own images.
             if is_hidden.any() and np.sum(~is_hidden, axis=-1).min() >= self.neighbours:
                 np.copyto(cosines, -1, where=is_hidden)

@@ -130,7 +130,8 @@ class NormalModel:
     def unmasked(self, builder: BankBuilder) -> list[ScoredImage]:
         """Score the good parts again. Like defects vouch for each other in the bank, so the most
         anomalous parts, in the pile or here, are scored without one another."""
-        store, levels = builder.feature_data.store, np.array([each.level for each in self.scored])
+        store = builder.feature_data.store
+        levels = np.array([each.level for each in self.scored])
         assert isinstance(store.encoder.patch_scorer, PatchScorer)
         in_pile = store.encoder.patch_scorer.oddness_in(store.of(self.good.rows))
         scored = list(self.scored)
@@ -160,6 +161,8 @@ class NormalModel:
 
 
 class Outlier(NamedTuple):
+    """An image that is labeled good, and scores far above the other good parts."""
+
     row: int
     level: float
     heat: Floats  # as `Answer.heat_map` gives it
@@ -180,7 +183,8 @@ def fit_without_outliers(
     model = NormalModel.of(builder, centres, good, nothing)
     outliers = []
     for _ in range(ROUNDS):
-        good, scored = model.good, model.unmasked(builder)
+        good = model.good
+        scored = model.unmasked(builder)
         levels = np.array([each.level for each in scored])
         is_far = (levels > FAR) & ~np.isin(good.rows, checked)
         if not 0 < is_far.sum() <= MOST_WRONG * len(levels):

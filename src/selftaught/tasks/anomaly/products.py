@@ -72,7 +72,8 @@ def grouped_images(feature_data: FeatureData, rows: Integers, centres: Floats) -
 
 
 def _mean_patches(feature_data: FeatureData, rows: Integers) -> Floats:
-    store, known = feature_data.store, feature_data.kept.setdefault("mean patches", {})
+    store = feature_data.store
+    known = feature_data.kept.setdefault("mean patches", {})
 
     def mean(row: int) -> Floats:
         local = store.encoder.local(store.images.pixels.array[row])

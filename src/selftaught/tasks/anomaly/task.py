@@ -36,7 +36,8 @@ class AnomalyTask(SingleLabelTask):
         """Which class is the normal one makes no difference here."""
         encoder, rows = store.encoder, pool.training_side
         images = store.images.pixels[rows]
-        groups, ignored = pool.groups_of(rows), params.ignore_regions
+        groups = pool.groups_of(rows)
+        ignored = params.ignore_regions
         patch_scorer = fit_patch_scorer(encoder.local, images, groups, ignored, params.seed)
         if len(images) <= turning.MOST_IMAGES:  # into the cache, so that no label runs the backbone
             copies = (turning.rotated(x, angle) for x in images.read() for angle in turning.ANGLES)
@@ -63,7 +64,10 @@ class AnomalyTask(SingleLabelTask):
         return found
 
     def summary(self, figures: Figures) -> Summary:
-        name, leading, lines, unknown = headline_metric(figures), {}, [], []
+        name = headline_metric(figures)
+        leading = {}
+        lines = []
+        unknown = []
         for key, (side, meaning) in SIDES.items():
             count, n_groups = (figures.get(f"n_test_{side}{end}", 0) for end in ("", "_groups"))
             if n_groups >= FEWEST_GROUPS:
@@ -90,7 +94,8 @@ class AnomalyTask(SingleLabelTask):
 
     def label_issues(self, data: TrainingData, test: LabeledSet) -> list[LabelIssue]:
         """The good parts that training sets aside as outliers come first."""
-        rows, reason = data.train.rows.tolist(), "far odder than the other good parts"
+        rows = data.train.rows.tolist()
+        reason = "far odder than the other good parts"
         _, outliers = normal_model_of(data, Effort.THOROUGH)
         worst = sorted(outliers, key=lambda each: -each.level)
         found = {rows.index(each.row): each.heat for each in worst}

@@ -89,7 +89,8 @@ class ClassifierFitter:
                 zip(repeats.indices.tolist(), repeats.near_duplicates, strict=True)
             )
         fold_of = group_folds(self.labels, seed, merged_groups(self.groups, near_duplicates))
-        held, kept = [], [np.arange(len(fold_of))]
+        held = []
+        kept = [np.arange(len(fold_of))]
         for fold in np.unique(fold_of[fold_of >= 0]):
             is_held, is_kept = fold_of == fold, fold_of != fold
             if repeats:

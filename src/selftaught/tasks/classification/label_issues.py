@@ -17,7 +17,8 @@ def label_issue_scores(
 
     A training label is scored leave-one-group-out. Test labels never train the probe.
     """
-    known, classes = labels[: len(train)], int(labels.max()) + 1
+    known = labels[: len(train)]
+    classes = int(labels.max()) + 1
     solution, scaled = linear_probe(train, known, RidgeTrainer(classes, WEIGHT_DECAY, BALANCE))
     scores = np.vstack([solution.left_out(groups), solution.head.scores(scaled(test))])
 

@@ -44,8 +44,10 @@ class NeighbourGraph:
 
     def diffuse(self, sources: Floats, alpha: float, steps: int) -> Floats:
         """Solve (I − αS) F = sources, by conjugate gradients on all columns at once."""
-        F, residual = np.zeros_like(sources), sources.copy()
-        direction, size = residual.copy(), _column_products(residual, residual)
+        F = np.zeros_like(sources)
+        residual = sources.copy()
+        direction = residual.copy()
+        size = _column_products(residual, residual)
         for _ in range(steps):
             image = direction - alpha * (self.S @ direction)
             step = size / _column_products(direction, image)
@@ -116,7 +118,8 @@ class LabelSpreader:
     def _refine(self, scores: Floats, rows: Integers, known: Floats, support: Floats) -> Floats:
         """Fit a softmax to the guesses and smooth its answers: each mends the other's mistakes."""
         sample = self._sample(rows, REFIT_ROWS)
-        points, quick = self.points[sample], replace(self.trainer, weight_decay=1e-5, max_iter=12)
+        points = self.points[sample]
+        quick = replace(self.trainer, weight_decay=1e-5, max_iter=12)
         for _ in range(ROUNDS):
             scores[rows] = known
             answers = quick.fit_targets(points, _winners(scores[sample])).probabilities(self.points)

@@ -91,7 +91,8 @@ class LinearPredictor(Predictor):
         return self.head.arrays() | localiser | part_names(head=self.kind)
 
     def to_onnx(self, encoded: EncodedTensors) -> dict[str, OnnxOutput]:
-        X, count = encoded.features, len(self.classes)
+        X = encoded.features
+        count = len(self.classes)
         outputs = {}
         if self.localiser:
             scores = traced(self.localiser.scores, encoded.patches.vectors)

@@ -96,7 +96,8 @@ class PatchStatistics(NamedTuple):
 
     def distances(self, vectors: Floats) -> Floats:
         """Return how much of each vector the commonest directions leave unexplained."""
-        centred, axes = vectors - self.mean, unit_length(self.whitening[:, -COMMON:].T)
+        centred = vectors - self.mean
+        axes = unit_length(self.whitening[:, -COMMON:].T)
         return np.asarray(np.vecdot(centred, centred) - np.square(centred @ axes.T).sum(axis=1))
 
 
@@ -105,7 +106,8 @@ def fit_localiser(
 ) -> Localiser:
     """Fit a localiser, alternating between choosing each bag's patches and the regression. With
     `needs_marks`, it learns only the classes that have marks."""
-    classes, rng = len(examples[0].states), np.random.default_rng(seed)
+    classes = len(examples[0].states)
+    rng = np.random.default_rng(seed)
     is_marked = np.isin(np.arange(classes), np.concatenate([e.marks[:, 0] for e in examples]))
     is_guessed = ~is_marked & (not needs_marks)
     all_bags = [_Bags(example, statistics, is_guessed, rng, len(examples)) for example in examples]
@@ -195,7 +197,8 @@ def _bag(shape: tuple[int, int], box: Sequence[float]) -> Integers:
 
 def _regression(X: Floats, whitening: Floats, signs: Array, decay: Floats, start: Floats) -> Floats:
     """Return [W; b] for the whitened X, with a column for each class."""
-    is_for, is_against = signs > 0, (signs < 0) & (signs > 0).any(axis=0)
+    is_for = signs > 0
+    is_against = (signs < 0) & (signs > 0).any(axis=0)
     weights = is_for / is_for.sum(axis=0).clip(min=1)
     weights += BACKGROUND * is_against / is_against.sum(axis=0).clip(min=1)
     weights = weights.astype(np.float32)

@@ -60,7 +60,8 @@ class RepeatDetector:
     @cached_property
     def in_training(self) -> ProbePredictions:
         """The predictions for a sample of the training images, each also without its own group."""
-        indices, groups = _sample(len(self.train), MOST_ASKED), self.train.groups
+        indices = _sample(len(self.train), MOST_ASKED)
+        groups = self.train.groups
         train, rows, truth = self.train, self.train.rows[indices], self.train.labels[indices]
         own = [np.flatnonzero(groups == groups[index]) for index in indices]
         sizes = np.bincount(train.labels, minlength=len(train.classes))

@@ -33,7 +33,8 @@ class SelfTrainer:
             return self.trainer.fit(labeled, labels)
 
         solution = self.trainer.solve(labeled, labels)
-        plain, left_out = solution.head, solution.left_out()
+        plain = solution.head
+        left_out = solution.left_out()
         softmax = plain
         for share in ADOPTED:
             adopted, guesses = _surest(softmax.scores(pile), share)
@@ -51,7 +52,8 @@ class SelfTrainer:
 def _surest(scores: Floats, share: float) -> tuple[Integers, Integers]:
     """The rows of the surest `share` of each class's guesses, and those guesses."""
     scores = scores - scores.mean(axis=0)  # a class whose few labels are odd still gets guesses
-    guesses, order = scores.argmax(axis=1), np.argsort(-margins(scores), kind="stable")
+    guesses = scores.argmax(axis=1)
+    order = np.argsort(-margins(scores), kind="stable")
     groups = (order[guesses[order] == label] for label in range(scores.shape[1]))
     adopted = np.concatenate([group[: int(share * len(group))] for group in groups])
     return adopted, guesses[adopted]

@@ -32,7 +32,8 @@ class SingleLabelTask(Task):
         classes = len(data.train.classes)
         if classes < 2:  # good parts alone teach no baseline
             return Baselines({}, {})
-        trainer, sides = trainer_for(data.params, classes), (data.train, test)
+        trainer = trainer_for(data.params, classes)
+        sides = (data.train, test)
         return single_label_baselines(
             data.store, untrained, sides, trainer, headline, data.params.seed
         )
@@ -50,7 +51,8 @@ class SingleLabelTask(Task):
         return np.asarray(scores - np.where(scores == best, second, best))
 
     def label_issues(self, data: TrainingData, test: LabeledSet) -> list[LabelIssue]:
-        train, labels = data.train, np.append(data.train.labels, test.labels)
+        train = data.train
+        labels = np.append(data.train.labels, test.labels)
         if len(train.classes) < 2:
             return []
         sides = data.store.of(train.rows), data.store.of(test.rows)
@@ -81,7 +83,8 @@ def classifier_fitter(data: TrainingData, effort: Effort) -> ClassifierFitter:
         graph = Rows(graph).sample(2 * MOST_IMAGES, params.seed).read()
     everything = np.concatenate([graph, np.setdiff1d(rows, graph)])
     order = np.argsort(everything, kind="stable")
-    indices, features = order[everything.searchsorted(rows, sorter=order)], store.of(everything)
+    indices = order[everything.searchsorted(rows, sorter=order)]
+    features = store.of(everything)
     return ClassifierFitter(
         features,
         indices,

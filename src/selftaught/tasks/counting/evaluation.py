@@ -61,7 +61,8 @@ class CountEvaluation(Evaluation):
         }
 
     def by_class(self) -> list[dict[str, object]]:
-        classes, is_known = self.tally.truth.classes.tolist(), self.tally.is_known
+        classes = self.tally.truth.classes.tolist()
+        is_known = self.tally.is_known
         return [
             class_row(
                 classes[label], int(is_known[:, label].sum()), self._figures_of(np.array([label]))
@@ -88,7 +89,8 @@ class CountEvaluation(Evaluation):
                 f"{counts[image, label]:,} {name}" for counts in (tally.true, tally.predicted)
             )
             confidences = [f.confidence for f in tally.answers[image].found if f.label == name]
-            file, mean = truth.names[image].decode(), float(np.mean(confidences or 0.5))
+            file = truth.names[image].decode()
+            mean = float(np.mean(confidences or 0.5))
             return Mistake(truth.rows[image], file, true, predicted, mean)
 
         errors = self.miscounts.max(axis=1, initial=0).astype(float)
@@ -99,10 +101,12 @@ class CountEvaluation(Evaluation):
 
     def recorded_errors(self, rows: Iterable[Mapping[str, str]]) -> Errors:
         tally = self.tally
-        predicted, is_recorded = tally.predicted.copy(), np.zeros(len(tally.predicted), bool)
+        predicted = tally.predicted.copy()
+        is_recorded = np.zeros(len(tally.predicted), bool)
         for image, label, row in recorded_cells(rows, tally.truth):
             if label is not None and tally.is_known[image, label]:
-                predicted[image, label], is_recorded[image] = int(row["count"]), True
+                predicted[image, label] = int(row["count"])
+                is_recorded[image] = True
         return errors_by_row(tally.truth, np.abs(predicted - tally.true).sum(axis=1), is_recorded)
 
     def confidences(self) -> tuple[Floats, Array, Array]:

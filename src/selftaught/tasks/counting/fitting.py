@@ -72,7 +72,8 @@ class ClassFit(NamedTuple):
 
 def fit_counter(data: TrainingData, effort: Effort) -> Fitted:
     """Fit a counter to the fully marked images, and cross-validate it."""
-    train, is_known = data.train, fully_marked(data.train)
+    train = data.train
+    is_known = fully_marked(data.train)
     counts = mark_counts(train) * is_known
     order = _in_turns(counts, is_known.sum(axis=1) > 0, data.params.seed)
     if effort is Effort.QUICK:
@@ -132,9 +133,12 @@ def _marked(data: TrainingData, indices: Integers) -> list[AnnotatedImage]:
 def _inputs(images: Sequence[AnnotatedImage], usual: PatchStatistics, seed: int) -> PatchRegressors:
     """Fit the regressors. The examples are patches under marks, shared out among the classes, and
     then any."""
-    rng, under, others = np.random.default_rng(seed), [], []
+    rng = np.random.default_rng(seed)
+    under = []
+    others = []
     for image in images:
-        grid, last = image.local().vectors.reshape(*image.shape, -1), np.subtract(image.shape, 1)
+        grid = image.local().vectors.reshape(*image.shape, -1)
+        last = np.subtract(image.shape, 1)
         cells = (np.minimum(middles(boxes)[:, ::-1].astype(int), last) for boxes in image.marks)
         under.append([grid[*own[rng.permutation(len(own))[:EXAMPLES]].T] for own in cells])
         others.append(Rows(grid.reshape(-1, grid.shape[2])).sample(EXAMPLES, seed).read())
@@ -148,8 +152,10 @@ def _inputs(images: Sequence[AnnotatedImage], usual: PatchStatistics, seed: int)
     examples = unit_length((examples - usual.mean) @ axes)
     zero, one = np.zeros((), np.float32), np.ones((), np.float32)
     plain = PatchRegressors(usual.mean, axes, examples, zero, one)
-    X, depth = plain(sample), len(usual.mean)
-    offsets, scales = X.mean(axis=0), np.ones(X.shape[1], np.float32)
+    X = plain(sample)
+    depth = len(usual.mean)
+    offsets = X.mean(axis=0)
+    scales = np.ones(X.shape[1], np.float32)
     for part, weight in (slice(depth), 1), (slice(depth, -1), SIMILARITY_WEIGHT):
         scales[part] = weight / (np.sqrt(X[:, part].var(axis=0).mean()) + 1e-6)
     offsets[-1] = -CONSTANT
@@ -303,7 +309,8 @@ def _height_passed_by(found: Sequence[Floats], count: int) -> float:
 def _notes(
     data: TrainingData, order: Integers, images: Sequence[AnnotatedImage], has_marks: Array
 ) -> list[str]:
-    train, notes = data.train, []
+    train = data.train
+    notes = []
     if unused := [name.decode() for name in train.names[~fully_marked(train).any(axis=1)]]:
         notes.append(
             f"{len(unused):,} labeled images teach nothing, since their marks are missing or not "
@@ -312,7 +319,8 @@ def _notes(
     if not has_marks.all():
         names = short_list(train.classes[~has_marks].tolist())
         notes.append(f"No finished image has a mark of {names}, so none is ever counted.")
-    shapes, detail = np.array([image.shape for image in images]), prod(images[0].shape)
+    shapes = np.array([image.shape for image in images])
+    detail = prod(images[0].shape)
     if sizes := crowded(train.part(order), shapes, detail):
         smallest = min(sizes.values())
         notes.append(

@@ -69,7 +69,8 @@ def assemble_heat_map_onnx(pieces: Tensor, rows: Tensor, width: float) -> Tensor
 
 def peaks(heights: Floats, width: float, lowest: float) -> Floats:
     """Return the local maxima above `lowest`, as rows of x, y and height, the highest first."""
-    radius, around = _radius(width), heights
+    radius = _radius(width)
+    around = heights
     for _ in range(2):
         padded = np.pad(around, [(radius, radius), (0, 0)], "edge")
         around = np.max([padded[n : n + len(around)] for n in range(2 * radius + 1)], axis=0).T

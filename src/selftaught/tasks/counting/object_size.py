@@ -24,7 +24,8 @@ def crowded(train: LabeledSet, shapes: Array, detail: int) -> dict[str, float]:
     """Return the sizes of the classes that are too small for `detail`. `shapes` are the images'
     heights and widths, in any unit."""
     stretch = np.tile(shapes[:, ::-1] / np.sqrt(shapes.prod(axis=1, keepdims=True)), 2)
-    is_known, found = fully_marked(train), {}
+    is_known = fully_marked(train)
+    found = {}
     for label, name in enumerate(train.classes.tolist()):
         boxes = marks_by_image(train, label)
         fullest = np.argsort([-len(own) for own in boxes], kind="stable")

@@ -89,7 +89,8 @@ class CountPredictor(Predictor):
         return [self._answer(local, size) for (local, _), size in images]
 
     def _answer(self, local: PatchGrid, size: Size) -> Answer:
-        pieces, widths = self.inputs(local.vectors) @ self.W, self.widths.tolist()
+        pieces = self.inputs(local.vectors) @ self.W
+        widths = self.widths.tolist()
         maps = np.array(
             [assemble_heat_map(p, local.shape, w) for p, w in zip(pieces, widths, strict=True)]
         )
@@ -157,7 +158,8 @@ class CountPredictor(Predictor):
 
 def objects_from_peaks(found: Sequence[Floats], shape: tuple[int, int]) -> Floats:
     """Turn each class's peaks into rows of class, confidence, and x and y from 0 to 1."""
-    labels, every = np.repeat(range(len(found)), list(map(len, found))), np.vstack(found)
+    labels = np.repeat(range(len(found)), list(map(len, found)))
+    every = np.vstack(found)
     return np.column_stack([labels, sigmoid(every[:, 2]), every[:, :2] / shape[::-1]])
 
 

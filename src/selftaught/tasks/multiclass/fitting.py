@@ -62,7 +62,8 @@ def with_marks(
     """
     head = trained.head
     levels, truth = left_out[trained.held_out], labels[trained.held_out]
-    scores, is_known = np.log(trained.probabilities + 1e-9), ~np.isnan(levels)
+    scores = np.log(trained.probabilities + 1e-9)
+    is_known = ~np.isnan(levels)
 
     def blended(weight: float, offset: float) -> Floats:
         return np.asarray(scores + weight * np.where(is_known, levels + offset, 0))

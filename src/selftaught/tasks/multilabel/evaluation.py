@@ -31,7 +31,8 @@ HEADLINE = "mean_average_precision"
 def precisions_at(scores: Floats, states: Array) -> Floats:
     """Return, for each image that has a class, the precision among all that score as high."""
     positives = scores[states == 1]
-    known, having = np.sort(scores[states >= 0]), np.sort(positives)
+    known = np.sort(scores[states >= 0])
+    having = np.sort(positives)
     hits = len(having) - having.searchsorted(positives)
     return np.asarray(hits / (len(known) - known.searchsorted(positives)))
 
@@ -77,10 +78,8 @@ class MultilabelEvaluation(Evaluation):
         states, groups = self.truth.states, self.truth.groups
         found = with_interval("accuracy", self.is_wrong.sum(axis=1) == 0, groups)
         found |= {"n_test": len(states), "n_test_groups": len(np.unique(groups))}
-        having, predicted = (
-            np.nonzero(states.T == 1),
-            np.nonzero((self.predicted & (states >= 0)).T),
-        )
+        having = np.nonzero(states.T == 1)
+        predicted = np.nonzero((self.predicted & (states >= 0)).T)
         precisions = np.concatenate(list(map(precisions_at, self.probabilities.T, states.T)))
         for name, (classes, images), values in (
             (HEADLINE, having, precisions),
@@ -99,7 +98,8 @@ class MultilabelEvaluation(Evaluation):
         return found
 
     def by_class(self) -> list[dict[str, object]]:
-        groups, rows = self.truth.groups, []
+        groups = self.truth.groups
+        rows = []
         for column in np.flatnonzero((self.truth.states == 1).any(axis=0)):
             states, predicted = self.truth.states[:, column], self.predicted[:, column]
             has, is_predicted = states == 1, predicted & (states >= 0)
@@ -159,7 +159,8 @@ class MultilabelEvaluation(Evaluation):
         return errors_by_row(self.truth, self.is_wrong.sum(axis=1))
 
     def recorded_errors(self, rows: Iterable[Mapping[str, str]]) -> Errors:
-        predicted, is_recorded = np.zeros_like(self.predicted), np.zeros(len(self.predicted), bool)
+        predicted = np.zeros_like(self.predicted)
+        is_recorded = np.zeros(len(self.predicted), bool)
         for image, label, _ in recorded_cells(rows, self.truth):
             is_recorded[image] = True
             if label is not None:

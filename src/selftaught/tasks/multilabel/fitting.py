@@ -71,7 +71,9 @@ def fit_stacking(scores: Floats, states: Array) -> Floats:
 def _logistic(terms: Floats, targets: Array, base: Floats, prior: Floats, pull: float) -> Floats:
     """Solve many small logistic regressions at once, by Newton's method. No scorer's weight may be
     negative."""
-    weights, is_known, size = prior.astype(float), targets >= 0, prior.shape[1]
+    weights = prior.astype(float)
+    is_known = targets >= 0
+    size = prior.shape[1]
     floor = np.append(np.full(size - 1, 0.02), -np.inf)
     for _ in range(40):
         P = sigmoid(np.einsum("cnk,ck->cn", terms, weights) + base)
@@ -114,7 +116,8 @@ def fit_multilabel(
         scores.append(np.nan_to_num(levels))
         usable_states = np.where(np.isnan(levels) & localiser.has_learned, -1, states)
     weights = fit_stacking(np.array(scores), usable_states)
-    gains, offsets = weights[:, : len(scores)], weights[:, len(scores)]
+    gains = weights[:, : len(scores)]
+    offsets = weights[:, len(scores)]
     W, b = gains[:, :1] * ridges.head.W, gains[:, 0] * ridges.head.b + offsets
     is_blind = ~(states == 0).any(axis=0) & ~(localiser.has_learned if localiser else np.False_)
     b[is_blind] = -SATURATED  # a class that no image is known to lack would be found in all

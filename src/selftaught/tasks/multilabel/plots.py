@@ -20,7 +20,8 @@ def plot_findings(path: Path, truth: LabeledSet, predicted: Array, title: str) -
         "missed": ~is_found & (states == 1),
         "found wrongly": is_found & (states == 0),
     }
-    rows, start = np.arange(states.shape[1]), np.zeros(states.shape[1])
+    rows = np.arange(states.shape[1])
+    start = np.zeros(states.shape[1])
     with figure(path, 5, max(2, 0.25 * len(rows))) as axes:
         for name, cases in bars.items():
             axes.barh(rows, cases.sum(axis=0), left=start, label=name)

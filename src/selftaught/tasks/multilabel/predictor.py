@@ -63,5 +63,6 @@ class MultilabelPredictor(LinearPredictor):
 
 def saved(arrays: dict[str, Array]) -> MultilabelPredictor:
     """Restore the predictor from a model file's arrays."""
-    classes, head = arrays["classes"].astype(str), Softmax.from_arrays(arrays)
+    classes = arrays["classes"].astype(str)
+    head = Softmax.from_arrays(arrays)
     return MultilabelPredictor(classes, head, Localiser.saved(arrays), arrays["thresholds"])

@@ -69,7 +69,8 @@ class MultilabelTask(Task):
         self, data: TrainingData, test: LabeledSet, untrained: FeatureStore, headline: str
     ) -> Baselines:
         train, store, decay = data.train, data.store, data.params.softmax_weight_decay
-        curves, pixels = {}, partial(small_pixels, store.images.pixels)
+        curves = {}
+        pixels = partial(small_pixels, store.images.pixels)
         for name, features, own in (LEARNED, store.of, decay), (PIXELS, pixels, PIXEL_WEIGHT_DECAY):
             sides = features(train.rows), train.states, features(test.rows), test.states
             curves[name] = multilabel_curve(*sides, own, data.params.seed)
@@ -85,7 +86,8 @@ class MultilabelTask(Task):
     def summary(self, figures: Figures) -> Summary:
         if unknown := why_unknown(figures, HEADLINE):
             return Summary(figures, HEADLINE, unknown)
-        remarks, chance = [], figures[f"chance_{HEADLINE}"]
+        remarks = []
+        chance = figures[f"chance_{HEADLINE}"]
         if "precision" in figures:
             found, right = (percent(figures[key], figures) for key in ("recall", "precision"))
             remarks.append(
@@ -117,7 +119,9 @@ class MultilabelTask(Task):
         return each.head.scores(features) - np.log(each.thresholds / (1 - each.thresholds))
 
     def label_issues(self, data: TrainingData, test: LabeledSet) -> list[LabelIssue]:
-        train, ridges, classes = data.train, _ridges(data), data.train.classes
+        train = data.train
+        ridges = _ridges(data)
+        classes = data.train.classes
         scores = ridges.left_out(train.groups)
         if test:
             scores = np.vstack([scores, ridges.head.scores(data.store.of(test.rows))])
