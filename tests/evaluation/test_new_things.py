@@ -1,4 +1,4 @@
-"""The reported accuracy is the one for new things, and folders or brightness do not spoil it."""
+"""Leakage: the reported accuracy is that for new objects, whatever the folders or brightness."""
 
 import numpy as np
 import pytest
@@ -33,7 +33,7 @@ def thing(seed):
 
 @pytest.fixture(scope="module")
 def shots(tmp_path_factory):
-    """Five shots each of 60 things, whose classes nothing in the picture tells."""
+    """Five shots each of 60 objects, whose classes nothing in the picture tells."""
     folder = tmp_path_factory.mktemp("shots") / "pile"
     for number, shot in np.ndindex(60, 5):
         (own := folder / "ab"[number % 2]).mkdir(parents=True, exist_ok=True)
@@ -103,8 +103,8 @@ def estimate_with(leaked, **settings):
     settings |= {"image_size": 32, "color": False, "hidden_size": 100, "softmax_weight_decay": 1e-5}
     task, data, _ = lesson_from(images, train, **settings)
     predictor = task.fit(data, Effort.THOROUGH).predictor
-    trial = Predictions(predictor, stored_answers(predictor, data.store, test.rows), test)
-    return task, estimate_leakage(task, trial, data)
+    predictions = Predictions(predictor, stored_answers(predictor, data.store, test.rows), test)
+    return task, estimate_leakage(task, predictions, data)
 
 
 @pytest.mark.parametrize("settings", [{}, {"several_labels": True}])
@@ -125,7 +125,7 @@ def test_mistakes_are_the_models_own_and_the_estimate_is_called_one():
 
 def test_digits_that_are_merely_alike_are_no_repeats(mnist):
     rows, images = np.arange(400), Rows(mnist[0][:400, ..., None])
-    alikes = NearDuplicates(WholeImageSource(), images, rows, rows[:0], np.empty(0))
+    near_duplicates = NearDuplicates(WholeImageSource(), images, rows, rows[:0], np.empty(0))
     train = LabeledSet(rows, mnist[1][:400].astype(int), np.arange(10), rows, rows)
-    localiser = RepeatDetector(lambda some: pixel_rows(images[some].read()), alikes, train)
-    assert not are_repeats(localiser.in_training)
+    detector = RepeatDetector(lambda some: pixel_rows(images[some].read()), near_duplicates, train)
+    assert not are_repeats(detector.in_training)

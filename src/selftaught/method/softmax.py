@@ -99,7 +99,8 @@ def softmax_cost(theta: Floats, X: Floats, T: Floats, weight_decay: float) -> tu
 def softmax_rows(scores: Floats) -> Floats:
     """Return the softmax of each row of `scores` (m, classes)."""
     powers = np.exp(scores - scores.max(axis=1, keepdims=True))
-    return np.asarray(powers / powers.sum(axis=1, keepdims=True))
+    probabilities: Floats = powers / powers.sum(axis=1, keepdims=True)
+    return probabilities
 
 
 def margins(scores: Floats) -> Floats:

@@ -17,21 +17,24 @@ MOST_IMAGES = 2500  # more would only be slower
 
 @dataclass(frozen=True)
 class SelfTrainer:
+    """Trains a ridge classifier on a few labels, and on pseudo-labels for other `features`."""
+
     features: Floats
     trainer: RidgeTrainer
     seed: int
 
-    def fit(self, places: Integers, labels: Integers) -> Softmax:
-        labeled = self.features[places]
-        others = np.setdiff1d(np.arange(len(self.features)), places)
+    def fit(self, indices: Integers, labels: Integers) -> Softmax:
+        labeled = self.features[indices]
+        others = np.setdiff1d(np.arange(len(self.features)), indices)
         pile = Rows(self.features, others).sample(MOST_IMAGES, self.seed).read()
         # It evens the classes out. Where the labels show that one prevails, that ruins them.
         excess = np.bincount(labels).max() / len(labels) - 1 / self.trainer.classes
-        if len(pile) < len(places) or excess > UNEVEN:
+        if len(pile) < len(indices) or excess > UNEVEN:
             return self.trainer.fit(labeled, labels)
 
         solution = self.trainer.solve(labeled, labels)
-        plain, left_out = solution.head, solution.left_out()
+        plain = solution.head
+        left_out = solution.left_out()
         softmax = plain
         for share in ADOPTED:
             adopted, guesses = _surest(softmax.scores(pile), share)
@@ -47,10 +50,10 @@ class SelfTrainer:
 
 
 def _surest(scores: Floats, share: float) -> tuple[Integers, Integers]:
-    """Rows and their guesses. No class gets more than its share of an evenly divided pile."""
+    """The rows of the surest `share` of each class's guesses, and those guesses."""
     scores = scores - scores.mean(axis=0)  # a class whose few labels are odd still gets guesses
-    guesses, order = scores.argmax(axis=1), np.argsort(-margins(scores), kind="stable")
-    even = len(scores) / scores.shape[1]
+    guesses = scores.argmax(axis=1)
+    order = np.argsort(-margins(scores), kind="stable")
     groups = (order[guesses[order] == label] for label in range(scores.shape[1]))
-    adopted = np.concatenate([group[: int(share * min(len(group), even))] for group in groups])
+    adopted = np.concatenate([group[: int(share * len(group))] for group in groups])
     return adopted, guesses[adopted]

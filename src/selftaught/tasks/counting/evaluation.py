@@ -25,64 +25,73 @@ BASELINE = f"mean_{HEADLINE}"
 
 @dataclass(frozen=True)
 class CountEvaluation(Evaluation):
+    """Predicted counts and positions, beside the marks."""
+
     tally: DetectionTally
     means: Floats  # of the training counts, for each class
 
     @cached_property
     def miscounts(self) -> Integers:
-        return np.asarray(np.abs(self.tally.said - self.tally.true))
+        return np.asarray(np.abs(self.tally.predicted - self.tally.true))
 
     @cached_property
     def figures(self) -> dict[str, float]:  # type: ignore[override]
-        """Each thing counts equally. `accuracy` is the share of images with every count exact."""
+        """Each object counts equally. `accuracy` is the share of images with every count exact."""
         tally, groups = self.tally, self.tally.truth.groups
         found: dict[str, float] = {"n_test": len(groups), "n_test_groups": len(np.unique(groups))}
         if not len(groups):
             return found
         found |= with_interval("accuracy", self.miscounts.sum(axis=1) == 0, groups)
-        found |= self._of(np.arange(len(self.means)))
+        found |= self._figures_of(np.arange(len(self.means)))
         return found | {
             "n_test_things": int(tally.true.sum()),
             "n_classes": len(self.means),
             "n_untested_classes": int(np.sum(~tally.true.any(axis=0))),
         }
 
-    def _of(self, classes: Integers) -> dict[str, float]:
+    def _figures_of(self, classes: Integers) -> dict[str, float]:
         tally = self.tally
         trivial = np.abs(self.means - tally.true) * tally.is_known
         return {
             **tally.ratio(HEADLINE, self.miscounts, tally.true, classes),
             **tally.f1(classes),
             **tally.ratio("recall", tally.right, tally.true, classes),
-            **tally.ratio("precision", tally.right, tally.said, classes),
+            **tally.ratio("precision", tally.right, tally.predicted, classes),
             BASELINE: float(trivial[:, classes].sum() / max(1, tally.true[:, classes].sum())),
         }
 
     def by_class(self) -> list[dict[str, object]]:
-        classes, is_known = self.tally.truth.classes.tolist(), self.tally.is_known
+        classes = self.tally.truth.classes.tolist()
+        is_known = self.tally.is_known
         return [
-            class_row(classes[label], int(is_known[:, label].sum()), self._of(np.array([label])))
+            class_row(
+                classes[label], int(is_known[:, label].sum()), self._figures_of(np.array([label]))
+            )
             for label in np.flatnonzero(self.tally.true.any(axis=0))
         ]
 
     def by_image(self) -> tuple[Sequence[str], Iterable[Sequence[object]]]:
         tally, truth = self.tally, self.tally.truth
         rows = (
-            (truth.names[i].decode(), truth.classes[n], tally.said[i, n], tally.true[i, n])
+            (truth.names[i].decode(), truth.classes[n], tally.predicted[i, n], tally.true[i, n])
             for i, n in np.argwhere(tally.is_known)
         )
         return ("file", "label", "count", "true_count"), rows
 
     def worst(self, count: int) -> list[Mistake]:
-        """By how far the count is out."""
+        """Mistakes are ranked by how far the count is out."""
         tally, truth = self.tally, self.tally.truth
 
         def mistake(image: int) -> Mistake:
-            name = truth.classes[label := self.miscounts[image].argmax()]
-            true, said = (f"{counts[image, label]:,} {name}" for counts in (tally.true, tally.said))
-            sureness = [f.confidence for f in tally.answers[image].found if f.label == name]
-            file, mean = truth.names[image].decode(), float(np.mean(sureness or 0.5))
-            return Mistake(truth.rows[image], file, true, said, mean)
+            label = self.miscounts[image].argmax()
+            name = truth.classes[label]
+            true, predicted = (
+                f"{counts[image, label]:,} {name}" for counts in (tally.true, tally.predicted)
+            )
+            confidences = [f.confidence for f in tally.answers[image].found if f.label == name]
+            file = truth.names[image].decode()
+            mean = float(np.mean(confidences or 0.5))
+            return Mistake(truth.rows[image], file, true, predicted, mean)
 
         errors = self.miscounts.max(axis=1, initial=0).astype(float)
         return list(map(mistake, surest_of_each(errors, truth.groups, count)))
@@ -92,14 +101,16 @@ class CountEvaluation(Evaluation):
 
     def recorded_errors(self, rows: Iterable[Mapping[str, str]]) -> Errors:
         tally = self.tally
-        said, is_recorded = tally.said.copy(), np.zeros(len(tally.said), bool)
+        predicted = tally.predicted.copy()
+        is_recorded = np.zeros(len(tally.predicted), bool)
         for image, label, row in recorded_cells(rows, tally.truth):
             if label is not None and tally.is_known[image, label]:
-                said[image, label], is_recorded[image] = int(row["count"]), True
-        return errors_by_row(tally.truth, np.abs(said - tally.true).sum(axis=1), is_recorded)
+                predicted[image, label] = int(row["count"])
+                is_recorded[image] = True
+        return errors_by_row(tally.truth, np.abs(predicted - tally.true).sum(axis=1), is_recorded)
 
     def confidences(self) -> tuple[Floats, Array, Array]:
-        """A count has none."""
+        """A count has no confidence, so these are empty."""
         return np.empty(0), np.empty(0, bool), np.empty(0, int)
 
     def draw_classes(self, path: Path, title: str) -> None:

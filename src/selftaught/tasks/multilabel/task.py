@@ -39,6 +39,8 @@ MEANINGS = {
 
 
 class MultilabelTask(Task):
+    """Finding every class that an image shows."""
+
     name = "multilabel"
     validated = (HEADLINE,)
 
@@ -50,24 +52,25 @@ class MultilabelTask(Task):
         return ""
 
     def fit(self, data: TrainingData, effort: Effort) -> Fitted:
-        can_find = len(data.train.marks) or isinstance(data.store.encoder.source, TokenSource)
-        found = cross_validated_localiser(data, effort) if can_find else None
-        return fit_multilabel(data.train.classes, _ridges(data), data.things, found)
+        can_localise = len(data.train.marks) or isinstance(data.store.encoder.source, TokenSource)
+        found = cross_validated_localiser(data, effort) if can_localise else None
+        return fit_multilabel(data.train.classes, _ridges(data), data.groups, found)
 
-    def evaluate(self, trial: Predictions) -> MultilabelEvaluation:
-        predictor, answers, truth = trial
+    def evaluate(self, predictions: Predictions) -> MultilabelEvaluation:
+        predictor, answers, truth = predictions
         assert isinstance(predictor, MultilabelPredictor)
         plain = MultilabelEvaluation.of(
             truth, np.array([a.probabilities for a in answers]), predictor.thresholds
         )
-        has_places = predictor.localises and all(all(answer.size) for answer in answers)
-        return replace(plain, tally=DetectionTally(truth, answers) if has_places else None)
+        has_positions = predictor.localises and all(all(answer.size) for answer in answers)
+        return replace(plain, tally=DetectionTally(truth, answers) if has_positions else None)
 
     def compare(
         self, data: TrainingData, test: LabeledSet, untrained: FeatureStore, headline: str
     ) -> Baselines:
         train, store, decay = data.train, data.store, data.params.softmax_weight_decay
-        curves, pixels = {}, partial(small_pixels, store.images.pixels)
+        curves = {}
+        pixels = partial(small_pixels, store.images.pixels)
         for name, features, own in (LEARNED, store.of, decay), (PIXELS, pixels, PIXEL_WEIGHT_DECAY):
             sides = features(train.rows), train.states, features(test.rows), test.states
             curves[name] = multilabel_curve(*sides, own, data.params.seed)
@@ -83,7 +86,8 @@ class MultilabelTask(Task):
     def summary(self, figures: Figures) -> Summary:
         if unknown := why_unknown(figures, HEADLINE):
             return Summary(figures, HEADLINE, unknown)
-        remarks, chance = [], figures[f"chance_{HEADLINE}"]
+        remarks = []
+        chance = figures[f"chance_{HEADLINE}"]
         if "precision" in figures:
             found, right = (percent(figures[key], figures) for key in ("recall", "precision"))
             remarks.append(
@@ -115,7 +119,9 @@ class MultilabelTask(Task):
         return each.head.scores(features) - np.log(each.thresholds / (1 - each.thresholds))
 
     def label_issues(self, data: TrainingData, test: LabeledSet) -> list[LabelIssue]:
-        train, ridges, classes = data.train, _ridges(data), data.train.classes
+        train = data.train
+        ridges = _ridges(data)
+        classes = data.train.classes
         scores = ridges.left_out(train.groups)
         if test:
             scores = np.vstack([scores, ridges.head.scores(data.store.of(test.rows))])
