@@ -363,7 +363,7 @@ def wrapping(owner, name, wrapper):
 
 
 def at_random(own, count, seed):
-    return own.part(Rows(np.arange(len(own.vectors))).sample(count, seed).read())
+    return own.subset(Rows(np.arange(len(own.vectors))).sample(count, seed).read())
 
 
 def sharp_alone(banks, *arguments):
@@ -426,9 +426,7 @@ MECHANISMS = {  # the switch that turns each off, and the situations that it is 
         "wrong labels, gross labels",
     ),
     "Suspects from the pile": (
-        setting(
-            patch_scorer.PatchScorer, "oddness_in", lambda _, features: np.zeros(len(features))
-        ),
+        setting(patch_scorer.PatchScorer, "scores_in", lambda _, features: np.zeros(len(features))),
         "wrong labels, gross labels",
     ),
     "At most a quarter aside": (setting(standard, "MOST_WRONG", 1), "few, variety"),

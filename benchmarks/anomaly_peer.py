@@ -49,7 +49,7 @@ def row(run, scratch, quick):
     save_model(scratch / "model.npz", model)
     ours, files = load_model(scratch / "model.npz"), run.files(run.test)
     good = run.drawn(np.flatnonzero(~is_bad(run, run.train)), count, 0)
-    theirs = Peer(run.files(run.train.part(good)))
+    theirs = Peer(run.files(run.train.subset(good)))
     scores = oddness(answers), theirs.oddness(files)
     shown = " / ".join(f"{100 * auroc(each, is_bad(run, run.test)):.1f}" for each in scores)
 

@@ -63,7 +63,7 @@ def _rows(name, model, images, labels, changes):
         return np.vstack([each.signs for each in LOCAL.map(model.answer_batch, blocks)])
 
     def told_after(signs, start=0):
-        words = model.change(lambda _: None).see(signs, [""] * len(signs))[start:]
+        words = model.drift_detector(lambda _: None).see(signs, [""] * len(signs))[start:]
         return next((count for count, word in enumerate(words, 1) if word), np.inf)
 
     def in_runs():

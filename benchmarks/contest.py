@@ -58,7 +58,7 @@ class Run:
 
     def shipped(self, places, **changes):
         """The learner that `train_softmax` makes of the labels at these places."""
-        labels, params = self.train.part(places), self.params.model_copy(update=changes)
+        labels, params = self.train.subset(places), self.params.model_copy(update=changes)
         renumbered = np.unique(labels.labels, return_inverse=True)[1]
         return classifier_fitter(
             self.data(replace(labels, labels=renumbered), params=params), Effort.THOROUGH

@@ -96,7 +96,7 @@ def scores(found, marks, counts=None):
 
 def drawn_scores(run, count, draw):
     """For each class, those of each column."""
-    train = run.train.part(run.drawn(np.arange(len(run.train)), count, draw))
+    train = run.train.subset(run.drawn(np.arange(len(run.train)), count, draw))
     is_seen = np.random.default_rng(draw).random(len(train.marks)) >= OVERLOOKED
     careless = replace(train, marks=train.marks[is_seen])
     has = [list(map(len, marks_by_image(careless, n))) for n in range(len(train.classes))]

@@ -10,7 +10,7 @@ from benchmarks.measure import table
 from benchmarks.tabled_sets import tabled_sets
 from selftaught.core.blocks import Rows
 from selftaught.evaluation.statistics import auroc
-from selftaught.io.images.packing import CELL
+from selftaught.io.images.packing import PATCH_SIDE
 from selftaught.tasks.anomaly.task import TASK
 from selftaught.tasks.task import Predictions
 
@@ -27,7 +27,7 @@ def from_good_parts(run, count=None, draw=0):
     """Nothing else is in the pile."""
     places = run.drawn(np.flatnonzero(~is_bad(run, run.train)), count, draw)
     classes = np.array([run.params.normal])
-    train = replace(run.train.part(places), labels=0 * places, classes=classes)
+    train = replace(run.train.subset(places), labels=0 * places, classes=classes)
     return run.trained(train, pile=train.rows)
 
 
@@ -35,7 +35,7 @@ def some_tested(run, good, bad):
     """At most so many good and bad test images."""
     flags = is_bad(run, run.test)
     sides = (np.flatnonzero(~flags), good), (np.flatnonzero(flags), bad or len(flags))
-    return run.test.part(np.union1d(*(Rows(own).sample(count, 0).read() for own, count in sides)))
+    return run.test.subset(np.union1d(*(Rows(own).sample(count, 0).read() for own, count in sides)))
 
 
 def oddness(answers):
@@ -49,7 +49,7 @@ def peaks_on_defects(run, answers):
         path, (found,) = run.folder / "masks" / f"{file.stem}.png", answer.found
         if path.exists() and (mask := np.asarray(Image.open(path).convert("L")) > 127).any():
             scale = len(mask) / answer.size[0]
-            near = binary_dilation(mask, iterations=int(CELL * scale))
+            near = binary_dilation(mask, iterations=int(PATCH_SIDE * scale))
             hits.append(near[int(found.y * scale), int(found.x * mask.shape[1] / answer.size[1])])
     return np.mean(hits) if hits else None
 
@@ -58,7 +58,7 @@ def named(run, count, draw):
     """Balanced accuracy of the whole model, with the rest of the training side as its pile."""
     labels = run.train.labels
     places = [run.drawn(np.flatnonzero(labels == label), count, draw) for label in set(labels)]
-    trial = Predictions(*run.trained(run.train.part(np.sort(np.concatenate(places)))), run.test)
+    trial = Predictions(*run.trained(run.train.subset(np.sort(np.concatenate(places)))), run.test)
     return TASK.evaluate(trial).figures["balanced_accuracy"]
 
 

@@ -52,7 +52,10 @@ def sessions(run):
 def wrong_labels_found(run, seed):
     """Of 25 among 500, in the first 25 suspects. A quarter of the labels are test labels."""
     rng, classes = np.random.default_rng(seed), len(run.train.classes)
-    some, wrong = run.train.part(rng.choice(len(run.train), 500, False)), rng.choice(500, 25, False)
+    some, wrong = (
+        run.train.subset(rng.choice(len(run.train), 500, False)),
+        rng.choice(500, 25, False),
+    )
     some.labels[wrong] = (some.labels[wrong] + rng.integers(1, classes, 25)) % classes
     doubt, _ = label_issue_scores(*np.split(run.store.of(some.rows), [375]), some.labels)
     return np.isin(np.argsort(-doubt)[:25], wrong).mean()

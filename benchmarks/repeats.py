@@ -36,7 +36,7 @@ def divided(whole, seed):
     """A quarter of the groups are tested on."""
     names, members = np.unique(whole.groups, return_inverse=True)
     is_test = (np.random.default_rng(seed).random(len(names)) < 0.25)[members]
-    return whole.part(np.flatnonzero(~is_test)), whole.part(np.flatnonzero(is_test))
+    return whole.subset(np.flatnonzero(~is_test)), whole.subset(np.flatnonzero(is_test))
 
 
 def covered(found, seed):
@@ -62,7 +62,7 @@ def shots_of_tiles(folder, kept):
     for seed in range(SEEDS):
         known, (train, test) = outlook(run, *divided(grouped, seed)), divided(by_file, seed)
         unknown = outlook(run, train, test).figures
-        few = outlook(run, train.part(Rows(np.arange(len(train))).sample(FEW, seed).read()), test)
+        few = outlook(run, train.subset(Rows(np.arange(len(train))).sample(FEW, seed).read()), test)
         shares = [known.figures["balanced_accuracy"], unknown["balanced_accuracy"]]
         apart = outlook(run, *(replace(s, groups=s.rows) for s in divided(grouped, seed)))
         shares += [

@@ -29,7 +29,7 @@ def clicked(run, train, overlooked, draw):
 
 def score(run, count, draws, overlooked=None):
     def once(draw):
-        train = run.train.part(run.drawn(np.arange(len(run.train)), count, draw))
+        train = run.train.subset(run.drawn(np.arange(len(run.train)), count, draw))
         _, answers = run.trained(
             train if overlooked is None else clicked(run, train, overlooked, draw)
         )

@@ -31,7 +31,7 @@ def main(params: Params) -> None:
         # The same from random weights: the baseline that shows what training earns.
         weights = untrained_weights(inputs, weights.hidden, params)
         untrained = fit_features(images, pool, inputs, weights, params, workers)
-        save_store(paths.UNTRAINED, untrained, pool.tested(params.seed), workers)
+        save_store(paths.UNTRAINED, untrained, pool.test_rows(params.seed), workers)
 
     save_sketches(learned, rows)  # to tell if a test image is another shot of a training image
 

@@ -32,7 +32,11 @@ def test_ridge_and_its_left_out_scores_are_scikit_learns(seed, width):
         compute_sample_weight("balanced", y) / 19,
     )
     solution = RidgeTrainer(3, 0.01).solve(X, y)
-    softmax, left_out, groups = solution.head, solution.left_out(), np.arange(19) // (2 + seed % 8)
+    softmax, left_out, groups = (
+        solution.head,
+        solution.leave_out_scores(),
+        np.arange(19) // (2 + seed % 8),
+    )
 
     def theirs(rows):
         return INVERSE_TEMPERATURE * Ridge(0.01, fit_intercept=False).fit(
@@ -44,7 +48,9 @@ def test_ridge_and_its_left_out_scores_are_scikit_learns(seed, width):
         left_out[seed % 19], theirs(np.arange(19) != seed % 19)[seed % 19], atol=5e-3
     )
     is_kept = groups != groups[-1]
-    np.testing.assert_allclose(solution.left_out(groups)[-1], theirs(is_kept)[-1], atol=2e-2)
+    np.testing.assert_allclose(
+        solution.leave_out_scores(groups)[-1], theirs(is_kept)[-1], atol=2e-2
+    )
 
 
 def gain_of_self_training(X, y, indices):
@@ -61,13 +67,17 @@ def test_self_training_stands_back_where_one_class_is_most_of_the_pile(monkeypat
     X, y = clusters([1500, 30, 30], apart=8)
     indices = np.r_[:20, 1500:1520, 1530:1550]
     assert gain_of_self_training(X, y, indices) > -0.03
-    monkeypatch.setattr(RidgeFit, "left_out", lambda self: -self.targets)  # which opens the gate
+    monkeypatch.setattr(
+        RidgeFit, "leave_out_scores", lambda self: -self.targets
+    )  # which opens the gate
     assert gain_of_self_training(X, y, indices) < -0.1
 
 
 def test_self_training_stands_back_where_the_labels_show_that(monkeypatch):
     X, y = clusters([300, 15, 15, 15], apart=6)
-    monkeypatch.setattr(RidgeFit, "left_out", lambda self: -self.targets)  # few labels often fail
+    monkeypatch.setattr(
+        RidgeFit, "leave_out_scores", lambda self: -self.targets
+    )  # few labels often fail
     assert gain_of_self_training(X, y, indices := np.r_[:8, 300, 315, 330]) == 0
     monkeypatch.setattr(self_training, "UNEVEN", 1)
     assert gain_of_self_training(X, y, indices) < -0.1

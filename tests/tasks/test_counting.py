@@ -78,7 +78,7 @@ def test_it_counts_new_pictures_and_says_where(training, model):
 
 def test_one_image_is_enough_but_tells_no_figure(training):
     task, data, _ = training
-    fitted = task.fit(data.part(np.array([5])), Effort.QUICK)
+    fitted = task.fit(data.subset(np.array([5])), Effort.QUICK)
     assert not len(fitted.held_out)
     model = replace(trained_model(*training)[0], predictor=fitted.predictor)
     assert np.abs(model.predict(trays([(7, 7)], 60)[0]) - 7).max() <= 2
@@ -94,7 +94,7 @@ def test_only_finished_images_say_where_there_is_nothing(training):
     assert sorted(fitted.held_out) == [2, 3, 4, 5]
     assert "2 labeled images teach nothing" in fitted.notes[0]
     assert fitted.predictor.means.tolist() == [6.5, 3.25]
-    assert "finished" in task.missing_labels(begun.train.part(np.array([0, 1, 3])), data.params)
+    assert "finished" in task.missing_labels(begun.train.subset(np.array([0, 1, 3])), data.params)
 
 
 def test_an_image_teaches_the_classes_that_were_looked_for(training):
@@ -111,10 +111,10 @@ def test_an_image_teaches_the_classes_that_were_looked_for(training):
 
 def test_an_image_that_lacks_most_marks_is_a_label_issue(training):
     task, data, _ = training
-    assert task.label_issues(data, data.train.part(np.arange(0))) == []
+    assert task.label_issues(data, data.train.subset(np.arange(0))) == []
     marks = np.delete(data.train.marks, np.flatnonzero(data.train.marks[:, 0] == 2)[1:], 0)
     (issue,) = task.label_issues(replace(data, train=replace(data.train, marks=marks)), None)
-    assert issue.place == 2
+    assert issue.image_index == 2
 
 
 def test_an_object_on_a_seam_counts_once(tiny_backbone):
@@ -122,7 +122,7 @@ def test_an_object_on_a_seam_counts_once(tiny_backbone):
     pictures, labels = trays([(60, 40)] * 3, size=(560, 560))
     task, data, view = lesson_from(
         pictures[:2],
-        labels.part(np.arange(2)),
+        labels.subset(np.arange(2)),
         backbone=str(tiny_backbone),
         detail=2500,
         count=True,
@@ -163,7 +163,7 @@ def test_the_figures_on_a_known_case(training, model):
 
 def test_test_images_without_marks_tell_nothing(training, model):
     task, data, _ = training
-    unmarked = replace(data.train.part(np.arange(2)), marks=np.empty((0, 6)))
+    unmarked = replace(data.train.subset(np.arange(2)), marks=np.empty((0, 6)))
     run = TrainedRun(model.predictor, data, unmarked)
     assert run.tested is None
     evaluation = task.evaluate(Predictions(model.predictor, run.answers, unmarked))

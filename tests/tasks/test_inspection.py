@@ -16,7 +16,7 @@ from selftaught.evaluation.statistics import auroc
 from selftaught.features.backbone.token_grid import LARGEST_TILE, tiles
 from selftaught.features.near_duplicates import NearDuplicates, inferred_groups, tight_clusters
 from selftaught.features.patch_grid import PatchGrid
-from selftaught.io.images.packing import CELL, pack, unpack
+from selftaught.io.images.packing import PATCH_SIDE, pack, unpack
 from selftaught.method.ridge import RidgeTrainer
 from selftaught.tasks.anomaly.defect_classifier import fit_defect_classifier
 from selftaught.tasks.anomaly.global_layout import LayoutModel
@@ -66,7 +66,7 @@ def test_naming_one_pair_leaves_the_other_near_duplicates_joined():
 @given(st.integers(0, 99))
 def test_the_layouts_left_out_residuals_are_those_of_a_new_part(seed):
     rng = np.random.default_rng(seed)
-    layouts = (rng.normal(size=(40, 3)) @ rng.normal(size=(3, 64 * 8))).reshape(40, 64, 8)
+    layouts = (rng.normal(size=(90, 3)) @ rng.normal(size=(3, 64 * 8))).reshape(90, 64, 8)
     layouts = (layouts + rng.normal(0, 0.3, layouts.shape)).astype("f")
     whole, left_out = LayoutModel.fit(layouts[:30], np.arange(30) // 2)
     new = np.array(list(map(whole.cells, layouts[30:])))
@@ -109,7 +109,7 @@ def test_an_image_never_meets_its_own_group_and_ignored_regions_score_zero():
     bank = MemoryBank.empty(0, [[0, 0, 1, 0.25]]).filled(
         local, Rows(images).blocks(1), groups, 999, 0
     )
-    assert bank.oddness(local(images[0]), images[0]).max() < 0.01
+    assert bank.anomaly_map(local(images[0]), images[0]).max() < 0.01
     anomaly_scores = bank.knowing(Rows(images), groups).oddness(local(images[0]), images[0])
     assert not anomaly_scores[0].any()
     assert anomaly_scores[1:].min() > 0.3
@@ -147,7 +147,7 @@ def test_auroc_is_scikit_learns(seed):
 @given(st.integers(1, 300), st.integers(1, 300), st.integers(4, 3000))
 def test_a_packed_image_keeps_its_shape_and_tiles_cover_it_once(height, width, cells):
     shape = unpack(pack(np.zeros((height, width, 1), np.uint8), cells, (height, width))).shape
-    covered = np.zeros((shape[0] // CELL, shape[1] // CELL))
+    covered = np.zeros((shape[0] // PATCH_SIDE, shape[1] // PATCH_SIDE))
     assert cells / 2 <= covered.size <= cells
     assert min(covered.shape) < 4 or shape[0] / shape[1] == pytest.approx(height / width, rel=0.4)
     for tile in tiles(covered.shape):

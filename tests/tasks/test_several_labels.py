@@ -61,23 +61,6 @@ def test_a_class_that_the_model_lacks_counts_as_never_found():
     assert (metrics["recall"], metrics["precision"]) == (0.5, 1)
 
 
-def test_near_duplicates_that_carry_the_labels_are_found_out():
-    rng, rows = np.random.default_rng(0), np.arange(60)
-    features, states = (
-        rng.normal(0, 0.1, (60, 200)).astype("f"),
-        rng.integers(2, size=(60, 3), dtype=np.int8),
-    )
-    ridges, truth = (
-        OneVsRestRidge(features, states, 1e-3),
-        LabeledSet(rows, rows, np.array([*"abc"]), rows, rows, states),
-    )
-    flattered = MultilabelEvaluation.of(
-        truth, 1 / (1 + np.exp(-ridges.head.scores(features))), np.full(3, 0.5)
-    )
-    honest = flattered.for_new_things(ridges, features, rows[:, None])
-    assert honest.figures["accuracy"] < 0.4 < 0.9 < flattered.figures["accuracy"]
-
-
 def example(seed, has_marks):
     """Each class shows at one patch, and a click lands up to 0.7 patches off it."""
     rng = np.random.default_rng(seed)

@@ -50,11 +50,11 @@ def passed(model, pictures):
 
 def test_overlooked_defects_are_set_aside_until_the_user_stands_by_them(teach):
     task, data, view = teach(good(24) + holed(2), labeled([["good"]] * 26))
-    (model, fitted), none = trained_model(task, data, view), data.train.part(slice(0))
+    (model, fitted), none = trained_model(task, data, view), data.train.subset(slice(0))
     assert passed(model, holed(6, 110)) == 0 and passed(model, good(8, 50)) >= 7
     assert {"24", "25"} == set(fitted.notes[0].split()[-2:])
     label_issues = task.label_issues(data, none)
-    assert sorted(issue.place for issue in label_issues) == [24, 25]
+    assert sorted(issue.image_index for issue in label_issues) == [24, 25]
     assert all(issue.heat.max() > 0.5 for issue in label_issues)
 
     data = replace(data, train=replace(data.train, checked=np.array([24, 25])))

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from benchmarks.project import Project, labelling_page
 from selftaught.core import paths
-from tests.evaluation.test_new_things import SMALL, thing
+from tests.evaluation.test_leakage import SMALL, drawn_object
 from tests.helpers import stages_run
 from tests.web.browsing import names, press, rows, saved
 
@@ -22,7 +22,7 @@ GROUPS, SHOTS = 36, 5
 def save_shots(pile, numbers):
     for number in numbers:
         for shot in range(SHOTS):
-            picture = Image.fromarray((thing(number) * (0.8 + 0.1 * shot)).astype(np.uint8))
+            picture = Image.fromarray((drawn_object(number) * (0.8 + 0.1 * shot)).astype(np.uint8))
             picture.save(pile / f"thing{number}_{shot}.png")
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from selftaught.core.arrays import Floats, Integers, top_indices
 from selftaught.core.blocks import LOCAL, Rows, gather
 from selftaught.core.params import Params
-from selftaught.core.progress import reported
+from selftaught.core.progress import with_progress
 from selftaught.dataset.sets import Pool
 from selftaught.features.patch_grid import centres
 from selftaught.features.store import FeatureStore
@@ -51,19 +51,19 @@ class PileAnomalies:
             return patch_scorer(np.empty((1, 0)), map(self.local, image), image)
 
         blocks = LOCAL.map(scanned, self.images[rows].blocks(1))
-        return gather(reported("oddness", blocks, len(rows)), len(rows))
+        return gather(with_progress("oddness", blocks, len(rows)), len(rows))
 
     def anomaly_maps(self, rows: Integers) -> list[Floats]:
         """Return each image's anomaly scores by patch, as (grid height, grid width)."""
         bank = self.patch_scorer.bank
         images = [self.images.array[row] for row in rows]
-        return list(LOCAL.map(lambda image: bank.oddness(self.local(image), image), images))
+        return list(LOCAL.map(lambda image: bank.anomaly_map(self.local(image), image), images))
 
     def heat_map(self, row: int) -> Floats:
         """Return an image's anomaly map on the scale of `inference.overlays`: 0.5 is the line."""
         (anomaly_map,) = self.anomaly_maps(np.array([row]))
         scorer = self.patch_scorer
-        threshold = np.exp(scorer.usual + THRESHOLD_DEVIATIONS * scorer.spread)
+        threshold = np.exp(scorer.log_median + THRESHOLD_DEVIATIONS * scorer.spread)
         return np.asarray(anomaly_map / (2 * threshold))
 
     def spot_at(self, row: int, x: float, y: float) -> Floats:

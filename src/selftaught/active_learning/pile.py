@@ -38,7 +38,7 @@ class Pile:
         self.catalog = collection.catalog
         self.resolver = collection.resolver
         self.serial = next(_SERIALS)  # tells this pile from those that were opened before it
-        self.rows = self.pool.graph(self.params.seed)
+        self.rows = self.pool.spreading_rows(self.params.seed)
         self.anomalies = PileAnomalies(self.store, self.pool, self.params)
         # Each row's first entry. In reverse order, the first is written last.
         self.entry_of = np.zeros(len(self.store.images.ids), int)
@@ -89,7 +89,7 @@ class Pile:
     def most_anomalous(self) -> Integers:
         """Return the indices that have spots, the highest anomaly score first."""
         indices, features = self.spots
-        scores = self.anomalies.patch_scorer.oddness_in(features)
+        scores = self.anomalies.patch_scorer.scores_in(features)
         return indices[np.argsort(-scores, kind="stable")]
 
     def most_like_spot(self, row: int, x: float, y: float) -> Integers:

@@ -143,7 +143,7 @@ def _stopping_rule(state: LabellingState) -> NextStep:
         assert margins is not None
         return np.asarray(margins.argmax(axis=1))
 
-    earlier, now = state.data.part(_earlier_labels(state)), state.data
+    earlier, now = state.data.subset(_earlier_labels(state)), state.data
     earlier_guesses = guesses(earlier, state.features)[state.is_open]
     changed = 1 - accuracy(earlier_guesses, guesses(now, state.features)[state.is_open])
     n_last = len(now.train) - len(earlier.train)

@@ -12,7 +12,7 @@ from selftaught.active_learning.pile import Pile
 from selftaught.active_learning.share import WHOLE, Share
 from selftaught.core.arrays import Array, Floats, Integers, duplicate_indices
 from selftaught.core.blocks import Rows, gather
-from selftaught.dataset.catalog import under_two_classes
+from selftaught.dataset.catalog import find_conflicting_duplicates
 from selftaught.dataset.label_assignment import TRAIN
 from selftaught.dataset.split import Split
 from selftaught.dataset.test_assignment import hash_uniform
@@ -197,7 +197,7 @@ class LabellingState:
         is_waiting = ~self.has_label[rows] & (self.labels.labels == NO_LABEL)
         is_waiting[self.unfinished] = True
         is_waiting &= self._is_own[rows]
-        entries = np.flatnonzero(split.on_test_side & is_waiting & (split.asked != TRAIN))
+        entries = np.flatnonzero(split.on_test_side & is_waiting & (split.requested_sets != TRAIN))
         entries = entries[np.unique(rows[entries], return_index=True)[1]]
         is_leaking = np.isin(split.groups[entries], self.train.groups)
         entries = entries[~is_leaking]
@@ -222,7 +222,7 @@ class LabellingState:
     def conflicting_duplicates(self) -> list[Suggestion]:
         """The copies of a picture that are labeled with different classes."""
         found = []
-        for copies in under_two_classes(self.pile.catalog, self.labels):
+        for copies in find_conflicting_duplicates(self.pile.catalog, self.labels):
             names = self.labels.classes[self.labels.labels[copies]].tolist()
             for entry, name in zip(copies, names, strict=True):
                 other = next(other for other in names if other != name)
@@ -248,7 +248,7 @@ class LabellingState:
             return Suggestion(entries[index], ", ".join(guesses), reason, True, found, heat)
 
         issues = self.task.label_issues(self.data, self.test)
-        return [item(issue) for issue in issues if ids[entries[issue.place]] not in settled]
+        return [item(issue) for issue in issues if ids[entries[issue.image_index]] not in settled]
 
     @cached_property
     def outliers(self) -> Integers:

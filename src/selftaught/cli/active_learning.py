@@ -65,7 +65,7 @@ def oddest(count: int) -> None:
     anomalies, catalog = pile.anomalies, pile.catalog
     rows = np.union1d(pile.pool.training_side, pile.pool.test_side)
     features = (anomalies.features(block.read()) for block in Rows(rows).blocks(2048))
-    scores = np.concatenate(list(map(anomalies.patch_scorer.oddness_in, features)))
+    scores = np.concatenate(list(map(anomalies.patch_scorer.scores_in, features)))
     write_csv(sys.stdout, [("file", "oddness", "x", "y")])
     for block in Rows(top_indices(scores, count)).blocks(64):
         indices = block.read()

@@ -54,7 +54,7 @@ def compare(revision: str) -> None:
             f"{was_trained_on.sum():,} test images are left out: {revision} trained on them or "
             "their groups."
         )
-    test = test.part(np.flatnonzero(~was_trained_on))
+    test = test.subset(np.flatnonzero(~was_trained_on))
     if not test:
         raise UserError("There is no test image to compare on. Add some with `selftaught label`.")
 
@@ -92,11 +92,11 @@ def _print_mcnemar(mcnemar: McNemarTest, n_groups: float) -> None:
         "ones."
     )
     if mcnemar.direction:
-        print(f"It is {mcnemar.direction}, by more than chance (p = {mcnemar.chance:.2g}).")
+        print(f"It is {mcnemar.direction}, by more than chance (p = {mcnemar.p_value:.2g}).")
     else:
         is_few = n_groups < ENOUGH_TEST_IMAGES and mcnemar.gained != mcnemar.lost
         more = " More test images would tell." if is_few else ""
-        print(f"The difference could be chance (p = {mcnemar.chance:.2g}).{more}")
+        print(f"The difference could be chance (p = {mcnemar.p_value:.2g}).{more}")
 
 
 def _fetched_copy(revision: str, path: Path, scratch: str) -> Path:
@@ -124,7 +124,7 @@ def _training_set(revision: str, scratch: str, ids: Array, pool: Pool) -> Labele
     found = LabeledSet(
         old_rows, train["labels"], train["classes"], names=old_rows, groups=old_rows, **optional
     )
-    found = found.part(rows[found.rows] >= 0)
+    found = found.subset(rows[found.rows] >= 0)
     marks = np.column_stack([rows[found.marks[:, 0].astype(int)], found.marks[:, 1:]])
     return replace(
         found,

@@ -14,7 +14,7 @@ import numpy as np
 from selftaught.core import paths
 from selftaught.core.errors import UserError
 from selftaught.core.params import Params
-from selftaught.core.progress import reported
+from selftaught.core.progress import with_progress
 from selftaught.dataset.catalog import Collection
 from selftaught.dataset.groups import group_names
 from selftaught.dataset.label_id_updates import as_told
@@ -102,7 +102,7 @@ def _labeled(collection: Collection, split: Split, group_by: str | None) -> Iter
     groups = group_names(collection.catalog, split.grouped, group_by)
     for row, entry in labels.marks:
         marks[entry] += [(row.label, row.box)] if row.box else []
-    disputed, sets = set(chain(*split.disputed)), split.sets()
+    disputed, sets = set(chain(*split.conflicting_duplicates)), split.sets()
     entries = [e for e in np.flatnonzero(labels.labels != NO_LABEL).tolist() if e not in disputed]
     for entry, image in zip(entries, _unlabeled(collection, entries), strict=True):
         present, unknown = labels.tags_of(entry)
@@ -125,7 +125,7 @@ def _guessed(collection: Collection, split: Split, normal: str | None) -> Iterat
     images = list(_unlabeled(collection, entries.tolist()))
     viewed = stored_images(collection.catalog.rows[entries])
     blocks = answers_of(model, viewed, [image.size for image in images])
-    answers = chain.from_iterable(reported("guessing", blocks, len(entries)))
+    answers = chain.from_iterable(with_progress("guessing", blocks, len(entries)))
     for image, answer in zip(images, answers, strict=True):
         found = [each for each in answer.found if each.label != NONE]
         marks: list[tuple[str, Box]] = [

@@ -20,8 +20,8 @@ from selftaught.core.arrays import Array, Integers
 from selftaught.core.errors import UserError, short_list, warn
 from selftaught.core.hashing import bytes_digest, digests
 from selftaught.core.params import load_params
-from selftaught.core.progress import reported
-from selftaught.dataset.catalog import Catalog, under_two_classes
+from selftaught.core.progress import with_progress
+from selftaught.dataset.catalog import Catalog, find_conflicting_duplicates
 from selftaught.dataset.groups import NO_GROUP, group_key, group_names, named_groups, pattern_keys
 from selftaught.dataset.label_assignment import Labels, assign_labels
 from selftaught.dataset.row_matching import Matched
@@ -132,7 +132,7 @@ def _catalog(
 def _answers(model: Model, source: Source, listing: Listing, entries: Integers) -> list[Answer]:
     files, entry_of = _files(source, listing, entries)
     answers = Answers(replace(model, ood_detector=None), files)  # they are no stream that can drift
-    blocks = reported("answers", answers, len(entry_of))
+    blocks = with_progress("answers", answers, len(entry_of))
     by_entry = {entry_of[Path(a.name)]: replace(a, maps=None) for a in chain.from_iterable(blocks)}
     answers.require_all("have changed meanwhile")
     return [by_entry[entry] for entry in entries.tolist()]
@@ -206,7 +206,7 @@ def _labeled_entries(catalog: Catalog, labels: Labels, ids: Array) -> Integers:
     """Return the entries that were read, and whose labels are whole and beyond dispute."""
     is_usable = (labels.labels != NO_LABEL) & (ids != 0)
     is_usable[labels.unfinished()] = False  # they could show no class to be found wrongly
-    if disputed := list(chain(*under_two_classes(catalog, labels))):
+    if disputed := list(chain(*find_conflicting_duplicates(catalog, labels))):
         names = short_list(catalog.names(disputed), 4)
         warn(f"The same picture is under two classes, so it is left out: {names}")
         is_usable[disputed] = False

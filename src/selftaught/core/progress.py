@@ -30,7 +30,9 @@ def progress(label: str, total: int | None) -> Iterator[Report]:
         yield draw
 
 
-def reported(label: str, blocks: Iterable[Block], total: int, each: int = 0) -> Iterator[Block]:
+def with_progress(
+    label: str, blocks: Iterable[Block], total: int, each: int = 0
+) -> Iterator[Block]:
     """Yield the blocks, showing progress. Each counts as its length, or as `each` if given."""
     with progress(label, total) as report:
         done = 0

@@ -25,7 +25,7 @@ class Catalog(Listing):
     tile_owners: Integers  # for each tile, stored after the images, the row that it was cut from
 
 
-def under_two_classes(catalog: Catalog, labels: Labels) -> list[list[int]]:
+def find_conflicting_duplicates(catalog: Catalog, labels: Labels) -> list[list[int]]:
     """Return the conflicting duplicates: lists of entries with one picture but several labels."""
     labeled = np.flatnonzero(labels.labels != NO_LABEL)
     hashes = catalog.prints[catalog.rows[labeled]]

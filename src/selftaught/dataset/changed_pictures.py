@@ -68,7 +68,7 @@ class ChangeDetector:
         self.listing = listing
         self.ids = ids
 
-    def looks(self, entries: Sequence[int]) -> dict[int, PictureHash]:
+    def hashes(self, entries: Sequence[int]) -> dict[int, PictureHash]:
         """Return the perceptual hashes of these entries, by id.
 
         An array's images have none, nor has a file that is gone or has changed again.
@@ -99,7 +99,7 @@ class ChangeDetector:
     @cached_property
     def _sample(self) -> dict[int, PictureHash]:
         known = np.flatnonzero(self.ids)
-        return self.looks(known[:: 1 + len(known) // FEW_PICTURES].tolist())
+        return self.hashes(known[:: 1 + len(known) // FEW_PICTURES].tolist())
 
     def _pictures(self, entries: Sequence[int]) -> Iterator[tuple[int, Decoded]]:
         chosen = np.array(entries, int)

@@ -44,7 +44,7 @@ def with_looks(old: LabelIds, resolver: Resolver, rows: Sequence[LabelRow]) -> L
     """Add the perceptual hashes of the rows' pictures, while those are there to be seen."""
     ids = {resolver.stated_id(row, old) for row in rows} - old.looks.keys()
     entries = [entry for id in ids if id for entry in resolver.copies(id)[:1]]
-    return replace(old, looks={**old.looks, **resolver.likeness.looks(sorted(entries))})
+    return replace(old, looks={**old.looks, **resolver.change_detector.hashes(sorted(entries))})
 
 
 def as_told(

@@ -31,7 +31,7 @@ class Resolver:
     def __init__(self, listing: Listing, ids: Array) -> None:
         """`ids` are those of the listing's entries, and 0 where one is not known yet."""
         self.listing, self.ids, self.names = listing, ids, NameMatcher(listing)
-        self.likeness = ChangeDetector(listing, ids)
+        self.change_detector = ChangeDetector(listing, ids)
         self._changes: dict[tuple[int, int], FileChange] = {}
 
     @cached_property
@@ -98,7 +98,7 @@ class Resolver:
         if (id, now) not in self._changes:
             looks = memory.looks.items()
             others = (each for each in looks if each[0] != id and each[0] not in memory.edited_into)
-            self._changes[id, now] = self.likeness.change(memory.looks[id], entry, others)
+            self._changes[id, now] = self.change_detector.change(memory.looks[id], entry, others)
         return self._changes[id, now]
 
     @staticmethod

@@ -50,7 +50,7 @@ class LabeledSet:
         arrays = ids[self.rows], self.labels, self.states, self.marks, self.checked, self.unfinished
         return sha256(b"".join(array.tobytes() for array in arrays) + names).hexdigest()[:16]
 
-    def part(self, indices: Array) -> "LabeledSet":
+    def subset(self, indices: Array) -> "LabeledSet":
         """Return the subset at these indices, or where this boolean mask is true."""
         columns = {
             name: getattr(self, name)[indices] for name in ("rows", "labels", "names", "groups")
@@ -98,15 +98,15 @@ class Pool:
         """Return whether each of these rows is in a named group."""
         return self.grouped[rows] if len(self.grouped) else np.zeros(len(rows), bool)
 
-    def graph(self, seed: int) -> Integers:
+    def spreading_rows(self, seed: int) -> Integers:
         """Return the rows that labels are spread to: a sample of the training side."""
         return _sample(self.training_side, seed)
 
-    def likely(self, seed: int) -> Integers:
+    def labelable_rows(self, seed: int) -> Integers:
         """Return a sample of the rows that could get a training label: none of them is foreign."""
         return _sample(self.training_side[~np.isin(self.training_side, self.foreign)], seed)
 
-    def tested(self, seed: int) -> Integers:
+    def test_rows(self, seed: int) -> Integers:
         """Return a sample of the test side's rows."""
         return _sample(self.test_side, seed)
 

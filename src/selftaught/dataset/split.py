@@ -13,7 +13,7 @@ import numpy as np
 
 from selftaught.core.arrays import Array, Integers
 from selftaught.core.errors import UserError, itemised, short_list
-from selftaught.dataset.catalog import Catalog, under_two_classes
+from selftaught.dataset.catalog import Catalog, find_conflicting_duplicates
 from selftaught.dataset.groups import NO_GROUP
 from selftaught.dataset.label_assignment import FREE, TEST, TRAIN, Labels
 from selftaught.dataset.row_matching import Matched
@@ -73,17 +73,17 @@ class Split:
         self.on_test_side = np.zeros(len(ids), bool)
         is_conflicting = self._in_conflicting_groups()
         # The `set` column, as far as it can be honoured.
-        self.asked = np.where(is_conflicting, FREE, labels.sets)
+        self.requested_sets = np.where(is_conflicting, FREE, labels.sets)
         if rules.test_fraction:
             is_drawn = self._test_side()
-            self.on_test_side = is_drawn | self._with_their_groups(self.asked == TEST)
+            self.on_test_side = is_drawn | self._with_their_groups(self.requested_sets == TEST)
         if is_conflicting.any():
             self._assign_conflicting(is_conflicting)
         # One of a picture's two classes is wrong, and nothing says which.
-        self.disputed = under_two_classes(catalog, labels)
+        self.conflicting_duplicates = find_conflicting_duplicates(catalog, labels)
         is_usable = self.is_labeled.copy()
-        is_usable[list(chain(*self.disputed))] = False
-        is_test = is_usable & self.on_test_side & (self.asked != TRAIN)
+        is_usable[list(chain(*self.conflicting_duplicates))] = False
+        is_test = is_usable & self.on_test_side & (self.requested_sets != TRAIN)
         is_test &= ~self._needed_for_training(is_test)
         self.train = self._ordered(self._within_budget(np.flatnonzero(is_usable & ~is_test)))
         is_test[labels.unfinished()] = False  # they could show no class to be found wrongly
@@ -148,7 +148,7 @@ class Split:
 
     def sets(self) -> Array:
         """Return TRAIN or TEST for each entry, also for those that this run leaves out."""
-        asked = self.asked
+        asked = self.requested_sets
         is_test = (self.on_test_side | self.is_unused) & (asked == FREE)
         is_test[self.train] = False
         return np.where(is_test | (asked == TEST), TEST, TRAIN)
@@ -196,7 +196,7 @@ class Split:
         catalog, labels = self.catalog, self.labels
         notes = list(self.notes)
         lines = {entry: f" (line {row.line})" for row, entry in labels.matched}
-        for entries in self.disputed[:5]:
+        for entries in self.conflicting_duplicates[:5]:
             conflicts = [
                 f"{name} is {labels.classes[labels.labels[entry]]}{lines.get(entry, '')}"
                 for name, entry in zip(catalog.names(entries), entries, strict=True)
@@ -268,7 +268,7 @@ class Split:
         No class has a say, and the page's new rows agree with the sides: labels move nothing.
         """
         conflicting = np.unique(self.groups[is_conflicting])
-        is_for_training = self._with_their_groups(self.asked == TRAIN)
+        is_for_training = self._with_their_groups(self.requested_sets == TRAIN)
         others = len(np.unique(self.groups[self.on_test_side & ~is_conflicting & ~is_for_training]))
         count = np.clip(MIN_TEST_GROUPS - others, 0, len(conflicting) // 2)
         first = conflicting[np.argsort(hash_uniform(conflicting, self.rules.seed))[:count]]
@@ -329,7 +329,7 @@ class Split:
         """Return a mask of the test-side labels whose class would have no training label."""
         labels = self.labels
         lacking = np.setdiff1d(self.classes, labels.labels[self.is_labeled & ~is_test])
-        movable = is_test & np.isin(labels.labels, lacking) & (self.asked == FREE)
+        movable = is_test & np.isin(labels.labels, lacking) & (self.requested_sets == FREE)
         if self.rules.split_method == "file_order" and movable.any():
             raise UserError(
                 f"The split leaves class {short_list(labels.classes[lacking])} no training image. "

@@ -22,7 +22,7 @@ class Mistake(NamedTuple):
     row: int  # of the stored images
     name: str
     truth: str
-    said: str
+    predicted: str
     confidence: float
 
 

@@ -15,7 +15,7 @@ class McNemarTest(NamedTuple):
 
     gained: int  # errors that only the earlier model makes
     lost: int
-    chance: float  # the two-sided p-value
+    p_value: float  # the two-sided p-value
     direction: str  # better or worse, or empty if it could be chance
 
     @classmethod

@@ -10,7 +10,7 @@ import numpy as np
 from selftaught.core.arrays import Array, Floats, pixel_rows, pixel_values, split_by_name
 from selftaught.core.blocks import LOCAL, Rows, Workers, gather, rows_per_block
 from selftaught.core.onnx_tensor import Tensor
-from selftaught.core.progress import reported
+from selftaught.core.progress import with_progress
 from selftaught.features.backbone.network import BLOCK
 from selftaught.features.brightness import Brightness
 from selftaught.features.deskew import deskew
@@ -114,7 +114,9 @@ class Encoder:
 
     def features(self, images: Rows, workers: Workers = LOCAL) -> Floats:
         """Return the features (images, features), and report progress meanwhile."""
-        return gather(reported("features", self.blocks(images, workers), len(images)), len(images))
+        return gather(
+            with_progress("features", self.blocks(images, workers), len(images)), len(images)
+        )
 
     def arrays(self) -> dict[str, Array]:
         """Return its arrays for the model file, without the source's."""

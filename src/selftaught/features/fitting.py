@@ -53,5 +53,9 @@ def untrained_weights(inputs: AutoencoderInputs, hidden: int, params: Params) ->
 
 def rows_to_store(pool: Pool, params: Params) -> Integers:
     """Return the rows that training and testing are likely to ask for, whatever the labels."""
-    rows = pool.graph(params.seed) if params.spread_labels else pool.likely(params.seed)
-    return np.concatenate([rows, pool.tested(params.seed)])
+    rows = (
+        pool.spreading_rows(params.seed)
+        if params.spread_labels
+        else pool.labelable_rows(params.seed)
+    )
+    return np.concatenate([rows, pool.test_rows(params.seed)])

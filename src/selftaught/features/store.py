@@ -8,7 +8,7 @@ import numpy as np
 
 from selftaught.core.arrays import Array, Floats, Integers
 from selftaught.core.blocks import LOCAL, Rows, Workers, gather
-from selftaught.core.progress import reported
+from selftaught.core.progress import with_progress
 from selftaught.features.brightness import Brightness
 from selftaught.features.encoder import Encoder
 
@@ -48,7 +48,7 @@ class FeatureStore:
     def blocks(self, rows: Integers, workers: Workers = LOCAL) -> Iterator[Floats]:
         """Yield the features of some images, block by block."""
         parts = (rows[start : start + BLOCK_ROWS] for start in range(0, len(rows), BLOCK_ROWS))
-        return reported("features", (self._block(part, workers) for part in parts), len(rows))
+        return with_progress("features", (self._block(part, workers) for part in parts), len(rows))
 
     @cached_property
     def _order(self) -> Integers:

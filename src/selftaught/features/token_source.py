@@ -11,7 +11,7 @@ import numpy as np
 from selftaught.core.arrays import Array, Bytes, Floats, split_by_name, unit_length
 from selftaught.core.blocks import LOCAL, Rows, gather
 from selftaught.core.model_parts import part_names
-from selftaught.core.progress import reported
+from selftaught.core.progress import with_progress
 from selftaught.features.backbone.network import PREFIX, Backbone
 from selftaught.features.backbone.token_grid import TokenGrid, restored
 from selftaught.features.patch_grid import PatchGrid
@@ -106,7 +106,7 @@ class TokenSource:
             return np.asarray(own[wanted % patches % len(own)])
 
         drawn = LOCAL.map(lambda job: tokens_of(*job), enumerate(np.split(chosen, starts[1:])))
-        samples = Rows(gather(reported("backbone", drawn, len(owners), each=1), len(chosen)))
+        samples = Rows(gather(with_progress("backbone", drawn, len(owners), each=1), len(chosen)))
         values = self.flatten(samples.sample(10_000, seed).read())
         scale = DEVIATION / (values.std(axis=0) + 1e-3)
         return replace(self, mean=values.mean(axis=0), scale=scale), samples

@@ -40,7 +40,7 @@ class Answers:
                 waiting.extend(zip_longest(batch.sizes, batch.names, batch.ids))
                 yield from _cut(model, Rows(batch.images), batch.sizes)
 
-        drift_detector = model.change(warn)
+        drift_detector = model.drift_detector(warn)
         answer_batch = partial(model.answer_batch, maps=self.maps)
         for block, signs in model.encoder.share_out(self.workers).map(answer_batch, blocks()):
             for answer in block:

@@ -125,14 +125,14 @@ class Model:
                 signs[:, 3] = [answer.decision(0) == Decision.REJECT for answer in answers]
         return AnswerBatch(self.predictor.flagged(answers, is_unfamiliar), signs)
 
-    def change(self, tell: Callable[[str], None]) -> DriftDetector:
+    def drift_detector(self, tell: Callable[[str], None]) -> DriftDetector:
         """Return a drift detector for a new stream of pictures."""
         drift_reference = self.ood_detector.drift_reference if self.ood_detector else None
         n_groups = drift_reference.n_groups if drift_reference else 0
         return DriftDetector(n_groups, self.promised, tell)
 
     def _watched_answers(self, images: Images) -> Iterator[Answer]:
-        drift_detector = self.change(warnings.warn)
+        drift_detector = self.drift_detector(warnings.warn)
         start = 0
         for answers, signs in LOCAL.map(self.answer_batch, self._blocks(images)):
             drift_detector.see(signs, [f"image {start + n}" for n in range(len(answers))])

@@ -56,7 +56,7 @@ def fit_ood_detector(data: TrainingData) -> OodDetector:
 def _references(feature_data: FeatureData) -> tuple[Integers, Array, Floats]:
     """Return the rows that new images are compared with, their groups, and their luminance."""
     pool, seed = feature_data.pool, feature_data.params.seed
-    likely = pool.likely(seed)
+    likely = pool.labelable_rows(seed)
     rows = Rows(likely if len(likely) else pool.rows).sample(REFERENCES, seed).read()
     light = [luminance(block.read()) for block in feature_data.store.images.pixels[rows].blocks()]
     return rows, feature_data.infer_groups(rows), np.concatenate(light)

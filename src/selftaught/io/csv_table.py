@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from selftaught.core.errors import CONFLICT, UserError
-from selftaught.core.progress import reported
+from selftaught.core.progress import with_progress
 from selftaught.core.storage import FORMULA, as_text, csv_lines
 from selftaught.io.class_names import MISSING, WHOLE_NUMBER
 from selftaught.io.csv_shape import file_lines, heading, invalid, split_cells, table_shape
@@ -155,10 +155,10 @@ def parse_table(
 
 
 def records(
-    path: Path, text: str, separator: str, *, with_progress: bool = False
+    path: Path, text: str, separator: str, *, shows_progress: bool = False
 ) -> list[CsvRecord]:
     lines = StringIO(text, newline="").readlines()
-    taken = reported("lines", lines, len(lines), 1) if with_progress else lines
+    taken = with_progress("lines", lines, len(lines), 1) if shows_progress else lines
     found = [
         CsvRecord(line, "".join(lines[line - 1 : last]), [cell.strip() for cell in cells])
         for line, last, cells in split_cells(path, taken, separator)

@@ -76,7 +76,7 @@ class RidgeFit:
         weights = np.asarray(solution, np.float32).T
         self.head = Softmax(weights[:, :-1], weights[:, -1]).times(INVERSE_TEMPERATURE)
 
-    def left_out(self, groups: Array | None = None) -> Floats:
+    def leave_out_scores(self, groups: Array | None = None) -> Floats:
         """Return the leave-one-out scores (m, classes): each row's, from a fit without that row.
 
         With `groups` (m,) they are leave-one-group-out: the rest of its group is left out too.
@@ -93,7 +93,7 @@ class RidgeFit:
                 scores[members] = self._scores_without(self.X[members], members)
         return np.asarray(scores)
 
-    def without(self, X: Floats, removed: Sequence[Integers]) -> Floats:
+    def scores_without(self, X: Floats, removed: Sequence[Integers]) -> Floats:
         """Return scores (n, classes) for X (n, features): row i's from a fit without the training
         rows `removed[i]`."""
         scores = self.head.scores(X)

@@ -90,7 +90,7 @@ class ModelRunner:
 
     def _put_in_service(self, model: Model) -> None:
         self._model = model
-        self._drift_detector = model.change(warn)
+        self._drift_detector = model.drift_detector(warn)
 
 
 def describe_model(model: Model) -> str:

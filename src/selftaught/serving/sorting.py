@@ -12,7 +12,7 @@ from pathlib import Path
 from selftaught.core.errors import UserError, itemised, warn
 from selftaught.core.file_state import stamp_of
 from selftaught.core.hashing import file_sha256
-from selftaught.core.progress import reported
+from selftaught.core.progress import with_progress
 from selftaught.dataset.label_assignment import Tags
 from selftaught.inference.answers import Answers
 from selftaught.inference.model import Model
@@ -53,7 +53,7 @@ class Sorter:
             all_files = set(files.values())
             self.mark(list(map(Path, stamps)), index)
             index.scan(include_recorded=True)
-            for block in reported("sorting", answers, len(pictures)):
+            for block in with_progress("sorting", answers, len(pictures)):
                 for answer, drift in zip(block, answers.changed, strict=True):
                     original = Path(answer.name)
                     file = files.pop(answer.name)

@@ -91,7 +91,7 @@ def estimate_leakage(task: Task, predictions: Predictions, data: TrainingData) -
     that it was trained on."""
     plain = LeakageEstimate(task.evaluate(predictions))
     sample = Rows(np.arange(len(predictions.truth))).sample(MOST_ASKED, 0).read()
-    test, train = predictions.truth.part(sample), data.train
+    test, train = predictions.truth.subset(sample), data.train
     near_duplicates = [
         _sparing_each_class(found, train)
         for found in data.feature_data.near_duplicates(test.rows, train.rows)
@@ -159,13 +159,13 @@ def _without(data: TrainingData, fitted: Integers, removed: Integers) -> Trainin
     pool = data.feature_data.pool
     side = np.setdiff1d(pool.training_side, data.train.rows[removed])
     feature_data = replace(data.feature_data, pool=replace(pool, training_side=side))
-    return TrainingData(feature_data, data.train.part(np.setdiff1d(fitted, removed)), data.store)
+    return TrainingData(feature_data, data.train.subset(np.setdiff1d(fitted, removed)), data.store)
 
 
 def _is_flattered(task: Task, with_repeats: Evaluation, without: Evaluation) -> bool:
     """Return True if near duplicates help by more than chance, and by enough to matter."""
     mcnemar = McNemarTest.of(with_repeats.errors(), without.errors())
-    if mcnemar.lost <= mcnemar.gained or mcnemar.chance / 2 >= CHANCE:  # a one-sided test
+    if mcnemar.lost <= mcnemar.gained or mcnemar.p_value / 2 >= CHANCE:  # a one-sided test
         return False
     summary = task.summary(with_repeats.figures)
     gaps = (with_repeats.figures[n] - without.figures[n] for n in (summary.name, *summary.leading))

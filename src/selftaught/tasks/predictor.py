@@ -11,7 +11,7 @@ import numpy as np
 from selftaught.core.arrays import Array, Floats, Integers
 from selftaught.core.blocks import LOCAL, Rows
 from selftaught.core.onnx_tensor import Tensor
-from selftaught.core.progress import reported
+from selftaught.core.progress import with_progress
 from selftaught.features.encoder import Encoder
 from selftaught.features.patch_grid import PatchGrid, PatchTensors
 from selftaught.features.store import BLOCK_ROWS, FeatureStore
@@ -164,4 +164,6 @@ def stored_answers(
         return [replace(answer, maps=None) for answer in found]
 
     blocks = Rows(np.arange(len(rows))).blocks(1 if predictor.needs_patches else BLOCK_ROWS)
-    return list(chain.from_iterable(reported("answers", LOCAL.map(answers, blocks), len(rows))))
+    return list(
+        chain.from_iterable(with_progress("answers", LOCAL.map(answers, blocks), len(rows)))
+    )

@@ -32,7 +32,7 @@ class Predictions(NamedTuple):
 class LabelIssue(NamedTuple):
     """A label that is probably wrong."""
 
-    place: int  # its index among the training and then the test images
+    image_index: int  # among the training and then the test images
     guesses: Sequence[str]  # the likelier classes
     reason: str = "the other labels contradict it"
     heat: Floats | None = None  # a map that shows why, as `Answer.heat_map` gives it

@@ -78,9 +78,9 @@ class TrainingData:
     def repeats(self) -> RepeatDetector:
         return RepeatDetector(self.store.of, self.feature_data.near_duplicates, self.train)
 
-    def part(self, indices: Integers) -> "TrainingData":
+    def subset(self, indices: Integers) -> "TrainingData":
         """Return the data of the training images with these indices."""
-        return replace(self, train=self.train.part(indices))
+        return replace(self, train=self.train.subset(indices))
 
 
 @dataclass(frozen=True)

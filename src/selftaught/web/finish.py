@@ -52,7 +52,7 @@ class Finish:
             "obstacle": state.obstacle,
             "start": state.task.first_view(state.train),
             "isBusy": app_state.is_busy,
-            "job": app_state.job and app_state.job.shown(),
+            "job": app_state.job and app_state.job.as_json(),
         }
         if plan["isBusy"] or not (app_state.is_current() and _is_trained_on(state)):
             return plan
@@ -96,11 +96,11 @@ class Finish:
             self.app_state.run(job, "dvc", "repro")
             return self._count(job)
 
-        return self.app_state.start("train", "Starting", work).shown()
+        return self.app_state.start("train", "Starting", work).as_json()
 
     def prepare(self) -> dict[str, Any]:
         """Start bringing the session up to date."""
-        return self.app_state.prepare().shown()
+        return self.app_state.prepare().as_json()
 
     def report(self) -> dict[str, Any]:
         """Start writing the report."""
@@ -110,7 +110,7 @@ class Finish:
             self._reported = content_stamps(paths.FIGURES, REPORT)
             return ""
 
-        return self.app_state.start("report", "Writing the report", work).shown()
+        return self.app_state.start("report", "Writing the report", work).as_json()
 
     def sort(self, into: str, min_confidence: float, folders: list[Any]) -> dict[str, Any]:
         """Start sorting, unless the plan now differs from the `folders` that the user has seen."""
@@ -130,7 +130,7 @@ class Finish:
             except UserError as error:  # here the folder is a field, and no option
                 raise UserError(str(error).replace("--into: ", "")) from None
 
-        return self.app_state.start("sort", "Sorting", work).shown()
+        return self.app_state.start("sort", "Sorting", work).as_json()
 
     def _version(self) -> object:
         return content_stamps(paths.MODEL), self.app_state.opened.session.pile.serial

@@ -36,7 +36,7 @@ class Job:
         self._process: subprocess.Popen[str] | None = None
         threading.Thread(target=self._run, args=[work], daemon=True).start()
 
-    def shown(self) -> dict[str, object]:
+    def as_json(self) -> dict[str, object]:
         """Return the job's progress, or else its outcome, as JSON for the page."""
         if self.finished.is_set():
             outcome = {"result": self.result, "error": self.error}

@@ -43,7 +43,7 @@ class Saving:
             "task": state.task.name,
             "start": state.task.first_view(state.train),
             "hasSpots": session.pile.has_spots,
-            "job": job and job.shown(),
+            "job": job and job.as_json(),
         }
 
     def save(

@@ -162,7 +162,7 @@ class Views:
             group_near_duplicates(self._state(), self.app_state.opened.session.store)
             return self.app_state.catch_up(job)
 
-        return self.app_state.start("prepare", "Grouping the look-alikes", work).shown()
+        return self.app_state.start("prepare", "Grouping the look-alikes", work).as_json()
 
     def _state(self) -> LabellingState:
         return self.app_state.opened.session.state()

@@ -19,7 +19,7 @@ from selftaught.core.cache import Cache
 from selftaught.core.code_version import code_digest, fingerprint
 from selftaught.features.backbone.dinov2 import SIDE, positions_for, unquantized
 from selftaught.features.backbone.token_grid import GridShape, TokenGrid, rounded, tiles, widened
-from selftaught.io.images.packing import CELL, resized, unpack
+from selftaught.io.images.packing import PATCH_SIDE, resized, unpack
 
 if TYPE_CHECKING:
     from selftaught.features.backbone.transformer import Network
@@ -71,7 +71,7 @@ class Backbone:
         """Return the rows and columns of an image's patches. A packed image has its own grid. Any
         other is stretched to the usual one."""
         height, width, _ = unpack(image).shape
-        return self.square if image.ndim == 3 else (height // CELL, width // CELL)
+        return self.square if image.ndim == 3 else (height // PATCH_SIDE, width // PATCH_SIDE)
 
     def tokens(self, image: Bytes) -> TokenGrid:
         """Return an image's tokens. Several parts of a model ask for the same few images in turn,

@@ -10,7 +10,7 @@ from selftaught.core.arrays import Bytes
 from selftaught.core.blocks import LOCAL
 from selftaught.core.errors import UserError, warn
 from selftaught.core.onnx_graph import session_for
-from selftaught.core.progress import reported
+from selftaught.core.progress import with_progress
 from selftaught.inference.model import Model
 from selftaught.io.images.decoding import decode
 from selftaught.io.images.picture_files import read_picture
@@ -104,7 +104,7 @@ def compared(content: bytes, model: Model, given: Sequence[Sample]) -> Agreement
         theirs = predictor.from_onnx(dict(zip(names, outputs, strict=True)), ours.size)
         return replace(ours, maps=None), replace(theirs, maps=None)
 
-    pairs = list(reported("checking", LOCAL.map(both, given), len(given), each=1))
+    pairs = list(with_progress("checking", LOCAL.map(both, given), len(given), each=1))
     is_same = np.array([sorted(ours.words) == sorted(theirs.words) for ours, theirs in pairs])
     changes = np.array([ours.difference(theirs) for ours, theirs in pairs])
     ranking = predictor.ranking_agreement(*zip(*pairs, strict=True))

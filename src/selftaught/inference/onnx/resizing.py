@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from selftaught.core.onnx_tensor import Tensor, traced
-from selftaught.io.images.view import TOLERANCE
+from selftaught.io.images.view import ASPECT_TOLERANCE
 
 GREY_WEIGHTS = np.array([[19595], [38470], [7471]]) / 65536  # Pillow's, of red, green and blue
 
@@ -41,7 +41,7 @@ class ImageTensor(NamedTuple):
         if not aspect_ratios:
             return self
         gaps = abs((self.width / self.height / np.array(aspect_ratios))("Log"))
-        fits = (gaps.min(axis=0, keepdims=True) <= float(np.log(TOLERANCE))).floats()
+        fits = (gaps.min(axis=0, keepdims=True) <= float(np.log(ASPECT_TOLERANCE))).floats()
         why = "the picture has another shape than the training images"
         zero = self.pixels.constant(np.zeros(1))("Reshape", (2 - fits).integers(), name=why)
         return self._replace(pixels=self.pixels + zero)

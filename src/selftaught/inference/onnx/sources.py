@@ -17,7 +17,7 @@ from selftaught.features.patch_grid import PatchTensors
 from selftaught.features.pixel_sources import PatchSource, WholeImageSource
 from selftaught.features.token_source import WINDOW_WIDTH, TokenSource
 from selftaught.inference.onnx.resizing import ImageTensor, cubic_kernel
-from selftaught.io.images.packing import CELL
+from selftaught.io.images.packing import PATCH_SIDE
 from selftaught.io.images.view import View
 from selftaught.method.autoencoder import hidden_layer
 
@@ -38,8 +38,8 @@ def from_tokens(
         fewest = view.detail // 2
     side = backbone.patch
     if view.detail:
-        picture = picture.resized(rows * CELL, columns * CELL)
-    if side != CELL or not view.detail:
+        picture = picture.resized(rows * PATCH_SIDE, columns * PATCH_SIDE)
+    if side != PATCH_SIDE or not view.detail:
         picture = picture.resized(rows * side, columns * side)
     rgb = picture.pixels * np.ones((3 // view.channels, 1, 1))
     cut = rgb.reshape(3, rows, side, columns, side).transpose(1, 3, 2, 4, 0)

@@ -5,7 +5,7 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from selftaught.core.progress import reported
+from selftaught.core.progress import with_progress
 from selftaught.io.annotations.boxes import around
 from selftaught.io.annotations.label_rows import NONE
 from selftaught.io.annotations.statements import SHARES, Document, ExportedImage, Statement, listed
@@ -22,7 +22,7 @@ def read(content: Mapping[str, Any]) -> Document:
     info = content["info"] if isinstance(content.get("info"), dict) else {}
     is_ours = "several_labels" in info
     document = Document(has_several=bool(info.get("several_labels")), has_boxes=True)
-    for image in reported("images", content["images"], len(by_image), 1):
+    for image in with_progress("images", content["images"], len(by_image), 1):
         base = Statement(f"image {image['id']}", image["file_name"], NONE).with_details(image)
         size = float(image.get("width") or 0), float(image.get("height") or 0)
         for annotation in by_image[image["id"]]:

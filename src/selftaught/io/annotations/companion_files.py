@@ -11,7 +11,7 @@ from selftaught.core.errors import UserError, short_list
 from selftaught.core.params import read_yaml
 from selftaught.io.annotations.image_finder import PICTURE_NAME, ImageFinder
 from selftaught.io.annotations.masks import MaskValue
-from selftaught.io.annotations.statements import Statement, understanding
+from selftaught.io.annotations.statements import Statement, reporting_format_errors
 from selftaught.io.csv_table import read_text
 from selftaught.io.images.array_pairing import TEST_WORDS, names_a_test_set
 
@@ -142,7 +142,7 @@ def _read_name_lists(files: Sequence[Path]) -> list[ClassNameList]:
     found = []
     for path in files:
         if NAME_LIST.fullmatch(path.name) and path.is_file():
-            with understanding(path):
+            with reporting_format_errors(path):
                 name_list = _read_name_list(path)
             if name_list and name_list.names:
                 found.append(name_list)

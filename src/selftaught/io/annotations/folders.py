@@ -9,11 +9,11 @@ from functools import cache
 from pathlib import Path
 
 from selftaught.core.errors import UserError, short_list
-from selftaught.core.progress import reported
+from selftaught.core.progress import with_progress
 from selftaught.io.annotations import cvat_voc_labelme, masks, yolo
 from selftaught.io.annotations.companion_files import NAME_LIST, Companions
 from selftaught.io.annotations.image_finder import ImageFinder
-from selftaught.io.annotations.statements import FORMATS, Statement, understanding
+from selftaught.io.annotations.statements import FORMATS, Statement, reporting_format_errors
 from selftaught.io.csv_table import read_text
 from selftaught.io.images.array_pairing import TEST_WORDS, TRAINING_WORDS
 from selftaught.io.images.folder_layout import may_be_a_class
@@ -67,11 +67,11 @@ FileStatements = list[tuple[Path, list[Statement]]]
 
 
 def _with_progress(files: Sequence[Path]) -> Iterator[Path]:
-    return reported("files of labels", files, len(files), 1)
+    return with_progress("files of labels", files, len(files), 1)
 
 
 def _xml(file: Path, find: ImageFinder) -> list[Statement]:
-    with understanding(file):
+    with reporting_format_errors(file):
         return cvat_voc_labelme.xml(file, find)
 
 
@@ -82,7 +82,7 @@ def _labelme(files: Sequence[Path], find: ImageFinder) -> FileStatements:
     for file in _with_progress(files):
         text = read_text(file)
         if '"shapes"' in text or find(file.stem):
-            with understanding(file):
+            with reporting_format_errors(file):
                 found.append((file, list(cvat_voc_labelme.labelme(file, json.loads(text), find))))
     return found
 
@@ -95,12 +95,12 @@ def _yolo(files: Sequence[Path], find: ImageFinder, companions: Companions) -> F
             continue
         text = read_text(file)
         if YOLO_LINE.match(text) or (not is_list and find(file.stem)):
-            with understanding(file):
+            with reporting_format_errors(file):
                 lines[file] = yolo.lines_of(text)
 
     @cache
     def seem_poses() -> bool:
-        with understanding(companions.given):
+        with reporting_format_errors(companions.given):
             return yolo.are_poses([line for own in lines.values() for line in own])
 
     found = []
@@ -111,7 +111,7 @@ def _yolo(files: Sequence[Path], find: ImageFinder, companions: Companions) -> F
         classes = {number: name for number, name in names.items() if isinstance(number, int)}
         where = str(file.relative_to(companions.folder))
         name = find.picture_of(file, file.stem)
-        with understanding(file):
+        with reporting_format_errors(file):
             found.append((file, list(yolo.statements(where, name, own, classes, has_poses))))
     return found
 
@@ -128,7 +128,7 @@ def _masks(pictures: Sequence[Path], find: ImageFinder, companions: Companions) 
     value_names = dict[masks.MaskValue, str]()
     only_class = ""
     if name_list := companions.names_for(files[0].parent):
-        with understanding(name_list.path):
+        with reporting_format_errors(name_list.path):
             value_names = dict(masks.names_by_value(name_list.names, files))
         classes = masks.classes_in(name_list.names)
         if len(classes) == 1:
@@ -145,14 +145,14 @@ def _masks(pictures: Sequence[Path], find: ImageFinder, companions: Companions) 
         # The name of the only folder may be anything.
         if not has_class and (not label or file.parent == companions.folder):
             unnamed.append(file)
-        with understanding(file):
+        with reporting_format_errors(file):
             if value_names:
                 marks = list(masks.named_marks(file, picture, value_names))
             else:
                 marks = masks.plain_marks(file, picture, only_class or label)
         found.append((file, marks))
     if not name_list:
-        with understanding(companions.given):
+        with reporting_format_errors(companions.given):
             masks.require_one_value(unnamed)
     return found
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from selftaught.core.arrays import Array
 from selftaught.core.limits import MAX_PICTURE_PIXELS
-from selftaught.core.progress import reported
+from selftaught.core.progress import with_progress
 from selftaught.io.annotations.boxes import around, around_ellipse, around_pieces
 from selftaught.io.annotations.image_finder import PICTURE_NAME
 from selftaught.io.annotations.label_rows import NONE, Box
@@ -75,7 +75,7 @@ def document_of(annotations: Sequence[Annotation]) -> Document:
     """
     has_classes = any(_classes(value, False) for _, values in annotations for value in values)
     document = Document()
-    for base, values in reported("annotations", annotations, len(annotations), 1):
+    for base, values in with_progress("annotations", annotations, len(annotations), 1):
         found = []
         for value in values:
             for box in _boxes(value):

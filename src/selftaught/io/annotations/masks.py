@@ -10,7 +10,7 @@ from PIL import Image, UnidentifiedImageError
 
 from selftaught.core.arrays import Array
 from selftaught.core.errors import UserError, short_list
-from selftaught.core.progress import reported
+from selftaught.core.progress import with_progress
 from selftaught.io.annotations.boxes import around_pieces
 from selftaught.io.annotations.statements import Statement, listed
 from selftaught.io.images.picture_files import read_picture
@@ -103,7 +103,7 @@ def require_one_value(paths: Sequence[Path]) -> None:
 def _values_in_use(paths: Sequence[Path]) -> set[MaskValue]:
     """Return the values other than black that fill an area, unlike the shades of a soft edge."""
     found = set[MaskValue]()
-    for codes, mask_values in map(_read_codes, reported("masks", paths, len(paths), 1)):
+    for codes, mask_values in map(_read_codes, with_progress("masks", paths, len(paths), 1)):
         corners = codes[:-2, :-2], codes[:-2, 2:], codes[2:, :-2], codes[2:, 2:]
         is_solid = np.all([corner == corners[0] for corner in corners[1:]], axis=0)
         is_soft = len(mask_values) > 2 and VOID in (own[-1] for own in mask_values.values())

@@ -14,7 +14,7 @@ from pathlib import Path
 from selftaught.core.arrays import Array
 from selftaught.core.errors import UserError, itemised, short_list, warn
 from selftaught.core.limits import MAX_CLASSES
-from selftaught.core.progress import reported
+from selftaught.core.progress import with_progress
 from selftaught.io.annotations.boxes import box_in_pixels, upright
 from selftaught.io.annotations.class_lists import CHOOSE, branch_names, with_lists_split
 from selftaught.io.annotations.image_finder import ImageFinder
@@ -222,7 +222,7 @@ def _by_entry(
     """Group the statements by the entry that each names, and refuse names that do not fit one."""
     by_entry = defaultdict(list)
     missing, unclear = dict[str, str](), dict[str, str]()
-    for statement in reported("matching", statements, len(statements), 1):
+    for statement in with_progress("matching", statements, len(statements), 1):
         where, file = statement.where, statement.file
         found = find(file, statement.set)
         if len(found) == 1:

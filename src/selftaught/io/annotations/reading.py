@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 from pathlib import Path
 
-from selftaught.core.progress import reported
+from selftaught.core.progress import with_progress
 from selftaught.io.annotations import coco, cvat_voc_labelme, label_studio
 from selftaught.io.annotations.companion_files import NAME_LIST
 from selftaught.io.annotations.folders import read_folder
@@ -14,7 +14,7 @@ from selftaught.io.annotations.statements import (
     ImportOptions,
     Statement,
     UnknownFormat,
-    understanding,
+    reporting_format_errors,
 )
 from selftaught.io.annotations.tabular import read_csv, read_records
 from selftaught.io.csv_table import read_text
@@ -32,7 +32,7 @@ def read_document(path: Path, images: Listing, options: ImportOptions) -> Docume
     if path.is_dir() or (NAME_LIST.fullmatch(path.name) and path.name.lower() != "labels.txt"):
         path.stat()  # which fails if it is not there
         return _box_document(read_folder(path, find))
-    with understanding(path):
+    with reporting_format_errors(path):
         if suffix == ".xml":
             return _box_document(cvat_voc_labelme.xml(path, find))
         if suffix in (".xlsx", ".xls", ".ods", ".zip", ".parquet", *PICTURES):
@@ -46,7 +46,7 @@ def read_document(path: Path, images: Listing, options: ImportOptions) -> Docume
 def _json(path: Path, text: str, find: ImageFinder, options: ImportOptions) -> Document:
     if path.suffix.lower() in (".jsonl", ".ndjson"):
         lines = [line for line in text.split("\n") if line.strip()]
-        content = list(map(json.loads, reported("lines", lines, len(lines), 1)))
+        content = list(map(json.loads, with_progress("lines", lines, len(lines), 1)))
     else:
         content = json.loads(text)
     if isinstance(content, dict) and "images" in content:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 from selftaught.core.errors import UserError
-from selftaught.core.progress import reported
+from selftaught.core.progress import with_progress
 from selftaught.io.annotations.boxes import around, centred
 from selftaught.io.annotations.columns import SET_HEADINGS, Columns, titled
 from selftaught.io.annotations.label_rows import Box, is_yes, listed_names, side_named
@@ -73,7 +73,7 @@ def unlabeled_rows(
             checked=is_yes(cell(checked, i)),
         )
         for i, (location, name) in enumerate(
-            reported("rows", zip(locations, names, strict=True), len(names), 1)
+            with_progress("rows", zip(locations, names, strict=True), len(names), 1)
         )
     ]
     return rows, {side, group, unknown, unknown_list, checked, *box_titles}
@@ -129,7 +129,7 @@ def _boxes(
         return [None] * len(locations), []
     rows: list[list[float]] = []
     given = zip(locations, *(columns[title] for title in titles), strict=True)
-    for location, *cells in reported("boxes", given, len(locations), 1):
+    for location, *cells in with_progress("boxes", given, len(locations), 1):
         if len(cells) == 1:
             cells = [] if cells[0] in MISSING else re.findall(r"[^\s,;\[\]()]+", cells[0])
         if not any(cells):

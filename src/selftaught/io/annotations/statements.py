@@ -94,11 +94,11 @@ class ExportedImage(NamedTuple):
 
 
 class UnknownFormat(ValueError):
-    """A file is in none of the formats. `understanding` turns this into a message."""
+    """A file is in none of the formats. `reporting_format_errors` turns this into a message."""
 
 
 @contextmanager
-def understanding(path: Path) -> Iterator[None]:
+def reporting_format_errors(path: Path) -> Iterator[None]:
     """Turn whatever a reader stumbles over into a message that names the file."""
     try:
         yield

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from selftaught.core.errors import UserError
-from selftaught.core.progress import reported
+from selftaught.core.progress import with_progress
 from selftaught.io.annotations import label_studio_tables
 from selftaught.io.annotations.columns import (
     FLAGS,
@@ -52,7 +52,7 @@ def read_csv(path: Path, text: str, find: ImageFinder, options: ImportOptions) -
         title if header and title not in padded[:i] else f"column {i + 1}"
         for i, title in enumerate(padded)
     ]
-    found = records(path, text, separator, with_progress=True)
+    found = records(path, text, separator, shows_progress=True)
     body = [r for r in found if r.line >= first_line and any(r.cells)]
     body = [record for record in body if not header or record.cells != header.cells]
     for record in body:
@@ -63,7 +63,7 @@ def read_csv(path: Path, text: str, find: ImageFinder, options: ImportOptions) -
             )
     columns = {
         title: ["".join(r.cells[i : i + 1]) for r in body]
-        for i, title in enumerate(reported("columns", titles, len(titles), 1))
+        for i, title in enumerate(with_progress("columns", titles, len(titles), 1))
     }
     quoted = set(re.findall(r'"([^"\r\n]*)"', "".join(record.text for record in body)))
     locations = [f"line {record.line}" for record in body]
@@ -141,7 +141,7 @@ def _read(
     for title in drawn if are_flags else [*drawn, *titles]:
         meaning = _meanings(path, locations, columns[title], quoted, options)
         rows = zip(bases, columns[title], is_denied, strict=True)
-        for base, text, denied in reported("labels", rows, len(bases), 1):
+        for base, text, denied in with_progress("labels", rows, len(bases), 1):
             label = NONE if denied else meaning[text]
             document.statements += _statements(base, text, label, document)
     if document.has_several and is_ours(columns):

@@ -10,13 +10,13 @@ from PIL import Image
 
 from selftaught.core.arrays import Array, Bytes
 
-CELL = 14  # the side in pixels of a patch, which becomes one token
+PATCH_SIDE = 14  # the side in pixels of a patch, which becomes one token
 HEADER_LENGTH = 8  # two 32-bit numbers
 
 
 def packed_shape(patches: int, channels: int) -> tuple[int, int]:
     """Return the shape of a packed image of at most so many patches."""
-    return HEADER_LENGTH + patches * CELL**2, channels
+    return HEADER_LENGTH + patches * PATCH_SIDE**2, channels
 
 
 def grid_for(size: tuple[int, ...], patches: int) -> tuple[int, int]:
@@ -33,7 +33,7 @@ def pack(image: Bytes, patches: int, size: tuple[int, ...]) -> Bytes:
     rows, columns = grid_for(size, patches)
     packed = np.zeros(packed_shape(patches, image.shape[2]), np.uint8)
     packed[:HEADER_LENGTH, 0] = np.array([rows, columns], "<u4").view(np.uint8)
-    pixels = resized(image, rows * CELL, columns * CELL).reshape(-1, image.shape[2])
+    pixels = resized(image, rows * PATCH_SIDE, columns * PATCH_SIDE).reshape(-1, image.shape[2])
     packed[HEADER_LENGTH : HEADER_LENGTH + len(pixels)] = pixels
     return packed
 
@@ -42,7 +42,7 @@ def unpack(image: Bytes) -> Bytes:
     """Return a packed image as (height, width, channels). Any other passes as it is."""
     if image.ndim == 3:
         return image
-    height, width = CELL * image[:HEADER_LENGTH, 0].copy().view("<u4").astype(int)
+    height, width = PATCH_SIDE * image[:HEADER_LENGTH, 0].copy().view("<u4").astype(int)
     return image[HEADER_LENGTH : HEADER_LENGTH + height * width].reshape(height, width, -1)
 
 

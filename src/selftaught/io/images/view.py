@@ -14,10 +14,10 @@ from PIL import Image
 
 from selftaught.core.arrays import Array, Bytes
 from selftaught.io.images.digit import WORKING_SIDE, centred, has_dark_background, prepare_digit
-from selftaught.io.images.packing import CELL, pack, packed_shape, resized
+from selftaught.io.images.packing import PATCH_SIDE, pack, packed_shape, resized
 from selftaught.io.images.pixel_values import PixelRange, Pixels, is_transparency, opaque
 
-TOLERANCE = 1.2  # the factor by which a frame may be wider or narrower
+ASPECT_TOLERANCE = 1.2  # the factor by which a frame may be wider or narrower
 MIN_FRAMES_PER_RATIO = 3  # with fewer, shapes vary, and any may come next
 
 EVERY_PAGE = -1
@@ -39,7 +39,9 @@ def regular_aspect_ratios(sizes: Mapping[tuple[int, ...], int]) -> tuple[float, 
 def fits_aspect_ratios(size: tuple[int, ...], ratios: tuple[float, ...]) -> bool:
     """Return whether a `size` (height, width) has one of the ratios. With none, any does."""
     ratio = size[1] / size[0]
-    return not ratios or any(max(known / ratio, ratio / known) <= TOLERANCE for known in ratios)
+    return not ratios or any(
+        max(known / ratio, ratio / known) <= ASPECT_TOLERANCE for known in ratios
+    )
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,7 @@ class View:
     def useful_side(self) -> int:
         """The side beyond which a picture's resolution is of no use."""
         if self.detail:
-            return CELL * isqrt(self.detail)
+            return PATCH_SIDE * isqrt(self.detail)
         side = 2 * max(self.height, self.width)
         return max(side, WORKING_SIDE) if self.prepare == "digit" else side
 

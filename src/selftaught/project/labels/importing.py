@@ -13,7 +13,7 @@ from selftaught.core import paths
 from selftaught.core.arrays import Array
 from selftaught.core.errors import itemised, short_list, warn
 from selftaught.core.params import Params
-from selftaught.core.progress import reported
+from selftaught.core.progress import with_progress
 from selftaught.dataset.row_matching import Resolver
 from selftaught.dataset.sources import view_for
 from selftaught.io.annotations.label_rows import id_text
@@ -132,7 +132,7 @@ def add_to_tables(
 
     def decide() -> Outcome:
         changes = []
-        for entry in reported("merging", entries, len(entries), 1):
+        for entry in with_progress("merging", entries, len(entries), 1):
             changes += merger.group_changes(keys[entry], files[entry], entry)
             if keys[entry] not in disputed:
                 changes += merger.label_changes(keys[entry], files[entry], entry)
@@ -168,7 +168,7 @@ def identified(
             ids[span] = np.concatenate([digests() for _, digests in stack_blocks(file, view)])
             sizes[span] = file.size
     with picture_decoder(len(pictures), paths.cache()) as decode:
-        blocks = reported("images", decode(list(pictures), view), len(pictures))
+        blocks = with_progress("images", decode(list(pictures), view), len(pictures))
         for picture in chain.from_iterable(blocks):
             span = pictures[picture.path]
             ids[span], sizes[span] = picture.id, picture.size or (0, 0)

@@ -14,7 +14,7 @@ from selftaught.core.blocks import LOCAL
 from selftaught.core.errors import UserError
 from selftaught.core.hashing import bytes_digest
 from selftaught.core.params import Params, checked_params
-from selftaught.core.progress import reported
+from selftaught.core.progress import with_progress
 from selftaught.core.storage import load_arrays
 from selftaught.dataset.sources import read_sources
 from selftaught.io.images.download import needs_download
@@ -94,7 +94,7 @@ def keep_picture_ids(params: Params) -> None:
         )
     folders = [path for path in places if path.is_dir()]
     files = [os.path.join(folder, *parts) for folder in folders for parts in walk(folder)]
-    found = filter(None, reported("pictures", LOCAL.map(_ids_of, files), len(files), each=1))
+    found = filter(None, with_progress("pictures", LOCAL.map(_ids_of, files), len(files), each=1))
     # If the last run knew a picture by its coded content, the file has gained metadata since.
     known = set(np.load(paths.IDS).tolist()) if paths.IDS.exists() else set()
     if ids := {id: former for id, former in found if id != former and id not in known}:

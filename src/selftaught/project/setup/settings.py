@@ -10,7 +10,7 @@ from selftaught.dataset.image_sample import sample_of
 from selftaught.features.backbone.dinov2 import SIDE
 from selftaught.features.backbone.weights import DEFAULT, load_weights
 from selftaught.io.images.folder_layout import is_good
-from selftaught.io.images.packing import CELL
+from selftaught.io.images.packing import PATCH_SIDE
 from selftaught.io.images.view import page_number
 from selftaught.project.setup.name_patterns import proven_group_by
 from selftaught.project.setup.params_file import Values
@@ -79,7 +79,7 @@ def _detail(survey: Survey, values: Values, side: int) -> int:
 
 def detail_for(side: int) -> int:
     """A power of two: all of a small picture's detail, and less of a large one's."""
-    cells = log2((side / CELL) ** 2)
+    cells = log2((side / PATCH_SIDE) ** 2)
     return int(2 ** max(min(max(round(cells), 8), 10), min(round(cells) - 3, 12)))
 
 

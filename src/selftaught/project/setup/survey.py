@@ -20,7 +20,7 @@ from selftaught.io.annotations.label_rows import LabelRow
 from selftaught.io.annotations.masks import plain_marks
 from selftaught.io.annotations.matching import match_documents
 from selftaught.io.annotations.reading import read_document
-from selftaught.io.annotations.statements import ImportOptions, understanding
+from selftaught.io.annotations.statements import ImportOptions, reporting_format_errors
 from selftaught.io.class_names import class_name, natural_order
 from selftaught.io.images.listing import NO_LABEL, listing_of
 from selftaught.io.name_matching import NameMatcher
@@ -156,7 +156,7 @@ class Survey:
             for entry in set(names.entries(name := "/".join(mask.picture))[:1]) - marked:
                 has_row = entry in by_entry and self.imported.labels_of(entry)
                 if has_row or self.listing.labels[entry] != NO_LABEL:
-                    with understanding(path := source.root.joinpath(*mask.path)):
+                    with reporting_format_errors(path := source.root.joinpath(*mask.path)):
                         if marks := plain_marks(path, name, ""):
                             by_entry.setdefault(entry, []).extend(marks)
 

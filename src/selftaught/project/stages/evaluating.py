@@ -68,7 +68,7 @@ class TrainedRun:
     def held_out(self) -> Evaluation | None:
         """Of the training images that were answered as if they were new."""
         saved = load_arrays(paths.HELD_OUT)
-        if not (truth := self.data.train.part(saved["places"])):
+        if not (truth := self.data.train.subset(saved["places"])):
             return None
         answers = self.predictor.answers_from(saved["probabilities"])
         return self.task.evaluate(Predictions(self.predictor, answers, truth))
@@ -97,7 +97,7 @@ class TrainedRun:
             return self.task.compare(data, self.test, untrained, headline)
         if not (is_held := group_folds(train.labels, data.params.seed, train.groups) == 0).any():
             return Baselines({}, {})
-        sides = data.part(~is_held), train.part(is_held)
+        sides = data.subset(~is_held), train.subset(is_held)
         return self.task.compare(*sides, untrained, headline)._replace(figures={})
 
     def save_tables(self, comparison: Baselines) -> None:

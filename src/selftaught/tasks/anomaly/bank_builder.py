@@ -7,7 +7,7 @@ import numpy as np
 
 from selftaught.core.arrays import Array, Integers
 from selftaught.core.blocks import LOCAL, Rows
-from selftaught.core.progress import reported
+from selftaught.core.progress import with_progress
 from selftaught.tasks.anomaly import patch_scorer, rotation
 from selftaught.tasks.anomaly.memory_bank import MemoryBank, image_score
 from selftaught.tasks.anomaly.products import GroupedImages
@@ -88,7 +88,9 @@ class BankBuilder:
                 banks, self.feature_data.store.encoder.local(image), image, hidden
             )
 
-        return list(reported("left-out parts", LOCAL.map(maps_of, rows.tolist()), len(rows), 1))
+        return list(
+            with_progress("left-out parts", LOCAL.map(maps_of, rows.tolist()), len(rows), 1)
+        )
 
     @property
     def _images(self) -> Rows:

@@ -46,7 +46,7 @@ def fit_defect_classifier(
     class may have no label.
     """
     solution = trainer.solve(X, labels)
-    left_out = solution.left_out(groups)
+    left_out = solution.leave_out_scores(groups)
     head = solution.head
     counts = np.array([len(set(groups[labels == label])) for label in range(trainer.classes)])
     can_be_left_out = counts[labels] > 1

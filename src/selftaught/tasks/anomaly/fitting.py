@@ -65,7 +65,7 @@ def fit(data: TrainingData, effort: Effort) -> Fitted:
     defects = np.flatnonzero(labels != normal)
     if len(guessed):
         normal_model = NormalModel.of(
-            builder, normal_model.centres, parts.part(good), parts.part(guessed)
+            builder, normal_model.centres, parts.subset(good), parts.subset(guessed)
         )
     in_turns = np.argsort(ranks_in_class(labels[defects], params.seed), kind="stable")
     held = np.append(good, defects[in_turns[: builder.scaled(MOST_DEFECTS)]])
@@ -84,7 +84,7 @@ def fit(data: TrainingData, effort: Effort) -> Fitted:
     )
     nearest = cosines.max(axis=1, initial=-1)
     min_similarity = _min_similarity(nearest[len(good) :], labels[defects], parts.groups[defects])
-    each_product = [normal_model.good.part(own) for own in normal_model.members]
+    each_product = [normal_model.good.subset(own) for own in normal_model.members]
     n_groups = min(len(set(own.fewest)) for own in each_product)
     can_promise = all(map(_can_promise, each_product))
     promised = max(params.false_alarms, 1 / (n_groups + 1)) if can_promise else 1
@@ -143,7 +143,7 @@ def _pseudo_normal_rows(
 ) -> Integers:
     """Return the rows of the unlabeled images that the labeled good parts vouch for."""
     pool, seed = data.feature_data.pool, data.params.seed
-    pile = Rows(np.setdiff1d(pool.likely(seed), data.train.rows))
+    pile = Rows(np.setdiff1d(pool.labelable_rows(seed), data.train.rows))
     if np.sum(data.train.classes[data.train.labels] == data.params.normal) >= ENOUGH_GOOD:
         return np.empty(0, int)
     rows = pile.sample(builder.scaled(MOST_PSEUDO_NORMAL), seed).read()

@@ -103,7 +103,7 @@ class MemoryBank:
         """
         return replace(self, is_blended=True)
 
-    def part(self, indices: Array) -> Self:
+    def subset(self, indices: Array) -> Self:
         tints = self.tints[indices] if self.tints.size else self.tints
         return replace(
             self, vectors=self.vectors[indices], owners=self.owners[indices], tints=tints
@@ -117,13 +117,13 @@ class MemoryBank:
     def trimmed(self, share: float) -> Self:
         """Keep this share of the patches. The most anomalous, among them any defects, go."""
         scores, _ = self._distances(self.unit, lambda rows: self.owners[rows, None] == self.owners)
-        return self.part(scores <= np.quantile(scores, share))
+        return self.subset(scores <= np.quantile(scores, share))
 
     def coreset(self, count: int, seed: int) -> Self:
         """Keep at most `count` patches, which are far from each other."""
         if len(self.vectors) <= count:
             return self
-        return self.part(greedy_coreset(self.vectors, count, seed))
+        return self.subset(greedy_coreset(self.vectors, count, seed))
 
     def seen(self, local: PatchGrid) -> Floats:
         """Return an image's patch vectors as the bank holds them, with its blur."""
@@ -141,7 +141,7 @@ class MemoryBank:
             )
         return ~is_ignored
 
-    def oddness(self, local: PatchGrid, image: Array, without: Sequence[Array] = ()) -> Floats:
+    def anomaly_map(self, local: PatchGrid, image: Array, without: Sequence[Array] = ()) -> Floats:
         """Return the anomaly map (rows, columns), from 0 to 2. The groups of the image, and of the
         images `without`, are left out."""
         return self.maps(local, image, without)[0]

@@ -133,7 +133,7 @@ class NormalModel:
         store = builder.feature_data.store
         levels = np.array([each.level for each in self.scored])
         assert isinstance(store.encoder.patch_scorer, PatchScorer)
-        in_pile = store.encoder.patch_scorer.oddness_in(store.of(self.good.rows))
+        in_pile = store.encoder.patch_scorer.scores_in(store.of(self.good.rows))
         scored = list(self.scored)
         for own, scale in zip(self.members, self.scales, strict=True):
             count = min(MOST_SUSPECTS, round(SUSPECTS * len(own)))
@@ -178,8 +178,8 @@ def fit_without_outliers(
         -1,
         ranks_in_class(good.groups, builder.feature_data.params.seed),
     )
-    good = good.part(np.sort(np.argsort(turns, kind="stable")[: builder.scaled(MOST_GOOD)]))
-    nothing = good.part(slice(0))
+    good = good.subset(np.sort(np.argsort(turns, kind="stable")[: builder.scaled(MOST_GOOD)]))
+    nothing = good.subset(slice(0))
     model = NormalModel.of(builder, centres, good, nothing)
     outliers = []
     for _ in range(ROUNDS):

@@ -48,7 +48,7 @@ class PatchScorer:
     a memory bank of the pile."""
 
     bank: MemoryBank
-    usual: float  # the median logarithm of the pile's anomaly scores
+    log_median: float  # the median logarithm of the pile's anomaly scores
     spread: float
 
     weight = FEATURE_WEIGHT
@@ -57,7 +57,7 @@ class PatchScorer:
     def fit(cls, bank: MemoryBank, describe: Describe, images: Rows) -> Self:
         def score(one: Rows) -> float:
             (image,) = one.read()
-            return image_score(bank.oddness(describe(image), image))
+            return image_score(bank.anomaly_map(describe(image), image))
 
         logarithms = np.log(list(LOCAL.map(score, images.sample(60, 0).blocks(1))))
         return cls(bank, float(np.median(logarithms)), max(float(logarithms.std()), 0.05))
@@ -66,10 +66,10 @@ class PatchScorer:
         """Return the images' other features, their spots, and last their standardised scores."""
         rows = []
         for local, image in zip(grids, images, strict=True):
-            anomaly_map = self.bank.oddness(local, image).ravel()
+            anomaly_map = self.bank.anomaly_map(local, image).ravel()
             indices = top_indices(anomaly_map, SPOT_PATCHES)
             weights = (anomaly_map[indices] / anomaly_map[indices[0]]) ** FOCUS
-            level = (np.log(image_score(anomaly_map)) - self.usual) / self.spread
+            level = (np.log(image_score(anomaly_map)) - self.log_median) / self.spread
             rows.append(np.append(self.spot(local.vectors[indices], weights), SCORE_WEIGHT * level))
         return np.hstack([FEATURE_WEIGHT * whole, rows], dtype=np.float32)
 
@@ -87,23 +87,23 @@ class PatchScorer:
         """Split what calling it gives into `whole`, `spot` and `pile_score`."""
         return split_by_name(features, spot=len(self.centre), pile_score=1)
 
-    def oddness_in(self, features: Floats) -> Floats:
+    def scores_in(self, features: Floats) -> Floats:
         """Return the anomaly scores (images,) that these features hold."""
         level = self.named(features)["pile_score"].ravel() / SCORE_WEIGHT
-        return np.asarray(np.exp(self.usual + self.spread * level))
+        return np.asarray(np.exp(self.log_median + self.spread * level))
 
     def to_onnx(self, patches: PatchTensors) -> dict[str, Tensor]:
         scores, _ = patch_scores_onnx(self.bank, patches)
         top, indices = scores.top_k(min(SPOT_PATCHES, patches.fewest))
         spot = traced(self.spot, patches.vectors("Gather", indices), (top / top[0]) ** FOCUS)
-        level = (image_score_onnx(scores, patches)("Log") - self.usual) / self.spread
+        level = (image_score_onnx(scores, patches)("Log") - self.log_median) / self.spread
         return {"spot": spot[None], "pile_score": SCORE_WEIGHT * level.reshape(1, 1)}
 
     def forgetting(self) -> Self:
         return replace(self, bank=self.bank.forgetting())
 
     def arrays(self) -> dict[str, Array]:
-        own = {"pile_usual": np.array(self.usual), "pile_spread": np.array(self.spread)}
+        own = {"pile_usual": np.array(self.log_median), "pile_spread": np.array(self.spread)}
         return own | self.bank.arrays("pile_") | part_names(spotter="pile")
 
     @classmethod

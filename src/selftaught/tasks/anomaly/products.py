@@ -24,7 +24,7 @@ class GroupedImages(NamedTuple):
     groups: Array  # each has one vote in a limit, and is scored without its other shots
     fewest: Array  # the same, if all near duplicates are one group
 
-    def part(self, indices: Array | slice) -> "GroupedImages":
+    def subset(self, indices: Array | slice) -> "GroupedImages":
         return GroupedImages(*(column[indices] for column in self))
 
     def joined(self, other: "GroupedImages") -> "GroupedImages":

@@ -99,7 +99,9 @@ class AnomalyTask(SingleLabelTask):
         _, outliers = normal_model_of(data, Effort.THOROUGH)
         worst = sorted(outliers, key=lambda each: -each.level)
         found = {rows.index(each.row): each.heat for each in worst}
-        others = [issue for issue in super().label_issues(data, test) if issue.place not in found]
+        others = [
+            issue for issue in super().label_issues(data, test) if issue.image_index not in found
+        ]
         return [LabelIssue(index, (), reason, heat) for index, heat in found.items()] + others
 
     def first_view(self, train: LabeledSet) -> str:

@@ -20,7 +20,7 @@ def label_issue_scores(
     known = labels[: len(train)]
     classes = int(labels.max()) + 1
     solution, scaled = linear_probe(train, known, RidgeTrainer(classes, WEIGHT_DECAY, BALANCE))
-    scores = np.vstack([solution.left_out(groups), solution.head.scores(scaled(test))])
+    scores = np.vstack([solution.leave_out_scores(groups), solution.head.scores(scaled(test))])
 
     rows = np.arange(len(labels))
     own = scores[rows, labels]

@@ -85,7 +85,7 @@ class RepeatDetector:
 
         def answers(X: Floats, removed: Sequence[Integers]) -> Integers:
             sets = [found[found >= 0] for found in (index_of[rows] for rows in removed)]
-            return np.asarray(solution.without(X, sets).argmax(axis=1))
+            return np.asarray(solution.scores_without(X, sets).argmax(axis=1))
 
         X = scaled(self.features(rows))
         both = [np.append(mine, found) for mine, found in zip(own, duplicates, strict=True)]

@@ -34,7 +34,7 @@ class SelfTrainer:
 
         solution = self.trainer.solve(labeled, labels)
         plain = solution.head
-        left_out = solution.left_out()
+        left_out = solution.leave_out_scores()
         softmax = plain
         for share in ADOPTED:
             adopted, guesses = _surest(softmax.scores(pile), share)

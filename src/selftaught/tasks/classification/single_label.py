@@ -73,7 +73,7 @@ def classifier_fitter(data: TrainingData, effort: Effort) -> ClassifierFitter:
     store, train, params, pool = data.store, data.train, data.params, data.feature_data.pool
     rows, labels = train.rows, train.labels
     trainer = trainer_for(params, int(labels.max()) + 1, data.feature_data.softmax_cost)
-    graph = pool.graph(params.seed)
+    graph = pool.spreading_rows(params.seed)
     # Spreading over a graph takes too long to wait for. Self-training does not.
     is_affordable = effort is Effort.THOROUGH or isinstance(trainer, RidgeTrainer)
     if not (params.spread_labels and is_affordable) or np.isin(graph, rows).all():

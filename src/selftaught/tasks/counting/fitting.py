@@ -19,7 +19,7 @@ from selftaught.core.errors import short_list
 from selftaught.core.limits import MAX_DETAIL
 from selftaught.evaluation.detection import matches, middles, reach_of, size_of
 from selftaught.features.patch_grid import PatchGrid
-from selftaught.io.images.packing import CELL
+from selftaught.io.images.packing import PATCH_SIDE
 from selftaught.tasks.classification.localiser import PatchStatistics
 from selftaught.tasks.counting.heat_maps import (
     FINE,
@@ -102,7 +102,7 @@ def fit_counter(data: TrainingData, effort: Effort) -> Fitted:
     means = counts.sum(axis=0) / is_known.sum(axis=0).clip(min=1)
     held = np.flatnonzero(is_held_out).tolist()
     objects = [objects_from_peaks(found[index], images[index].shape) for index in held]
-    sizes = [tuple(CELL * side for side in images[index].shape) for index in held]
+    sizes = [tuple(PATCH_SIDE * side for side in images[index].shape) for index in held]
     counter = CountPredictor(train.classes, inputs, W, widths, means)
     notes = _notes(data, order, images, has_marks)
     return Fitted(counter, order[held], packed(objects, sizes), notes)
@@ -321,7 +321,7 @@ def _notes(
         notes.append(f"No finished image has a mark of {names}, so none is ever counted.")
     shapes = np.array([image.shape for image in images])
     detail = prod(images[0].shape)
-    if sizes := crowded(train.part(order), shapes, detail):
+    if sizes := crowded(train.subset(order), shapes, detail):
         smallest = min(sizes.values())
         notes.append(
             f"The things of {short_list(sizes)} are only {smallest * detail**0.5:.1f} patches "

@@ -48,7 +48,7 @@ class CountingTask(Task):
         indices = np.flatnonzero(fully_marked(truth).any(axis=1))
         means = np.pad(predictor.means, (0, len(truth.classes) - len(predictor.means)))
         return CountEvaluation(
-            DetectionTally(truth.part(indices), [answers[index] for index in indices.tolist()]),
+            DetectionTally(truth.subset(indices), [answers[index] for index in indices.tolist()]),
             means,
         )
 
@@ -85,7 +85,7 @@ class CountingTask(Task):
 
     def label_issues(self, data: TrainingData, test: LabeledSet) -> list[LabelIssue]:
         fitted = self.fit(data, Effort.QUICK)
-        truth = data.train.part(fitted.held_out)
+        truth = data.train.subset(fitted.held_out)
         predicted = fitted.predictor.predictions(
             fitted.predictor.answers_from(fitted.probabilities)
         )

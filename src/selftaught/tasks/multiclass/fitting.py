@@ -97,14 +97,14 @@ def features_for(store: FeatureStore, train: LabeledSet) -> FeatureStore:
     labels clearly better so."""
     if not (isinstance(store.encoder.source, PatchSource) and len(train.classes) > 1):
         return store
-    some = train.part(Rows(np.arange(len(train))).sample(BRIGHTNESS_LABELS, 0).read())
+    some = train.subset(Rows(np.arange(len(train))).sample(BRIGHTNESS_LABELS, 0).read())
     bright = store.with_brightness(Brightness.fit(store.images.pixels[some.rows].read()))
 
     def error(candidate: FeatureStore) -> float:
         solution, _ = linear_probe(
             candidate.of(some.rows), some.labels, RidgeTrainer(len(train.classes), 3e-4)
         )
-        misses = solution.left_out(some.groups) / INVERSE_TEMPERATURE - solution.targets
+        misses = solution.leave_out_scores(some.groups) / INVERSE_TEMPERATURE - solution.targets
         return float(class_weights(some.labels) @ np.square(misses).sum(axis=1))
 
     return bright if error(bright) < CLEARLY_LOWER * error(store) else store

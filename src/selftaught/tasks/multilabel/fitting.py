@@ -37,11 +37,11 @@ class OneVsRestRidge:
                 self.parts.append((rows, columns, solution))
         self.head = Softmax(W, b)
 
-    def left_out(self, groups: Array) -> Floats:
+    def leave_out_scores(self, groups: Array) -> Floats:
         """Return the leave-one-group-out scores (images, classes) of the training images."""
         scores = np.zeros(self.states.shape, np.float32)
         for rows, columns, solution in self.parts:
-            scores[np.ix_(rows, columns)] = solution.left_out(groups[rows])
+            scores[np.ix_(rows, columns)] = solution.leave_out_scores(groups[rows])
         return scores
 
 
@@ -108,7 +108,7 @@ def fit_multilabel(
     """Calibrate the ridges' scores, and choose thresholds. `localised` is a localiser, with its
     left-out levels (images, classes)."""
     states = ridges.states
-    scores = [ridges.left_out(groups)]
+    scores = [ridges.leave_out_scores(groups)]
     localiser = None
     usable_states = states
     if localised:

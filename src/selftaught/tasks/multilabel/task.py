@@ -122,7 +122,7 @@ class MultilabelTask(Task):
         train = data.train
         ridges = _ridges(data)
         classes = data.train.classes
-        scores = ridges.left_out(train.groups)
+        scores = ridges.leave_out_scores(train.groups)
         if test:
             scores = np.vstack([scores, ridges.head.scores(data.store.of(test.rows))])
         states = np.vstack([train.states, test.states[:, : len(classes)]])

@@ -26,7 +26,7 @@ from tests.training import labeled, lesson_from
 SMALL = QUICK | {"patch_count": 3000, "landmarks": 0}
 
 
-def thing(seed):
+def drawn_object(seed):
     blobs = np.random.default_rng(seed).integers(40, 200, (8, 8), np.uint8)
     return np.asarray(Image.fromarray(blobs).resize((32, 32), Image.Resampling.BICUBIC))
 
@@ -37,7 +37,7 @@ def shots(tmp_path_factory):
     folder = tmp_path_factory.mktemp("shots") / "pile"
     for number, shot in np.ndindex(60, 5):
         (own := folder / "ab"[number % 2]).mkdir(parents=True, exist_ok=True)
-        picture = Image.fromarray((thing(number) * (0.8 + 0.1 * shot)).astype(np.uint8))
+        picture = Image.fromarray((drawn_object(number) * (0.8 + 0.1 * shot)).astype(np.uint8))
         picture.save(own / f"thing{number}_{shot}.jpg", quality=80)
     return folder
 
@@ -83,7 +83,7 @@ def test_roboflows_copies_prove_their_groups():
 
 @pytest.mark.slow
 def test_brightness_is_kept_where_it_tells_and_a_new_folder_is_no_class(tmp_path):
-    images = [thing(seed) // 2 + np.uint8(100 * (seed % 2)) for seed in range(130)]
+    images = [drawn_object(seed) // 2 + np.uint8(100 * (seed % 2)) for seed in range(130)]
     pile = save_folders(tmp_path / "pile", images[:120], ["dark", "light"] * 60)
     project = Project.create(tmp_path / "new", "--source", pile, "--backbone", "none", **SMALL)
     assert load_params(project / paths.PARAMS).class_folders == ["dark", "light"]
@@ -97,9 +97,9 @@ def estimate_with(leaked, **settings):
     """Four shots an object, of which `leaked` are in both sets. Only memory tells their class."""
     objects = np.repeat([*range(60), *range(leaked), *range(100 + leaked, 130)], 4)
     noise = np.random.default_rng(0).integers(0, 8, (len(objects), 32, 32), np.uint8)
-    images, rows = (list(map(thing, objects)) + noise)[..., None], np.arange(len(objects))
+    images, rows = (list(map(drawn_object, objects)) + noise)[..., None], np.arange(len(objects))
     whole = labeled([[str(n % 7)] for n in objects], several=bool(settings))
-    train, test = whole.part(rows[:240]), whole.part(rows[240:])
+    train, test = whole.subset(rows[:240]), whole.subset(rows[240:])
     settings |= {"image_size": 32, "color": False, "hidden_size": 100, "softmax_weight_decay": 1e-5}
     task, data, _ = lesson_from(images, train, **settings)
     predictor = task.fit(data, Effort.THOROUGH).predictor
