@@ -129,11 +129,12 @@ stages:
     cmd: python -m stages.train_softmax
     params:
       [seed, spread_labels, classifier, softmax_weight_decay, softmax_max_iter, several_labels,
-       count, group_by, normal_class, false_alarms, ignore_regions, prepare]
+       count, group_by, normal_class, false_alarms, ignore_regions, dish, magnification, prepare]
     deps:
       - data/images/images.npy
       - data/images/ids.npy
       - data/images/view.npz
+      - data/images/catalog.npz
       - data/split/train.npz
       - data/split/unlabeled.npz
       - data/split/training_keys.npy
@@ -163,6 +164,8 @@ stages:
     deps:
       - data/images/images.npy
       - data/images/ids.npy
+      - data/images/view.npz
+      - data/images/catalog.npz
       - data/split/train.npz
       - data/split/test.npz
       - data/split/unlabeled.npz

@@ -58,5 +58,7 @@ spread_labels: false  # semi-supervised learning, for unlabeled images of the la
 softmax_max_iter: 100
 normal_class: null  # the class of good parts; naming it turns inspection on
 false_alarms: 0.05  # the share of good parts that inspection may reject
-ignore_regions: []  # rectangles that inspection passes over: [[x, y, width, height]], from 0 to 1
+ignore_regions: []  # rectangles not to inspect or count: [[x, y, width, height]], from 0 to 1
+dish: null  # count only inside the circle or ellipse that fills this [x, y, width, height]
+magnification: null  # of new pictures, against the clicked ones; null reads it from each picture
 prepare: digit  # digit crops and centres a photographed digit for `predict`; none only resizes

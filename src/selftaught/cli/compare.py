@@ -144,7 +144,8 @@ def _answers(model: Model, entries: Sequence[Entry], test: LabeledSet) -> list[A
     names = [key(name.decode()) for name in test.names.tolist()]
     wanted = set(names)
     needed = [e for e in entries if not isinstance(e, Picture) or key(e.path) in wanted]
-    without_drift = replace(model, ood_detector=None)  # test images are no stream that can drift
+    # Test images are no stream that can drift.
+    without_drift = replace(model, ood_detector=None, usual_light=None)
     by_name = {
         key(answer.name): replace(answer, maps=None)
         for answer in chain.from_iterable(Answers(without_drift, needed))

@@ -26,7 +26,14 @@ def export(file: Path, model: Path | None, check_on: Path | None) -> None:
     else:
         entries = _project_images()
     given = samples(entries, loaded)
-    content = onnx_file(loaded, as_given(given[0], loaded).shape[1:3])
+    size = as_given(given[0], loaded).shape[1:3]
+    if loaded.predictor.onnx_grid(size, loaded.view.detail):
+        given = [sample for sample in given if as_given(sample, loaded).shape[1:3] == size]
+        print(
+            f"The file takes only pictures of {size[1]}×{size[0]}, and rescales none. For another "
+            "size, give such pictures with --check-on DIR."
+        )
+    content = onnx_file(loaded, size)
     agreement = compared(content, loaded, given)
     print(agreement)
     if not agreement.is_enough:

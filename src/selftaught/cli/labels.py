@@ -36,6 +36,7 @@ from selftaught.project.labels.detail import raise_detail
 from selftaught.project.labels.importing import add_to_tables
 from selftaught.project.labels.store import LabelStore
 from selftaught.project.looking import read_images
+from selftaught.project.stages.outputs import load_images
 from selftaught.project.stages.running import is_read, load_collection, stored_images
 from selftaught.project.workspace import project_params
 
@@ -124,7 +125,9 @@ def _guessed(collection: Collection, split: Split, normal: str | None) -> Iterat
     entries = np.flatnonzero((split.labels.labels == NO_LABEL) & ~split.on_test_side)
     images = list(_unlabeled(collection, entries.tolist()))
     viewed = stored_images(collection.catalog.rows[entries])
-    blocks = answers_of(model, viewed, [image.size for image in images])
+    rows = collection.catalog.rows[entries].tolist() if model.predictor.has_own_scale else []
+    originals = list(map(load_images().original, rows))
+    blocks = answers_of(model, viewed, [image.size for image in images], originals)
     answers = chain.from_iterable(with_progress("guessing", blocks, len(entries)))
     for image, answer in zip(images, answers, strict=True):
         found = [each for each in answer.found if each.label != NONE]

@@ -32,7 +32,7 @@ def predict(
         for p in images
     )
     entries = [entry for source in sources for entry in source.entries]
-    if not (scores or model.ood_detector):
+    if not (scores or model.ood_detector or model.predictor.has_own_scale):
         warn("The model is too old to tell unfamiliar images. Train it again for that column.")
     if maps and not model.predictor.has_maps(model.encoder):
         raise UserError("--maps: this model has none. It needs a backbone, normal_class, or marks.")

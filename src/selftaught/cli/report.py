@@ -19,12 +19,13 @@ from selftaught.evaluation.evaluation import Evaluation
 from selftaught.evaluation.metrics import ENOUGH_TEST_IMAGES, coverage_at_precision
 from selftaught.evaluation.summary import has_repeats, percent, tested
 from selftaught.inference.drift import DRIFT_SIGNS, WINDOW
-from selftaught.inference.model import Model, open_model
+from selftaught.inference.model import Model, Viewed, open_model
 from selftaught.inference.overlays import as_picture, draw_answer
 from selftaught.io.images.packing import unpack
 from selftaught.project.git import Repository
 from selftaught.project.labels.merge_driver import TABLES
 from selftaught.project.stages.evaluating import TrainedRun
+from selftaught.project.stages.outputs import load_images
 from selftaught.project.stages.running import stored_images
 from selftaught.project.workspace import project_params, start
 from selftaught.serving.record import Record
@@ -159,8 +160,9 @@ def _picture(model: Model, row: int) -> str:
     pixels = unpack(image.read()[0])
     picture = as_picture(pixels)
     if model.predictor.localises:
-        (answer,) = model.answers((image, [pixels.shape[:2]]))
-        picture = draw_answer(answer, pixels, pixels.shape[:2])
+        originals = [load_images().original(row)] if model.predictor.has_own_scale else []
+        (answer,) = model.answers(Viewed(image, [pixels.shape[:2]], originals))
+        picture = draw_answer(answer, pixels, answer.size if originals else pixels.shape[:2])
     kind = "jpeg" if picture.width > 128 else "png"
     content = BytesIO()
     picture.convert("RGB").save(content, kind, quality=85)

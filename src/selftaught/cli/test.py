@@ -131,7 +131,8 @@ def _catalog(
 
 def _answers(model: Model, source: Source, listing: Listing, entries: Integers) -> list[Answer]:
     files, entry_of = _files(source, listing, entries)
-    answers = Answers(replace(model, ood_detector=None), files)  # they are no stream that can drift
+    # They are no stream that can drift.
+    answers = Answers(replace(model, ood_detector=None, usual_light=None), files)
     blocks = with_progress("answers", answers, len(entry_of))
     by_entry = {entry_of[Path(a.name)]: replace(a, maps=None) for a in chain.from_iterable(blocks)}
     answers.require_all("have changed meanwhile")

@@ -8,4 +8,4 @@ MAX_CLASSES = 1000
 MAX_DETAIL = 65_536  # patches an image
 MAX_UPLOAD_BYTES = 2**26  # of one request to `serve`
 
-TOO_LARGE = f"it has over {MAX_PICTURE_PIXELS:,} pixels. Scale it down"
+TOO_LARGE = f"it has over {MAX_PICTURE_PIXELS:,} pixels. Cut it into parts"

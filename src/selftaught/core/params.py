@@ -24,6 +24,13 @@ Classes = list[int | str] | None
 Region = Annotated[list[Annotated[float, Field(ge=0, le=1)]], Field(min_length=4, max_length=4)]
 
 MAX_POOLED_FEATURES = 8192
+# The keys that only some tasks use, and the keys that choose those tasks.
+TASK_KEYS = {
+    "false_alarms": ("normal_class",),
+    "ignore_regions": ("normal_class", "count"),
+    "dish": ("count",),
+    "magnification": ("count",),
+}
 HOW_TO_ADD = (
     "To add a parameter, declare it in src/selftaught/core/params.py, give it a value in "
     f"{paths.PARAMS}, and list it in {paths.PIPELINE} in the `params` of each stage that uses it."
@@ -85,6 +92,8 @@ class ParamFields(BaseModel):
     normal_class: str | int | None = None
     false_alarms: float = Field(default=0.05, gt=0, lt=1)
     ignore_regions: list[Region] | None = []
+    dish: Region | None = None
+    magnification: float | None = Field(default=None, ge=0.05, le=20)
     prepare: Literal["digit", "none"] = "digit"
 
 
@@ -145,10 +154,24 @@ class Params(ParamFields):
             raise UserError("count needs a backbone, such as facebook/dinov2-small. Name one.")
         if self.invariance and self.backbone:
             raise UserError("invariance is for features from pixels. Turn it or backbone off.")
+        if self.dish and not min(self.dish[2:]):
+            raise UserError(
+                f"dish is {self.dish}. Give it a width and a height, or set it to null."
+            )
         if self.spread_labels and (reason := self._why_unlabeled_images_are_foreign()):
             raise UserError(
                 f"spread_labels needs unlabeled images of the labeled classes, but {reason}, "
                 "or turn spread_labels off."
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _check_used(self) -> Self:
+        for key in unused_keys(dict(self)):
+            default = ParamFields.model_fields[key].default
+            raise UserError(
+                f"{key} does nothing without {' or '.join(TASK_KEYS[key])}. "
+                f"Set it to {'null' if default is None else default}."
             )
         return self
 
@@ -160,6 +183,20 @@ class Params(ParamFields):
         if disjoint and paths.is_same(self.unlabeled_source, paths.NO_SOURCE):
             return "labeled_classes and unlabeled_classes share none. Set the latter to null"
         return None
+
+
+def unused_keys(values: dict[str, Any]) -> list[str]:
+    """Return the keys that are set, although they are for a task that is not chosen."""
+    is_chosen = {
+        "count": values.get("count"),
+        "normal_class": values.get("normal_class") is not None,
+    }
+    return [
+        key
+        for key, tasks in TASK_KEYS.items()
+        if values.get(key) not in (None, ParamFields.model_fields[key].default)
+        and not any(is_chosen[task] for task in tasks)
+    ]
 
 
 _KEYS = tuple(Params.model_fields)
@@ -233,6 +270,8 @@ def _explain(problem: Any, values: dict[Any, Any]) -> str:
         rule = (
             "It must list [x, y, width, height] as shares from 0 to 1, such as [[0, 0.9, 1, 0.1]]"
         )
+    elif key == "dish":
+        rule = "It must be [x, y, width, height] as shares from 0 to 1, such as [0, 0, 1, 1]"
     elif key == "pages":
         rule = "It must be a page's number from 1, or all, or null"
     elif key in ("exclude", "pixel_range"):

@@ -24,6 +24,7 @@ from selftaught.io.class_names import class_name
 from selftaught.io.images.listing import NO_LABEL
 
 ClassList = Sequence[int | str] | None  # None means every class
+FEWEST_GROUPS = 10  # that a figure must come from, to be the one that people go by
 # The groups that a new draw leaves for testing if it can: a few more than a figure needs.
 MIN_TEST_GROUPS = 12
 
@@ -38,6 +39,7 @@ class SplitRules:
     test_fraction: float
     labels_per_class: int | None
     seed: int
+    count: bool = False
 
 
 class Split:
@@ -85,6 +87,7 @@ class Split:
         is_usable[list(chain(*self.conflicting_duplicates))] = False
         is_test = is_usable & self.on_test_side & (self.requested_sets != TRAIN)
         is_test &= ~self._needed_for_training(is_test)
+        is_test &= ~self._too_few_to_test(is_test)
         self.train = self._ordered(self._within_budget(np.flatnonzero(is_usable & ~is_test)))
         is_test[labels.unfinished()] = False  # they could show no class to be found wrongly
         self.test = self._ordered(self._without_leaks(np.flatnonzero(is_test)))
@@ -213,7 +216,8 @@ class Split:
             notes.append(itemised(heading, [f"{n}: {' or '.join(a)}" for n, a in answers], 5))
         trained, tested = map(self._classes_in, (self.train, self.test))
         untested = np.setdiff1d(trained, tested)
-        if self.rules.test_fraction and len(untested):
+        is_deferred = self.rules.count and not len(self.test)
+        if self.rules.test_fraction and len(untested) and not is_deferred:
             notes.append(
                 f"No test image of {short_list(labels.classes[untested])}: the accuracy says "
                 "nothing about them. Label more of their images."
@@ -336,6 +340,17 @@ class Split:
                 "Set split_method to by_content, lower test_fraction, or shorten labeled_classes."
             )
         return np.asarray(movable & (self.rules.split_method == "by_content"))
+
+    def _too_few_to_test(self, is_test: Array) -> Array:
+        """Return a mask of the drawn test labels that teach instead, in counting. Each marked
+        picture is much work, and a few of them could give no figure."""
+        is_finished = is_test.copy()
+        is_finished[self.labels.unfinished()] = False
+        is_few = len(np.unique(self.groups[is_finished])) < FEWEST_GROUPS
+        if not (self.rules.count and self.rules.split_method == "by_content" and is_few):
+            return np.zeros_like(is_test)
+        is_asked_for = self._with_their_groups(self.requested_sets == TEST)
+        return np.asarray(is_test & ~is_asked_for)
 
     def _within_budget(self, entries: Integers) -> Integers:
         """Return `labels_per_class` of the entries of each class, or all if that is not set."""

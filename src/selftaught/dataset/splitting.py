@@ -36,6 +36,7 @@ def split_images(collection: Collection, given: UserRows, params: Params) -> Spl
         params.test_fraction,
         params.labels_per_class,
         params.seed,
+        params.count,
     )
     tables = {paths.LABELS: given.labels, paths.GROUPS: given.groups, paths.MARKS: given.marks}
     results = [collection.resolver.match(rows, given.memory, path) for path, rows in tables.items()]

@@ -10,6 +10,7 @@ from selftaught.evaluation.statistics import wilson_interval
 OF_A_BOX, OF_THE_SPACING = 0.5, 0.7  # how far from a mark an object may be found
 WIDEST = 0.1  # of the picture's side: clicks that lie far apart say little of an object's size
 DRAWS = 1000
+BLOCK = 256  # points at a time: all pairs on a slide would fill the memory
 
 
 def distances(points: Floats, others: Floats) -> Floats:
@@ -31,7 +32,8 @@ def size_of(marks: Sequence[Floats]) -> tuple[float, bool]:
     sides = np.concatenate([np.sqrt(boxes[:, 2] * boxes[:, 3]) for boxes in marks])
     if 2 * np.count_nonzero(sides) > len(sides):
         return float(np.median(sides[sides > 0])), True
-    apart = (distances(points, points) for points in map(middles, marks) if len(points) > 1)
+    several = (points for points in map(middles, marks) if len(points) > 1)
+    apart = (distances(points[block], points) for points in several for block in _blocks(points))
     nearest = [np.where(each > 0, each, np.inf).min(axis=1) for each in apart]
     return float(np.median(np.concatenate(nearest))) if nearest else np.inf, False
 
@@ -46,15 +48,21 @@ def matches(points: Floats, boxes: Floats, reach: float) -> Integers:
     """Return, for each point in turn, the index of the nearest mark that is still free, or −1. The
     point must lie within `reach` of the mark's centre, or in its box."""
     found = np.full(len(points), -1)
-    gaps = distances(points, middles(boxes))
-    is_inside = np.all(np.abs(points[:, None, :2] - middles(boxes)) < boxes[:, 2:] / 2, axis=2)
-    gaps[(gaps > reach) & ~is_inside] = np.inf
-    for index in np.flatnonzero(np.isfinite(gaps).any(axis=1)):
-        nearest = gaps[index].argmin()
-        if np.isfinite(gaps[index, nearest]):
-            found[index] = nearest
-            gaps[:, nearest] = np.inf
+    for block in _blocks(points):
+        gaps = distances(points[block], middles(boxes))
+        offsets = np.abs(points[block, None, :2] - middles(boxes))
+        gaps[(gaps > reach) & ~np.all(offsets < boxes[:, 2:] / 2, axis=2)] = np.inf
+        gaps[:, found[found >= 0]] = np.inf
+        for index in np.flatnonzero(np.isfinite(gaps).any(axis=1)):
+            nearest = gaps[index].argmin()
+            if np.isfinite(gaps[index, nearest]):
+                found[block.start + index] = nearest
+                gaps[:, nearest] = np.inf
     return found
+
+
+def _blocks(points: Floats) -> list[slice]:
+    return [slice(start, start + BLOCK) for start in range(0, len(points), BLOCK)]
 
 
 def ratio_with_interval(name: str, parts: Array, wholes: Array, groups: Array) -> dict[str, float]:

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from textwrap import fill
 
+from selftaught.dataset.split import FEWEST_GROUPS
 from selftaught.evaluation.metrics import ENOUGH_TEST_IMAGES
 
 Figures = Mapping[str, float]
 
-FEWEST_GROUPS = 10  # that a figure must come from, to be the one that people go by
 BASELINES = {
     "backbone": "the pretrained network alone",
     "untrained": "an untrained encoder",
@@ -79,7 +79,9 @@ class Summary:
     @property
     def headline(self) -> dict[str, float]:
         """The figures for metrics/: few enough for DVC's tables to fit a terminal."""
-        names = "accuracy", "auroc", self.name, *self.leading, f"cv_{self.name}", "n_test"
+        # Where the measure is an error, `accuracy` is the share of exact answers, and says little.
+        first = () if self.is_error else ("accuracy", "auroc")
+        names = *first, self.name, *self.leading, f"cv_{self.name}", "n_test"
         return {name: self.figures[name] for name in names if name in self.figures}
 
     @property
@@ -115,10 +117,11 @@ class Summary:
         beside = dict(self._baselines)
         lines = []
         validated = figures.get(f"cv_{self.name}")
-        if validated is not None and not figures["n_test"]:
+        if validated is not None and (not figures["n_test"] or (self.is_error and self.unknown)):
+            rough = ", which is only rough" if self.is_error else ""
             lines.append(
                 f"Cross-validation on the training labels estimates {validated:.0%} "
-                f"{spoken(self.name)}."
+                f"{spoken(self.name)}{rough}."
             )
         elif beside:
             if validated is not None:

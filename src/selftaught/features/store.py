@@ -1,6 +1,6 @@
 """The feature store: features by image id. Those that are not stored are computed on demand."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -11,16 +11,26 @@ from selftaught.core.blocks import LOCAL, Rows, Workers, gather
 from selftaught.core.progress import with_progress
 from selftaught.features.brightness import Brightness
 from selftaught.features.encoder import Encoder
+from selftaught.io.images.originals import Original
+from selftaught.io.images.packing import unpack
 
 BLOCK_ROWS = 2048
 
 
 @dataclass(frozen=True)
 class StoredImages:
-    """The stored images, and the id of each row."""
+    """The stored images, the id of each row, and a way to the pictures that they were made of."""
 
     pixels: Rows
     ids: Array
+    originals: Callable[[int], Original] | None = None  # by row
+
+    def original(self, row: int) -> Original:
+        """Return a row's picture. Without `originals`, the stored image is all that there is."""
+        if self.originals:
+            return self.originals(row)
+        pixels = unpack(self.pixels[row : row + 1].read()[0])
+        return Original.of_pixels(pixels, pixels.shape[2])
 
 
 @dataclass(frozen=True)

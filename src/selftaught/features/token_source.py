@@ -13,7 +13,7 @@ from selftaught.core.blocks import LOCAL, Rows, gather
 from selftaught.core.model_parts import part_names
 from selftaught.core.progress import with_progress
 from selftaught.features.backbone.network import PREFIX, Backbone
-from selftaught.features.backbone.token_grid import TokenGrid, restored
+from selftaught.features.backbone.token_grid import TokenGrid, restored, unit_vectors
 from selftaught.features.patch_grid import PatchGrid
 from selftaught.features.patches import pooling_windows
 from selftaught.io.images.pixel_values import UNIT, to_bytes
@@ -136,9 +136,7 @@ class TokenSource:
         """Return the patch tokens themselves: a defect that is too rare to get a unit still shows
         in them."""
         tokens = self.backbone.tokens(_as_bytes(image))
-        vectors = restored(tokens.patches).reshape(len(tokens.patches), -1)
-        vectors *= vectors.shape[1] ** -0.5
-        return PatchGrid(vectors, tokens.shape)
+        return PatchGrid(unit_vectors(tokens.patches), tokens.shape)
 
     def sketch(self, images: Array) -> Floats:
         """Project the first tap, which still shows texture, on a few fixed random directions."""

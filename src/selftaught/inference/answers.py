@@ -3,13 +3,13 @@
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import zip_longest
 
 from selftaught.core.blocks import LOCAL, Rows, Workers
 from selftaught.core.errors import UserError, warn
-from selftaught.inference.model import Model
+from selftaught.inference.model import Model, Viewed
 from selftaught.io.images.decoding import decode
+from selftaught.io.images.originals import Original
 from selftaught.io.images.stack import Entry
 from selftaught.tasks.answer import Answer, Size
 
@@ -32,19 +32,21 @@ class Answers:
         model = self.model
         waiting: deque[tuple[Size, str, int | None]] = deque()
 
-        def blocks() -> Iterator[tuple[Rows, Sequence[Size]]]:
+        def blocks() -> Iterator[Viewed]:
             for batch in decode(self.entries, model.view):
                 for message in batch.unreadable:
                     warn(message)
                 self.unreadable += len(batch.unreadable)
                 waiting.extend(zip_longest(batch.sizes, batch.names, batch.ids))
-                yield from _cut(model, Rows(batch.images), batch.sizes)
+                originals = batch.originals(model.view) if model.predictor.has_own_scale else []
+                yield Viewed(Rows(batch.images), batch.sizes, originals)
 
         drift_detector = model.drift_detector(warn)
-        answer_batch = partial(model.answer_batch, maps=self.maps)
-        for block, signs in model.encoder.share_out(self.workers).map(answer_batch, blocks()):
+        for block, signs in model.answer_batches(blocks(), self.workers, self.maps):
             for answer in block:
                 answer.size, answer.name, answer.id = waiting.popleft()
+                if answer.remark:
+                    warn(f"{answer.name}: {answer.remark}")
             self.changed = drift_detector.see(signs, [answer.name for answer in block])
             yield block
 
@@ -56,17 +58,11 @@ class Answers:
             )
 
 
-def answers_of(model: Model, viewed: Rows, sizes: Sequence[Size] = ()) -> Iterator[list[Answer]]:
+def answers_of(
+    model: Model, viewed: Rows, sizes: Sequence[Size] = (), originals: Sequence[Original] = ()
+) -> Iterator[list[Answer]]:
     """Yield answers without names, ids or maps, for images that are as the model sees them.
-    Positions need the `sizes` of their pictures."""
-    for block in LOCAL.map(model.answers, _cut(model, viewed, sizes or [(0, 0)] * len(viewed))):
-        yield [replace(answer, maps=None) for answer in block]
-
-
-def _cut(
-    model: Model, viewed: Rows, sizes: Sequence[Size]
-) -> Iterator[tuple[Rows, Sequence[Size]]]:
-    start = 0
-    for part in model.encoder.cut(viewed):
-        yield part, sizes[start : start + len(part)]
-        start += len(part)
+    Positions need the `sizes` of their pictures, and a model with its own scale their originals."""
+    block = Viewed(viewed, sizes or [(0, 0)] * len(viewed), originals)
+    for answers, _ in model.answer_batches([block]):
+        yield [replace(answer, maps=None) for answer in answers]

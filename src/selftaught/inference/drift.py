@@ -114,10 +114,17 @@ def drift_statistics(distances: Floats, light: Floats) -> Floats:
     return np.log(np.column_stack([distances + 1e-4, light + 1]), dtype=np.float32)
 
 
+def signs_from_flags(is_unfamiliar: Array, light: Floats, usual_light: Floats) -> Floats:
+    """Return what `DriftReference.ranks` does, for a model with too few training images to rank
+    among. An image is either ordinary, with the mean rank, or beyond them all."""
+    darkest, brightest = usual_light * np.exp([-HARMLESS_LIGHT, HARMLESS_LIGHT])
+    return np.where(np.column_stack([is_unfamiliar, light < darkest, light > brightest]), 1, 0.5)
+
+
 class DriftDetector:
     """Follows one stream of pictures. It calls `tell` when drift begins, and when it ends."""
 
-    def __init__(self, n_groups: int, promised: float, tell: Callable[[str], None]) -> None:
+    def __init__(self, n_groups: float, promised: float, tell: Callable[[str], None]) -> None:
         # A rank is uniform, with a variance of 1/12. The training images' own are a sample too.
         error = sqrt((1 / WINDOW + 1 / max(1, n_groups)) / 12)
         rejects = max(promised, USUAL_REJECTS)

@@ -3,15 +3,17 @@
 import os
 import re
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from math import inf
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from selftaught.core.arrays import Array, Floats
-from selftaught.core.blocks import LOCAL, Rows
+from selftaught.core.blocks import LOCAL, Rows, Workers
 from selftaught.core.errors import UserError
 from selftaught.core.hashing import file_sha256
 from selftaught.core.limits import MAX_DETAIL, MAX_MODEL_SIDE
@@ -19,15 +21,17 @@ from selftaught.core.model_parts import UnknownPart, part_roles
 from selftaught.core.storage import Damaged, load_arrays, save_arrays
 from selftaught.features.encoder import Encoder
 from selftaught.features.sources import saved_source
+from selftaught.features.tiling import map_pictures
 from selftaught.features.token_source import TokenSource
-from selftaught.inference.drift import DriftDetector, drift_statistics, luminance
+from selftaught.inference.drift import DriftDetector, drift_statistics, luminance, signs_from_flags
 from selftaught.inference.old_formats import migrated
 from selftaught.inference.out_of_distribution import OodDetector
 from selftaught.inference.python_inputs import Images, viewed_blocks
+from selftaught.io.images.originals import Original
 from selftaught.io.images.view import View
 from selftaught.tasks import saved_encoder, saved_predictor
 from selftaught.tasks.answer import Answer, Decision, Size
-from selftaught.tasks.predictor import EncodedImages, Predictor
+from selftaught.tasks.predictor import NO_FEATURES, EncodedImages, Predictor
 
 FORMAT_VERSION = 5
 # The parts that a file may name. These stored names are older than the classes' own.
@@ -43,6 +47,14 @@ ROLES = {
 }
 MAX_FILE_BYTES = 2**31
 ID_DIGITS = 12
+
+
+class Viewed(NamedTuple):
+    """A block of images as the model sees them."""
+
+    images: Rows
+    sizes: Sequence[Size]  # of their pictures
+    originals: Sequence[Original] = ()  # for a model with a scale of its own
 
 
 class AnswerBatch(NamedTuple):
@@ -67,13 +79,15 @@ class Model:
     learned: Array | None = None  # hashes of the images that it learned from, and their groups
     promised: float = 1.0  # the share of good parts that it rejects, at most
     group_by: str = ""  # the pattern that finds a picture's group in its path
+    usual_light: Floats | None = None  # the least and most luminance, if there is no `ood_detector`
     id: str = ""  # the start of its file's SHA-256
     format_version: int = FORMAT_VERSION  # of that file
 
     @property
     def detects_drift(self) -> bool:
         """True if the model has a drift reference."""
-        return bool(self.ood_detector and self.ood_detector.drift_reference)
+        has_reference = bool(self.ood_detector and self.ood_detector.drift_reference)
+        return has_reference or self.usual_light is not None
 
     @property
     def classes(self) -> Array:
@@ -99,19 +113,32 @@ class Model:
         """All that `predict --details` tells of each image, with its probabilities and maps."""
         return list(self._watched_answers(images))
 
-    def answers(self, block: tuple[Rows, Sequence[Size]]) -> list[Answer]:
+    def answers(self, block: Viewed) -> list[Answer]:
         """Return the answers of `answer_batch`."""
         return self.answer_batch(block).answers
 
-    def answer_batch(self, block: tuple[Rows, Sequence[Size]], maps: bool = False) -> AnswerBatch:
-        """Answer images that are already as the model sees them, given their pictures' sizes."""
-        viewed, sizes = block
-        images = viewed.read()
-        encoded = EncodedImages(self.encoder, self.encoder(images), viewed, sizes)
+    def answer_batches(
+        self, blocks: Iterable[Viewed], workers: Workers = LOCAL, maps: bool = False
+    ) -> Iterator[AnswerBatch]:
+        """Yield the answers for blocks of any length, in order and a few at a time."""
+        answer = partial(self.answer_batch, maps=maps)
+        parts = (part for block in blocks for part in self._cut(block))
+        if self.predictor.has_own_scale:
+            return map_pictures(answer, parts, lambda part: part.sizes)
+        return self.encoder.share_out(workers).map(answer, parts)
+
+    def answer_batch(self, block: Viewed, maps: bool = False) -> AnswerBatch:
+        """Answer a few images."""
+        images = block.images.read()
+        features = NO_FEATURES if self.predictor.has_own_scale else self.encoder(images)
+        encoded = EncodedImages(self.encoder, features, *block)
         answers = self.predictor.answers(encoded)
         if maps:
             answers = self.predictor.mapped(answers, encoded)
         signs = np.zeros((len(images), 4))
+        if self.usual_light is not None:
+            flags = np.array([answer.unfamiliar for answer in answers], bool)
+            signs[:, :3] = signs_from_flags(flags, luminance(images), self.usual_light)
         if not self.ood_detector:
             return AnswerBatch(answers, signs)
 
@@ -128,23 +155,37 @@ class Model:
     def drift_detector(self, tell: Callable[[str], None]) -> DriftDetector:
         """Return a drift detector for a new stream of pictures."""
         drift_reference = self.ood_detector.drift_reference if self.ood_detector else None
-        n_groups = drift_reference.n_groups if drift_reference else 0
+        n_groups = drift_reference.n_groups if drift_reference else 0.0
+        if self.usual_light is not None:  # its signs are no ranks among a sample
+            n_groups = inf
         return DriftDetector(n_groups, self.promised, tell)
 
     def _watched_answers(self, images: Images) -> Iterator[Answer]:
         drift_detector = self.drift_detector(warnings.warn)
         start = 0
-        for answers, signs in LOCAL.map(self.answer_batch, self._blocks(images)):
-            drift_detector.see(signs, [f"image {start + n}" for n in range(len(answers))])
+        for answers, signs in self.answer_batches(self._blocks(images)):
+            names = [f"image {start + n}" for n in range(len(answers))]
+            drift_detector.see(signs, names)
+            for name, answer in zip(names, answers, strict=True):
+                if answer.remark:
+                    warnings.warn(f"{name}: {answer.remark}", stacklevel=2)
             start += len(answers)
             yield from answers
 
     def _plain_answers(self, images: Images) -> Iterator[Answer]:
         return (replace(answer, maps=None) for answer in self._watched_answers(images))
 
-    def _blocks(self, images: Images) -> Iterator[tuple[Rows, list[Size]]]:
-        for block, size in viewed_blocks(images, self.view):
-            yield from ((part, [size] * len(part)) for part in self.encoder.cut(Rows(block)))
+    def _blocks(self, images: Images) -> Iterator[Viewed]:
+        for block, size, originals in viewed_blocks(images, self.view):
+            wanted = list(originals) if self.predictor.has_own_scale else []
+            yield Viewed(Rows(block), [size] * len(block), wanted)
+
+    def _cut(self, block: Viewed) -> Iterator[Viewed]:
+        start = 0
+        for part in self.encoder.cut(block.images):
+            span = slice(start, start + len(part))
+            yield Viewed(part, block.sizes[span], block.originals[span])
+            start = span.stop
 
 
 def save_model(path: Path, model: Model) -> None:
@@ -154,6 +195,8 @@ def save_model(path: Path, model: Model) -> None:
     about |= {"promised": model.promised, "group_by": model.group_by}
     if model.learned is not None:
         about["learned"] = model.learned
+    if model.usual_light is not None:
+        about["usual_light"] = model.usual_light
     if model.ood_detector:
         about |= model.ood_detector.arrays()
     encoder = model.encoder.source.arrays() | model.encoder.arrays()
@@ -222,6 +265,7 @@ def _checked(arrays: dict[str, Array], cache: Path | None) -> Model:
         learned=arrays.get("learned") if labels_digest else None,
         promised=float(arrays.get("promised", 1)),
         group_by=str(arrays.get("group_by", "")),
+        usual_light=arrays.get("usual_light"),
     )
     re.compile(model.group_by)
 
@@ -241,7 +285,7 @@ def _checked(arrays: dict[str, Array], cache: Path | None) -> Model:
     if not all(np.isfinite(array).all() for array in arrays.values() if array.dtype.kind == "f"):
         raise ValueError("some weights are not finite")
     small = replace(view, detail=min(view.detail, 16))
-    (answer,) = model.answers((Rows(small(np.zeros((1, 1, 1, 1), np.uint8))), [(1, 1)]))
+    (answer,) = model.answers(Viewed(Rows(small(np.zeros((1, 1, 1, 1), np.uint8))), [(1, 1)]))
     if answer.probabilities.shape != model.classes.shape:
         raise ValueError("its classes and weights do not match")
     return model

@@ -22,15 +22,23 @@ def trained_model(
     cross-validation. `training_keys` become `Model.learned`."""
     fitted = task.fit(data, Effort.THOROUGH)
     store = data.store
+    ood_detector, usual_light = None, None
+    if fitted.predictor.has_own_scale:
+        view = replace(view, aspect_ratios=())  # any shape will do
+        light = _light(store, data.train.rows)
+        usual_light = np.array([light.min(), light.max()])
+    else:
+        ood_detector = fit_ood_detector(data)
     model = Model(
         view,
         store.encoder,
         fitted.predictor,
-        fit_ood_detector(data),
+        ood_detector,
         data.train.digest(store.images.ids),
         training_keys,
         task.promises(fitted.predictor, data.params).get("false_alarms_promised", 1.0),
         data.params.group_by or "",
+        usual_light,
     )
     return model, fitted
 
@@ -58,5 +66,8 @@ def _references(feature_data: FeatureData) -> tuple[Integers, Array, Floats]:
     pool, seed = feature_data.pool, feature_data.params.seed
     likely = pool.labelable_rows(seed)
     rows = Rows(likely if len(likely) else pool.rows).sample(REFERENCES, seed).read()
-    light = [luminance(block.read()) for block in feature_data.store.images.pixels[rows].blocks()]
-    return rows, feature_data.infer_groups(rows), np.concatenate(light)
+    return rows, feature_data.infer_groups(rows), _light(feature_data.store, rows)
+
+
+def _light(store: FeatureStore, rows: Integers) -> Floats:
+    return np.concatenate([luminance(block.read()) for block in store.images.pixels[rows].blocks()])

@@ -5,7 +5,7 @@ import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from hashlib import sha256
 from math import prod
 from pathlib import Path
@@ -14,8 +14,10 @@ from typing import IO, NamedTuple
 from selftaught.core.blocks import Rows, single_threaded_blas
 from selftaught.core.errors import UserError, explained, warn
 from selftaught.core.file_state import stamp_of
-from selftaught.inference.model import Model
+from selftaught.features.tiling import LARGE_PIXELS
+from selftaught.inference.model import Model, Viewed
 from selftaught.io.images.decoding import refused_if_unlike
+from selftaught.io.images.originals import Original
 from selftaught.io.images.picture_cache import Decoded, decode_content
 from selftaught.serving.record import RecordRow
 from selftaught.tasks.answer import Answer, Decision
@@ -40,6 +42,7 @@ class ModelRunner:
         self._path = path
         self._load = load
         self._stamp = stamp_of(path) if path else ""
+        self._large_picture = threading.Lock()  # so that memory holds one at a time
         self._lock = threading.Lock()
         # One picture at a time, so that no set of them takes more memory than the largest.
         self._decoder = ThreadPoolExecutor(1)
@@ -72,13 +75,15 @@ class ModelRunner:
     ) -> RunnerResult:
         """Answer the picture in `stream`, and return the answer with its row for the record."""
         model = self.current()
-        digest, picture = self._decoder.submit(_decoded, file, stream, model).result()
+        digest, picture, originals = self._decoder.submit(_decoded, file, stream, model).result()
         row = RecordRow(time, file, digest, model=model.id)
         if picture.error:
             row = row._replace(decision=Decision.UNREADABLE)
             return RunnerResult(row, model, None, picture.error)
-        with single_threaded_blas:
-            (answer,), signs = model.answer_batch((Rows(picture.images), [picture.size]))
+        is_large = originals and prod(picture.size) > LARGE_PIXELS
+        with self._large_picture if is_large else nullcontext(), single_threaded_blas:
+            viewed = Viewed(Rows(picture.images), [picture.size], originals)
+            (answer,), signs = model.answer_batch(viewed)
         drift = ""
         with self._lock:
             if model is self._model:  # or else it was replaced meanwhile, with its detector
@@ -98,8 +103,9 @@ def describe_model(model: Model) -> str:
     return f"the model {model.id}{'' if model.detects_drift else ', too old to notice change'}."
 
 
-def _decoded(file: str, stream: IO[bytes], model: Model) -> tuple[str, Decoded]:
-    """Read a picture, and return its SHA-256 with its pixels or with why it has none."""
+def _decoded(file: str, stream: IO[bytes], model: Model) -> tuple[str, Decoded, list[Original]]:
+    """Read a picture, and return its SHA-256 with its pixels or with why it has none, and the
+    original if the model needs that."""
     content = stream.read()
     name = file or "The picture"
     digest = sha256(content).hexdigest()
@@ -109,8 +115,11 @@ def _decoded(file: str, stream: IO[bytes], model: Model) -> tuple[str, Decoded]:
     except (UserError, MemoryError) as error:
         cause = str(error) if isinstance(error, UserError) else f"{name}: needs more memory."
         picture = Decoded.failed(name, cause)
+    originals = []
+    if model.predictor.has_own_scale:
+        originals = [Original.of_file(content, picture.size, model.view)]
     del content
     if picture.error or max(size, prod(picture.size)) > LARGE:
         with suppress(OSError, AttributeError, TypeError):  # only glibc keeps it, and has this
             ctypes.CDLL(None).malloc_trim(0)
-    return digest, picture
+    return digest, picture, originals

@@ -83,6 +83,11 @@ class Answer:
         """The answer in brief, such as ["dent", "stain"] or ["15 pear"]."""
         return [found.label for found in self.found]
 
+    @property
+    def remark(self) -> str:
+        """What the user should hear of how it was reached, as the end of "The picture ..."."""
+        return ""
+
     def rows(self, details: bool) -> list[dict[str, Any]]:
         """Return its rows in `predict`, by column. The predictor says which columns there are."""
         if not details:  # millions of rows may come this way

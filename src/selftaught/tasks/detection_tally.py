@@ -1,14 +1,15 @@
 """Detections beside the marked objects: true, predicted and matched counts."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from selftaught.core.arrays import Array, Floats, Integers
 from selftaught.dataset.sets import LabeledSet
-from selftaught.evaluation.detection import matches, ratio_with_interval, reach_of
+from selftaught.evaluation.detection import matches, middles, ratio_with_interval, reach_of
+from selftaught.features.regions import Regions
 from selftaught.tasks.answer import Answer
 
 
@@ -30,6 +31,14 @@ def fully_marked(labeled: LabeledSet) -> Array:
     """Return where (images, classes) every object is marked. A label alone tells no number."""
     is_done = ~np.isin(labeled.rows, labeled.unfinished)[:, None]
     return np.asarray(is_done & ((labeled.states == 0) | (mark_counts(labeled) > 0)))
+
+
+def marks_within(labeled: LabeledSet, regions: Regions) -> LabeledSet:
+    """Return the set without the marks in ignored regions. A mark without a position stays."""
+    x, y = middles(labeled.marks[:, 2:]).T
+    kept = replace(labeled, marks=labeled.marks[regions.heeds(x, y) | np.isnan(x)])
+    is_emptied = (mark_counts(labeled) > 0) & (mark_counts(kept) == 0) & (labeled.states == 1)
+    return replace(kept, states=np.where(is_emptied, 0, labeled.states))
 
 
 @dataclass(frozen=True)

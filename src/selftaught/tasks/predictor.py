@@ -15,10 +15,13 @@ from selftaught.core.progress import with_progress
 from selftaught.features.encoder import Encoder
 from selftaught.features.patch_grid import PatchGrid, PatchTensors
 from selftaught.features.store import BLOCK_ROWS, FeatureStore
+from selftaught.features.tiling import map_pictures
+from selftaught.io.images.originals import Original
 from selftaught.io.images.packing import unpack
 from selftaught.tasks.answer import UNFAMILIAR, UNSURE, Answer, Size
 
 DETAILS = "label", "confidence", "runner_up", "runner_up_confidence", "unfamiliar"
+NO_FEATURES: Floats = np.empty((0, 0), np.float32)
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,15 @@ class EncodedImages:
     features: Floats
     images: Rows
     sizes: Sequence[Size]  # of their pictures
+    originals: Sequence[Original] = ()  # if there are any beyond `images`
+
+    def pictures(self) -> Sequence[Original]:
+        """Return the images at the best resolution that there is."""
+        pairs = zip(map(unpack, self.images.read()), self.sizes, strict=True)
+        return self.originals or [
+            Original.of_pixels(pixels, pixels.shape[2], size if all(size) else ())
+            for pixels, size in pairs
+        ]
 
     def named(self, name: str) -> Floats:
         """Return one of the parts that `Encoder.named` gives."""
@@ -46,6 +58,7 @@ class EncodedTensors(NamedTuple):
     named: Mapping[str, Tensor]
     patches: PatchTensors
     pixels: Tensor  # (channels, height, width), from 0 to 255
+    grid: tuple[int, int] | None = None  # of the patches, if it is the same for every picture
 
 
 class OnnxOutput(NamedTuple):
@@ -69,6 +82,16 @@ class Predictor(ABC):
     @abstractmethod
     def needs_patches(self) -> bool:
         """True if it needs more of an image than its features."""
+
+    @property
+    def has_own_scale(self) -> bool:
+        """True if it looks at each original picture at a scale of its own. It then needs no
+        features, and tells by itself which pictures are unfamiliar."""
+        return False
+
+    def onnx_grid(self, size: Size, detail: int) -> tuple[int, int] | None:
+        """Return the grid of patches, if an ONNX file can answer pictures of only this size."""
+        return None
 
     @property
     def localises(self) -> bool:
@@ -148,6 +171,8 @@ def stored_answers(
 ) -> list[Answer]:
     """Return the answers for some stored images, without maps. Without the pictures' `sizes`,
     positions are in the stored images' pixels."""
+    if predictor.has_own_scale:
+        return _answers_at_scale(predictor, store, rows)
     features = store.of(rows)
     images = store.images.pixels[rows]
 
@@ -167,3 +192,15 @@ def stored_answers(
     return list(
         chain.from_iterable(with_progress("answers", LOCAL.map(answers, blocks), len(rows)))
     )
+
+
+def _answers_at_scale(predictor: Predictor, store: FeatureStore, rows: Integers) -> list[Answer]:
+    """Return the answers for the stored images' originals, with positions in their pixels."""
+
+    def answer(row: int) -> Answer:
+        original, image = store.images.original(row), store.images.pixels[row : row + 1]
+        encoded = EncodedImages(store.encoder, NO_FEATURES, image, [original.size], [original])
+        return replace(predictor.answers(encoded)[0], maps=None)
+
+    answers = map_pictures(answer, rows.tolist(), lambda row: [store.images.original(row).size])
+    return list(with_progress("answers", answers, len(rows), each=1))

@@ -93,6 +93,17 @@ class Backbone:
             self.cache.put([(key, grid.values.tobytes())])
         return grid
 
+    def window_tokens(self, pixels: Bytes) -> Array:
+        """Return the int8 tokens (rows, columns, taps, width) of RGB pixels that the network takes
+        as they are, in one piece."""
+        key = sha256(f"window {pixels.shape}".encode() + pixels.tobytes()).digest()
+        if not (stored := self.cache.get(key)):
+            stored = rounded(self.exact_tokens(pixels)[1:]).tobytes()
+            if self.adds_to_cache:
+                self.cache.put([(key, stored)])
+        shape = len(pixels) // self.patch, -1, len(self.taps), self.width
+        return np.frombuffer(stored, np.int8).reshape(shape)
+
     def exact_tokens(self, pixels: Bytes) -> Floats:
         """Return the float tokens (1 + patches, taps, width) of an image that is `resized`.
 

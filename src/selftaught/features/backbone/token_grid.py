@@ -83,6 +83,13 @@ def rounded(exact: Floats) -> Array:
     return np.asarray((exact * (127 / peaks)).round(), np.int8)
 
 
+def unit_vectors(tokens: Array) -> Floats:
+    """Join each patch's int8 tokens (..., taps, width) into one vector of unit length."""
+    vectors = restored(tokens).reshape(*tokens.shape[:-2], -1)
+    vectors *= vectors.shape[-1] ** -0.5
+    return vectors
+
+
 def restored(tokens: Array) -> Floats:
     """Turn int8 tokens (..., width) back into float32. After a layer norm a token's mean square is
     1, so its scale need not be stored."""

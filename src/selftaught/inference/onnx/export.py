@@ -1,6 +1,7 @@
 """Exporting a model as an ONNX graph with metadata. docs/deployment.md describes the file."""
 
 import json
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -36,15 +37,19 @@ def onnx_file(model: Model, size: tuple[int, ...]) -> bytes:
         picture = picture.resized(view.height, view.width)
     values = picture.pixels.transpose(1, 2, 0) / 255
     upright = deskewed(values, view) if encoder.deskew else values
-    grid = _fixed_grid(model, size)
+    own_grid = model.predictor.onnx_grid(size, view.detail)
+    grid = own_grid or _fixed_grid(model, size)
     if isinstance(source, TokenSource):
-        pooled, patches = from_tokens(picture, source, encoder, view, grid)
+        # At a scale of its own, a picture goes to the network's size in one step.
+        seen = replace(view, detail=0) if model.predictor.has_own_scale else view
+        pooled, patches = from_tokens(picture, source, encoder, seen, grid)
     else:
         pooled, patches = from_pixels(upright, encoder, view)
 
     parts = named_features(encoder, view, pooled, patches, values, upright)
     features = concatenated(list(parts.values()))
-    outputs = model.predictor.to_onnx(EncodedTensors(features, parts, patches, picture.pixels))
+    encoded = EncodedTensors(features, parts, patches, picture.pixels, grid)
+    outputs = model.predictor.to_onnx(encoded)
     if model.ood_detector:
         flag = partial(is_unfamiliar, model.ood_detector, features, picture.pixels)
         outputs |= model.predictor.flag_onnx(flag)
@@ -52,7 +57,11 @@ def onnx_file(model: Model, size: tuple[int, ...]) -> bytes:
         graph.name(output.tensor.name, name)
     # Preparing a photograph of a digit cannot be expressed, so no other size is taken.
     sides = view.shape[:2] if view.prepare == "digit" else ("height", "width")
-    metadata = {name: json.dumps(value) for name, value in _metadata(model, grid).items()}
+    about = _metadata(model, grid)
+    if own_grid:  # the runtime then refuses any other size
+        sides = size
+        about["sizing"] = f"Only {size[1]} by {size[0]}, at the magnification that it was made for."
+    metadata = {name: json.dumps(value) for name, value in about.items()}
     signature = {name: (output.kind, output.shape) for name, output in outputs.items()}
     return graph.saved({"image": (np.uint8, (1, *sides, 3))}, signature, metadata)
 

@@ -21,6 +21,7 @@ from selftaught.core.cpu import CORES
 from selftaught.core.errors import UserError
 from selftaught.core.hashing import digests
 from selftaught.io.images import picture_cache
+from selftaught.io.images.originals import Original
 from selftaught.io.images.picture_cache import Decoded, decode_pictures
 from selftaught.io.images.stack import Entry, Picture, Stack
 from selftaught.io.images.view import View
@@ -39,6 +40,14 @@ class Batch:
     sizes: Sequence[tuple[int, ...]]  # before resizing
     ids: Sequence[int] = ()  # of pictures only
     unreadable: Sequence[str] = ()  # a message for each picture that is not among them
+    unresized: Bytes | None = None  # (n, height, width, channels), of an array's images
+
+    def originals(self, view: View) -> list[Original]:
+        """Return the images at their full resolution. A picture's file is then read again."""
+        if self.unresized is not None:
+            return [Original.of_pixels(pixels, view.channels) for pixels in self.unresized]
+        pairs = zip(self.names, self.sizes, strict=True)
+        return [Original.of_file(name, size, view) for name, size in pairs]
 
 
 def decode(entries: Sequence[Entry], view: View) -> Iterator[Batch]:
@@ -74,7 +83,7 @@ def _stack_batches(stack: Stack, view: View) -> Iterator[Batch]:
     start = 0
     for images, _ in stack_blocks(stack, view):
         names = [f"{stack.array.name}[{row}]" for row in range(start, start + len(images))]
-        yield Batch(view(images), names, [stack.size] * len(images))
+        yield Batch(view(images), names, [stack.size] * len(images), unresized=images)
         start += len(images)
 
 
@@ -124,7 +133,7 @@ def _processes(pictures: int) -> Iterator[Callable[..., Iterator[list[Decoded]]]
     except BrokenExecutor:
         raise UserError(
             "A process that decodes pictures was killed, most likely for lack of memory. "
-            "Close other programs or scale the largest pictures down, and run again."
+            "Close other programs or cut the largest pictures into parts, and run again."
         ) from None
 
 

@@ -13,7 +13,7 @@ from selftaught.core import paths
 from selftaught.core.blocks import LOCAL
 from selftaught.core.errors import UserError
 from selftaught.core.hashing import bytes_digest
-from selftaught.core.params import Params, checked_params
+from selftaught.core.params import Params, checked_params, unused_keys
 from selftaught.core.progress import with_progress
 from selftaught.core.storage import load_arrays
 from selftaught.dataset.sources import read_sources
@@ -77,6 +77,7 @@ def settings_for(version: str, values: Mapping[str, object]) -> dict[str, object
     """Return today's values of params.yaml, for a project of that version."""
     new = {key: value for key, value in values.items() if key not in REMOVED_KEYS}
     new |= {key: value for key, value in Params() if key not in new}
+    new |= {key: getattr(Params(), key) for key in unused_keys(new)}  # they did nothing
     for release, needed in NEEDED.items():
         if Version(version) < Version(release):
             old = checked_params(new, str(paths.PARAMS))

@@ -28,6 +28,8 @@ OWN_DATA: Values = {
     "prepare": "none",
 }
 CLOSE_LOOK: Values = RIDGE | {"spread_labels": False, "softmax_weight_decay": 3e-3}
+# Counting reads the backbone's tokens, so a few untrained units are all that its stages get.
+NO_AUTOENCODER: Values = {"hidden_size": 32, "warmup_steps": 0, "max_iter": 0, "patch_count": 2000}
 
 
 def suited(
@@ -54,7 +56,7 @@ def suited(
     elif is_own and not has_preset:
         values |= _pixel_settings(side, are_glyphs)
     if values["count"]:
-        values |= {"several_labels": True, "deskew": False}
+        values |= {"several_labels": True, "deskew": False} | NO_AUTOENCODER
     if values["normal_class"] is not None or values["several_labels"]:
         values |= CLOSE_LOOK
     if survey:

@@ -1,5 +1,7 @@
 """The files that the stages up to `extract_features` hand on."""
 
+from collections.abc import Callable
+from functools import cache
 from itertools import chain
 
 import numpy as np
@@ -8,17 +10,27 @@ from selftaught.core import paths
 from selftaught.core.arrays import Integers
 from selftaught.core.blocks import Workers
 from selftaught.core.storage import load_arrays, save_arrays, save_blocks
+from selftaught.dataset.catalog import Catalog, originals_of
 from selftaught.dataset.sets import Pool
 from selftaught.features.autoencoder_inputs import AutoencoderInputs
 from selftaught.features.near_duplicates import NearDuplicates, sketches_of
 from selftaught.features.sources import FeatureSource, saved_source
 from selftaught.features.store import FeatureStore, StoredImages
+from selftaught.io.images.originals import Original
+from selftaught.io.images.view import View
 from selftaught.project.stages.running import stored_images
 from selftaught.tasks import saved_encoder
 
 
 def load_images() -> StoredImages:
-    return StoredImages(stored_images(), np.load(paths.IDS))
+    pixels = stored_images()
+
+    @cache  # only a task that looks at the originals reads these two files
+    def originals() -> Callable[[int], Original]:
+        view = View.from_arrays(load_arrays(paths.VIEW))
+        return originals_of(Catalog(**load_arrays(paths.CATALOG)), view, pixels)
+
+    return StoredImages(pixels, np.load(paths.IDS), lambda row: originals()(row))
 
 
 def load_pool() -> Pool:

@@ -45,7 +45,9 @@ def training_keys(split: Split, pool: Pool, params: Params) -> Array:
     """Return the hashes by which a model knows the images that it learned from: of their ids, their
     pixels as it sees them, and their groups."""
     catalog = split.catalog
-    rows = np.concatenate([catalog.rows[split.train], pool.rows, pool.training_side])
+    rows = catalog.rows[split.train]
+    if not params.count:  # a counter learns nothing from pictures without marks
+        rows = np.concatenate([rows, pool.rows, pool.training_side])
     entries = np.flatnonzero(np.isin(catalog.rows, rows))
     names = group_names(catalog, split.grouped, params.group_by)
     groups = [group_key(names[entry]) for entry in entries.tolist() if entry in names]

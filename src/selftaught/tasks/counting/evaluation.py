@@ -52,13 +52,13 @@ class CountEvaluation(Evaluation):
     def _figures_of(self, classes: Integers) -> dict[str, float]:
         tally = self.tally
         trivial = np.abs(self.means - tally.true) * tally.is_known
-        return {
-            **tally.ratio(HEADLINE, self.miscounts, tally.true, classes),
-            **tally.f1(classes),
-            **tally.ratio("recall", tally.right, tally.true, classes),
-            **tally.ratio("precision", tally.right, tally.predicted, classes),
-            BASELINE: float(trivial[:, classes].sum() / max(1, tally.true[:, classes].sum())),
-        }
+        found = tally.ratio(HEADLINE, self.miscounts, tally.true, classes)
+        if not np.isnan(tally.truth.marks).any():  # hand counts have no places
+            found |= tally.f1(classes)
+            found |= tally.ratio("recall", tally.right, tally.true, classes)
+            found |= tally.ratio("precision", tally.right, tally.predicted, classes)
+        baseline = trivial[:, classes].sum() / max(1, tally.true[:, classes].sum())
+        return found | {BASELINE: float(baseline)}
 
     def by_class(self) -> list[dict[str, object]]:
         classes = self.tally.truth.classes.tolist()

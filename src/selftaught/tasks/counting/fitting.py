@@ -2,24 +2,22 @@
 Gaussian on every mark.
 
 Cross-validation chooses each class's σ, and the threshold at which the peaks give the true total.
-Images are read one at a time, so memory does not grow with their number.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from math import prod, sqrt
 from typing import NamedTuple
 
 import numpy as np
 
-from selftaught.core import paths
 from selftaught.core.arrays import Array, Floats, Integers, sigmoid, unit_length
 from selftaught.core.blocks import LOCAL, Rows
-from selftaught.core.errors import short_list
-from selftaught.core.limits import MAX_DETAIL
+from selftaught.core.errors import UserError, short_list
+from selftaught.dataset.sets import LabeledSet
 from selftaught.evaluation.detection import matches, middles, reach_of, size_of
-from selftaught.features.patch_grid import PatchGrid
-from selftaught.io.images.packing import PATCH_SIDE
+from selftaught.features.regions import Regions
 from selftaught.tasks.classification.localiser import PatchStatistics
 from selftaught.tasks.counting.heat_maps import (
     FINE,
@@ -28,18 +26,24 @@ from selftaught.tasks.counting.heat_maps import (
     peaks,
     target_heat_map,
 )
-from selftaught.tasks.counting.object_size import crowded, detail_for_objects
+from selftaught.tasks.counting.misplaced_marks import (
+    require_better_than_chance,
+    require_marks_all_over,
+    require_right_coordinates,
+)
 from selftaught.tasks.counting.predictor import (
     LARGEST_SIGMA,
     CountPredictor,
     objects_from_peaks,
     packed,
 )
-from selftaught.tasks.detection_tally import fully_marked, mark_counts, marks_by_image
+from selftaught.tasks.counting.training_images import MOST_TILES, AnnotatedImage, ScaledPictures
+from selftaught.tasks.detection_tally import fully_marked, mark_counts, marks_within
 from selftaught.tasks.training_data import Effort, Fitted, TrainingData
 
 EXAMPLES, AXES, SIMILARITY_WEIGHT = 256, 128, 0.5
-SAMPLED = 24  # images that give the examples
+SAMPLED, SAMPLE = 24, 6000  # pictures that give the examples, and patches for their statistics
+CHECKED = 8  # pictures that are searched for unmarked parts
 CONSTANT = 10  # so large that the penalty spares its weight
 PENALTY = 1000
 FOLDS = 4
@@ -51,14 +55,7 @@ MOST_THRESHOLD = 0.7  # of the held-out objects': one overlooked mark must not c
 SLOPES = np.geomspace(2, 8, 9)  # of the log-odds, against a peak's height over the threshold
 NO_PEAKS: Floats = np.empty((0, 3))
 
-
-class AnnotatedImage(NamedTuple):
-    """A training image with its marks. Lengths are in its patches."""
-
-    local: Callable[[], PatchGrid]
-    shape: tuple[int, int]
-    marks: list[Floats]  # for each class
-    group: int
+HeldOut = dict[int, list[Floats]]  # by image, each class's peaks when it was left out
 
 
 class ClassFit(NamedTuple):
@@ -71,26 +68,71 @@ class ClassFit(NamedTuple):
 
 
 def fit_counter(data: TrainingData, effort: Effort) -> Fitted:
-    """Fit a counter to the fully marked images, and cross-validate it."""
+    """Fit a counter to the fully marked images, and cross-validate it. A thorough fit refuses marks
+    that cannot be right."""
+    regions = Regions.of(data.params)
+    if not regions.mask((100, 100)).any():
+        raise UserError("ignore_regions: leaves nothing of the picture. Make the regions smaller.")
+    data = replace(data, train=marks_within(data.train, regions))
     train = data.train
-    is_known = fully_marked(data.train)
+    is_known = fully_marked(train)
     counts = mark_counts(train) * is_known
     order = _in_turns(counts, is_known.sum(axis=1) > 0, data.params.seed)
+    if not counts.any():
+        raise UserError("ignore_regions and dish leave no mark to learn from. Change them.")
+    scaled = ScaledPictures(data, order)
     if effort is Effort.QUICK:
-        (first,) = _marked(data, order[:1])
-        order = order[: max(len(train.classes), QUICK_PATCHES // prod(first.shape))]
-    images = _marked(data, order)
-    inputs = _inputs(images[:SAMPLED], data.feature_data.patch_statistics, data.params.seed)
+        order = order[: max(len(train.classes), QUICK_PATCHES // scaled.patches(0))]
+    means = counts.sum(axis=0) / is_known.sum(axis=0).clip(min=1)
 
+    def fit(own: list[Regions]) -> tuple[CountPredictor, list[AnnotatedImage], HeldOut]:
+        images = scaled.images(own)
+        inputs = _inputs(images, data.params.seed)
+        known = is_known[order][[image.picture for image in images]]
+        W, widths, held_out = _regressions(images, known, inputs)
+        return CountPredictor(train.classes, inputs, W, widths, means, regions), images, held_out
+
+    def finds(own: list[Regions]) -> list[Floats]:
+        counter, size = fit(own)[0], (10_000, 10_000)
+        answers = (counter.counted(scaled.tiled(n), size) for n in range(len(own)))
+        return [np.array([f[2:] for f in a.found], float).reshape(-1, 2) / size for a in answers]
+
+    if effort is Effort.THOROUGH:
+        require_right_coordinates(scaled.pictures)
+        names = [name.decode() for name in train.names[order[:CHECKED]]]
+        require_marks_all_over(scaled.pictures[:CHECKED], names, regions, finds)
+    counter, images, held_out = fit([regions] * len(order))
+    if effort is Effort.THOROUGH:
+        found = [own for each in held_out.values() for own in each]
+        require_better_than_chance(found, [own for n in held_out for own in images[n].marks])
+    counter = replace(counter, scale=scaled.scale(len(order), regions))
+
+    whole = [index for index in held_out if images[index].is_whole]
+    objects = [objects_from_peaks(held_out[index], images[index].shape) for index in whole]
+    numbers = [images[index].picture for index in whole]
+    sizes = [scaled.pictures[number].original.size for number in numbers]
+    notes = [
+        *_notes(train, counts[order].any(axis=0)),
+        *scaled.notes(),
+        *_tile_notes(images, held_out),
+    ]
+    return Fitted(counter, order[numbers], packed(objects, sizes), notes)
+
+
+def _regressions(
+    images: Sequence[AnnotatedImage], is_known: Array, inputs: PatchRegressors
+) -> tuple[Floats, Floats, HeldOut]:
+    """Return each class's weights and σ, and the cross-validation. `is_known` (images, classes)
+    says where every object is marked."""
     # A class without marks on a finished image is never found.
-    W = np.zeros((len(train.classes), len(inputs.scales), FINE**2), np.float32)
+    W = np.zeros((is_known.shape[1], len(inputs.scales), FINE**2), np.float32)
     W[:, -1] = -SLOPES[-1] / CONSTANT
     widths = np.ones(len(W), np.float32)
     found = [[NO_PEAKS] * len(W) for _ in images]
     is_held_out = np.ones(len(images), bool)
-    has_marks = counts[order].sum(axis=0) > 0
-    for pattern in np.unique(is_known[order].T[has_marks], axis=0):
-        labels = np.flatnonzero((pattern == is_known[order].T).all(axis=1) & has_marks).tolist()
+    has_marks = (is_known & [[len(own) > 0 for own in each.marks] for each in images]).any(axis=0)
+    for pattern in np.unique(is_known.T[has_marks], axis=0):
+        labels = np.flatnonzero((pattern == is_known.T).all(axis=1) & has_marks).tolist()
         indices = np.flatnonzero(pattern).tolist()
         ridge = _SharedRidge([images[index] for index in indices], labels, inputs)
         is_held_out &= pattern & ridge.has_several_groups
@@ -98,14 +140,7 @@ def fit_counter(data: TrainingData, effort: Effort) -> Fitted:
             W[label], widths[label] = fitted.W, fitted.width
             for index, own in zip(indices, fitted.left_out, strict=True):
                 found[index][label] = own
-
-    means = counts.sum(axis=0) / is_known.sum(axis=0).clip(min=1)
-    held = np.flatnonzero(is_held_out).tolist()
-    objects = [objects_from_peaks(found[index], images[index].shape) for index in held]
-    sizes = [tuple(PATCH_SIDE * side for side in images[index].shape) for index in held]
-    counter = CountPredictor(train.classes, inputs, W, widths, means)
-    notes = _notes(data, order, images, has_marks)
-    return Fitted(counter, order[held], packed(objects, sizes), notes)
+    return W, widths, {index: found[index] for index in np.flatnonzero(is_held_out).tolist()}
 
 
 def _in_turns(counts: Integers, is_usable: Array, seed: int) -> Integers:
@@ -115,38 +150,25 @@ def _in_turns(counts: Integers, is_usable: Array, seed: int) -> Integers:
     return order[np.argsort(np.where(shows, shows.cumsum(0), np.inf).min(axis=1), kind="stable")]
 
 
-def _marked(data: TrainingData, indices: Integers) -> list[AnnotatedImage]:
-    train, store = data.train, data.store
-    by_class = [marks_by_image(train, label) for label in range(len(train.classes))]
-
-    def marked(index: int) -> AnnotatedImage:
-        def local() -> PatchGrid:
-            return store.encoder.local(store.images.pixels.array[train.rows[index]])
-
-        shape = local().shape
-        marks = [own[index] * np.tile(shape[::-1], 2) for own in by_class]
-        return AnnotatedImage(local, shape, marks, int(data.groups[index]))
-
-    return list(LOCAL.map(marked, indices.tolist()))
-
-
-def _inputs(images: Sequence[AnnotatedImage], usual: PatchStatistics, seed: int) -> PatchRegressors:
+def _inputs(images: Sequence[AnnotatedImage], seed: int) -> PatchRegressors:
     """Fit the regressors. The examples are patches under marks, shared out among the classes, and
     then any."""
     rng = np.random.default_rng(seed)
     under = []
     others = []
+    images = [image for image in images if image.picture < SAMPLED]
     for image in images:
-        grid = image.local().vectors.reshape(*image.shape, -1)
+        grid = image.vectors().reshape(*image.shape, -1)
         last = np.subtract(image.shape, 1)
         cells = (np.minimum(middles(boxes)[:, ::-1].astype(int), last) for boxes in image.marks)
         under.append([grid[*own[rng.permutation(len(own))[:EXAMPLES]].T] for own in cells])
-        others.append(Rows(grid.reshape(-1, grid.shape[2])).sample(EXAMPLES, seed).read())
+        others.append(Rows(grid[image.is_heeded]).sample(SAMPLE // len(images), seed).read())
     by_class = [rng.permutation(np.vstack(own)) for own in zip(*under, strict=True)]
     turns = np.argsort(np.concatenate([np.arange(len(own)) for own in by_class]), kind="stable")
     sample = rng.permutation(np.vstack(others))
     examples = np.vstack([np.vstack(by_class)[turns], sample])[:EXAMPLES]
 
+    usual = PatchStatistics.of(sample)
     axes = usual.whitening[:, -AXES:]
     axes = axes / np.sqrt(np.linalg.norm(axes, axis=0))  # half whitened
     examples = unit_length((examples - usual.mean) @ axes)
@@ -182,16 +204,13 @@ class _SharedRidge:
 
         def peaks_of(job: tuple[AnnotatedImage, Integers]) -> list[tuple[Floats, Floats]]:
             image, fold_of = job
-            X = self.inputs(image.local().vectors)
+            X = self.inputs(image.vectors())
             pieces = np.array([X @ whole] * 2)
             for fold in np.unique(fold_of):
                 pieces[0, fold_of == fold] = X[fold_of == fold] @ without[fold]
             both = np.split(pieces, len(tried), axis=2)
             return [
-                (
-                    peaks(assemble_heat_map(held_out, image.shape, width), width, LOWEST),
-                    peaks(assemble_heat_map(in_sample, image.shape, width), width, LOWEST),
-                )
+                (_heeded_peaks(held_out, image, width), _heeded_peaks(in_sample, image, width))
                 for (held_out, in_sample), (_, width) in zip(both, tried, strict=True)
             ]
 
@@ -227,9 +246,9 @@ class _SharedRidge:
             depth = len(self.inputs.scales)
             total = np.zeros((depth, depth + len(tried) * FINE**2), np.float32)
             for image, fold_of in zip(self.images, folds, strict=True):
-                is_in = fold_of == fold
+                is_in = (fold_of == fold) & image.is_heeded.ravel()
                 if is_in.any():
-                    X = self.inputs(image.local().vectors[is_in])
+                    X = self.inputs(image.vectors()[is_in])
                     Y = [
                         target_heat_map(middles(image.marks[n]), image.shape, width)
                         for n, width in tried
@@ -273,6 +292,11 @@ class _SharedRidge:
         return ClassFit(W, width, [own[own[:, 2] > 0] for own in odds], float(fit))
 
 
+def _heeded_peaks(pieces: Floats, image: AnnotatedImage, width: float) -> Floats:
+    found = peaks(assemble_heat_map(pieces, image.shape, width), width, LOWEST)
+    return np.asarray(found[image.is_heeded[found[:, 1].astype(int), found[:, 0].astype(int)]])
+
+
 def _widths(marks: Sequence[Floats]) -> list[float]:
     """Return the σs to try. Objects that lie far apart may still be small, so narrow ones too."""
     widths = [float(np.clip(SIGMA * size_of(marks)[0], 1 / FINE, LARGEST_SIGMA))]
@@ -306,10 +330,7 @@ def _height_passed_by(found: Sequence[Floats], count: int) -> float:
     return float(heights[count - 1 : count + 1].mean())
 
 
-def _notes(
-    data: TrainingData, order: Integers, images: Sequence[AnnotatedImage], has_marks: Array
-) -> list[str]:
-    train = data.train
+def _notes(train: LabeledSet, has_marks: Array) -> list[str]:
     notes = []
     if unused := [name.decode() for name in train.names[~fully_marked(train).any(axis=1)]]:
         notes.append(
@@ -319,13 +340,22 @@ def _notes(
     if not has_marks.all():
         names = short_list(train.classes[~has_marks].tolist())
         notes.append(f"No finished image has a mark of {names}, so none is ever counted.")
-    shapes = np.array([image.shape for image in images])
-    detail = prod(images[0].shape)
-    if sizes := crowded(train.subset(order), shapes, detail):
-        smallest = min(sizes.values())
-        notes.append(
-            f"The things of {short_list(sizes)} are only {smallest * detail**0.5:.1f} patches "
-            "apart or across, so many will merge. Set detail to "
-            f"{detail_for_objects(smallest, MAX_DETAIL)} in {paths.PARAMS}."
-        )
     return notes
+
+
+def _tile_notes(images: Sequence[AnnotatedImage], held_out: HeldOut) -> list[str]:
+    """Return the cross-validation of the large pictures, which have no whole count to compare."""
+    errors = Counter[tuple[int, int]]()
+    total = 0
+    for index, found in held_out.items():
+        if not (image := images[index]).is_whole:
+            for label, (own, marks) in enumerate(zip(found, image.marks, strict=True)):
+                errors[image.picture, label] += len(own) - len(marks)
+                total += len(marks)
+    if not total:
+        return []
+    error = sum(map(abs, errors.values())) / total
+    return [
+        f"Of each large picture, {MOST_TILES} tiles teach. On those, cross-validation estimates "
+        f"{error:.0%} count error, which is only rough."
+    ]

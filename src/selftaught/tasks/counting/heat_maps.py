@@ -1,6 +1,8 @@
 """Heat maps for counting: from an image's patches to a map with a Gaussian on each object, and from
 that to its peaks. Lengths are in patches."""
 
+from collections.abc import Iterable, Iterator
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +14,8 @@ from selftaught.core.onnx_tensor import Tensor
 FINE = 4  # cells of a map along a patch, so that positions are finer than patches
 HINGE = 0.25  # the cosine below which a patch is nothing like an example
 SMOOTHING, LEAST_SMOOTHING = 0.4, 0.7  # a share of a Gaussian's σ, and in cells
+
+CONTEXT = 8  # patches: as far as the smoothing and the search for peaks reach together
 
 
 class PatchRegressors(NamedTuple):
@@ -77,6 +81,18 @@ def peaks(heights: Floats, width: float, lowest: float) -> Floats:
     y, x = np.nonzero((heights >= around) & (heights > lowest))
     found = np.column_stack([(x + 0.5) / FINE, (y + 0.5) / FINE, heights[y, x]])
     return found[np.argsort(-found[:, 2], kind="stable")]
+
+
+def with_neighbours(bands: Iterable[Floats]) -> Iterator[tuple[Floats, int, int]]:
+    """Yield each band of pieces (classes, rows, columns, FINE²) with some rows of those above and
+    below it, and where its own rows start and stop. So an object on a seam has just one peak."""
+    above: list[Floats] = []
+    for band, below in pairwise(chain(bands, [None])):
+        assert band is not None
+        parts = [*above, band] if below is None else [*above, band, below[:, :CONTEXT]]
+        start = sum(part.shape[1] for part in above)
+        yield np.concatenate(parts, axis=1), start, start + band.shape[1]
+        above = [band[:, -CONTEXT:]]
 
 
 def peaks_onnx(heights: Tensor, width: float) -> Tensor:

@@ -1,35 +1,136 @@
-"""Choosing `detail` from the objects' size, which is a share of the picture's side."""
+"""The size of the marked objects, and from that the scale at which they are counted.
 
-from math import ceil, log2
+A box gives its size. A click does not, and clicks that lie far apart say nothing of it, so it is
+measured on the pictures: the radius at which the discs around the clicks stand out most.
+"""
+
+from collections.abc import Sequence
+from math import ceil, log, log2, prod, sqrt
+from typing import NamedTuple
 
 import numpy as np
 
-from selftaught.core.arrays import Array
-from selftaught.dataset.sets import LabeledSet
-from selftaught.evaluation.detection import size_of
-from selftaught.tasks.detection_tally import fully_marked, marks_by_image
+from selftaught.core.arrays import Bytes, Floats
+from selftaught.evaluation.detection import middles, size_of
+from selftaught.features.scale import CROP, SAME_SIZE
+from selftaught.io.images.originals import Original
 
-ROOMY, CROWDED = 2.4, 1.5  # patches along an object: enough, and so few that many objects merge
-DETAILS = 1024, 8192  # the least and the most that are chosen for the user
-MEASURED = 10  # images of a class
+ROOMY = 2.4  # patches along a box, or between clicks, so that few objects merge
+WASTEFUL = 6.8  # patches along an object, beyond which more only cost time
+BOX_OF_A_DISC = 1.4  # the disc that stands out is an object's core
+FINEST_PATCH = 2.0  # pixels
+MEASURED = 10  # pictures
 FEWEST_MARKS = 10  # of a class. A few clicks may lie close by chance
+MOST_CLICKS = 100  # of a class, that are measured on one picture
+RADII = 2 ** (np.arange(41) / 4)  # in pixels
+ANGLES = np.exp(2j * np.pi * np.arange(16) / 16)
+CLEAR = 5  # standard errors, by which the discs must stand out
 
 
-def detail_for_objects(size: float, most: int = DETAILS[1]) -> int:
-    """Return the number of patches at which objects of this size have room."""
-    return int(np.clip(2 ** ceil(2 * log2(ROOMY / size)), DETAILS[0], most))
+class MarkedPicture(NamedTuple):
+    """A training picture. Its marks are rows of x, y, width and height, from 0 to 1."""
+
+    original: Original
+    marks: list[Floats]  # for each class
+
+    @property
+    def side(self) -> float:
+        return sqrt(prod(self.original.size))
+
+    def boxes(self, label: int) -> Floats:
+        """Return one class's marks in pixels."""
+        return self.marks[label] * np.tile(self.original.size[::-1], 2)
 
 
-def crowded(train: LabeledSet, shapes: Array, detail: int) -> dict[str, float]:
-    """Return the sizes of the classes that are too small for `detail`. `shapes` are the images'
-    heights and widths, in any unit."""
-    stretch = np.tile(shapes[:, ::-1] / np.sqrt(shapes.prod(axis=1, keepdims=True)), 2)
-    is_known = fully_marked(train)
-    found = {}
-    for label, name in enumerate(train.classes.tolist()):
-        boxes = marks_by_image(train, label)
-        fullest = np.argsort([-len(own) for own in boxes], kind="stable")
-        marks = [boxes[n] * stretch[n] for n in fullest[is_known[fullest, label]][:MEASURED]]
-        if sum(map(len, marks)) >= FEWEST_MARKS:
-            found[name] = size_of(marks)[0]
-    return {name: size for name, size in found.items() if size * detail**0.5 < CROWDED}
+def contrasts(pixels: Bytes, size: tuple[int, ...], points: Floats, radii: Floats) -> Floats:
+    """Return by how much the disc around each point differs from the ring around that, as (points,
+    radii − 2, channels). Lengths are in a picture of this `size`, and the radii grow evenly."""
+    points = points[:: 1 + len(points) // (MOST_CLICKS + 1)]
+    places = (points @ (1, 1j))[:, None, None] + radii[:, None] * ANGLES
+    height, width, _ = pixels.shape
+    rows = (places.imag * height / size[0]).astype(int).clip(0, height - 1)
+    columns = (places.real * width / size[1]).astype(int).clip(0, width - 1)
+    rings = pixels[rows, columns].mean(axis=2)
+    areas = radii[:, None] ** 2
+    discs = (areas * rings).cumsum(axis=1) / areas.cumsum(axis=0)
+    return np.asarray(discs[:, :-2] - (rings[:, 1:-1] + rings[:, 2:]) / 2)
+
+
+def standing_out(contrast: Floats) -> Floats:
+    """Return the mean of `contrasts` in standard errors, for each radius."""
+    error = np.sqrt((contrast.var(axis=0).sum(axis=1) + 1) / len(contrast))
+    return np.asarray(np.linalg.norm(contrast.mean(axis=0), axis=1) / error)
+
+
+def radii_for(spacing: float, side: float) -> Floats:
+    """Return the radii that objects can have, if they lie so far apart in a picture of this side."""
+    return RADII[: max(3, int(RADII.searchsorted(min(1.2 * spacing, side / 4))))]
+
+
+def object_sizes(pictures: Sequence[MarkedPicture], magnifications: Sequence[float]) -> Floats:
+    """Return each class's size in pixels at a magnification of 1, or infinity if it is not known."""
+    pairs = list(zip(pictures, magnifications, strict=True))
+    side = float(np.median([picture.side / zoom for picture, zoom in pairs]))
+    sizes = np.full(len(pictures[0].marks), np.inf)
+    radii = {}
+    for label in range(len(sizes)):
+        boxes = [picture.boxes(label) / zoom for picture, zoom in pairs]
+        size, is_from_boxes = size_of(boxes)
+        if is_from_boxes or sum(map(len, boxes)) >= FEWEST_MARKS:
+            sizes[label] = size
+        if not is_from_boxes and sum(map(len, boxes)) >= FEWEST_MARKS // 2:
+            radii[label] = radii_for(sizes[label], side)
+
+    found: dict[int, list[Floats]] = {label: [] for label in radii}
+    for picture, zoom in pairs:
+        if wanted := [n for n in radii if len(picture.marks[n]) and len(found[n]) < MEASURED]:
+            pixels = picture.original.read()
+            for label in wanted:
+                points = middles(picture.boxes(label))
+                own = contrasts(pixels, picture.original.size, points, zoom * radii[label])
+                found[label].append(own)
+    for label, parts in found.items():
+        contrast = np.vstack(parts)
+        best = np.linalg.norm(contrast.mean(axis=0), axis=1).argmax()
+        if standing_out(contrast)[best] > CLEAR:
+            sizes[label] = min(sizes[label], BOX_OF_A_DISC * 2 * radii[label][best])
+    return sizes
+
+
+def magnifications_of(pictures: Sequence[MarkedPicture], side: float) -> list[float]:
+    """Return each picture's magnification against the typical ones, which have this `side`.
+
+    One of another size shows another field, or the same field from another camera. The size of its
+    objects tells which. One with too few marks to tell follows the others.
+    """
+    ratios = np.array([picture.side / side for picture in pictures])
+    is_typical = np.abs(np.log(ratios)) < log(SAME_SIZE)
+    if is_typical.all():
+        return [1.0] * len(pictures)
+    typical = [pictures[index] for index in np.flatnonzero(is_typical)]
+    usual = np.log(object_sizes(typical, [1.0] * len(typical)))
+    votes = np.zeros(len(pictures))  # 1 for the same field, and −1 for the same camera
+    for index in np.flatnonzero(~is_typical).tolist():
+        own = np.log(object_sizes([pictures[index]], [1.0]))
+        if (is_known := np.isfinite(own + usual)).any():
+            growth = np.mean(own[is_known] - usual[is_known])
+            votes[index] = 1 if abs(growth - log(ratios[index])) < abs(growth) else -1
+    is_same_field = np.where(votes == 0, votes.sum(), votes) > 0
+    return [float(zoom) for zoom in np.where(is_same_field & ~is_typical, ratios, 1.0)]
+
+
+def patch_for(size: float, side: float, detail: int) -> float:
+    """Return the side of a patch, in pixels, for objects of this size in pictures of this side.
+
+    It starts from `detail` and moves in steps of √2, so that one more click seldom changes it and
+    the cached tokens stay good.
+    """
+    patch = side / sqrt(detail)
+    if np.isinf(size):
+        return patch
+    if size < ROOMY * patch:
+        steps = ceil(2 * log2(ROOMY * patch / size))
+        return max(patch / 2 ** (steps / 2), min(patch, FINEST_PATCH))
+    while size > WASTEFUL * patch and side > sqrt(2) * CROP * patch:
+        patch *= sqrt(2)
+    return patch

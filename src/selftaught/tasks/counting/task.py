@@ -9,19 +9,19 @@ from selftaught.core.errors import short_list
 from selftaught.core.params import Params
 from selftaught.dataset.sets import LabeledSet
 from selftaught.evaluation.baselines import Baselines
-from selftaught.evaluation.detection import size_of
 from selftaught.evaluation.summary import Figures, Summary, figure, percent, tested, why_unknown
+from selftaught.features.regions import Regions
 from selftaught.features.store import FeatureStore
 from selftaught.tasks.counting.evaluation import BASELINE, HEADLINE, CountEvaluation
 from selftaught.tasks.counting.fitting import contradictions, fit_counter
-from selftaught.tasks.counting.object_size import DETAILS, crowded, detail_for_objects
 from selftaught.tasks.counting.predictor import CountPredictor
-from selftaught.tasks.detection_tally import DetectionTally, fully_marked, mark_counts
+from selftaught.tasks.detection_tally import DetectionTally, fully_marked, mark_counts, marks_within
 from selftaught.tasks.predictor import Predictor
 from selftaught.tasks.task import LabelIssue, Predictions, Task
 from selftaught.tasks.training_data import Effort, Fitted, TrainingData
 
 FEW_IMAGES = 4
+DETAIL = 1024
 MEANINGS = {
     HEADLINE: "is how far its counts are out (count error)",
     "f1": "is how well its places match the marked ones (F1)",
@@ -45,6 +45,7 @@ class CountingTask(Task):
     def evaluate(self, predictions: Predictions) -> CountEvaluation:
         predictor, answers, truth = predictions
         assert isinstance(predictor, CountPredictor)
+        truth = marks_within(truth, predictor.regions)
         indices = np.flatnonzero(fully_marked(truth).any(axis=1))
         means = np.pad(predictor.means, (0, len(truth.classes) - len(predictor.means)))
         return CountEvaluation(
@@ -60,22 +61,27 @@ class CountingTask(Task):
 
     def summary(self, figures: Figures) -> Summary:
         if unknown := why_unknown(figures, HEADLINE):
-            return Summary(
-                figures, HEADLINE, f"{unknown} Only fully marked images count.", is_error=True
-            )
+            rough = []
+            if figures["n_test"] and figures["n_test_things"]:
+                error = percent(figures[HEADLINE], figures)
+                rough = [f"On {tested(figures)} the count error is {error}, which is only rough."]
+            unknown += " Only fully marked images count."
+            return Summary(figures, HEADLINE, unknown, remarks=rough, is_error=True)
         trivial = (
             f"Always answering the mean count would be {percent(figures[BASELINE], figures)} out."
         )
-        found, right = (percent(figures[key], figures) for key in ("recall", "precision"))
-        remarks = [f"It finds {found} of the things (recall), and {right} of its finds are right."]
+        lines = [trivial, f"{figure(figures, HEADLINE)} on {tested(figures)}"]
+        remarks = []
+        if "f1" in figures:  # hand counts have no places
+            found, right = (percent(figures[key], figures) for key in ("recall", "precision"))
+            remarks.append(
+                f"It finds {found} of the things (recall), and {right} of its finds are right."
+            )
+            lines.insert(1, figure(figures, "f1"))
         if figures[HEADLINE] >= figures[BASELINE]:
             remarks.append("Its counts are no better than always answering the mean.")
-        lines = [
-            trivial,
-            figure(figures, "f1"),
-            f"{figure(figures, HEADLINE)} on {tested(figures)}",
-        ]
-        return Summary(figures, HEADLINE, "", MEANINGS, lines, remarks, trivial, is_error=True)
+        leading = {name: meaning for name, meaning in MEANINGS.items() if name in figures}
+        return Summary(figures, HEADLINE, "", leading, lines, remarks, trivial, is_error=True)
 
     def purpose(self, predictor: Predictor) -> str:
         return f"finds and counts these: {short_list(predictor.classes.tolist(), 30)}."
@@ -85,7 +91,7 @@ class CountingTask(Task):
 
     def label_issues(self, data: TrainingData, test: LabeledSet) -> list[LabelIssue]:
         fitted = self.fit(data, Effort.QUICK)
-        truth = data.train.subset(fitted.held_out)
+        truth = marks_within(data.train.subset(fitted.held_out), Regions.of(data.params))
         predicted = fitted.predictor.predictions(
             fitted.predictor.answers_from(fitted.probabilities)
         )
@@ -106,13 +112,8 @@ class CountingTask(Task):
         return np.asarray(~fully_marked(labeled).all(axis=1))
 
     def initial_detail(self, marks: Callable[[], Mapping[str, list[Floats]]], usual: int) -> int:
-        """Return enough for the smallest class, as far as the training images' marks tell."""
-        smallest = min((size_of(boxes)[0] for boxes in marks().values()), default=np.inf)
-        return max(DETAILS[0], usual) if np.isinf(smallest) else detail_for_objects(smallest)
-
-    def detail(self, training: Callable[[], tuple[LabeledSet, Array]], present: int) -> int:
-        sizes = crowded(*training(), present)
-        return detail_for_objects(min(sizes.values())) if sizes else present
+        """The marks do not matter here: the fit chooses its own scale, and only starts from this."""
+        return DETAIL
 
     def batch_size(self, classes: int) -> int:
         """Offer few, so that the next ones are chosen by what these have taught."""
