@@ -32,7 +32,8 @@ from selftaught.inference.model import Model
 from selftaught.io.annotations.label_rows import LabelRow
 from selftaught.io.annotations.matching import Imported, match_documents
 from selftaught.io.annotations.reading import read_document
-from selftaught.io.annotations.statements import ImportOptions
+from selftaught.io.annotations.statements import ImportOptions, Statement
+from selftaught.io.annotations.clicks import UNNAMED
 from selftaught.io.images.decoding import decode, stack_blocks
 from selftaught.io.images.listing import NO_LABEL, Listing, listing_of
 from selftaught.io.images.source import Source, open_source
@@ -68,11 +69,13 @@ def test(images: Path, labels: Path | None, json: bool, **arguments: Any) -> Non
         raise UserError(f"{images}: has no labels. Give a folder for each class, or --labels FILE.")
 
     catalog, ids = _catalog(model, source, listing, entries)
-    truth = _test_set(model, catalog, ids, imported)
+    truth = _test_set(model, catalog, ids, imported).in_terms_of(model.classes)
     task = task_of(model.predictor)
     answers = _answers(model, source, listing, truth.rows)
+    if answers[0].counts is not None:
+        truth = _with_hand_counts(truth, imported)
     evaluation = task.evaluate(
-        Predictions(model.predictor, answers, truth.in_terms_of(model.classes))
+        Predictions(model.predictor, answers, truth)
     )
     figures = LeakageEstimate(evaluation).figures
     summary = task.summary(figures)
@@ -92,7 +95,36 @@ def _imported(path: Path, listing: Listing, options: ImportOptions, model: Model
         options = replace(options, several_labels=model.predictor.is_multilabel)
     with redirect_stdout(sys.stderr):
         document = read_document(path, listing, options)
+        if len(model.classes) == 1:  # so clicks or counts that name no class are of that one
+            document.statements[:] = (_named(s, str(model.classes[0])) for s in document.statements)
         return match_documents([(path, document)], listing, options, model.classes.tolist())
+
+
+def _named(statement: Statement, name: str) -> Statement:
+    if statement.count and statement.count[0] == UNNAMED:
+        statement = statement._replace(count=(name, statement.count[1]))
+    return statement._replace(label=name) if statement.label == UNNAMED else statement
+
+
+def _with_hand_counts(truth: LabeledSet, imported: Imported) -> LabeledSet:
+    """Return the set with a mark, which has no position, for each object that was only counted. On
+    such an image, a class without a count is unknown."""
+    classes = truth.classes.tolist()
+    states, marks = truth.states.copy(), [truth.marks]
+    for index, entry in enumerate(truth.rows.tolist()):
+        counts: dict[str, int] = {}
+        for statement in imported.by_entry.get(entry, ()):
+            if statement.count and counts.setdefault(*statement.count) != statement.count[1]:
+                raise UserError(
+                    f"--labels: {statement.where} gives {statement.file} a second count of "
+                    f"{statement.count[0]}. Keep one."
+                )
+        if counts:
+            states[index, (states[index] == 0) & ~np.isin(classes, list(counts))] = -1
+        for name in counts.keys() & classes:
+            mark = entry, classes.index(name), np.nan, np.nan, 0, 0
+            marks.append(np.tile(mark, (counts[name], 1)))
+    return replace(truth, states=states, marks=np.vstack(marks))
 
 
 def _files(

@@ -29,7 +29,7 @@ STEPS = 3  # of rescaling and reading again
 SAME_SIZE = 1.1  # the factor within which two pictures' sides are alike
 
 ZOOMS = 2.4  # training crops are up to so many times larger or smaller
-BLUR = 0.45  # their largest σ, in patches
+BLUR = 0.7  # their largest σ, in patches
 GAIN = 2.0  # and they are up to so many times darker or brighter
 PENALTY = 0.1
 LEAST_TOLERANCE = log(1.25)  # a smaller change of scale hardly moves a count
@@ -169,7 +169,7 @@ def is_same_size(one: tuple[int, ...], other: tuple[int, ...]) -> bool:
 
 
 def training_crops(picture: TiledPicture, regions: Regions, count: int, seed: int) -> TrainingCrops:
-    """Return `count` zoomed crops of a picture that is at the model's scale, half of them blurred.
+    """Return `count` zoomed crops of a picture that is at the model's scale, most of them blurred.
 
     Blur and exposure vary whatever the zoom, or the regression would read the zoom off those.
     """
@@ -178,7 +178,7 @@ def training_crops(picture: TiledPicture, regions: Regions, count: int, seed: in
     def sample(number: int) -> tuple[Floats, Floats]:
         rng = np.random.default_rng([seed, number])
         log_zoom = log(ZOOMS) * (2 * (number + rng.random()) / count - 1)
-        blur = BLUR * rng.random() if (number + seed) % 2 else 0.0
+        blur = BLUR * rng.random() ** 2 if (number + seed) % 3 else 0.0
         gain = GAIN ** rng.uniform(-1, 1)
         zoomed = TiledPicture(backbone, picture.pixels, grid_at(picture.shape, exp(-log_zoom)))
         places = _busiest(zoomed, regions, LOOK)

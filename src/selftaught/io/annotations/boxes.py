@@ -54,6 +54,21 @@ def around_pieces(is_marked: Array) -> list[Box]:
     return [around((across.start, across.stop), (down.start, down.stop)) for down, across in kept]
 
 
+def count_pieces(is_marked: Array) -> int:
+    """Return the number of connected components of a mask (height, width)."""
+    from scipy import ndimage
+
+    return int(ndimage.label(is_marked, np.ones((3, 3)))[1])
+
+
+def lone_pixels(is_marked: Array) -> int:
+    """Return the number of a mask's pixels with no marked neighbour."""
+    from scipy import ndimage
+
+    pieces, _ = ndimage.label(is_marked, np.ones((3, 3)))
+    return int(np.sum(np.bincount(pieces.ravel())[1:] == 1))
+
+
 def box_in_pixels(statement: Statement, size: Array) -> Box:
     """Return a statement's box in pixels, in a picture whose `size` is (height, width)."""
     scale = size[::-1] / np.array(statement.frame) if statement.frame else (1, 1)

@@ -25,8 +25,14 @@ def read(content: Mapping[str, Any]) -> Document:
     for image in with_progress("images", content["images"], len(by_image), 1):
         base = Statement(f"image {image['id']}", image["file_name"], NONE).with_details(image)
         size = float(image.get("width") or 0), float(image.get("height") or 0)
+        # A crowd is many objects without a mark each, so the image is not finished.
+        crowds = {names[a["category_id"]] for a in by_image[image["id"]] if a.get("iscrowd")}
+        base = base._replace(unknown=(*base.unknown, *sorted(crowds - {*base.unknown})))
         for annotation in by_image[image["id"]]:
             statement = base._replace(label=names[annotation["category_id"]])
+            if annotation.get("iscrowd"):
+                document.statements.append(statement)
+                continue
             box, outline = annotation.get("bbox"), annotation.get("segmentation")
             if not box and outline and isinstance(outline, list):
                 points = [value for polygon in outline for value in polygon]

@@ -11,6 +11,7 @@ from defusedxml import ElementTree
 
 from selftaught.core.errors import UserError
 from selftaught.core.limits import MAX_PICTURE_PIXELS
+from selftaught.io.annotations import clicks
 from selftaught.io.annotations.boxes import around, around_ellipse, centred
 from selftaught.io.annotations.image_finder import ImageFinder
 from selftaught.io.annotations.label_rows import NONE, Box, side_named
@@ -20,9 +21,11 @@ from selftaught.io.images.array_pairing import TEST_WORDS, TRAINING_WORDS
 
 
 def xml(path: Path, find: ImageFinder) -> list[Statement]:
-    """Return what an XML file says, in CVAT's format or in Pascal VOC's."""
+    """Return what an XML file says, in CVAT's format, Pascal VOC's or Cell Counter's."""
     check_size(path)
     root: Element | None = ElementTree.parse(path).getroot()
+    if root is not None and root.tag == clicks.CELL_COUNTER:
+        return list(clicks.cell_counter(path, root, find))
     if root is None or root.tag not in ("annotations", "annotation"):
         raise UnknownFormat
     return list(_cvat(root) if root.tag == "annotations" else _voc(path, root, find))

@@ -1,4 +1,4 @@
-"""A folder with a file of labels for each picture: Pascal VOC, LabelMe, YOLO, or masks."""
+"""A folder with a file of labels for each picture: Pascal VOC, LabelMe, YOLO, clicks, or masks."""
 
 import json
 import os
@@ -10,7 +10,7 @@ from pathlib import Path
 
 from selftaught.core.errors import UserError, short_list
 from selftaught.core.progress import with_progress
-from selftaught.io.annotations import cvat_voc_labelme, masks, yolo
+from selftaught.io.annotations import clicks, cvat_voc_labelme, masks, yolo
 from selftaught.io.annotations.companion_files import NAME_LIST, Companions
 from selftaught.io.annotations.image_finder import ImageFinder
 from selftaught.io.annotations.statements import FORMATS, Statement, reporting_format_errors
@@ -39,6 +39,7 @@ def read_folder(given: Path, find: ImageFinder) -> list[Statement]:
         [(file, _xml(file, find)) for file in _with_progress(by_suffix[".xml"])]
         or _labelme(by_suffix[".json"], find)
         or _yolo(by_suffix[".txt"], find, companions)
+        or _napari(by_suffix[".csv"], find)
         or _masks(by_suffix["picture"], find, companions)
     )
     tables = by_suffix[".csv"] + by_suffix[".json"] + by_suffix[".jsonl"]
@@ -87,6 +88,15 @@ def _labelme(files: Sequence[Path], find: ImageFinder) -> FileStatements:
     return found
 
 
+def _napari(files: Sequence[Path], find: ImageFinder) -> FileStatements:
+    found = []
+    for file in _with_progress(files):
+        if clicks.is_napari(text := read_text(file)):
+            with reporting_format_errors(file):
+                found.append((file, list(clicks.napari_points(file, text, find))))
+    return found
+
+
 def _yolo(files: Sequence[Path], find: ImageFinder, companions: Companions) -> FileStatements:
     lines = {}
     for file in _with_progress(files):
@@ -126,11 +136,15 @@ def _masks(pictures: Sequence[Path], find: ImageFinder, companions: Companions) 
     if not files:
         return []
     value_names = dict[masks.MaskValue, str]()
+    with reporting_format_errors(companions.given):
+        are_numbered = masks.are_numbered(files)
     only_class = ""
     if name_list := companions.names_for(files[0].parent):
-        with reporting_format_errors(name_list.path):
-            value_names = dict(masks.names_by_value(name_list.names, files))
         classes = masks.classes_in(name_list.names)
+        are_numbered &= len(classes) == 1
+        if not are_numbered:
+            with reporting_format_errors(name_list.path):
+                value_names = dict(masks.names_by_value(name_list.names, files))
         if len(classes) == 1:
             (only_class,) = classes
 
@@ -148,10 +162,13 @@ def _masks(pictures: Sequence[Path], find: ImageFinder, companions: Companions) 
         with reporting_format_errors(file):
             if value_names:
                 marks = list(masks.named_marks(file, picture, value_names))
+            elif are_numbered:
+                fallback = "" if has_class else clicks.UNNAMED
+                marks = masks.numbered_marks(file, picture, only_class or label or fallback)
             else:
                 marks = masks.plain_marks(file, picture, only_class or label)
         found.append((file, marks))
-    if not name_list:
+    if not (name_list or are_numbered):
         with reporting_format_errors(companions.given):
             masks.require_one_value(unnamed)
     return found
@@ -171,4 +188,4 @@ def _likely_masks(pictures: Sequence[Path], find: ImageFinder, folder: Path) -> 
         ]
         or files
     )
-    return files if files and are_flat(files) else []
+    return files if files and (are_flat(files) or masks.are_numbered(files)) else []

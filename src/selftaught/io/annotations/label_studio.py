@@ -58,7 +58,9 @@ def read(tasks: Sequence[Mapping[str, Any]], field: str | None) -> Document:
 def _values(results: Sequence[Value]) -> list[Value]:
     """Return an annotation's results. One that shares a region's id is given that region's
     shape."""
-    values = [{**result, **result.get("value", {})} for result in results]
+    # A relation's label names the link between two regions, and is no class.
+    kept = (result for result in results if result.get("type") != "relation")
+    values = [{**result, **result.get("value", {})} for result in kept]
     regions = {value["id"]: value for value in values if value.get("id") and REGION_KEYS & {*value}}
     completed: list[Value] = []
     for value in values:

@@ -11,12 +11,17 @@ from PIL import Image, UnidentifiedImageError
 from selftaught.core.arrays import Array
 from selftaught.core.errors import UserError, short_list
 from selftaught.core.progress import with_progress
-from selftaught.io.annotations.boxes import around_pieces
+from selftaught.io.annotations.boxes import around, around_pieces, count_pieces, lone_pixels
+from selftaught.io.annotations.label_rows import Box
 from selftaught.io.annotations.statements import Statement, listed
 from selftaught.io.images.picture_files import read_picture
 
 NO_CLASS = re.compile(r"(?i)_*(back_?ground|bg|ignored?|void|unlabell?ed|none)_*")
 VOID = 255  # Pascal VOC's value for the edges
+DOTS = 0.8  # the share of a dot mask's marked pixels that touch no other
+SAMPLE_MASKS = 20
+# Of masks with a number for each object: so many in some mask, so many pixels and pieces for each.
+FEWEST_NUMBERS, MIN_PIXELS, SPLIT = 8, 4, 1.25
 
 MaskValue = int | tuple[int, ...]  # a grey level or palette index, or a colour
 ValueNames = Mapping[MaskValue, str]
@@ -41,8 +46,63 @@ def plain_marks(path: Path, name: str, label: str) -> list[Statement]:
     """
     picture = read_picture(path, page=1)
     values = picture.values.max(axis=2)
-    boxes = around_pieces(values > (values.max() / 2 if picture.is_lossy else 0))
+    boxes = _boxes_or_clicks(values > (values.max() / 2 if picture.is_lossy else 0))
     return [Statement(path.name, name, label, box, values.shape[::-1]) for box in boxes]
+
+
+def _boxes_or_clicks(is_marked: Array) -> list[Box]:
+    """Return a box around each connected component, or a click on each pixel of a dot mask."""
+    if not _are_dots(is_marked):
+        return around_pieces(is_marked)
+    return [(x, y, 0, 0) for y, x in np.argwhere(is_marked).tolist()]
+
+
+def are_numbered(paths: Sequence[Path]) -> bool:
+    """Return whether these masks give each object a number of its own, as Cellpose's do.
+
+    A class's value turns up in several places of one mask, and classes are few.
+    """
+    counts, pieces = [], 0
+    for path in paths[:: 1 + len(paths) // SAMPLE_MASKS]:
+        picture = read_picture(path, page=1)
+        if picture.is_lossy:
+            return False
+        numbers = _numbers(path)
+        spans = _spans(numbers)
+        if len(spans) * MIN_PIXELS > np.count_nonzero(numbers) and not _are_dots(numbers):
+            return False  # the shades of a soft edge, or a photograph
+        counts.append(len(spans))
+        pieces += sum(count_pieces(numbers[span] == number) for number, span in spans)
+    return max(counts, default=0) >= FEWEST_NUMBERS and pieces <= SPLIT * sum(counts)
+
+
+def numbered_marks(path: Path, name: str, label: str) -> list[Statement]:
+    """Return a mark of the class `label` around each number in a mask, even where two touch."""
+    numbers = _numbers(path)
+    base = Statement(path.name, name, label, frame=numbers.shape[::-1])
+    extent = 0 if _are_dots(numbers) else 1
+    marks = [
+        base._replace(box=around((x.start, x.stop - 1 + extent), (y.start, y.stop - 1 + extent)))
+        for _, (y, x) in _spans(numbers)
+    ]
+    return marks or [listed(base)]
+
+
+def _are_dots(numbers: Array) -> bool:
+    return bool(lone_pixels(numbers > 0) >= DOTS * np.count_nonzero(numbers))
+
+
+def _numbers(path: Path) -> Array:
+    """Return a mask (height, width) whose values count from 1, with 0 for the background."""
+    codes, _ = _read_codes(path)
+    values = np.union1d(codes, [0])
+    return np.asarray(values.searchsorted(codes), np.int32)
+
+
+def _spans(numbers: Array) -> list[tuple[int, tuple[slice, slice]]]:
+    from scipy import ndimage  # which imports slowly
+
+    return [(n, span) for n, span in enumerate(ndimage.find_objects(numbers), 1) if span]
 
 
 def named_marks(path: Path, name: str, names: ValueNames) -> Iterator[Statement]:
@@ -57,7 +117,7 @@ def named_marks(path: Path, name: str, names: ValueNames) -> Iterator[Statement]
         if label is None and not {0, VOID} & {*known}:
             raise UserError(f"the list of names has none for its value {forms[-1]}. Add it there")
         if label and not NO_CLASS.fullmatch(label):
-            marks += [base._replace(label=label, box=box) for box in around_pieces(codes == code)]
+            marks += [base._replace(label=label, box=box) for box in _boxes_or_clicks(codes == code)]
     yield from marks or [listed(base)]
 
 
@@ -126,6 +186,8 @@ def _read_codes(path: Path) -> tuple[Array, dict[int, list[MaskValue]]]:
     if picture.is_lossy:
         values = (values > max(values.max() / 2, 32)) * VOID
     colours = np.broadcast_to(values, (*values.shape[:2], 3))
+    if values.max() >= 2**16:  # only numbered objects go so high
+        return values[..., 0], {code: [code] for code in np.unique(values[..., 0]).tolist()}
     codes = colours @ (1 << 32, 1 << 16, 1)
     forms: dict[int, list[MaskValue]] = {}
     for code in np.unique(codes).tolist():

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from selftaught.core.progress import with_progress
-from selftaught.io.annotations import coco, cvat_voc_labelme, label_studio
+from selftaught.io.annotations import clicks, coco, cvat_voc_labelme, label_studio
 from selftaught.io.annotations.companion_files import NAME_LIST
 from selftaught.io.annotations.folders import read_folder
 from selftaught.io.annotations.image_finder import ImageFinder
@@ -40,6 +40,8 @@ def read_document(path: Path, images: Listing, options: ImportOptions) -> Docume
         text = read_text(path)
         if suffix in (".json", ".jsonl", ".ndjson") or text.lstrip().startswith(JSON_STARTS):
             return _json(path, text, find, options)
+        if clicks.is_napari(text):
+            return _box_document(clicks.napari_points(path, text, find))
         return read_csv(path, text, find, options)
 
 

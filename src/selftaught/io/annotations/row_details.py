@@ -30,6 +30,7 @@ BOX_HEADINGS = {
     ),
     "cxcywh": ("cx cy w h", "xcenter ycenter w h", "xcenter ycenter width height"),
 }
+CLICK_HEADINGS = "x y", "cx cy", "xcenter ycenter", "centerx centery", "centroidx centroidy", "xm ym"
 MIN_PIXELS = 2  # pixels. Nobody marks within so few of the top left, so such numbers are shares
 STRAY_SHARE = 0.01  # of a table's marks: so many clicks may really lie there
 ONE_COLUMN = re.compile(rf"(?:(?:b|bounding)?box(?:es)?)?({'|'.join(BOX_FORMS)})?")
@@ -137,13 +138,15 @@ def _boxes(
             continue
         try:
             rows.append([float(cell.replace(",", ".") or 0) for cell in cells])
-            if not (len(cells) == 4 and all(cells[:2])):
+            if not (len(cells) == (2 if form == "xy" else 4) and all(cells[:2])):
                 raise ValueError
         except ValueError:
             raise UserError(
                 f"{path}: {location} has no numbers of one box in {', '.join(titles)}. "
-                "Give four, and a row to each box."
+                f"Give {'two' if form == 'xy' else 'four'}, and a row to each box."
             ) from None
+    if form == "xy":
+        return [(row[0], row[1], 0, 0) if row else None for row in rows], titles
     filled = [row for row in rows if row]
     # Sizes show by being less than a corner. From 0 to 1, they could also follow a middle.
     has_sizes = any(c < a or d < b for a, b, c, d in filled) and max(map(max, filled)) >= MIN_PIXELS
@@ -153,6 +156,25 @@ def _boxes(
             "xywh for a corner and a size, xyxy for two corners, or cxcywh for a middle and a size."
         )
     return [BOX_FORMS[form or "xywh"](*row) if row else None for row in rows], titles
+
+
+def _are_numbers(cells: Sequence[str]) -> bool:
+    """Return whether a column is mostly numbers, or empty. Any other x and y are no places."""
+    filled = [cell for cell in cells if cell]
+    return 2 * sum(bool(re.search(r"^[-+]?[.,]?\d[-+\d.,eE]*$", c)) for c in filled) >= len(filled)
+
+
+def hand_counts(path: Path, locations: Sequence[str], cells: Sequence[str]) -> list[int | None]:
+    """Return the numbers in a column of counts, and None where a cell is empty."""
+    counts: list[int | None] = []
+    for location, cell in zip(locations, cells, strict=True):
+        whole = re.fullmatch(r"(\d{1,7})(?:[.,]0{1,2})?", cell)
+        if not whole and cell and cell not in MISSING:
+            raise UserError(
+                f"{path}: {location} has the count {cell[:20]}. Give a whole number, in digits alone."
+            )
+        counts.append(int(whole[1]) if whole else None)
+    return counts
 
 
 def _box_columns(columns: Columns) -> tuple[str | None, list[str]]:
@@ -166,4 +188,8 @@ def _box_columns(columns: Columns) -> tuple[str | None, list[str]]:
         is_flag = set(cells) <= {"", "0", "1"}  # of a class called box
         if heading(title) and not is_flag and (match := ONE_COLUMN.fullmatch(heading(title))):
             return match[1], [title]
+    for names in CLICK_HEADINGS:
+        titles = list(filter(None, (titled(columns, name) for name in names.split())))
+        if len(titles) == 2 and all(_are_numbers(columns[title]) for title in titles):
+            return "xy", titles
     return None, []

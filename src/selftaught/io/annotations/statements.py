@@ -14,7 +14,8 @@ from selftaught.io.annotations.label_rows import NONE, Box, side_named
 
 FORMATS = (
     "CSV, Hugging Face's metadata.csv or metadata.jsonl, Label Studio's JSON or CSV, COCO JSON, "
-    "CVAT's XML, FiftyOne's labels.json, or a folder of Pascal VOC, LabelMe or YOLO files or masks"
+    "CVAT's XML, FiftyOne's labels.json, or a folder of Pascal VOC, LabelMe, YOLO, Cell Counter or "
+    "napari files or masks"
 )
 BRANCH = "\x1f"  # between the steps of a taxonomy, until the class gets its name
 
@@ -34,6 +35,7 @@ class Statement(NamedTuple):
     checked: bool = False
     is_only_listed: bool = False  # it has no class, but may never have been looked at
     opinion: str = ""  # where several people may label an image: the number of one's annotation
+    count: tuple[str, int] | None = None  # a hand count: a class, and its number of objects
 
     def with_details(self, details: Mapping[str, Any]) -> "Statement":
         """Return a copy with the fields that `ExportedImage.details` wrote."""

@@ -14,7 +14,9 @@ import numpy as np
 from selftaught.core.errors import UserError
 from selftaught.core.progress import with_progress
 from selftaught.io.annotations import label_studio_tables
+from selftaught.io.annotations.clicks import UNNAMED
 from selftaught.io.annotations.columns import (
+    COUNTERS,
     FLAGS,
     LABEL_HEADINGS,
     Columns,
@@ -23,15 +25,16 @@ from selftaught.io.annotations.columns import (
     named_label_column,
     titled,
 )
-from selftaught.io.annotations.image_finder import ImageFinder
+from selftaught.io.annotations.image_finder import PICTURE_NAME, ImageFinder
 from selftaught.io.annotations.label_rows import NONE
-from selftaught.io.annotations.row_details import denials, is_ours, unlabeled_rows
+from selftaught.io.annotations.row_details import denials, hand_counts, is_ours, unlabeled_rows
 from selftaught.io.annotations.statements import Document, ImportOptions, Statement, UnknownFormat
 from selftaught.io.class_names import MISSING, NUMBER, class_name, label_texts, meanings
 from selftaught.io.csv_shape import heading, table_shape
 from selftaught.io.csv_table import plain, records
 
 NEVER_A_NAME = {"#N/A", "<NA>"}
+IMAGEJ_ENDING = re.compile(rf"{PICTURE_NAME.pattern}:.*")
 OBJECTS = re.compile(r"""\{.*["']bbox["']:""")  # Hugging Face's boxes
 
 
@@ -113,6 +116,7 @@ def _read(
     plain_columns = columns
     if is_csv:  # only there does an apostrophe guard a name against a spreadsheet
         plain_columns = {title: list(map(plain, cells)) for title, cells in columns.items()}
+    plain_columns = _without_imagej_endings(plain_columns)
     names, used = file_names(path, plain_columns, find, options.file_column)
     results = label_studio_tables.result_columns(columns)
     bases, details = unlabeled_rows(path, locations, names, columns, {*used, *results})
@@ -120,7 +124,16 @@ def _read(
         return label_studio_tables.read(path, bases, columns, {*used, *details})
     drawn = [t for t, cells in columns.items() if any(map(OBJECTS.match, cells))]
     taken = {*used, *details, *drawn}
+    has_clicks = any(base.box for base in bases) and not any(any(b.box[2:]) for b in bases if b.box)
+    # ImageJ's table measures much else, and its Label is the picture.
+    is_unnamed = has_clicks and "label" in map(heading, used)
     named = named_label_column(path, columns, taken, options.label_column)
+    counted = titled(columns, "count") if options.several_labels else None
+    if counted and counted not in (*taken, named) and not any(base.box for base in bases):
+        return _counts(path, locations, bases, columns[counted], columns[named] if named else None)
+    others = (title for title in columns if title not in taken and heading(title) not in COUNTERS)
+    if has_clicks and not named and (is_unnamed or not any(others)):
+        return _unnamed_clicks(bases, find)
     # In the table that `suggest` writes, an empty cell is one that nobody has filled in yet.
     is_suggested = all(titled(columns, name) for name in ("guess", "reason", "label"))
     if named and (any(columns[named]) or options.label_column or is_suggested):
@@ -160,6 +173,44 @@ def _read(
     if are_flags:
         document.statements += _flag_statements(bases, {title: columns[title] for title in titles})
     return document
+
+
+def _without_imagej_endings(columns: Columns) -> Columns:
+    """Cut ImageJ's Label down to the picture's name: it adds the selection's, as in a.tif:0012."""
+    title = titled(columns, "label")
+    if not (title and titled(columns, "x", "xm")):
+        return columns
+    return {**columns, title: [IMAGEJ_ENDING.sub(r".\1", cell) for cell in columns[title]]}
+
+
+def _unnamed_clicks(bases: Sequence[Statement], find: ImageFinder) -> Document:
+    """Return the document of clicks without a class. They are of their picture's, if it has one."""
+    label = "" if len(find.listing.classes) else UNNAMED
+    return Document([base._replace(label=label) for base in bases if base.box], has_boxes=True)
+
+
+def _counts(
+    path: Path,
+    locations: Sequence[str],
+    bases: Sequence[Statement],
+    cells: Sequence[str],
+    labels: Sequence[str] | None,
+) -> Document:
+    """Return the document of a table of hand counts. A count of 0 says that a class is absent."""
+    names = [class_name(plain(label)) for label in labels] if labels else [UNNAMED] * len(bases)
+    rows = zip(bases, names, hand_counts(path, locations, cells), strict=True)
+    statements = []
+    for base, name, count in rows:
+        if count is None:
+            statements.append(base._replace(label=name if labels else ""))
+        elif name:
+            statements.append(base._replace(label=name if count else NONE, count=(name, count)))
+        elif count:
+            raise UserError(f"{path}: {base.where} has a count but no label. Add one.")
+        else:
+            statements.append(base._replace(label=NONE))
+    lists = [statement for statement in statements if statement.label not in ("", NONE)]
+    return Document(statements, has_boxes=True, lists=lists)
 
 
 def _flag_statements(bases: Sequence[Statement], flags: Columns) -> Iterator[Statement]:

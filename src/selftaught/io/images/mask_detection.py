@@ -22,7 +22,7 @@ MASK_WORD = (
     r"|trimaps?)"
 )
 WORD_AFTER = re.compile(
-    rf"(.+?)(?:\.(?:jpe?g|png|bmp|tiff?))?([-_. ](?:{MASK_WORD}|m)|mask)([-_]?\d+)?"
+    rf"(.+?)(?:\.(?:jpe?g|png|bmp|tiff?))?([-_. ](?:(?:cp_)?{MASK_WORD}|m)|mask)([-_]?\d+)?"
 )
 WORD_BEFORE = re.compile(rf"({MASK_WORD}[-_. ]|mask)(.+)")
 MASK_FOLDER = re.compile(rf"(?:.*[-_ ])?{MASK_WORD}|segmentation\w+")
@@ -32,6 +32,7 @@ TECHNICAL_WORD = re.compile(
 )
 SAMPLE_FILES = 5  # files of each kind of name
 MIN_FLATNESS = 0.9  # of a mask
+CELLPOSE = "_cp_masks"  # no picture is called so, and its hundreds of numbers need not be flat
 
 
 class Mask(NamedTuple):
@@ -71,9 +72,19 @@ def find_masks(root: Path, files: Sequence[PathParts], classes: Collection[str] 
 
     found = []
     for kind, masks in by_kind.items():
-        if _are_flatter(root, masks) and not _is_a_class(root, kind, masks, kind in ambiguous):
+        if kind == CELLPOSE or (
+            _are_flatter(root, masks) and not _is_a_class(root, kind, masks, kind in ambiguous)
+        ):
             found += masks
     return found
+
+
+def cellpose_masks(files: Sequence[PathParts]) -> list[Mask]:
+    """Return those of the picture `files` that Cellpose has written beside their pictures."""
+    masks = [parts for parts in files if stem_of(parts[-1]).endswith(CELLPOSE)]
+    by_stem = {(*parts[:-1], stem_of(parts[-1]) + CELLPOSE): parts for parts in files if masks}
+    pairs = ((parts, by_stem.get((*parts[:-1], stem_of(parts[-1])))) for parts in masks)
+    return [Mask(parts, picture, False) for parts, picture in pairs if picture]
 
 
 def _pictures_named_alike(

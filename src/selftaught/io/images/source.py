@@ -9,7 +9,7 @@ from selftaught.core.errors import UserError, short_list, warn
 from selftaught.io.images.array_files import holds_arrays, is_table, partners, read_stacks
 from selftaught.io.images.folder_layout import FolderRole, read_layout, unlisted
 from selftaught.io.images.folders import MIXED, SORTED, PathParts, walk, without
-from selftaught.io.images.mask_detection import Mask, find_masks, stem_of
+from selftaught.io.images.mask_detection import Mask, cellpose_masks, find_masks, stem_of
 from selftaught.io.images.picture_files import RAW_SUFFIXES, count_pages, is_picture
 from selftaught.io.images.stack import Entry, Picture
 
@@ -49,7 +49,7 @@ def open_source(
 
     `leave_out` is another source that may lie inside, and `exclude` holds patterns. `classes` names
     the folders that are classes, if the user has listed them. Masks are passed over, unless
-    `with_masks` takes them as pictures.
+    `with_masks` takes them as pictures, but for Cellpose's.
     """
     if not path.exists():
         raise UserError(f"{path}: no such file or folder. Check the path.")
@@ -110,7 +110,7 @@ def _open_folder(
     pictures = _pass_over(
         folder, pictures, raw_duplicates(pictures), "raw files beside their JPEGs"
     )
-    masks = [] if with_masks else find_masks(folder, pictures, classes or ())
+    masks = cellpose_masks(pictures) if with_masks else find_masks(folder, pictures, classes or ())
     pictures = _pass_over(folder, pictures, [mask.path for mask in masks], "masks")
     roles = dict.fromkeys((parts[:-1] for parts in pictures), FolderRole("", False))
     roles = read_layout(folder, roles, classes) if with_labels else roles

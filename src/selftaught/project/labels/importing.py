@@ -64,7 +64,8 @@ class Merger:
         new = old | {"set": side}
         if labels and (labels != before or not (row or from_folder)):
             unknown = {n for s in said for n in s.unknown if store.is_multilabel}
-            new = label_value(file, labels, side, any(s.checked for s in said), unknown - {*labels})
+            unknown -= {*labels} - {s.label for s in said if s.label in s.unknown}  # as for a crowd
+            new = label_value(file, labels, side, any(s.checked for s in said), unknown)
         classes = labels or before
         kept = [tuple(mark) for mark in (marks["marks"] if marks else ()) if mark[0] in classes]
         there = {(label, *np.round(box, 2).tolist()) for label, *box in kept}

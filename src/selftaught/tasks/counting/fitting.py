@@ -23,6 +23,7 @@ from selftaught.tasks.counting.heat_maps import (
     FINE,
     PatchRegressors,
     assemble_heat_map,
+    is_inside,
     peaks,
     target_heat_map,
 )
@@ -294,6 +295,7 @@ class _SharedRidge:
 
 def _heeded_peaks(pieces: Floats, image: AnnotatedImage, width: float) -> Floats:
     found = peaks(assemble_heat_map(pieces, image.shape, width), width, LOWEST)
+    found = found[is_inside(found, image.shape)]
     return np.asarray(found[image.is_heeded[found[:, 1].astype(int), found[:, 0].astype(int)]])
 
 

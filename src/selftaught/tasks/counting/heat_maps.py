@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from selftaught.core.arrays import Floats, unit_length
+from selftaught.core.arrays import Array, Floats, unit_length
 from selftaught.core.onnx_tensor import Tensor
 
 # Saved models rely on these.
@@ -81,6 +81,13 @@ def peaks(heights: Floats, width: float, lowest: float) -> Floats:
     y, x = np.nonzero((heights >= around) & (heights > lowest))
     found = np.column_stack([(x + 0.5) / FINE, (y + 0.5) / FINE, heights[y, x]])
     return found[np.argsort(-found[:, 2], kind="stable")]
+
+
+def is_inside(found: Floats, shape: tuple[int, int]) -> Array:
+    """Return which peaks are not in the map's outermost cells. A map that still rises there has
+    its peak outside, so that object belongs to the next picture."""
+    gaps = np.minimum(found[:, :2], shape[::-1] - found[:, :2])
+    return np.asarray(gaps.min(axis=1) > 1 / FINE)
 
 
 def with_neighbours(bands: Iterable[Floats]) -> Iterator[tuple[Floats, int, int]]:

@@ -25,6 +25,7 @@ from selftaught.tasks.counting.heat_maps import (
     PatchRegressors,
     assemble_heat_map,
     assemble_heat_map_onnx,
+    is_inside,
     peaks,
     peaks_onnx,
     with_neighbours,
@@ -182,6 +183,8 @@ class CountPredictor(Predictor):
                 heights = assemble_heat_map(pieces[label], pieces.shape[1:3], width)
                 own = peaks(heights, width, 0)
                 own = own[(start <= own[:, 1]) & (own[:, 1] < stop)] + (0, top - start, 0)
+                if self.scale:
+                    own = own[is_inside(own, shape)]
                 found[label].append(own[self.regions.heeds(*(own[:, :2] / shape[::-1]).T)])
                 band.append(np.where(is_heeded, heights[FINE * start : FINE * stop], NOTHING))
             highest = np.maximum(highest, np.max(band, axis=(1, 2)))
@@ -236,8 +239,9 @@ class CountPredictor(Predictor):
         if self.scale:
             assert encoded.grid
             is_heeded = self.regions.mask((FINE * encoded.grid[0], FINE * encoded.grid[1]))
-            is_counted = maps.constant(is_heeded.astype(np.float32)) > 0
-            maps, is_peak = traced(np.where, is_counted, maps, NOTHING), is_peak & is_counted
+            is_counted = np.pad(is_heeded[1:-1, 1:-1], 1)  # as `is_inside`
+            maps = traced(np.where, maps.constant(is_heeded.astype("f")) > 0, maps, NOTHING)
+            is_peak = is_peak & (maps.constant(is_counted.astype("f")) > 0)
             is_unfamiliar = self.scale.is_unfamiliar_onnx(vectors, self.regions.mask(encoded.grid))
             flag = self.flag_onnx(lambda: is_unfamiliar)
 
