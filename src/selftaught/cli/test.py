@@ -29,11 +29,11 @@ from selftaught.dataset.sets import LabeledSet
 from selftaught.dataset.targets import marks_of, states_of, unfinished_of
 from selftaught.inference.answers import Answers
 from selftaught.inference.model import Model
+from selftaught.io.annotations.clicks import UNNAMED
 from selftaught.io.annotations.label_rows import LabelRow
 from selftaught.io.annotations.matching import Imported, match_documents
 from selftaught.io.annotations.reading import read_document
 from selftaught.io.annotations.statements import ImportOptions, Statement
-from selftaught.io.annotations.clicks import UNNAMED
 from selftaught.io.images.decoding import decode, stack_blocks
 from selftaught.io.images.listing import NO_LABEL, Listing, listing_of
 from selftaught.io.images.source import Source, open_source
@@ -74,9 +74,7 @@ def test(images: Path, labels: Path | None, json: bool, **arguments: Any) -> Non
     answers = _answers(model, source, listing, truth.rows)
     if answers[0].counts is not None:
         truth = _with_hand_counts(truth, imported)
-    evaluation = task.evaluate(
-        Predictions(model.predictor, answers, truth)
-    )
+    evaluation = task.evaluate(Predictions(model.predictor, answers, truth))
     figures = LeakageEstimate(evaluation).figures
     summary = task.summary(figures)
     paragraphs = filter(None, [*summary.remarks, summary.unknown, *summary.lines])

@@ -155,9 +155,7 @@ class Params(ParamFields):
         if self.invariance and self.backbone:
             raise UserError("invariance is for features from pixels. Turn it or backbone off.")
         if self.dish and not min(self.dish[2:]):
-            raise UserError(
-                f"dish is {self.dish}. Give it a width and a height, or set it to null."
-            )
+            raise UserError(f"dish is {self.dish}. Give it a width and a height.")
         if self.spread_labels and (reason := self._why_unlabeled_images_are_foreign()):
             raise UserError(
                 f"spread_labels needs unlabeled images of the labeled classes, but {reason}, "

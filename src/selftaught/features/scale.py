@@ -2,18 +2,18 @@
 
 A picture's size cannot tell a larger field from a finer camera, but its tokens can. A ridge
 regression learns the logarithm of the zoom, and the blur, from crops of the training pictures that
-were zoomed and blurred at random. docs/method.md has the recipe.
+were zoomed and blurred at random. What no blend of those crops explains is novel. docs/method.md has the recipe.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from math import exp, log, prod, sqrt
 from typing import NamedTuple, Self
 
 import numpy as np
 from PIL import Image, ImageFilter
 
-from selftaught.core.arrays import Array, Bytes, Floats, unit_length
+from selftaught.core.arrays import Array, Bytes, Floats
 from selftaught.core.blocks import LOCAL
 from selftaught.core.onnx_tensor import Tensor, traced
 from selftaught.features.backbone.network import Backbone
@@ -27,15 +27,17 @@ CANDIDATES = 5  # places for a crop, along each side of a picture
 GLANCE, LOOK = 2, 5  # crops for a first reading, and for a closer one
 STEPS = 3  # of rescaling and reading again
 SAME_SIZE = 1.1  # the factor within which two pictures' sides are alike
-
-ZOOMS = 2.4  # training crops are up to so many times larger or smaller
-BLUR = 0.7  # their largest σ, in patches
-GAIN = 2.0  # and they are up to so many times darker or brighter
-PENALTY = 0.1
-LEAST_TOLERANCE = log(1.25)  # a smaller change of scale hardly moves a count
+OBJECTIVES = 0.25, 0.5, 2.0, 4.0  # lenses and binning come in such steps
+NEAR = log(1.17)  # a reading so near to a likely magnification is taken for it
 BLURRED = 0.17  # σ in patches
-EXAMPLES = 1500
-STRANGE = 1.6  # times the training pictures' novelty
+
+# How far the training crops vary: their zoom, σ in patches, exposure, and the size of their pixels.
+ZOOMS, BLUR, GAIN, COARSER = 2.4, 0.7, 2.0, 2.5
+PENALTY = 0.1
+TOLERANCES = log(1.25), log(1.5)  # ordinary pictures read up to a fifth off
+STRANGE, LEAST_LIMIT = 2.5, 0.2  # times the training pictures' novelty, and for very uniform ones
+SETTINGS = "patch", "side", "fixed", "tolerance", "limit"
+BICUBIC = Image.Resampling.BICUBIC
 
 
 class Reading(NamedTuple):
@@ -44,7 +46,7 @@ class Reading(NamedTuple):
     magnification: float  # that was assumed
     log_zoom: float  # above 0 if things still look larger than in training
     blur: float  # σ in patches
-    novelty: float  # the patches' mean cosine distance from their nearest examples
+    novelty: float  # how far their mean vector is from any blend of the training crops'
 
 
 class TrainingCrops(NamedTuple):
@@ -52,7 +54,35 @@ class TrainingCrops(NamedTuple):
 
     means: Floats  # (samples, depth): the mean patch vector of each zoomed and blurred crop
     targets: Floats  # (samples, 2): its log zoom and its blur
-    plain: Floats  # (patches, depth): the vectors of the crops that a reading would take
+    plain: Floats  # (depth,): the mean vector that a reading of this picture would take
+
+
+class CropModel(NamedTuple):
+    """A ridge regression and a PCA, on the training crops' mean patch vectors."""
+
+    centre: Floats  # (depth,)
+    W: Floats  # (depth, 2): with b, to the log zoom and the blur
+    b: Floats
+    axes: Floats  # (depth, components): each is shrunk as a ridge regression would shrink it
+
+    @classmethod
+    def fit(cls, crops: Sequence[TrainingCrops]) -> Self:
+        X = np.vstack([*(c.means for c in crops), *(c.plain for c in crops)], dtype=float)
+        Y = np.vstack([*(c.targets for c in crops), np.zeros((len(crops), 2))])
+        centred, spread = X - X.mean(axis=0), X.std(axis=0) + 1e-6
+        Z = centred / spread
+        gram = Z @ Z.T + PENALTY * Z.shape[1] * np.eye(len(Z))  # the dual: crops are few
+        W = Z.T @ np.linalg.solve(gram, Y - Y.mean(axis=0)) / spread[:, None]
+        _, S, Vt = np.linalg.svd(centred, full_matrices=False)
+        axes = Vt.T * S / np.sqrt(S**2 + PENALTY * np.sum(S**2) / len(X) + 1e-12)
+        return cls(*(a.astype(np.float32) for a in (X.mean(axis=0), W, Y.mean(axis=0), axes)))
+
+    def __call__(self, means: Floats) -> Floats:
+        """Turn mean patch vectors (n, depth) into rows of log zoom, blur and novelty."""
+        centred = means - self.centre
+        residual = centred - centred @ self.axes @ self.axes.T
+        novelty = np.linalg.norm(residual, axis=1, keepdims=True)
+        return np.hstack([centred @ self.W + self.b, novelty])
 
 
 @dataclass(frozen=True)
@@ -62,32 +92,21 @@ class Scale:
     patch: float  # its side, in pixels
     side: float  # of a typical training picture: the root of its area
     fixed: float  # the magnification of every new picture, or 0 to read it from each
-    W: Floats  # (depth, 2): with b, from a mean patch vector to the log zoom and the blur
-    b: Floats
     tolerance: float  # the largest log zoom that is taken for none
-    mean: Floats  # of the training patches
-    examples: Array  # (examples, depth): some of them, centred and of unit length, in float16
     limit: float  # of the novelty
+    crops: CropModel
 
     @classmethod
     def fit(cls, crops: Sequence[TrainingCrops], patch: float, side: float, fixed: float) -> Self:
         """Fit to each picture's crops. The limits come from leaving one picture out at a time."""
-        if len(crops) == 1:  # its halves must do for two pictures
-            halves = zip(*(np.array_split(array, 2) for array in crops[0]), strict=True)
-            crops = [TrainingCrops(*half) for half in halves]
-        mean = np.vstack([each.plain for each in crops]).mean(axis=0)
-        points = [unit_length(each.plain - mean) for each in crops]
-        examples = [own[:: 1 + len(own) * len(crops) // (EXAMPLES + 1)] for own in points]
-        zooms, novelties = [], []
-        for index, own in enumerate(crops):
-            W, b = _ridge([*crops[:index], *crops[index + 1 :]])
-            zooms.append((own.plain.mean(axis=0) @ W + b)[0])
-            others = np.vstack([*examples[:index], *examples[index + 1 :]])
-            novelties.append(np.mean(1 - (points[index] @ others.T).max(axis=1)))
-        tolerance = max(LEAST_TOLERANCE, 2 * sqrt(np.mean(np.square(zooms))))
-        limit = STRANGE * float(np.mean(novelties))
-        kept = np.vstack(examples).astype(np.float16)
-        return cls(patch, side, fixed, *_ridge(crops), tolerance, mean, kept, limit)
+        left_out = [
+            CropModel.fit([*crops[:index], *crops[index + 1 :]] or crops)(own.plain[None])
+            for index, own in enumerate(crops)
+        ]
+        log_zooms, _, novelties = np.vstack(left_out).T
+        tolerance = float(np.clip(2 * sqrt(np.mean(log_zooms**2)), *TOLERANCES))
+        limit = max(LEAST_LIMIT, STRANGE * float(np.median(novelties)))
+        return cls(patch, side, fixed, tolerance, limit, CropModel.fit(crops))
 
     def grid(self, size: tuple[int, ...], magnification: float) -> GridShape:
         """Return the grid of patches for a picture of this height and width."""
@@ -96,19 +115,16 @@ class Scale:
     def read(
         self, backbone: Backbone, pixels: Bytes, size: tuple[int, ...], regions: Regions
     ) -> Reading:
-        """Return the reading at the magnification at which a picture is most like the training ones.
+        """Return a reading of a picture, at the magnification that it most likely has.
 
         Two are likely beforehand: the same camera with another field, and the same field from
-        another camera. Any other must be confirmed by a new reading, and lower the novelty.
+        another camera. Any other must be confirmed by a new reading, and look familiar.
         """
-        examples = self.examples.astype(np.float32)
 
         def at(magnification: float, count: int = LOOK) -> Reading:
             picture = TiledPicture(backbone, pixels, self.grid(size, magnification))
-            vectors = _plain_vectors(picture, regions, count)
-            log_zoom, blur = (vectors.mean(axis=0) @ self.W + self.b).tolist()
-            cosines = unit_length(vectors - self.mean) @ examples.T
-            return Reading(magnification, log_zoom, blur, float(np.mean(1 - cosines.max(axis=1))))
+            mean = _mean_vector(picture, regions, count)
+            return Reading(magnification, *self.crops(mean[None])[0].tolist())
 
         if self.fixed:
             return at(self.fixed)
@@ -119,19 +135,19 @@ class Scale:
             if abs(glance.log_zoom) < self.tolerance / 2 and not self.is_unfamiliar(glance):
                 return glance
 
-        def misfit(reading: Reading) -> float:
-            return abs(reading.log_zoom) + log(reading.novelty + 1e-3)
-
-        first = latest = min(map(at, likely), key=misfit)
+        first = min(map(at, likely), key=lambda r: abs(r.log_zoom) + r.novelty / self.limit)
         if abs(first.log_zoom) < self.tolerance:
             return first
+        latest = first
         for _ in range(STEPS):
-            step = float(np.clip(latest.log_zoom, -log(2), log(2)))
-            latest = at(latest.magnification * exp(step))
-            if abs(latest.log_zoom) < LEAST_TOLERANCE / 3:
+            latest = at(latest.magnification * exp(np.clip(latest.log_zoom, -log(2), log(2))))
+            if abs(latest.log_zoom) < TOLERANCES[0] / 2:
                 break
-        is_better = abs(latest.log_zoom) < self.tolerance and latest.novelty < first.novelty
-        return latest if is_better else first
+        if abs(latest.log_zoom) > self.tolerance or self.is_unfamiliar(latest):
+            return first
+        found = latest.magnification * exp(latest.log_zoom)
+        usual = min([*likely, *OBJECTIVES], key=lambda each: abs(log(each / found)))
+        return latest._replace(magnification=usual if abs(log(usual / found)) < NEAR else found)
 
     def is_unfamiliar(self, reading: Reading) -> bool:
         """Return whether a picture is blurred, shows something else, or is at another scale."""
@@ -142,25 +158,24 @@ class Scale:
         """Do as `is_unfamiliar` in an ONNX graph, which reads all heeded patches instead of crops.
         It cannot rescale, so it also flags what `read` would rescale."""
         weights = vectors.constant(is_heeded.reshape(1, -1) / max(1, is_heeded.sum()))
-        readings = weights @ vectors @ self.W + self.b
-        cosines = traced(unit_length, vectors - self.mean) @ self.examples.T.astype(np.float32)
-        novelty = (weights @ (1 - cosines.max(axis=1, keepdims=True)))[:, 0]
-        is_off_scale = abs(readings[:, 0]) > self.tolerance
-        return is_off_scale | (readings[:, 1] > BLURRED) | (novelty > self.limit)
+        read = traced(self.crops.__call__, weights @ vectors)
+        is_off_scale = abs(read[:, 0]) > self.tolerance
+        return is_off_scale | (read[:, 1] > BLURRED) | (read[:, 2] > self.limit)
 
     def arrays(self) -> dict[str, Array]:
-        return {f"scale_{name}": np.asarray(value) for name, value in vars(self).items()}
+        own = {name: getattr(self, name) for name in SETTINGS} | self.crops._asdict()
+        return {f"scale_{name}": np.asarray(value) for name, value in own.items()}
 
     @classmethod
     def saved(cls, arrays: dict[str, Array]) -> Self | None:
         """Restore it from a model file's arrays, if they have one."""
         if "scale_patch" not in arrays:
             return None
-        stored = (arrays[f"scale_{field.name}"] for field in fields(cls))
-        scale = cls(*(array if array.ndim else array.item() for array in stored))  # type: ignore[arg-type]
-        if not (scale.patch >= 0.1 and scale.side > 0 and scale.fixed >= 0):
+        patch, side, fixed, tolerance, limit = (float(arrays[f"scale_{n}"]) for n in SETTINGS)
+        if not (patch > 0 and side > 0 and fixed >= 0 and limit > 0):
             raise ValueError("its scale is out of range")
-        return scale
+        crops = CropModel(*(arrays[f"scale_{name}"] for name in CropModel._fields))
+        return cls(patch, side, fixed, tolerance, limit, crops)
 
 
 def is_same_size(one: tuple[int, ...], other: tuple[int, ...]) -> bool:
@@ -169,7 +184,7 @@ def is_same_size(one: tuple[int, ...], other: tuple[int, ...]) -> bool:
 
 
 def training_crops(picture: TiledPicture, regions: Regions, count: int, seed: int) -> TrainingCrops:
-    """Return `count` zoomed crops of a picture that is at the model's scale, most of them blurred.
+    """Return `count` zoomed crops of a picture that is at the model's scale, half of them blurred.
 
     Blur and exposure vary whatever the zoom, or the regression would read the zoom off those.
     """
@@ -178,40 +193,32 @@ def training_crops(picture: TiledPicture, regions: Regions, count: int, seed: in
     def sample(number: int) -> tuple[Floats, Floats]:
         rng = np.random.default_rng([seed, number])
         log_zoom = log(ZOOMS) * (2 * (number + rng.random()) / count - 1)
-        blur = BLUR * rng.random() ** 2 if (number + seed) % 3 else 0.0
+        blur = BLUR * rng.random() ** 2 if rng.random() < 0.5 else 0.0
         gain = GAIN ** rng.uniform(-1, 1)
         zoomed = TiledPicture(backbone, picture.pixels, grid_at(picture.shape, exp(-log_zoom)))
         places = _busiest(zoomed, regions, LOOK)
         crop = zoomed.window(places[rng.integers(len(places))])
+        if number % 2:  # as from a camera with larger pixels
+            pixel = max(1, backbone.patch * zoomed.shape[0] / len(picture.pixels))
+            coarse = grid_at(crop.size, pixel * rng.uniform(1, COARSER))
+            crop = crop.resize(coarse, BICUBIC).resize(crop.size, BICUBIC)
         crop = crop.filter(ImageFilter.GaussianBlur(blur * backbone.patch))
         exposed = (np.asarray(crop) * np.float32(gain)).clip(max=255).astype(np.uint8)
         vectors = unit_vectors(backbone.window_tokens(exposed))
         return vectors.mean(axis=(0, 1)), np.array([log_zoom, blur], np.float32)
 
-    order = np.random.default_rng(seed).permutation(count).tolist()
-    means, targets = zip(*LOCAL.map(sample, order), strict=True)
-    return TrainingCrops(np.array(means), np.array(targets), _plain_vectors(picture, regions, LOOK))
+    means, targets = zip(*LOCAL.map(sample, range(count)), strict=True)
+    return TrainingCrops(np.array(means), np.array(targets), _mean_vector(picture, regions, LOOK))
 
 
-def _ridge(crops: Sequence[TrainingCrops]) -> tuple[Floats, Floats]:
-    """Return W and b. There are fewer crops than inputs, so it solves the dual problem."""
-    X = np.vstack([*(c.means for c in crops), *(c.plain.mean(axis=0) for c in crops)], dtype=float)
-    Y = np.vstack([*(c.targets for c in crops), np.zeros((len(crops), 2))])
-    spread = X.std(axis=0) + 1e-6
-    Z = (X - X.mean(axis=0)) / spread
-    gram = Z @ Z.T + PENALTY * Z.shape[1] * np.eye(len(Z))
-    W = Z.T @ np.linalg.solve(gram, Y - Y.mean(axis=0)) / spread[:, None]
-    return W.astype(np.float32), (Y.mean(axis=0) - X.mean(axis=0) @ W).astype(np.float32)
+def _mean_vector(picture: TiledPicture, regions: Regions, count: int) -> Floats:
+    """Return the mean patch vector (depth,) of a picture's busiest crops."""
 
+    def mean(tile: Tile) -> Floats:
+        tokens = picture.backbone.window_tokens(np.asarray(picture.window(tile)))
+        return np.asarray(unit_vectors(tokens).mean(axis=(0, 1)))
 
-def _plain_vectors(picture: TiledPicture, regions: Regions, count: int) -> Floats:
-    """Return the patch vectors (patches, depth) of a picture's busiest crops."""
-
-    def vectors(tile: Tile) -> Floats:
-        grid = unit_vectors(picture.backbone.window_tokens(np.asarray(picture.window(tile))))
-        return grid.reshape(-1, grid.shape[2])
-
-    return np.vstack(list(LOCAL.map(vectors, _busiest(picture, regions, count))))
+    return np.asarray(np.mean(list(LOCAL.map(mean, _busiest(picture, regions, count))), axis=0))
 
 
 def _busiest(picture: TiledPicture, regions: Regions, count: int) -> list[Tile]:

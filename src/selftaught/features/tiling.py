@@ -38,7 +38,8 @@ def map_pictures(
     tiles share the cores.
     """
     for is_large, run in groupby(jobs, lambda job: max(map(prod, sizes(job))) > LARGE_PIXELS):
-        yield from map(function, run) if is_large else LOCAL.map(function, run)
+        mapper = map if is_large else LOCAL.map
+        yield from mapper(function, run)
 
 
 def backbone_of(encoder: Encoder) -> Backbone:

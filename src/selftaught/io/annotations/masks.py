@@ -117,7 +117,9 @@ def named_marks(path: Path, name: str, names: ValueNames) -> Iterator[Statement]
         if label is None and not {0, VOID} & {*known}:
             raise UserError(f"the list of names has none for its value {forms[-1]}. Add it there")
         if label and not NO_CLASS.fullmatch(label):
-            marks += [base._replace(label=label, box=box) for box in _boxes_or_clicks(codes == code)]
+            marks += [
+                base._replace(label=label, box=box) for box in _boxes_or_clicks(codes == code)
+            ]
     yield from marks or [listed(base)]
 
 

@@ -30,7 +30,14 @@ BOX_HEADINGS = {
     ),
     "cxcywh": ("cx cy w h", "xcenter ycenter w h", "xcenter ycenter width height"),
 }
-CLICK_HEADINGS = "x y", "cx cy", "xcenter ycenter", "centerx centery", "centroidx centroidy", "xm ym"
+CLICK_HEADINGS = (
+    "x y",
+    "cx cy",
+    "xcenter ycenter",
+    "centerx centery",
+    "centroidx centroidy",
+    "xm ym",
+)
 MIN_PIXELS = 2  # pixels. Nobody marks within so few of the top left, so such numbers are shares
 STRAY_SHARE = 0.01  # of a table's marks: so many clicks may really lie there
 ONE_COLUMN = re.compile(rf"(?:(?:b|bounding)?box(?:es)?)?({'|'.join(BOX_FORMS)})?")

@@ -5,7 +5,7 @@ Cross-validation chooses each class's σ, and the threshold at which the peaks g
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from math import prod, sqrt
 from typing import NamedTuple
@@ -240,14 +240,20 @@ class _SharedRidge:
         fold_of = {group: turn % FOLDS for turn, group in enumerate(groups)}
         return [np.full(n, fold_of[i.group]) for n, i in zip(counts, self.images, strict=True)]
 
+    def _teaching(self, folds: list[Integers], fold: int) -> Iterator[tuple[AnnotatedImage, Array]]:
+        """Yield each image and cut, with a mask (patches,) of what it teaches in this fold."""
+        for image, fold_of in zip(self.images, folds, strict=True):
+            yield image, (fold_of == fold) & image.is_heeded.ravel()
+            if fold_of[0] == fold:
+                yield from ((cut, cut.is_heeded.ravel()) for cut in image.cuts)
+
     def _solutions(self, tried: list[tuple[int, float]], folds: list[Integers]) -> list[Floats]:
         """Return the weights from all the folds, and then those without each."""
 
         def sums(fold: int) -> Floats:
             depth = len(self.inputs.scales)
             total = np.zeros((depth, depth + len(tried) * FINE**2), np.float32)
-            for image, fold_of in zip(self.images, folds, strict=True):
-                is_in = (fold_of == fold) & image.is_heeded.ravel()
+            for image, is_in in self._teaching(folds, fold):
                 if is_in.any():
                     X = self.inputs(image.vectors()[is_in])
                     Y = [

@@ -1,4 +1,4 @@
-"""Marks that cannot be right, and their likely cause. A model would learn them without complaint."""
+"""Marks that cannot be right, and their likely cause."""
 
 from collections.abc import Callable, Sequence
 

@@ -63,12 +63,12 @@ def standing_out(contrast: Floats) -> Floats:
 
 
 def radii_for(spacing: float, side: float) -> Floats:
-    """Return the radii that objects can have, if they lie so far apart in a picture of this side."""
+    """Return the radii that objects so far apart can have, in a picture of this side."""
     return RADII[: max(3, int(RADII.searchsorted(min(1.2 * spacing, side / 4))))]
 
 
 def object_sizes(pictures: Sequence[MarkedPicture], magnifications: Sequence[float]) -> Floats:
-    """Return each class's size in pixels at a magnification of 1, or infinity if it is not known."""
+    """Return each class's size in pixels at a magnification of 1, or infinity if unknown."""
     pairs = list(zip(pictures, magnifications, strict=True))
     side = float(np.median([picture.side / zoom for picture, zoom in pairs]))
     sizes = np.full(len(pictures[0].marks), np.inf)

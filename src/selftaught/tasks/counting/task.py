@@ -112,7 +112,7 @@ class CountingTask(Task):
         return np.asarray(~fully_marked(labeled).all(axis=1))
 
     def initial_detail(self, marks: Callable[[], Mapping[str, list[Floats]]], usual: int) -> int:
-        """The marks do not matter here: the fit chooses its own scale, and only starts from this."""
+        """The fit chooses its own scale, and only starts from this."""
         return DETAIL
 
     def batch_size(self, classes: int) -> int:

@@ -1,7 +1,7 @@
 """The marked pictures at one scale, as the images that the regression learns from."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from math import prod
 from typing import NamedTuple
@@ -15,7 +15,7 @@ from selftaught.core.progress import with_progress
 from selftaught.evaluation.detection import middles
 from selftaught.features.backbone.token_grid import GridShape, Tile, tiles, unit_vectors
 from selftaught.features.regions import Regions
-from selftaught.features.scale import Scale, TrainingCrops, training_crops
+from selftaught.features.scale import CROP, Scale, TrainingCrops, training_crops
 from selftaught.features.tiling import TiledPicture, backbone_of, grid_at
 from selftaught.io.images.packing import PATCH_SIDE
 from selftaught.tasks.counting.object_size import (
@@ -29,7 +29,9 @@ from selftaught.tasks.training_data import TrainingData
 
 MOST_TILES = 16  # of one picture
 KEPT_PATCHES = 250_000  # whose tokens stay in memory. The others come from the cache each time
-CROPPED_PICTURES, CROPS = 12, 12  # that teach the magnification, and the crops of each
+CROPPED_PICTURES, CROPS = 12, 24  # that teach the magnification, and the crops of each
+CUTS, JITTER = 16, 1.4  # of each of those pictures, and the factor by which their scale may be off
+EDGES = np.array([(0, 0.5), (1, 0.5), (0.5, 0), (0.5, 1)])  # the middles of a cut's sides
 
 
 class AnnotatedImage(NamedTuple):
@@ -42,6 +44,7 @@ class AnnotatedImage(NamedTuple):
     group: int
     picture: int  # its index among the pictures
     is_whole: bool
+    cuts: Sequence["AnnotatedImage"] = ()  # small parts of it, each seen as a picture of its own
 
 
 @dataclass(frozen=True)
@@ -164,7 +167,39 @@ class ScaledPictures:
             rows, columns = mask.shape
             read = partial(vectors, index)
             images.append(AnnotatedImage(read, (rows, columns), own, mask, group, number, is_whole))
+        if is_whole and number < CROPPED_PICTURES:
+            return [images[0]._replace(cuts=self._cuts(images[0], regions))]
         return images
+
+    def _cuts(self, image: AnnotatedImage, regions: Regions) -> list[AnnotatedImage]:
+        """Return parts of a picture whose edges run through marked objects.
+
+        They teach that a cut object counts where its middle is. Otherwise each piece of it would
+        count, and a small picture, which is mostly edge, would have too many. Each is a little
+        off the scale, since the magnification is never read exactly.
+        """
+        points = middles(np.vstack(image.marks))[:, ::-1] / image.shape
+        if not len(points) or min(image.shape) < JITTER * (CROP + 2):
+            return []
+        picture = self.tiled(image.picture)
+
+        def cut(number: int) -> AnnotatedImage:
+            rng = np.random.default_rng([self.data.params.seed, image.picture, number])
+            shape = grid_at(image.shape, JITTER ** rng.uniform(-1, 1))
+            corner = rng.choice(points) * shape - CROP * EDGES[number % 4] + rng.uniform(-1, 1, 2)
+            top, left = corner.round().astype(int).clip(1, np.subtract(shape, CROP + 1)).tolist()
+            tile = slice(top, top + CROP), slice(left, left + CROP)
+            window = replace(picture, shape=shape).window(tile)
+            tokens = picture.backbone.window_tokens(np.asarray(window))
+            stretch = np.tile(np.divide(shape, image.shape)[::-1], 2)
+            return image._replace(
+                vectors=lambda: unit_vectors(tokens).reshape(CROP**2, -1),
+                shape=(CROP, CROP),
+                marks=[boxes * stretch - (left, top, 0, 0) for boxes in image.marks],
+                is_heeded=regions.mask(shape, tile),
+            )
+
+        return list(LOCAL.map(cut, range(CUTS)))
 
 
 def _marks_in(tile: Tile, boxes: Floats) -> Floats:
