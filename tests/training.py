@@ -16,6 +16,7 @@ from selftaught.features.fitting import fit_features
 from selftaught.features.near_duplicates import NearDuplicates
 from selftaught.features.store import StoredImages
 from selftaught.inference.training import trained_model
+from selftaught.io.images.originals import Original
 from selftaught.method.autoencoder_training import train
 from selftaught.tasks import task_for
 from selftaught.tasks.training_data import FeatureData
@@ -53,9 +54,9 @@ def lesson_from(pictures, labels, cache=None, in_floats=False, **settings):
         inputs = replace(inputs, source=replace(inputs.source, backbone=backbone))
     weights = train(inputs.rows, training_settings(params, inputs.need_linear_decoder)).weights
     pool = Pool(rows, rows, rows, rows[:0], rows[:0])
-    store = fit_features(
-        StoredImages(pixels, rows.astype(np.uint64)), pool, inputs, weights, params
-    )
+    originals = [Original.of_pixels(picture, view.channels) for picture in pictures]
+    images = StoredImages(pixels, rows.astype(np.uint64), originals.__getitem__)
+    store = fit_features(images, pool, inputs, weights, params)
     alikes = NearDuplicates(inputs.source, pixels, rows, rows[:0], np.empty(0))
     feature_data = FeatureData(task.prepared(store, pool, params), pool, alikes, params)
     return task, task.data(feature_data, labels), view

@@ -13,7 +13,7 @@ from selftaught.inference.model import load_model, save_model
 from selftaught.inference.onnx.check import as_to_new_images
 from selftaught.inference.onnx.export import onnx_file
 from selftaught.tasks import FOLDERS
-from selftaught.tasks.counting.heat_maps import peaks
+from selftaught.tasks.counting.heat_maps import FINE, is_inside, peaks
 from selftaught.tasks.training_data import Effort
 from tests.training import labeled, lesson_from, model_from, washers
 
@@ -62,7 +62,8 @@ def test_the_file_gives_every_output_of_the_model(kind, source, tiny_backbone, t
         np.testing.assert_allclose(exported.probabilities, answer.probabilities, atol=0.05)
         if exported.counts:  # on its own maps, since rounding can tip a peak
             found = map(peaks, maps, model.predictor.widths.tolist(), [0] * len(maps))
-            assert list(exported.counts.values()) == list(map(len, found))
+            shape = maps.shape[1] // FINE, maps.shape[2] // FINE
+            assert list(exported.counts.values()) == [is_inside(own, shape).sum() for own in found]
         assert (exported.oddness or 0) == pytest.approx(answer.oddness or 0, rel=0.03)
     norms = (n for n in onnx.load_from_string(content).graph.node if "LayerNorm" in n.op_type)
     assert all(len(node.input) == 3 for node in norms)  # ONNX Runtime before 1.19 needs the bias

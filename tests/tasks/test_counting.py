@@ -158,7 +158,10 @@ def test_the_figures_on_a_known_case(training, model):
     recorded = [dict(zip(header, map(str, row), strict=True)) for row in rows]
     assert evaluation.recorded_errors(recorded) == {0: (1, 0), 1: (1, 1), 2: (0, 2)}
     summary = training[0].summary(evaluation.figures | {"cv_count_error": 0.05})
-    assert "%" not in summary.text() and not any(map(summary.shows, evaluation.by_class()))
+    figures = [line for line in summary.text().splitlines() if "%" in line]
+    assert len(figures) == 2 and all("only rough" in line for line in figures)
+    assert not any(map(summary.shows, evaluation.by_class()))
+    assert next(iter(summary.headline)) == "count_error"
 
 
 def test_test_images_without_marks_tell_nothing(training, model):
@@ -184,15 +187,15 @@ def test_the_commands_and_the_server(model, tmp_path, monkeypatch, capsys):
         return list(csv.reader(StringIO(capsys.readouterr().out)))
 
     header, *rows = table(False)
-    assert header == ["file", "label", "count"]
-    assert [row[1:] for row in rows] == [
+    assert header == ["file", "label", "count", "unfamiliar"]
+    assert [row[1:3] for row in rows] == [
         ["amber", "5"],
         ["blue", "2"],
         ["amber", "0"],
         ["blue", "0"],
     ]
     header, *rows = table(True)
-    assert (header, len(rows)) == (["file", "label", "confidence", "x", "y"], 7)
+    assert (header, len(rows)) == (["file", "label", "confidence", "x", "y", "unfamiliar"], 7)
     assert len(list((tmp_path / "maps").iterdir())) == 2
     with pytest.raises(UserError, match="nothing to sort by"):
         sort([folder], tmp_path / "sorted", 0, False, False, False, **choice)
@@ -231,14 +234,13 @@ def test_an_onnx_file_that_miscounts_is_told_from_a_close_call(model):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("box", "detail"), [(10, 4096), (0, 1024)])
-def test_init_suggests_it_and_suits_the_detail(box, detail, tiny_backbone, tmp_path):
+def test_init_suggests_it_and_trains_no_autoencoder(tiny_backbone, tmp_path):
     (tmp_path / "trays").mkdir()
     rows = ["file,label,x,y,width,height"]
     for seed in range(3):
         picture, marks = tray(seed, {"amber": 6}, (224, 224))
         picture.save(tmp_path / f"trays/{seed}.png")
-        rows += [f"{seed}.png,{name},{180 * x},{180 * y},{box},{box}" for name, x, y in marks]
+        rows += [f"{seed}.png,{name},{180 * x},{180 * y},10,10" for name, x, y in marks]
     (tmp_path / "boxes.csv").write_text("\n".join(rows))
     given = "--source", tmp_path / "trays", "--labels", tmp_path / "boxes.csv"
     for name, options in {"plain": (), "counted": ("--count",)}.items():
@@ -247,37 +249,7 @@ def test_init_suggests_it_and_suits_the_detail(box, detail, tiny_backbone, tmp_p
             not options
         )
     params = load_params(tmp_path / "counted/params.yaml")
-    assert (params.count, params.detail, params.normal) == (True, detail, None)
-
-
-@pytest.mark.parametrize(
-    ("gap", "count", "shape", "is_finished", "detail"),
-    [
-        (0.03, 20, (500, 500), True, 8192),
-        (0.04, 20, (500, 500), True, 4096),
-        (0.04, 20, (100, 400), True, 1024),  # along the long side, a share is twice as far
-        (0.04, 20, (500, 500), False, 1024),
-        (0.01, 3, (500, 500), True, 1024),
-    ],
-)
-def test_the_detail_follows_from_close_clicks(gap, count, shape, is_finished, detail, training):
-    marks = np.array([(0, 0, gap * n, 0.5, 0, 0) for n in range(count)])
-    train = replace(trays([(1, 0)])[1], marks=marks, unfinished=np.arange(0 if is_finished else 1))
-    assert training[0].detail(lambda: (train, np.array([shape])), 1024) == detail
-
-
-@pytest.mark.slow
-def test_imported_boxes_raise_the_detail(tiny_backbone, tmp_path):
-    (tmp_path / "trays").mkdir()
-    picture, marks = tray(0, {"amber": 12}, (224, 224))
-    picture.save(tmp_path / "trays/0.png")
-    rows = [f"0.png,{name},train,{200 * x},{200 * y},10,10" for name, x, y in marks]
-    (tmp_path / "boxes.csv").write_text("\n".join(["file,label,set,x,y,width,height", *rows]))
-    given = "--source", tmp_path / "trays", "--count", "--backbone", tiny_backbone
-    project = Project.create(tmp_path / "beads", *given, test_fraction=0)
-    told = project.run("selftaught", "labels", "import", tmp_path / "boxes.csv").stdout
-    assert "from 1024 to 4096" in told
-    assert load_params(project / "params.yaml").detail == 4096
+    assert (params.count, params.normal, params.warmup_steps, params.max_iter) == (True, None, 0, 0)
 
 
 def test_count_alone_turns_it_on():

@@ -99,8 +99,8 @@ def _imported(path: Path, listing: Listing, options: ImportOptions, model: Model
 
 
 def _named(statement: Statement, name: str) -> Statement:
-    if statement.count and statement.count[0] == UNNAMED:
-        statement = statement._replace(count=(name, statement.count[1]))
+    if statement.hand_count and statement.hand_count[0] == UNNAMED:
+        statement = statement._replace(hand_count=(name, statement.hand_count[1]))
     return statement._replace(label=name) if statement.label == UNNAMED else statement
 
 
@@ -112,10 +112,11 @@ def _with_hand_counts(truth: LabeledSet, imported: Imported) -> LabeledSet:
     for index, entry in enumerate(truth.rows.tolist()):
         counts: dict[str, int] = {}
         for statement in imported.by_entry.get(entry, ()):
-            if statement.count and counts.setdefault(*statement.count) != statement.count[1]:
+            said = statement.hand_count
+            if said and counts.setdefault(*said) != said[1]:
                 raise UserError(
                     f"--labels: {statement.where} gives {statement.file} a second count of "
-                    f"{statement.count[0]}. Keep one."
+                    f"{said[0]}. Keep one."
                 )
         if counts:
             states[index, (states[index] == 0) & ~np.isin(classes, list(counts))] = -1

@@ -2,7 +2,8 @@
 
 A picture's size cannot tell a larger field from a finer camera, but its tokens can. A ridge
 regression learns the logarithm of the zoom, and the blur, from crops of the training pictures that
-were zoomed and blurred at random. What no blend of those crops explains is novel. docs/method.md has the recipe.
+were zoomed and blurred at random. What no blend of those crops explains is novel.
+docs/method.md has the recipe.
 """
 
 from collections.abc import Sequence
@@ -234,6 +235,6 @@ def _busiest(picture: TiledPicture, regions: Regions, count: int) -> list[Tile]:
 
     def merit(tile: Tile) -> tuple[float, float]:
         small = picture.window(tile).convert("L").resize((2 * CROP,) * 2, Image.Resampling.BOX)
-        return round(regions.mask(picture.shape, tile).mean(), 1), float(np.std(small))
+        return round(regions.mask(picture.shape, tile).mean(), 1), float(np.asarray(small).std())
 
     return sorted(places, key=merit, reverse=True)[:count]

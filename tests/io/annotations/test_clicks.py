@@ -113,7 +113,8 @@ def test_cellpose_masks_are_no_pictures(imported, tmp_path, options):
 
 
 def test_a_crowd_is_no_mark_and_leaves_its_class_unknown(imported):
-    text = """{"images": [{"id": 1, "file_name": "a.png"}], "categories": [{"id": 1, "name": "cell"}],
+    text = """{"images": [{"id": 1, "file_name": "a.png"}],
+      "categories": [{"id": 1, "name": "cell"}],
       "annotations": [{"image_id": 1, "category_id": 1, "bbox": [3, 9, 2, 2], "iscrowd": 0},
                       {"image_id": 1, "category_id": 1, "bbox": [9, 9, 30, 30], "iscrowd": 1}]}"""
     assert imported({"coco.json": text}) == [("cell", (3, 9, 2, 2))]
@@ -129,7 +130,10 @@ def test_a_relation_names_no_class(imported):
 
 def test_hand_counts(imported):
     imported({"counts.csv": "file,label,count\na.png,cell,12\na.png,dust,0"})
-    assert [statement.count for statement in imported.statements] == [("cell", 12), ("dust", 0)]
+    assert [statement.hand_count for statement in imported.statements] == [
+        ("cell", 12),
+        ("dust", 0),
+    ]
     assert imported.labels == ["cell"]
     with pytest.raises(UserError, match=r"line 2 has the count 1\.234"):
         imported({"counts.csv": "file,label,count\na.png,cell,1.234"})

@@ -99,7 +99,7 @@ def _numbers(path: Path) -> Array:
     return np.asarray(values.searchsorted(codes), np.int32)
 
 
-def _spans(numbers: Array) -> list[tuple[int, tuple[slice, slice]]]:
+def _spans(numbers: Array) -> list[tuple[int, tuple[slice, ...]]]:
     from scipy import ndimage  # which imports slowly
 
     return [(n, span) for n, span in enumerate(ndimage.find_objects(numbers), 1) if span]

@@ -178,7 +178,7 @@ def hand_counts(path: Path, locations: Sequence[str], cells: Sequence[str]) -> l
         whole = re.fullmatch(r"(\d{1,7})(?:[.,]0{1,2})?", cell)
         if not whole and cell and cell not in MISSING:
             raise UserError(
-                f"{path}: {location} has the count {cell[:20]}. Give a whole number, in digits alone."
+                f"{path}: {location} has the count {cell[:20]}. Give a whole number, as 1234."
             )
         counts.append(int(whole[1]) if whole else None)
     return counts

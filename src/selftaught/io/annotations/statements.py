@@ -35,7 +35,7 @@ class Statement(NamedTuple):
     checked: bool = False
     is_only_listed: bool = False  # it has no class, but may never have been looked at
     opinion: str = ""  # where several people may label an image: the number of one's annotation
-    count: tuple[str, int] | None = None  # a hand count: a class, and its number of objects
+    hand_count: tuple[str, int] | None = None  # a class, and its number of objects
 
     def with_details(self, details: Mapping[str, Any]) -> "Statement":
         """Return a copy with the fields that `ExportedImage.details` wrote."""

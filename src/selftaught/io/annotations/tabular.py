@@ -113,7 +113,7 @@ def _read(
     `locations` name the rows in messages, and `quoted` are the texts that stood in quotes.
     """
     columns = {title: [c.replace("\0", "") for c in cells] for title, cells in columns.items()}
-    plain_columns = columns
+    plain_columns: Columns = columns
     if is_csv:  # only there does an apostrophe guard a name against a spreadsheet
         plain_columns = {title: list(map(plain, cells)) for title, cells in columns.items()}
     plain_columns = _without_imagej_endings(plain_columns)
@@ -204,7 +204,9 @@ def _counts(
         if count is None:
             statements.append(base._replace(label=name if labels else ""))
         elif name:
-            statements.append(base._replace(label=name if count else NONE, count=(name, count)))
+            statements.append(
+                base._replace(label=name if count else NONE, hand_count=(name, count))
+            )
         elif count:
             raise UserError(f"{path}: {base.where} has a count but no label. Add one.")
         else:

@@ -12,6 +12,7 @@ import numpy as np
 from PIL import Image, UnidentifiedImageError
 
 from selftaught.core.arrays import Array
+from selftaught.core.blocks import gather
 from selftaught.core.errors import UserError
 from selftaught.core.hashing import bytes_digest
 from selftaught.core.limits import MAX_PICTURE_PIXELS, TOO_LARGE
@@ -38,6 +39,7 @@ RAW_SUFFIXES = {
     ".srw",
 }
 HUGE_PIXELS = 25_000_000
+STRIP_ROWS = 256
 PAGE_IN_NAME = re.compile(r"(?s)(.+)\[(\d{1,9})\]")
 
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # our limit is higher
@@ -119,9 +121,19 @@ def as_seen(image: Image.Image) -> Pixels:
         is_masked = image.format != "TIFF" or is_transparency(values)
         values = opaque(values) if is_masked else values[..., :3]
     else:
-        values = np.asarray(image if image.mode in ("L", "RGB") else image.convert("RGB"))
+        values = _in_strips(image)
     values = _upright(values.reshape(image.height, image.width, -1), _orientation(image))
     return Pixels(values, values.shape[:2])
+
+
+def _in_strips(image: Image.Image) -> Array:
+    """Return an opaque image's grey or RGB bytes. At once, Pillow would hold them three times."""
+    mode = "L" if image.mode == "L" else "RGB"
+    if image.height * image.width <= HUGE_PIXELS:
+        return np.asarray(image if image.mode == mode else image.convert(mode))
+    tops = range(0, image.height, STRIP_ROWS)
+    boxes = ((0, top, image.width, min(top + STRIP_ROWS, image.height)) for top in tops)
+    return gather((np.asarray(image.crop(box).convert(mode)) for box in boxes), image.height)
 
 
 def file_and_page(path: str) -> tuple[str, int]:

@@ -18,6 +18,7 @@ from selftaught.core.hashing import digest
 PixelRange = tuple[float, float]  # the values of black and of white
 UNIT, BYTES, SIXTEEN_BITS = (0.0, 1.0), (0.0, 255.0), (0.0, 65535.0)
 NEARLY_BLACK = 16
+MOST_FLOATS = 2**24  # that are scaled at once
 
 LIGHT_INK = 200  # transparent drawings brighter than this would vanish on white
 
@@ -108,6 +109,9 @@ def to_bytes(values: Array, pixel_range: PixelRange) -> Bytes:
     """Scale values so that the range becomes 0 to 255, and clip and round them to bytes."""
     if values.dtype == np.uint8 and pixel_range == BYTES:
         return values
+    if values.size > MOST_FLOATS and len(values) > 1:  # a slide's floats would fill the memory
+        halves = np.array_split(values, 2)
+        return np.concatenate([to_bytes(half, pixel_range) for half in halves])
     black, white = pixel_range
     shifted = np.subtract(values, black, dtype=float) if black else values
     with np.errstate(over="ignore"):

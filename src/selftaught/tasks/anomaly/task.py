@@ -8,7 +8,8 @@ from selftaught.core.blocks import LOCAL
 from selftaught.core.errors import short_list
 from selftaught.core.params import Params
 from selftaught.dataset.sets import LabeledSet, Pool
-from selftaught.evaluation.summary import FEWEST_GROUPS, Figures, Summary, figure
+from selftaught.dataset.split import FEWEST_GROUPS
+from selftaught.evaluation.summary import Figures, Summary, figure
 from selftaught.features.store import FeatureStore
 from selftaught.tasks.anomaly import rotation as turning
 from selftaught.tasks.anomaly.evaluation import AnomalyEvaluation

@@ -113,7 +113,7 @@ def fit_counter(data: TrainingData, effort: Effort) -> Fitted:
     numbers = [images[index].picture for index in whole]
     sizes = [scaled.pictures[number].original.size for number in numbers]
     notes = [
-        *_notes(train, counts[order].any(axis=0)),
+        *_notes(train, counts[order].sum(axis=0) > 0),
         *scaled.notes(),
         *_tile_notes(images, held_out),
     ]

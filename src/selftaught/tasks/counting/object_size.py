@@ -39,7 +39,7 @@ class MarkedPicture(NamedTuple):
 
     def boxes(self, label: int) -> Floats:
         """Return one class's marks in pixels."""
-        return self.marks[label] * np.tile(self.original.size[::-1], 2)
+        return np.asarray(self.marks[label] * np.tile(self.original.size[::-1], 2))
 
 
 def contrasts(pixels: Bytes, size: tuple[int, ...], points: Floats, radii: Floats) -> Floats:
@@ -107,7 +107,7 @@ def magnifications_of(pictures: Sequence[MarkedPicture], side: float) -> list[fl
     is_typical = np.abs(np.log(ratios)) < log(SAME_SIZE)
     if is_typical.all():
         return [1.0] * len(pictures)
-    typical = [pictures[index] for index in np.flatnonzero(is_typical)]
+    typical = [pictures[index] for index in np.flatnonzero(is_typical).tolist()]
     usual = np.log(object_sizes(typical, [1.0] * len(typical)))
     votes = np.zeros(len(pictures))  # 1 for the same field, and −1 for the same camera
     for index in np.flatnonzero(~is_typical).tolist():
