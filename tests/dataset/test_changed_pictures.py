@@ -109,8 +109,15 @@ def test_among_pictures_that_all_look_alike_the_user_is_asked(pile, is_edit):
 def test_the_user_can_overrule_a_replacement(pile):
     photo(50).save(pile.file)
     assert pile.run() == []
-    pile.tell(is_edit=True, files={0})
+    pile.tell(is_edit=True, files=["0.jpg"])
     assert pile.run() == pile.run() == pile.rows
+
+
+def test_the_user_can_overrule_an_edit(pile):
+    pile.edit(EDITS["brightened"])
+    assert pile.run() == pile.rows
+    pile.tell(is_edit=False, files=["0.jpg"])
+    assert pile.run() == pile.run() == []
 
 
 def test_a_new_pictures_label_brings_no_old_mark_back(pile):

@@ -33,6 +33,7 @@ rows = st.builds(
     st.just(False),
     st.just(()),
     st.none(),
+    st.just(""),
 )
 
 

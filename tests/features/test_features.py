@@ -180,4 +180,6 @@ def test_a_store_gives_what_it_holds_and_works_out_the_rest(store):
 
 def test_the_graph_takes_a_sample_of_a_large_pool():
     rows = np.arange(10**6)
-    assert len(set(Pool(rows, rows, rows, rows[:0], rows[:0]).graph(seed=0))) == SAMPLE_ROWS
+    assert (
+        len(set(Pool(rows, rows, rows, rows[:0], rows[:0]).spreading_rows(seed=0))) == SAMPLE_ROWS
+    )

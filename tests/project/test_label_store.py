@@ -1,7 +1,10 @@
 """The page's changes among other writers: no label is lost, and none comes back unasked."""
 
+import json
 import random
+import shutil
 from itertools import count
+from pathlib import Path
 
 import pytest
 
@@ -10,12 +13,14 @@ from selftaught.core import paths
 from selftaught.core.errors import UserError
 from selftaught.dataset.catalog import Collection
 from selftaught.io.annotations.label_rows import id_text
+from selftaught.project.git import Repository
 from selftaught.project.labels import store
 from selftaught.project.labels.editing import Editor
 from selftaught.project.labels.log import Change
 from selftaught.project.labels.sheets import CLASSES, LABELS, MARKS, label_value
 from selftaught.project.labels.store import LabelStore
 from selftaught.project.setup import template
+from selftaught.project.setup.former_journal import JOURNAL, take_in_journal
 from tests.helpers import collect
 
 NAMES = "cat", "dog", "owl"
@@ -200,3 +205,45 @@ def test_a_class_reads_back_as_it_was_typed(bench, name):
     bench.send(Change(CLASSES, name, None, {"key": ""}), bench.change(bench.keys[0], None, name))
     assert bench.labels() == {bench.keys[0]: name}
     assert name in bench.store.values(CLASSES)
+
+
+@pytest.mark.parametrize("path", [paths.LABELS, paths.GROUPS])
+@pytest.mark.parametrize("cut", ["rows", "empty", "padded"])
+def test_rows_that_only_git_knew_are_guarded_too(bench, path, cut):
+    whole = path.read_text() + "".join(f"{file},longer\n" for file in bench.files.values())
+    path.write_text(whole)
+    bench.store.close()
+    shutil.rmtree(paths.JOURNAL)  # as in a fresh clone
+    Repository.create(Path.cwd()).commit("Start", [path.as_posix()])
+    start = whole[: whole.index("00003")]
+    path.write_text({"rows": start, "empty": "", "padded": start + "00003.png,lo\0\0\0"}[cut])
+    bench.restart()
+    if cut == "rows":
+        with pytest.raises(UserError, match="3 images are gone"):
+            bench.store.whole_rows()
+        bench.store.settle(restore=True)
+    bench.store.whole_rows()
+    assert path.read_text() == whole
+
+
+def test_a_merge_conflict_is_called_one(bench):
+    paths.LABELS.write_text("file,label\n<<<<<<< HEAD\n00000.png,cat\n=======\n>>>>>>> theirs\n")
+    with pytest.raises(UserError, match="merge conflict"):
+        bench.store.whole_rows()
+
+
+def test_the_journal_of_release_4_goes_on_guarding(bench):
+    first, second, third, *_ = bench.keys
+    bench.store.close()
+    paths.LABEL_LOG.unlink()
+    entries = []
+    for key in (first, second, third):
+        change = bench.change(key, None, "cat")
+        entries += [{"operation": key, "time": 1, "changes": [change], "refused": []}]
+    entries += [{"settled": [[LABELS, first], [LABELS, second]]}]  # the third was cut off
+    JOURNAL.write_text("".join(f"\n{json.dumps(entry)}" for entry in entries))
+    paths.LABELS.write_text(f"file,label,id\n00000.png,cat,{first}\n")
+    take_in_journal(Repository.create(Path.cwd()))
+    bench.restart()
+    assert bench.labels() == {first: "cat", third: "cat"}
+    assert bench.store.settle(restore=True) == 1 and len(bench.labels()) == 3

@@ -79,7 +79,7 @@ def test_sources_that_dvc_cannot_watch_are_tracked_all_the_same(tmp_path, digits
     (source / "a/00000.png").rename(source / os.fsdecode(b"a/caf\xe9.png"))
     project = Project.create(tmp_path / "project", "--source", source, test_fraction=0)
     project.run("dvc", "repro", STAGES[1])
-    assert stages_run(project, "repro", STAGES[1]) == STAGES[:1]
+    assert stages_run(project, "repro", STAGES[1]) == STAGES[:2]
     (linked / "00009.png").unlink()
     assert "19 train" in project.run("dvc", "repro", STAGES[1]).stdout
 

@@ -110,7 +110,7 @@ def test_an_image_never_meets_its_own_group_and_ignored_regions_score_zero():
         local, Rows(images).blocks(1), groups, 999, 0
     )
     assert bank.anomaly_map(local(images[0]), images[0]).max() < 0.01
-    anomaly_scores = bank.knowing(Rows(images), groups).oddness(local(images[0]), images[0])
+    anomaly_scores = bank.knowing(Rows(images), groups).anomaly_map(local(images[0]), images[0])
     assert not anomaly_scores[0].any()
     assert anomaly_scores[1:].min() > 0.3
 
@@ -121,8 +121,8 @@ def test_a_blend_of_normal_patches_is_normal_and_a_new_one_is_not():
         MemoryBank.empty(0, None), vectors=(127 * axes[:80]).astype("i1"), owners=np.zeros(80)
     )
     local = PatchGrid(unit_length(np.array([axes[3] + axes[7], axes[3] + axes[90]])), (1, 2))
-    assert np.ptp(plain.oddness(local, axes)) < 0.2
-    np.testing.assert_allclose(plain.blended().oddness(local, axes), [[0.09, 0.55]], atol=0.01)
+    assert np.ptp(plain.anomaly_map(local, axes)) < 0.2
+    np.testing.assert_allclose(plain.blended().anomaly_map(local, axes), [[0.09, 0.55]], atol=0.01)
 
 
 def test_left_out_names_are_right_only_where_the_labels_are():

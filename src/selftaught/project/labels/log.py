@@ -29,6 +29,7 @@ CREATE INDEX IF NOT EXISTS by_key ON changes (sheet, key);
 CREATE TABLE IF NOT EXISTS snapshots (sheet TEXT PRIMARY KEY, text BLOB, last_change INTEGER);
 CREATE TABLE IF NOT EXISTS states (sheet TEXT PRIMARY KEY, digest TEXT, head TEXT, time REAL);
 """
+IS_UNWRITTEN = "operation IN (SELECT id FROM operations WHERE NOT is_written)"
 
 
 class Change(NamedTuple):
@@ -109,7 +110,7 @@ class Log:
 
     def unwritten(self) -> list[Change]:
         """Return the changes of an operation that was interrupted, which the files may lack."""
-        return self._changes("operation IN (SELECT id FROM operations WHERE NOT is_written)")
+        return self._changes(IS_UNWRITTEN)
 
     def replaced_values(self, sheet: str, key: str) -> list[Value]:
         """Return every value of a key that a logged change has replaced."""
@@ -123,9 +124,10 @@ class Log:
         return None
 
     def save_snapshot(self, sheet: str, text: str) -> None:
-        """Store what a table should hold after every change so far."""
+        """Store what a table should hold after every change that has been written."""
         self._db.execute(
-            "INSERT OR REPLACE INTO snapshots SELECT ?, ?, IFNULL(MAX(number), 0) FROM changes",
+            "INSERT OR REPLACE INTO snapshots SELECT ?, ?, IFNULL(MAX(number), 0) FROM changes "
+            f"WHERE NOT {IS_UNWRITTEN}",
             [sheet, text.encode(errors="backslashreplace")],
         )
 
