@@ -15,7 +15,7 @@ from benchmarks.page import written
 
 NAMES = ("speed", "robustness", "sweep", "presets", "few_labels", "own_images", "scale", "cluster")
 NAMES += ("label_change", "labelling_speed", "backbone_memory", "neighbours", "first_minute")
-NAMES += ("inspection_scale", "marking_speed", "interfaces")
+NAMES += ("inspection_scale", "marking_speed", "saving", "interfaces")
 WITH_SETS = ("backbone", "backbone_speed", "labelling", "repeats", "inspection", "anomaly_peer")
 WITH_SETS += ("several_labels", "exports", "situations", "change", "counting", "ablation")
 FOLDERS = {
