@@ -64,6 +64,7 @@ stages:
       - src/selftaught/features
       - src/selftaught/io
       - src/selftaught/method
+      - src/selftaught/pipeline
       - src/selftaught/project
       - src/selftaught/tasks
     outs:
@@ -85,6 +86,7 @@ stages:
       - src/selftaught/features
       - src/selftaught/io
       - src/selftaught/method
+      - src/selftaught/pipeline
       - src/selftaught/project
       - src/selftaught/tasks
     outs:
@@ -115,6 +117,7 @@ stages:
       - src/selftaught/features
       - src/selftaught/io
       - src/selftaught/method
+      - src/selftaught/pipeline
       - src/selftaught/project
       - src/selftaught/tasks
     outs:
@@ -150,6 +153,7 @@ stages:
       - src/selftaught/inference
       - src/selftaught/io
       - src/selftaught/method
+      - src/selftaught/pipeline
       - src/selftaught/project
       - src/selftaught/tasks
     outs:
@@ -185,6 +189,7 @@ stages:
       - src/selftaught/features
       - src/selftaught/io
       - src/selftaught/method
+      - src/selftaught/pipeline
       - src/selftaught/project
       - src/selftaught/tasks
     outs:

@@ -29,8 +29,8 @@ from selftaught.features.fitting import fit_features
 from selftaught.features.near_duplicates import NearDuplicates, sketches_of
 from selftaught.features.store import StoredImages
 from selftaught.method.autoencoder_training import train
-from selftaught.project.setup.presets import PATCH_FEATURES, RIDGE, TOKEN_FEATURES
-from selftaught.project.setup.settings import CLOSE_LOOK, OWN_DATA
+from selftaught.pipeline.presets import PATCH_FEATURES, RIDGE, TOKEN_FEATURES
+from selftaught.pipeline.settings import CLOSE_LOOK, OWN_DATA
 from selftaught.tasks import task_for
 from selftaught.tasks.anomaly import bank_builder as good_parts
 from selftaught.tasks.anomaly import defect_classifier as defect_names

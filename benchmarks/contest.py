@@ -19,7 +19,7 @@ from selftaught.evaluation.baselines import pixel_trainer
 from selftaught.evaluation.label_efficiency import TrainTestFeatures
 from selftaught.evaluation.metrics import accuracy
 from selftaught.method.softmax import Trainer, predict_labels
-from selftaught.project.stages import outputs
+from selftaught.pipeline.outputs import outputs
 from selftaught.project.stages.running import load_collection
 from selftaught.tasks.classification.cross_validation import trainer_for
 from selftaught.tasks.classification.label_spreading import LabelSpreader
@@ -40,7 +40,7 @@ class Run:
             source, self.pool = outputs.load_source(), outputs.load_pool()
             self.collection = load_collection()
             self.store = outputs.load_store(source, paths.LEARNED)
-            self.near_duplicates = outputs.load_look_alikes(self.store, self.pool)
+            self.near_duplicates = outputs.load_near_duplicates(self.store, self.pool)
             self.untrained_store = outputs.load_store(source, paths.UNTRAINED)
         self.train, self.test = (LabeledSet(**project.arrays(p)) for p in (paths.TRAIN, paths.TEST))
         self.trainer = trainer_for(self.params, len(self.train.classes))

@@ -11,7 +11,7 @@ from benchmarks.drawn import idx_arrays, save_shifted
 from benchmarks.measure import table, timed
 from benchmarks.project import Project, ask_page, labelling_page
 from selftaught.core import paths
-from selftaught.project.setup.presets import RIDGE
+from selftaught.pipeline.presets import RIDGE
 
 LABELS, ROUNDS = 500, 5
 # 1,408 features and ridge with self-training, as with the backbone, but quick to come by.

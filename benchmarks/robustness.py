@@ -20,7 +20,7 @@ from selftaught.core import paths
 from selftaught.core.blocks import single_threaded_blas
 from selftaught.core.cpu import CORES
 from selftaught.core.params import load_params
-from selftaught.project.stages.outputs import load_inputs, load_pool, load_source
+from selftaught.pipeline.outputs import outputs
 
 IMAGES = 10_000
 CHANGES = (
@@ -64,7 +64,7 @@ def prepare(scratch, name, images, **changes):
 
     params = load_params(project / paths.PARAMS)
     with chdir(project.root):
-        inputs = load_inputs(load_source(), load_pool())
+        inputs = outputs.load_inputs(outputs.load_source(), outputs.load_pool())
     X = inputs.rows.read().astype(float)
     settings = {"hidden": params.hidden_size, "rho": params.rho, "beta": params.beta}
     settings["linear"] = inputs.need_linear_decoder

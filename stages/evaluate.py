@@ -1,7 +1,7 @@
 """Classify the test images, and count how many are right. evaluation/metrics.py has the formula."""
 
 from selftaught.core.params import Params
-from selftaught.project.stages.evaluating import TrainedRun
+from selftaught.pipeline.evaluating import TrainedRun
 from selftaught.project.stages.reporting import report_results
 from selftaught.project.stages.running import run_stage
 

@@ -3,37 +3,29 @@
 from selftaught.core import paths
 from selftaught.core.dask_cluster import available_workers
 from selftaught.core.params import Params
-from selftaught.core.storage import load_arrays
 from selftaught.features.fitting import fit_features, rows_to_store, untrained_weights
-from selftaught.method.autoencoder_weights import Weights
-from selftaught.project.stages.outputs import (
-    load_images,
-    load_inputs,
-    load_pool,
-    load_source,
-    save_sketches,
-    save_store,
-)
+from selftaught.pipeline.outputs import outputs
 from selftaught.project.stages.running import run_stage
 from selftaught.tasks import task_for
 
 
 def main(params: Params) -> None:
-    images, pool = load_images(), load_pool()
-    inputs, rows = load_inputs(load_source(), pool), rows_to_store(pool, params)
+    images, pool = outputs.load_images(), outputs.load_pool()
+    inputs = outputs.load_inputs(outputs.load_source(), pool)
+    rows = rows_to_store(pool, params)
     with available_workers() as workers:
         # A = sigmoid(X W1ᵀ + b1). The decoder, W2 and b2, is of no more use.
-        weights = Weights.of(**load_arrays(paths.AUTOENCODER))
+        weights = outputs.load_weights()
         learned = fit_features(images, pool, inputs, weights, params, workers)
         learned = task_for(params).prepared(learned, pool, params)
-        save_store(paths.LEARNED, learned, rows, workers)
+        outputs.save_store(paths.LEARNED, learned, rows, workers)
 
         # The same from random weights: the baseline that shows what training earns.
         weights = untrained_weights(inputs, weights.hidden, params)
         untrained = fit_features(images, pool, inputs, weights, params, workers)
-        save_store(paths.UNTRAINED, untrained, pool.test_rows(params.seed), workers)
+        outputs.save_store(paths.UNTRAINED, untrained, pool.test_rows(params.seed), workers)
 
-    save_sketches(learned, rows)  # to tell if a test image is another shot of a training image
+    outputs.save_sketches(learned, rows)  # to tell if a test image repeats a training image
 
 
 if __name__ == "__main__":

@@ -6,13 +6,13 @@ from selftaught.core.storage import save_arrays
 from selftaught.features.autoencoder_inputs import training_settings
 from selftaught.method.autoencoder import Objective
 from selftaught.method.autoencoder_training import train
+from selftaught.pipeline.outputs import outputs
 from selftaught.project.stages.autoencoder import report_training, supervised
-from selftaught.project.stages.outputs import load_inputs, load_pool, load_source
 from selftaught.project.stages.running import run_stage
 
 
 def main(params: Params) -> None:
-    inputs = load_inputs(load_source(), load_pool())
+    inputs = outputs.load_inputs(outputs.load_source(), outputs.load_pool())
     X = inputs.rows  # a row for each unlabeled image
     # Objective.cost returns J and its gradient:
     # J = ‖X̂ − X‖² / 2m  +  λ/2 (‖W1‖² + ‖W2‖²)  +  β Σⱼ KL(ρ ‖ ρ̂ⱼ)

@@ -7,8 +7,9 @@ from selftaught.core.params import Params
 from selftaught.inference.model import save_model
 from selftaught.inference.training import trained_model
 from selftaught.method.softmax import softmax_cost
-from selftaught.project.stages.classifier import load_training_set, model_view, report_fit
-from selftaught.project.stages.evaluating import load_feature_data
+from selftaught.pipeline.classifier import model_view, report_fit
+from selftaught.pipeline.outputs import outputs
+from selftaught.project.stages.classifier import load_training_set
 from selftaught.project.stages.running import run_stage
 from selftaught.tasks import task_for
 
@@ -19,13 +20,12 @@ def main(params: Params) -> None:
 
     # softmax_cost returns J = −Σ T ∘ log P / m + λ/2 ‖W‖² and its gradient, where
     # P = softmax(A Wᵀ + b), A are the features and T the labels. L-BFGS minimises it.
-    data = task.data(load_feature_data(params, softmax_cost), train)
-    model, fitted = trained_model(
-        task, data, model_view(train, params), np.load(paths.TRAINING_KEYS)
-    )
+    data = task.data(outputs.load_feature_data(params, softmax_cost), train)
+    view = model_view(outputs, train, params)
+    model, fitted = trained_model(task, data, view, np.load(paths.TRAINING_KEYS))
     save_model(paths.MODEL, model)
 
-    report_fit(fitted)  # its cross-validation
+    report_fit(outputs, fitted)  # its cross-validation
 
 
 if __name__ == "__main__":

@@ -6,7 +6,8 @@ from benchmarks.project import ROOT
 from selftaught.core import paths
 from selftaught.core.errors import UserError
 from selftaught.core.params import Params, load_params, read_yaml
-from selftaught.project.setup.presets import PRESETS, apply_preset, preset_values
+from selftaught.pipeline.presets import PRESETS, preset_values
+from selftaught.project.setup.presets import apply_preset
 from selftaught.project.stages import running as stage
 
 SHIPPED = (ROOT / "params.yaml").read_text("utf-8")

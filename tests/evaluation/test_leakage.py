@@ -14,7 +14,7 @@ from selftaught.core.params import load_params
 from selftaught.dataset.sets import LabeledSet
 from selftaught.features.near_duplicates import NearDuplicates
 from selftaught.features.pixel_sources import WholeImageSource
-from selftaught.project.setup.name_patterns import proven_group_by
+from selftaught.pipeline.name_patterns import proven_group_by
 from selftaught.tasks.classification.repeated_shots import RepeatDetector, are_repeats
 from selftaught.tasks.leakage import estimate_leakage
 from selftaught.tasks.predictor import stored_answers

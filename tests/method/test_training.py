@@ -8,9 +8,10 @@ from selftaught.core.arrays import pixel_rows
 from selftaught.core.blocks import Rows, single_threaded_blas
 from selftaught.core.errors import UserError
 from selftaught.method.autoencoder_training import TrainingState, train
-from selftaught.project.setup.presets import PRESETS
+from selftaught.pipeline.autoencoder import training_metrics
+from selftaught.pipeline.presets import PRESETS
 from selftaught.project.stages import autoencoder as checkpoints
-from selftaught.project.stages.autoencoder import Checkpoint, training_metrics
+from selftaught.project.stages.autoencoder import Checkpoint
 from tests.helpers import training_settings
 
 

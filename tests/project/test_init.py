@@ -12,7 +12,7 @@ from benchmarks.drawn import save_folders
 from benchmarks.project import ROOT, Project, stage_command
 from selftaught.core.params import load_params
 from selftaught.core.paths import FASHION
-from selftaught.project.setup.name_patterns import WHEN_OR_WHERE
+from selftaught.pipeline.name_patterns import WHEN_OR_WHERE
 from tests.helpers import assert_refused, copy_of_repository
 
 pytestmark = pytest.mark.slow

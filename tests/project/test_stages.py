@@ -10,7 +10,7 @@ from benchmarks.project import Project
 from selftaught.core import paths
 from selftaught.core.params import DATA_KEYS
 from selftaught.estimators import SelfTaughtClassifier
-from selftaught.project.setup.presets import PRESETS
+from selftaught.pipeline.presets import PRESETS
 from tests.helpers import PILE, QUICK, assert_refused
 
 pytestmark = pytest.mark.slow

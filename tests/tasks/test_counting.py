@@ -21,7 +21,7 @@ from selftaught.evaluation.mcnemar import McNemarTest
 from selftaught.inference.model import save_model
 from selftaught.inference.onnx.check import TOSS_UP
 from selftaught.inference.training import trained_model
-from selftaught.project.stages.evaluating import TrainedRun
+from selftaught.pipeline.evaluating import TrainedRun
 from selftaught.serving.http_app import application
 from selftaught.serving.model_runner import ModelRunner
 from selftaught.serving.record import Record

@@ -20,9 +20,9 @@ from selftaught.evaluation.summary import Summary, figure, has_repeats, tested
 from selftaught.inference.answers import Answers
 from selftaught.inference.model import Model, open_model
 from selftaught.io.images.stack import Entry, Picture
+from selftaught.pipeline.evaluating import TrainedRun
 from selftaught.project.freshness import require_learned
 from selftaught.project.history import fetched
-from selftaught.project.stages.evaluating import TrainedRun
 from selftaught.project.workspace import project_params
 from selftaught.tasks import task_of
 from selftaught.tasks.answer import Answer

@@ -22,9 +22,9 @@ from selftaught.inference.drift import DRIFT_SIGNS, WINDOW
 from selftaught.inference.model import Model, open_model
 from selftaught.inference.overlays import as_picture, draw_answer
 from selftaught.io.images.packing import unpack
+from selftaught.pipeline.evaluating import TrainedRun
 from selftaught.project.git import Repository
 from selftaught.project.labels.merge_driver import TABLES
-from selftaught.project.stages.evaluating import TrainedRun
 from selftaught.project.stages.running import stored_images
 from selftaught.project.workspace import project_params, start
 from selftaught.serving.record import Record

@@ -4,12 +4,16 @@ from collections.abc import Sequence
 from itertools import chain
 from typing import NamedTuple
 
+import numpy as np
+
 from selftaught.core import paths
+from selftaught.core.arrays import Array
 from selftaught.core.params import Params
 from selftaught.dataset.catalog import Collection
-from selftaught.dataset.groups import named_groups
+from selftaught.dataset.groups import group_key, group_names, named_groups
 from selftaught.dataset.label_assignment import assign_labels
 from selftaught.dataset.label_ids import LabelIds
+from selftaught.dataset.sets import Pool
 from selftaught.dataset.split import Split, SplitRules
 from selftaught.io.annotations.label_rows import LabelRow
 
@@ -49,3 +53,15 @@ def split_images(collection: Collection, given: UserRows, params: Params) -> Spl
         {entry: collection.resolver.stated_id(row, given.memory) for row, entry in rows}
     )
     return split
+
+
+def training_keys(split: Split, pool: Pool, params: Params) -> Array:
+    """Return the hashes by which a model knows the images that it learned from: of their ids, their
+    pixels as it sees them, and their groups."""
+    catalog = split.catalog
+    rows = np.concatenate([catalog.rows[split.train], pool.rows, pool.training_side])
+    entries = np.flatnonzero(np.isin(catalog.rows, rows))
+    names = group_names(catalog, split.grouped, params.group_by)
+    groups = [group_key(names[entry]) for entry in entries.tolist() if entry in names]
+    keys = split.ids[entries], catalog.prints[rows], np.array(groups, np.uint64)
+    return np.unique(np.concatenate(keys))

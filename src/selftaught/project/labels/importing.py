@@ -4,24 +4,18 @@ import secrets
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import closing
-from dataclasses import replace
-from itertools import chain
 
 import numpy as np
 
-from selftaught.core import paths
-from selftaught.core.arrays import Array
 from selftaught.core.errors import itemised, short_list, warn
 from selftaught.core.params import Params
 from selftaught.core.progress import with_progress
+from selftaught.dataset.identifying import identified
 from selftaught.dataset.row_matching import Resolver
-from selftaught.dataset.sources import view_for
 from selftaught.io.annotations.label_rows import id_text
 from selftaught.io.annotations.matching import Imported
-from selftaught.io.images.decoding import picture_decoder, stack_blocks
 from selftaught.io.images.listing import listing_of
 from selftaught.io.images.source import Source
-from selftaught.io.images.stack import Picture
 from selftaught.project.labels.log import Change, Outcome
 from selftaught.project.labels.sheets import GROUPS, LABELS, MARKS, label_value
 from selftaught.project.labels.store import LabelStore
@@ -146,30 +140,3 @@ def add_to_tables(
     if merger.left_out:
         warn(itemised("Some of the import is left out:", merger.left_out, 5))
     return merger.report()
-
-
-def identified(
-    sources: Sequence[Source], wanted: Sequence[int], params: Params
-) -> tuple[Array, Array]:
-    """Decode the `wanted` entries, and return ids (entries,) and sizes (entries, 2), else zeros.
-
-    The next run finds the pictures in the cache.
-    """
-    listing, view = listing_of(sources), view_for(params)
-    view = replace(view, height=view.height or 1, width=view.width or 1)
-    files = list(chain(*(source.entries for source in sources)))
-    ids, sizes = np.zeros(len(listing.labels), np.uint64), np.zeros((len(listing.labels), 2), int)
-    pictures = {}
-    for index in np.unique(listing.files_of(np.array(wanted, int))).tolist():
-        file, span = files[index], slice(*listing.starts[index : index + 2])
-        if isinstance(file, Picture):
-            pictures[file.path] = span
-        else:
-            ids[span] = np.concatenate([digests() for _, digests in stack_blocks(file, view)])
-            sizes[span] = file.size
-    with picture_decoder(len(pictures), paths.cache()) as decode:
-        blocks = with_progress("images", decode(list(pictures), view), len(pictures))
-        for picture in chain.from_iterable(blocks):
-            span = pictures[picture.path]
-            ids[span], sizes[span] = picture.id, picture.size or (0, 0)
-    return ids, sizes

@@ -9,12 +9,12 @@ import numpy as np
 
 from selftaught.core import paths
 from selftaught.core.params import Params
+from selftaught.dataset.identifying import identified
 from selftaught.dataset.label_assignment import Tags, assign_labels
 from selftaught.dataset.row_matching import Matched, Resolver
 from selftaught.dataset.sources import has_sources, open_sources
 from selftaught.io.annotations.label_rows import LabelRow
 from selftaught.io.images.listing import NO_LABEL, listing_of
-from selftaught.project.labels.importing import identified
 from selftaught.project.labels.store import LabelStore
 from selftaught.project.stages.running import is_read, load_collection
 

@@ -20,11 +20,11 @@ from selftaught.dataset.catalog import Collection
 from selftaught.dataset.row_matching import Resolver
 from selftaught.dataset.splitting import UserRows, split_images
 from selftaught.io.annotations.label_rows import LabelRow
+from selftaught.pipeline.outputs import outputs
 from selftaught.project.labels.editing import Editor
 from selftaught.project.labels.sheets import CLASSES
 from selftaught.project.labels.store import LabelStore
 from selftaught.project.looking import update_features
-from selftaught.project.stages import outputs
 from selftaught.project.stages.running import load_collection
 from selftaught.project.workspace import project_params
 from selftaught.tasks.training_data import FeatureData
@@ -102,7 +102,7 @@ def stored_session(share: Share = WHOLE) -> Session:
     pool, params = outputs.load_pool(), load_params()
     images = replace(store.images, pixels=Rows(_released(store.images.pixels.array)))
     store = replace(store, images=images, features=_released(store.features))
-    near_duplicates = outputs.load_look_alikes(store, pool)
+    near_duplicates = outputs.load_near_duplicates(store, pool)
     near_duplicates = replace(near_duplicates, stored=_released(near_duplicates.stored))
     pile = Pile(FeatureData(store, pool, near_duplicates, params), collection)
     return Session(pile, LabelStore(collection.resolver, params.several_labels), share)

@@ -16,16 +16,17 @@ from selftaught.dataset.groups import named_groups
 from selftaught.io.annotations.statements import ImportOptions
 from selftaught.io.images.download import needs_download
 from selftaught.io.images.source import open_source
+from selftaught.pipeline.presets import Values, preset_values
+from selftaught.pipeline.settings import suited_settings
+from selftaught.pipeline.survey import Survey
 from selftaught.project import dvc_inputs as tracking
 from selftaught.project.git import Repository
 from selftaught.project.labels.importing import add_to_tables
 from selftaught.project.labels.merge_driver import configure_merging
 from selftaught.project.setup import template
 from selftaught.project.setup.init_report import explain_settings, propose
-from selftaught.project.setup.params_file import Values, rewritten
-from selftaught.project.setup.presets import SHIPPED_SOURCES, preset_values
-from selftaught.project.setup.settings import suited
-from selftaught.project.setup.survey import Survey
+from selftaught.project.setup.params_file import rewritten
+from selftaught.project.setup.presets import SHIPPED_SOURCES
 from selftaught.project.workspace import next_step
 
 # Written afresh, since a checkout's own config may name its owner's remotes.
@@ -69,7 +70,7 @@ def create_project(
     survey = _surveyed(
         values | {key: str(path) for key, path in given.items()}, given, labels, options
     )
-    values = suited(values, survey, backbone, bool(preset), bool(source))
+    values = suited_settings(values, survey, backbone, bool(preset), bool(source))
     if unlabeled == template.TEMPLATE / paths.PHOTOS and not preset:
         values["spread_labels"] = False
     for key, path in given.items():  # queued experiments would not find a relative path

@@ -7,16 +7,16 @@ from selftaught.core.params import Params
 from selftaught.core.storage import save_csv
 from selftaught.io.images.folder_layout import is_good
 from selftaught.io.images.stack import Picture
-from selftaught.project.setup.name_patterns import bursts, suggested_group_by
+from selftaught.pipeline.name_patterns import bursts, suggested_group_by
+from selftaught.pipeline.survey import Survey
 from selftaught.project.setup.params_file import shown
-from selftaught.project.setup.survey import Survey
 
 BURSTS = Path("data/bursts.csv")
 SECONDS_A_TOKEN = 3.5e-4  # on two cores
 
 
 def explain_settings(params: Params, images: int) -> None:
-    """The few that matter."""
+    """Print the few settings that matter, with what they mean for so many images."""
     colour = "colour" if params.color else "grey"
     meanings = {"backbone": "a pretrained network" if params.backbone else "it learns from pixels"}
     if params.detail:
@@ -46,23 +46,21 @@ def explain_settings(params: Params, images: int) -> None:
 
 
 def propose(params: Params, survey: Survey, folder: Path) -> None:
-    """What the names only suggest is for the user to decide."""
+    """Print what the labels and names only suggest, since that is for the user to decide."""
     counts = survey.training_counts()
     if survey.has_many_marks and not params.count:
         print("Most images have several marks of a class. To count them, start again with --count.")
     for name, count in counts.most_common(1):
-        if (
-            is_good(name)
-            and 2 * count > counts.total()
-            and not (params.normal or params.several_labels)
-        ):
+        is_mostly_good = is_good(name) and 2 * count > counts.total()
+        if is_mostly_good and not (params.normal or params.several_labels):
             print(
                 f"Most labels are {name}. To find small defects and new kinds, start again with "
                 f"--normal {shlex.quote(name)}."
             )
-    if params.group_by or any(s.group for said in survey.imported.by_entry.values() for s in said):
+    if params.group_by or any(map(survey.imported.group_of, survey.imported.by_entry)):
         return
-    names, source = survey.listing.file_names, survey.sources[0]
+    names = survey.listing.file_names
+    source = survey.sources[0]
     pictures = [entry.path for entry in source.entries if isinstance(entry, Picture)]
     if pattern := suggested_group_by(names, len(counts)):
         print(
@@ -77,6 +75,5 @@ def propose(params: Params, survey: Survey, folder: Path) -> None:
         )
         print(
             f"By their capture times, the pictures were taken in {numbers[-1] + 1:,} bursts. To "
-            "keep "
-            f"each together, in the project:\n  mv {BURSTS} data/groups.csv"
+            f"keep each together, in the project:\n  mv {BURSTS} data/groups.csv"
         )

@@ -6,11 +6,11 @@ from shutil import which
 
 
 def commit_of(checkout: Path) -> str:
-    """Empty outside Git, and ending in -edited if the source differs from it."""
+    """Return the commit's id, with -edited if the source differs from it. Outside Git, nothing."""
     if not (which("git") and (checkout / ".git").exists()):
         return ""
     commit, edits = (
         subprocess.run(["git", *command], cwd=checkout, capture_output=True, text=True).stdout
         for command in (["rev-parse", "--verify", "HEAD"], ["status", "--porcelain", "src"])
     )
-    return commit.strip() + "-edited" * bool(commit and edits)
+    return f"{commit.strip()}-edited" if commit and edits else commit.strip()

@@ -41,15 +41,19 @@ OUTPUT = re.compile(r"(?m)^( {6}- )([^\s:]+).*")
 
 
 def private_ignores(repository: str) -> str:
-    """A project's .gitignore, from the repository's."""
+    """Return a project's .gitignore, from the repository's."""
     return COMMITTED + "".join(f"!/{source}/\n" for source in SHIPPED) + f"\n{repository}"
 
 
 def private_pipeline(repository: str) -> str:
-    """The same for dvc.yaml. What stays at home is cached, so that each experiment has its own."""
+    """Return a project's dvc.yaml, from the repository's, with `push: false` on what stays at home.
+
+    Those outputs are cached, so that each experiment has its own.
+    """
 
     def output(line: re.Match[str]) -> str:
-        may_leave = (path := Path(line[2])) in PUSHED or path.suffix in FIGURES
+        path = Path(line[2])
+        may_leave = path in PUSHED or path.suffix in FIGURES
         return line[0] if may_leave else f"{line[1]}{line[2]}: {{push: false}}"
 
     return OUTPUTS.sub(lambda section: OUTPUT.sub(output, section[0]), repository)

@@ -1,9 +1,4 @@
-"""Saving the state of training now and then, so that an interrupted run can carry on.
-
-What a finished run reports about itself.
-
-Around the autoencoder's training: workers, progress, checkpoints, and the report.
-"""
+"""Around the autoencoder's training: workers, progress, checkpoints, and the report."""
 
 import sys
 import time
@@ -18,39 +13,43 @@ import numpy as np
 
 from selftaught.core import paths
 from selftaught.core.arrays import Floats
-from selftaught.core.blocks import Rows, rows_per_block
+from selftaught.core.blocks import Rows
 from selftaught.core.code_version import code_digest
 from selftaught.core.dask_cluster import available_workers
 from selftaught.core.errors import warn
 from selftaught.core.hashing import files_digest
 from selftaught.core.progress import progress
 from selftaught.core.storage import Damaged, discard, load_arrays, save_arrays, save_csv, save_json
-from selftaught.method.autoencoder import encode
 from selftaught.method.autoencoder_training import TrainingResult, TrainingSettings, TrainingState
+from selftaught.pipeline.autoencoder import training_metrics
 from selftaught.project.stages.running import checkpoint_path
 
-INTERVAL_SECONDS = 15.0
-
-HEADLINE = "objective", "sparsity"
+INTERVAL_SECONDS = 15.0  # between checkpoints
+HEADLINE = "objective", "sparsity"  # the metrics that DVC compares
 
 
 class Checkpoint:
-    """One file, which is good only for the settings, data and code that wrote it."""
+    """The state of training, saved now and then so that an interrupted run can carry on.
+
+    It is good only for the settings, data and code that wrote it.
+    """
 
     def __init__(
         self, path: Path, settings: TrainingSettings, data: Sequence[Path], code: Sequence[Path]
     ) -> None:
-        self.path, self.data = path, data
+        self.path = path
+        self.data = data
         # Hashed now, while the files still hold the code that is running.
         self.recipe = repr(settings) + code_digest() + files_digest(code)
         self.due = time.monotonic() + INTERVAL_SECONDS
 
     @cached_property
     def key(self) -> str:
-        """Hashed late, so that a short run never reads its data for this."""
+        """The hash of the settings, code and data. It is lazy: a short run never needs it."""
         return sha256((self.recipe + files_digest(self.data)).encode()).hexdigest()
 
     def load(self) -> TrainingState | None:
+        """Return the saved state, or None if there is none that fits."""
         if not self.path.exists():
             return None
         try:
@@ -69,41 +68,26 @@ class Checkpoint:
         return state
 
     def save_if_due(self, state: TrainingState) -> None:
+        """Save the state, if `INTERVAL_SECONDS` have passed since the last time."""
         if time.monotonic() >= self.due:
             save_arrays(self.path, {"key": self.key, **vars(state)})
             self.due = time.monotonic() + INTERVAL_SECONDS
 
     def remove(self) -> None:
+        """Delete the file."""
         discard(self.path)
 
 
-def training_metrics(
-    result: TrainingResult, inputs: Rows, settings: TrainingSettings
-) -> dict[str, float | str]:
-    sample = inputs.sample(max(256, 4 * rows_per_block(inputs.array.shape[1:])), settings.seed)
-    # A dead unit gives the same answer to every input: always off, or always at rho.
-    variation = encode(result.weights, sample.read()).std(axis=0)
-    cost = result.cost
-    return {
-        "objective": round(cost.J, 6),
-        "reconstruction": round(cost.reconstruction, 6),
-        "decay": round(cost.decay, 6),
-        "sparsity": round(cost.sparsity, 6),
-        "dead_units": int(np.sum(variation < settings.objective.rho / 20)),
-        "iterations": result.iterations,
-        "stopped_by": result.stopped_by,
-    }
-
-
 def training_summary(result: TrainingResult) -> str:
-    """Why it stopped is told only if more iterations would have helped."""
+    """Return a line on the training. It tells why that stopped only if more would have helped."""
     line = f"Trained for {len(result.curve):,} steps, to the objective J = {result.cost.J:.4f}."
-    was_cut_short = result.stopped_by == "max_iter" and result.iterations > 0
-    return line + " It reached max_iter: a higher one may lower J further." * was_cut_short
+    if result.stopped_by == "max_iter" and result.iterations > 0:
+        line += " It reached max_iter: a higher one may lower J further."
+    return line
 
 
 def activation_histogram(rho_hat: Floats) -> list[tuple[float, int]]:
-    """The middle of each bin of mean activation, and the number of units in it."""
+    """Return the middle of each bin of mean activation (units,), and the number of units in it."""
     counts, edges = np.histogram(rho_hat, bins=20)
     middles = (edges[:-1] + edges[1:]) / 2
     return list(zip(middles.round(6).tolist(), counts.tolist(), strict=True))
@@ -111,7 +95,7 @@ def activation_histogram(rho_hat: Floats) -> list[tuple[float, int]]:
 
 @contextmanager
 def supervised(settings: TrainingSettings, script: str) -> Iterator[dict[str, Any]]:
-    """The options of `train`. The checkpoint goes once the block has ended well."""
+    """Yield the options of `train`. The checkpoint is deleted once the block has ended well."""
     data = [paths.IMAGES, paths.UNLABELED, paths.SOURCE, paths.PREPROCESSING]
     checkpoint = Checkpoint(checkpoint_path(), settings, data, code=[Path(script)])
     steps = settings.warmup_steps + settings.max_iter
@@ -126,9 +110,8 @@ def supervised(settings: TrainingSettings, script: str) -> Iterator[dict[str, An
 
 
 def report_training(result: TrainingResult, inputs: Rows, settings: TrainingSettings) -> None:
+    """Write the metrics and the curves of a finished training, and print its summary."""
     metrics = training_metrics(result, inputs, settings)
-    if metrics["dead_units"] == settings.hidden_size:
-        warn("No unit responds to its input. Lower weight_decay, or train for longer.")
     save_json(paths.TRAINING, metrics)
     save_json(paths.METRICS / "autoencoder.json", {k: metrics[k] for k in HEADLINE})
     curve = [(step, round(J, 4)) for step, J in enumerate(result.curve, 1)]

@@ -11,6 +11,7 @@ from selftaught.project.dvc_inputs import keep_watching
 
 
 def record_fetch(collector: Collector, sources: Sequence[Source]) -> None:
+    """Store the images' ids and view, and list the files that were skipped."""
     save_blocks(paths.IDS, [collector.ids])
     save_arrays(paths.VIEW, collector.view.arrays())
     skipped = collector.skipped

@@ -71,8 +71,10 @@ def run_stage(main: Callable[[Params], None]) -> None:
         end_with_dvc()
         if paths.LOCK.exists():  # this repository has its source instead
             check_lock()
-        params, stage = load_params(), Path(main.__code__.co_filename).stem
-        listed, written = _listed_keys(stage), read_yaml(paths.PARAMS)
+        params = load_params()
+        stage = Path(main.__code__.co_filename).stem
+        listed = _listed_keys(stage)
+        written = read_yaml(paths.PARAMS)
         if stage in ("train_softmax", "evaluate"):
             require_all_labels()
         _run_with_only(main, params, stage, listed)
@@ -110,8 +112,11 @@ def _run_with_only(
 
 
 def _listed_keys(stage: str) -> list[str]:
-    """DVC would skip every stage for a key that none lists, and record the old results under its
-    new value. So the last stage depends on the whole file, and comes here."""
+    """Return the parameters that dvc.yaml lists for a stage, and stop at any that none lists.
+
+    DVC would skip every stage for such a key, and record the old results under its new value. So
+    the last stage depends on the whole file, and comes here.
+    """
     lists = {name: s.get("params", []) for name, s in read_yaml(paths.PIPELINE)["stages"].items()}
     named = {key for keys in lists.values() for key in keys if isinstance(key, str)}
     if unlisted := sorted(Params.model_fields.keys() - named):
@@ -123,11 +128,10 @@ def _listed_keys(stage: str) -> list[str]:
 
 
 def _check_unchanged(used: dict[str, object], stage: str, listed: list[str]) -> None:
-    """DVC records the parameters after a stage ends, so an edit meanwhile would falsify them."""
+    """Stop if a listed parameter was edited meanwhile: DVC records them after the stage ends."""
     now = read_yaml(paths.PARAMS)
-    if changed := [
-        key for key, value in used.items() if key in listed and now.get(key, value) != value
-    ]:
+    changed = [key for key, value in used.items() if key in listed and now.get(key, value) != value]
+    if changed:
         raise UserError(
             f"{paths.PARAMS}: {short_list(changed)} changed while {stage} was running. Run it "
             "again."

@@ -4,13 +4,9 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import numpy as np
-
 from selftaught.core import paths
-from selftaught.core.arrays import Array
 from selftaught.core.errors import warn
 from selftaught.core.params import Params
-from selftaught.dataset.groups import group_key, group_names
 from selftaught.dataset.label_id_updates import after_a_run
 from selftaught.dataset.sets import LabeledSet, Pool
 from selftaught.dataset.split import Split
@@ -39,18 +35,6 @@ def splitting(params: Params) -> Iterator[Split]:
             store.update_label_ids(lambda rows: memory)
     for note in split.remarks():
         warn(note)
-
-
-def training_keys(split: Split, pool: Pool, params: Params) -> Array:
-    """Return the hashes by which a model knows the images that it learned from: of their ids, their
-    pixels as it sees them, and their groups."""
-    catalog = split.catalog
-    rows = np.concatenate([catalog.rows[split.train], pool.rows, pool.training_side])
-    entries = np.flatnonzero(np.isin(catalog.rows, rows))
-    names = group_names(catalog, split.grouped, params.group_by)
-    groups = [group_key(names[entry]) for entry in entries.tolist() if entry in names]
-    keys = split.ids[entries], catalog.prints[rows], np.array(groups, np.uint64)
-    return np.unique(np.concatenate(keys))
 
 
 def report_split(unlabeled: Pool, train: LabeledSet, test: LabeledSet) -> None:

@@ -12,10 +12,9 @@ from selftaught.features.backbone.weights import DEFAULT, load_weights
 from selftaught.io.images.folder_layout import is_good
 from selftaught.io.images.packing import PATCH_SIDE
 from selftaught.io.images.view import page_number
-from selftaught.project.setup.name_patterns import proven_group_by
-from selftaught.project.setup.params_file import Values
-from selftaught.project.setup.presets import PATCH_FEATURES, RIDGE, TOKEN_FEATURES
-from selftaught.project.setup.survey import Survey
+from selftaught.pipeline.name_patterns import proven_group_by
+from selftaught.pipeline.presets import PATCH_FEATURES, RIDGE, TOKEN_FEATURES, Values
+from selftaught.pipeline.survey import Survey
 from selftaught.tasks import task_for
 
 LARGEST_SIZE = 64  # for features from pixels
@@ -30,18 +29,24 @@ OWN_DATA: Values = {
 CLOSE_LOOK: Values = RIDGE | {"spread_labels": False, "softmax_weight_decay": 3e-3}
 
 
-def suited(
+def suited_settings(
     values: Values, survey: Survey | None, backbone: str | None, has_preset: bool, is_own: bool
 ) -> Values:
-    """Without a `survey`, the images are a shipped source's."""
-    side, are_glyphs = 28, True
+    """Return the parameters `values`, changed to suit the surveyed images.
+
+    Without a `survey`, the images are a shipped source's. `backbone` is the user's wish, if any,
+    and `is_own` is true if the user has named the source.
+    """
+    side = 28
+    are_glyphs = True
     if is_own:
         values |= OWN_DATA | {"spread_labels": values["spread_labels"] or not has_preset}
         values["split_method"] = "by_content" if survey and not survey.has_test_set else "provided"
     if survey:
         fraction = 0 if survey.has_test_set else TEST_FRACTION
         sample = sample_of(survey.sources, fraction, values["seed"], page_number(values["pages"]))
-        side, are_glyphs = max(2, sample.side), sample.are_glyphs
+        side = max(2, sample.side)
+        are_glyphs = sample.are_glyphs
         values |= {"color": sample.has_colour, "pixel_range": sample.pixel_range}
         values["test_fraction"] = 0 if sample.is_all_test_side else TEST_FRACTION
         values["deskew"] &= are_glyphs
@@ -49,7 +54,8 @@ def suited(
         # Where every good part is grey, a coloured one is what must be seen.
         values["color"] |= values["normal_class"] is not None and sample.has_channels
 
-    if name := _backbone(backbone, is_wanted=values["count"] or not (are_glyphs or has_preset)):
+    name = _backbone(backbone, is_wanted=values["count"] or not (are_glyphs or has_preset))
+    if name:
         values |= TOKEN_FEATURES | {"backbone": name}
     elif is_own and not has_preset:
         values |= _pixel_settings(side, are_glyphs)
@@ -71,21 +77,22 @@ def suited(
 
 
 def _detail(survey: Survey, values: Values, side: int) -> int:
-    """The `detail` for pictures of this side, and for the task's needs."""
+    """Return the `detail` for pictures of this side, and for the task's needs."""
     fraction = 0 if survey.has_test_set else values["test_fraction"]
     marks = partial(survey.training_marks, values["seed"], fraction, values["group_by"])
     return task_for(Params.model_construct(**values)).initial_detail(marks, detail_for(side))
 
 
 def detail_for(side: int) -> int:
-    """A power of two: all of a small picture's detail, and less of a large one's."""
+    """Return a power of two: all of a small picture's patches, and fewer of a large one's."""
     cells = log2((side / PATCH_SIDE) ** 2)
     return int(2 ** max(min(max(round(cells), 8), 10), min(round(cells) - 3, 12)))
 
 
 def _from_names(values: Values, survey: Survey) -> Values:
+    """Return the settings that follow from the names of folders, files and classes."""
     names = survey.listing.file_names
-    (only, *others) = survey.training_counts() or [""]
+    only, *others = survey.training_counts() or [""]
     is_inspection = (
         not others and is_good(only) and not (survey.imported.has_several or values["count"])
     )
@@ -99,7 +106,7 @@ def _from_names(values: Values, survey: Survey) -> Values:
 
 
 def _backbone(given: str | None, is_wanted: bool) -> str | None:
-    """Its weights are fetched now, so that the project can run offline."""
+    """Return the backbone's name, if any. Its weights are fetched now, for running offline."""
     if given:
         if given.lower() == "none":
             return None
@@ -119,7 +126,8 @@ def _backbone(given: str | None, is_wanted: bool) -> str | None:
 
 
 def _pixel_settings(side: int, are_glyphs: bool) -> Values:
-    """Small images are usually cut out around their subject. In a photograph it moves about."""
+    """Return the settings for features from pixels."""
+    # Small images are usually cut out around their subject. In a photograph it moves about.
     shape = {"pool_grid": 4} if side < LARGEST_SIZE else {"patch_size": 7, "pool_grid": 2}
     # Labels spread well among glyphs. Elsewhere neighbours often share only their background.
     return PATCH_FEATURES | shape | ({} if are_glyphs else RIDGE)

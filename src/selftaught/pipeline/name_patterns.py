@@ -1,4 +1,4 @@
-"""What the names of folders and files suggest: which are classes, and which show the same thing."""
+"""What the names of folders and files suggest: which are classes, and which are one group."""
 
 import re
 from collections import Counter
@@ -20,7 +20,10 @@ EXIF, TAKEN = 0x8769, 0x9003
 
 
 def class_folders(listing: Listing, tabled: Mapping[int, Sequence[str]]) -> list[str]:
-    """`tabled` has the labels that imported files give to some entries."""
+    """Return the folders that are classes, rather than dates or locations.
+
+    `tabled` has the labels that imported files give to some entries.
+    """
     folders = listing.classes.tolist()
     said = {label for labels in tabled.values() for label in labels}
     covered = {
@@ -37,29 +40,31 @@ def class_folders(listing: Listing, tabled: Mapping[int, Sequence[str]]) -> list
 
 
 def proven_group_by(names: Sequence[str]) -> str | None:
-    return ROBOFLOW if max(_sizes(ROBOFLOW, names), default=0) > 1 else None
+    """Return a `group_by` if the file names prove that some are copies of one photograph."""
+    return ROBOFLOW if max(_group_sizes(ROBOFLOW, names), default=0) > 1 else None
 
 
 def suggested_group_by(names: Sequence[str], classes: int) -> str | None:
-    """A pattern that puts most images in small groups, and in more of them than there are
-    classes."""
+    """Return a `group_by` that puts most images in small groups, and in more of them than there
+    are classes."""
     for pattern in SUGGESTED:
-        sizes = _sizes(pattern, names)
+        sizes = _group_sizes(pattern, names)
         shared = [size for size in sizes if size > 1]
         if len(shared) >= max(8, 2 * classes) and sum(shared) > len(names) / 2:
             return pattern
     return None
 
 
-def _sizes(pattern: str, names: Sequence[str]) -> list[int]:
-    return list(Counter(match[1] for name in names if (match := re.search(pattern, name))).values())
+def _group_sizes(pattern: str, names: Sequence[str]) -> list[int]:
+    matches = (re.search(pattern, name) for name in names)
+    return list(Counter(match[1] for match in matches if match).values())
 
 
 def bursts(paths: Sequence[str]) -> list[int] | None:
-    """For pictures in file order, the number of each one's burst, if most were taken in bursts."""
+    """Return the number of each picture's burst, if most were taken in bursts, in this order."""
 
     def numbered(some: Sequence[str]) -> list[int] | None:
-        times = list(map(_taken, some))
+        times = list(map(_capture_time, some))
         follows = [
             bool(a and b and abs((b - a).total_seconds()) <= BURST_SECONDS)
             for a, b in pairwise(times)
@@ -67,10 +72,11 @@ def bursts(paths: Sequence[str]) -> list[int] | None:
         is_bursty = len(follows) >= 10 and 0.4 < np.mean(follows) < 0.97
         return np.cumsum([False, *np.logical_not(follows)]).tolist() if is_bursty else None
 
+    # A few pictures tell whether it is worth opening them all.
     return numbered(paths[:200]) and numbered(paths)
 
 
-def _taken(path: str) -> datetime | None:
+def _capture_time(path: str) -> datetime | None:
     with suppress(Exception), Image.open(path, formats=["JPEG"]) as image:  # any may be damaged
         return datetime.strptime(image.getexif().get_ifd(EXIF)[TAKEN], "%Y:%m:%d %H:%M:%S")
     return None
