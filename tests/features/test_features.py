@@ -12,7 +12,7 @@ from selftaught.features.autoencoder_inputs import fit_inputs
 from selftaught.features.deskew import deskew
 from selftaught.features.encoder import Encoder
 from selftaught.features.fitting import fit_features
-from selftaught.features.invariance import augmented, nuisance_projection
+from selftaught.features.invariance import moved_glyphs
 from selftaught.features.patches import (
     patch_rows,
     pooled_activations,
@@ -22,6 +22,7 @@ from selftaught.features.patches import (
 from selftaught.features.pixel_sources import PatchSource
 from selftaught.features.sources import saved_source
 from selftaught.features.store import FeatureStore, StoredImages
+from selftaught.io.images.packing import pack, unpack
 from selftaught.method.autoencoder_weights import Weights
 from selftaught.method.preprocessing import fit_preprocessing, principal_axes
 
@@ -136,16 +137,26 @@ def store(mnist):
 @given(seeds)
 def test_muting_shrinks_the_direction_that_changes_most(seed):
     changes = correlated(seed) - 5
-    before, after = (
-        np.linalg.svdvals(part) for part in (changes, changes @ nuisance_projection(changes))
-    )
+    sample = np.random.default_rng(seed).normal(size=changes.shape)
+    nuisance = Nuisance.fit(changes, sample)
+    before, after = (np.linalg.svdvals(nuisance.muted(changes, strength)) for strength in (0, 20))
     assert before[0] / before[1] > 2.5 and after[0] / after[1] < 1.2
+    assert np.linalg.norm(nuisance.muted(sample, 20)) == pytest.approx(np.linalg.norm(sample), 1e-3)
+
+
+@pytest.mark.parametrize("shape", [(30, 90, 3), (64, 20, 1)])
+def test_another_shot_keeps_its_form_and_gains_no_black_corner(shape):
+    image = np.random.default_rng(0).integers(150, 200, size=shape, dtype=np.uint8)
+    for given in (image, pack(image, 30, shape)):
+        (copy,) = reframed_photos(given[None], seed=0)
+        assert copy.shape == given.shape and unpack(copy).shape == unpack(given).shape
+        assert unpack(copy).min() > 60 and not np.array_equal(copy, given)
 
 
 def test_an_image_moves_alike_in_any_block_and_in_every_channel(mnist):
     images = np.repeat(mnist[0][:20, ..., None], 3, axis=3)
-    copies = augmented(images, seed=0)
-    assert np.array_equal(copies[7:], augmented(images[7:], seed=0))
+    copies = moved_glyphs(images, seed=0)
+    assert np.array_equal(copies[7:], moved_glyphs(images[7:], seed=0))
     assert np.array_equal(copies[..., 0], copies[..., 2])
     assert 0.001 < np.abs(copies - images / 255).mean() < 0.05
 

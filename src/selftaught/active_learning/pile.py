@@ -11,6 +11,7 @@ from selftaught.core.arrays import Floats, Integers, unit_length
 from selftaught.core.blocks import LOCAL, Rows, gather
 from selftaught.dataset.catalog import Collection
 from selftaught.features.embedding import partly_whiten
+from selftaught.features.invariance import GENTLE
 from selftaught.io.class_names import class_name
 from selftaught.method.preprocessing import Preprocessing
 from selftaught.tasks import task_for
@@ -51,7 +52,13 @@ class Pile:
 
     @cached_property
     def _projection(self) -> Preprocessing:
-        return partly_whiten(Rows(self.features).sample(1000, 0).read(), COMPONENTS, power=0)
+        sample = Rows(self.features).sample(1000, 0).read()
+        axes = np.asarray(partly_whiten(self._muted(sample), COMPONENTS, power=0).matrix)
+        return Preprocessing(sample.mean(axis=0), self._muted(axes.T).T)
+
+    def _muted(self, X: Floats) -> Floats:
+        """Similarity heeds framing and light less, if the store knows what those change."""
+        return self.store.nuisance.muted(X, GENTLE) if self.store.nuisance else X
 
     @cached_property
     def points(self) -> Floats:
@@ -108,11 +115,13 @@ class Pile:
             similarity = pile["whole"] @ one["whole"][0] + pile["spot"] @ one["spot"][0]
             return np.argsort(-similarity, kind="stable")
         # ‖x‖²/2 − x·own has the order of the Euclidean distance.
-        return np.argsort(self._half_squared_norms - self.features @ own, kind="stable")
+        products = self.features @ self._muted(self._muted(own[None]))[0]
+        return np.argsort(self._half_squared_norms - products, kind="stable")
 
     @cached_property
     def _half_squared_norms(self) -> Floats:
-        return np.asarray(np.vecdot(self.features, self.features) / 2)
+        blocks = (self._muted(block.read()) for block in Rows(self.features).blocks())
+        return np.concatenate([np.vecdot(block, block) / 2 for block in blocks])
 
     @cached_property
     def searchable_names(self) -> list[str]:

@@ -143,8 +143,6 @@ class Params(ParamFields):
             raise UserError(f"{key} needs normal_class and labeled_classes to be null.")
         if self.count and not self.backbone:
             raise UserError("count needs a backbone, such as facebook/dinov2-small. Name one.")
-        if self.invariance and self.backbone:
-            raise UserError("invariance is for features from pixels. Turn it or backbone off.")
         if self.spread_labels and (reason := self._why_unlabeled_images_are_foreign()):
             raise UserError(
                 f"spread_labels needs unlabeled images of the labeled classes, but {reason}, "

@@ -9,7 +9,7 @@ import numpy as np
 from selftaught.core.arrays import Array, Floats, unit_length
 from selftaught.core.blocks import Rows
 from selftaught.core.model_parts import part_names
-from selftaught.features.invariance import nuisance_projection
+from selftaught.features.invariance import STRONG, Nuisance
 from selftaught.method.preprocessing import Preprocessing, principal_axes
 
 COMPONENTS = 500
@@ -69,8 +69,8 @@ def fit_embedding(sample: Floats, changes: Floats, landmarks: int, seed: int) ->
     that say nothing of the class, if any."""
     projection = partly_whiten(sample, COMPONENTS, power=1 / 8)
     if len(changes):
-        muted = np.asarray(projection.matrix)
-        muted = muted @ nuisance_projection(changes @ muted)
+        matrix = np.asarray(projection.matrix)
+        muted = Nuisance.fit(changes @ matrix, projection(sample)).muted(matrix, STRONG)
         # The negative power makes up for later steps, whose whitening would undo the muting.
         axes = np.asarray(partly_whiten(sample @ muted, COMPONENTS, power=-1 / 6).matrix)
         projection = Preprocessing(projection.mean, muted @ axes)

@@ -5,14 +5,20 @@ from functools import partial
 
 import numpy as np
 
-from selftaught.core.arrays import Integers
+from selftaught.core.arrays import Integers, unit_length
 from selftaught.core.blocks import LOCAL, Rows, Workers
 from selftaught.core.params import Params
 from selftaught.dataset.sets import Pool
 from selftaught.features.autoencoder_inputs import AutoencoderInputs
 from selftaught.features.embedding import SAMPLE_SIZE
 from selftaught.features.encoder import Encoder
-from selftaught.features.invariance import COPIES, augmented
+from selftaught.features.invariance import (
+    GLYPH_COPIES,
+    PHOTO_COPIES,
+    Nuisance,
+    moved_glyphs,
+    reframed_photos,
+)
 from selftaught.features.store import FeatureStore, StoredImages
 from selftaught.method.autoencoder_weights import Weights
 
@@ -35,15 +41,25 @@ def fit_features(
 
     rows = Rows(pool.training_side).sample(SAMPLE_SIZE, params.seed).read()
     pooled = bare.features(images.pixels[rows], workers)
-    changes = pooled[:0]
+    some, of_copies = np.empty(0, int), pooled[:0]
     if params.invariance:
-        some = Rows(np.arange(len(rows))).sample(COPIES, params.seed).read()
-        copies = images.pixels[rows[some]].through(partial(augmented, seed=params.seed))
-        changes = bare.features(copies, workers) - pooled[some]
+        count, change = GLYPH_COPIES, moved_glyphs
+        if params.backbone:
+            count, change = PHOTO_COPIES, reframed_photos
+        some = Rows(np.arange(len(rows))).sample(count, params.seed).read()
+        copies = images.pixels[rows[some]].through(partial(change, seed=params.seed))
+        of_copies = bare.features(copies, workers)
+    changes = of_copies - pooled[some]
     embedding = inputs.source.embedder(pooled, changes, len(b), params.landmarks, params.seed)
     encoder = replace(encoder, embedding=embedding)
     features = encoder.from_pooled(pooled, images.pixels[rows])
-    return FeatureStore(encoder, images, images.ids[rows], features)
+
+    # Pixels' landmarks need muted features. For a backbone's, the classifier chooses the strength.
+    nuisance = None
+    if params.invariance and params.backbone:
+        differences = encoder.from_pooled(of_copies, copies) - features[some]
+        nuisance = Nuisance.fit(unit_length(differences), features)  # so that no copy dominates
+    return FeatureStore(encoder, images, images.ids[rows], features, nuisance)
 
 
 def untrained_weights(inputs: AutoencoderInputs, hidden: int, params: Params) -> Weights:

@@ -11,6 +11,7 @@ from selftaught.core.blocks import LOCAL, Rows, Workers, gather
 from selftaught.core.progress import with_progress
 from selftaught.features.brightness import Brightness
 from selftaught.features.encoder import Encoder
+from selftaught.features.invariance import Nuisance
 
 BLOCK_ROWS = 2048
 
@@ -31,6 +32,7 @@ class FeatureStore:
     images: StoredImages
     ids: Array = field(default_factory=lambda: np.empty(0, np.uint64))
     features: Floats = field(default_factory=lambda: np.empty((0, 0), np.float32))  # for each id
+    nuisance: Nuisance | None = None  # what a classifier may mute in the features
 
     def of(self, rows: Integers, workers: Workers = LOCAL) -> Floats:
         """Return the features (rows, features) of some images. The store's first rows are not

@@ -46,8 +46,8 @@ class RidgeTrainer:
 class RidgeFit:
     """The ridge regression of `targets` (m, classes) on X (m, features), with row weights w (m,).
 
-    `head` is the fitted classifier. `left_out` and `without` give the scores of a fit to fewer
-    rows, without fitting again.
+    `head` is the fitted classifier. `leave_out_scores` and `scores_without` give the scores of a
+    fit to fewer rows, without fitting again.
     """
 
     def __init__(self, X: Floats, targets: Floats, w: Floats, weight_decay: float) -> None:
@@ -75,6 +75,15 @@ class RidgeFit:
             solution = np.linalg.solve(self.gram, A.T @ T.astype(np.float32))
         weights = np.asarray(solution, np.float32).T
         self.head = Softmax(weights[:, :-1], weights[:, -1]).times(INVERSE_TEMPERATURE)
+
+    def log_evidence(self) -> float:
+        """Return the targets' log marginal likelihood, up to a term that X does not change.
+
+        That reads the regression as a Gaussian process, of whichever scale fits best. It compares
+        features even on one label a class, where nothing can be left out.
+        """
+        misfit = np.sum(self.root_weights**2 * self.targets * self._residuals) / self.decay
+        return float(-np.linalg.slogdet(self.gram)[1] - len(self.X) * np.log(max(misfit, 1e-12)))
 
     def leave_out_scores(self, groups: Array | None = None) -> Floats:
         """Return the leave-one-out scores (m, classes): each row's, from a fit without that row.

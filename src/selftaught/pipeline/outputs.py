@@ -13,6 +13,7 @@ from selftaught.core.params import Params
 from selftaught.core.storage import load_arrays, save_arrays, save_blocks
 from selftaught.dataset.sets import LabeledSet, Pool
 from selftaught.features.autoencoder_inputs import AutoencoderInputs
+from selftaught.features.invariance import Nuisance
 from selftaught.features.near_duplicates import NearDuplicates, sketches_of
 from selftaught.features.sources import FeatureSource, saved_source
 from selftaught.features.store import FeatureStore, StoredImages
@@ -74,7 +75,8 @@ class Outputs:
         arrays = self.load_arrays(files.encoder)
         encoder = saved_encoder(arrays, source)
         features = np.load(self / files.features, mmap_mode="r")
-        return FeatureStore(encoder, self.load_images(), arrays["ids"], features)
+        nuisance = Nuisance.from_arrays(arrays)
+        return FeatureStore(encoder, self.load_images(), arrays["ids"], features, nuisance)
 
     def save_store(
         self, files: paths.StoreFiles, store: FeatureStore, rows: Integers, workers: Workers
@@ -85,7 +87,8 @@ class Outputs:
         rest = [store.features[others]] if len(others) or not len(rows) else []
         save_blocks(self / files.features, chain(store.blocks(rows, workers), rest))
         all_ids = np.append(ids, store.ids[others])
-        save_arrays(self / files.encoder, store.encoder.arrays() | {"ids": all_ids})
+        nuisance = store.nuisance.arrays() if store.nuisance else {}
+        save_arrays(self / files.encoder, store.encoder.arrays() | nuisance | {"ids": all_ids})
 
     def save_sketches(self, store: FeatureStore, rows: Integers) -> None:
         """Store the sketches by which near duplicates are found among these rows."""

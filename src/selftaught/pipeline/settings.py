@@ -56,7 +56,8 @@ def suited_settings(
 
     name = _backbone(backbone, is_wanted=values["count"] or not (are_glyphs or has_preset))
     if name:
-        values |= TOKEN_FEATURES | {"backbone": name}
+        is_sorting = not (values["normal_class"] or values["several_labels"] or values["count"])
+        values |= TOKEN_FEATURES | {"backbone": name, "invariance": is_sorting}
     elif is_own and not has_preset:
         values |= _pixel_settings(side, are_glyphs)
     if values["count"]:

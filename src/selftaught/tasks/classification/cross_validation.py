@@ -75,7 +75,10 @@ class ClassifierFitter:
 
     def fit(self, which: Integers | slice = slice(None)) -> Softmax:
         """Train on some or all of the labels, without calibration."""
-        indices, labels = self.indices[which], self.labels[which]
+        return self.fit_labels(self.indices[which], self.labels[which])
+
+    def fit_labels(self, indices: Integers, labels: Integers) -> Softmax:
+        """Train on the rows of `features` at `indices`, which have these labels."""
         if self.semi_supervised:
             return self.semi_supervised.fit(indices, labels)
         return self.trainer.fit(self.features[indices], labels)

@@ -13,6 +13,7 @@ from selftaught.features.store import FeatureStore
 from selftaught.method.ridge import RidgeTrainer
 from selftaught.method.softmax import SemiSupervisedTrainer, SoftmaxTrainer
 from selftaught.tasks.classification.cross_validation import ClassifierFitter, trainer_for
+from selftaught.tasks.classification.invariant_training import InvariantTrainer
 from selftaught.tasks.classification.label_issues import label_issue_scores
 from selftaught.tasks.classification.self_training import MOST_IMAGES, SelfTrainer
 from selftaught.tasks.task import LabelIssue, Task, worst_first
@@ -76,23 +77,28 @@ def classifier_fitter(data: TrainingData, effort: Effort) -> ClassifierFitter:
     graph = pool.spreading_rows(params.seed)
     # Spreading over a graph takes too long to wait for. Self-training does not.
     is_affordable = effort is Effort.THOROUGH or isinstance(trainer, RidgeTrainer)
-    if not (params.spread_labels and is_affordable) or np.isin(graph, rows).all():
-        return ClassifierFitter(store.of(rows), np.arange(len(rows)), labels, trainer, train.groups)
+    is_spreading = params.spread_labels and is_affordable and not np.isin(graph, rows).all()
+    everything, indices = rows, np.arange(len(rows))
+    if is_spreading:
+        if isinstance(trainer, RidgeTrainer):
+            graph = Rows(graph).sample(2 * MOST_IMAGES, params.seed).read()
+        everything = np.concatenate([graph, np.setdiff1d(rows, graph)])
+        order = np.argsort(everything, kind="stable")
+        indices = order[everything.searchsorted(rows, sorter=order)]
 
-    if isinstance(trainer, RidgeTrainer):
-        graph = Rows(graph).sample(2 * MOST_IMAGES, params.seed).read()
-    everything = np.concatenate([graph, np.setdiff1d(rows, graph)])
-    order = np.argsort(everything, kind="stable")
-    indices = order[everything.searchsorted(rows, sorter=order)]
+    def fitter_on(features: Floats) -> ClassifierFitter:
+        spreader = (
+            _semi_supervised_trainer(features, trainer, params.seed) if is_spreading else None
+        )
+        return ClassifierFitter(features, indices, labels, trainer, train.groups, spreader)
+
     features = store.of(everything)
-    return ClassifierFitter(
-        features,
-        indices,
-        labels,
-        trainer,
-        train.groups,
-        _semi_supervised_trainer(features, trainer, params.seed),
+    if not store.nuisance:
+        return fitter_on(features)
+    invariant = InvariantTrainer(
+        features, store.nuisance, trainer.classes, lambda muted: fitter_on(muted).fit_labels
     )
+    return ClassifierFitter(features, indices, labels, trainer, train.groups, invariant)
 
 
 def _semi_supervised_trainer(
