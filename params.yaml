@@ -51,7 +51,7 @@ tolerance: 0.001  # stop when ten iterations improve J by less than this share; 
 deskew: false  # remove each image's slant first
 pool_grid: 5  # patch features are averaged over this many windows a side
 landmarks: 0  # add each image's similarity to this many others
-invariance: false  # mute what small shifts, turns and stretches change
+invariance: false  # mute what changes between an image and a slightly changed copy
 spread_labels: false  # semi-supervised learning, for unlabeled images of the labeled classes
 
 # train_softmax

@@ -1,6 +1,8 @@
 """Balanced accuracy on real sets: the settings that `init` chooses against the peer's."""
 
 from collections import defaultdict
+from copy import copy
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,7 +13,7 @@ from selftaught.evaluation.label_efficiency import TrainTestFeatures
 from selftaught.features.token_source import SHARES
 
 COUNTS, DRAWS = (1, 5, 20, None), 5
-PEER, OURS = "The peer", "Ours, with self-training"
+PEER, OURS = "The peer", "Ours, with invariance too"
 
 
 def methods(run, quick):
@@ -31,12 +33,15 @@ def methods(run, quick):
         return tokens + balance.mean[:width]
 
     in_int8 = [class_tokens(side) for side in (run.train, run.test)]
+    without_invariance = copy(run)
+    without_invariance.store = replace(run.store, nuisance=None)
     beside = baselines(run.store, run.untrained_store)
     return {
         PEER: lambda places: run.peer_score(places, in_int8 if quick else None),
         "The class token, our classifier": on_labels_alone(beside["backbone"]),
         "With an untrained autoencoder": on_labels_alone(beside["untrained"]),
         "With the trained one": on_labels_alone(run.store.of),
+        "With self-training": without_invariance.our_score,
         OURS: run.our_score,
     }
 

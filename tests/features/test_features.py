@@ -12,7 +12,7 @@ from selftaught.features.autoencoder_inputs import fit_inputs
 from selftaught.features.deskew import deskew
 from selftaught.features.encoder import Encoder
 from selftaught.features.fitting import fit_features
-from selftaught.features.invariance import moved_glyphs
+from selftaught.features.invariance import Nuisance, moved_glyphs, reframed_photos
 from selftaught.features.patches import (
     patch_rows,
     pooled_activations,
@@ -147,10 +147,10 @@ def test_muting_shrinks_the_direction_that_changes_most(seed):
 @pytest.mark.parametrize("shape", [(30, 90, 3), (64, 20, 1)])
 def test_another_shot_keeps_its_form_and_gains_no_black_corner(shape):
     image = np.random.default_rng(0).integers(150, 200, size=shape, dtype=np.uint8)
-    for given in (image, pack(image, 30, shape)):
-        (copy,) = reframed_photos(given[None], seed=0)
-        assert copy.shape == given.shape and unpack(copy).shape == unpack(given).shape
-        assert unpack(copy).min() > 60 and not np.array_equal(copy, given)
+    for own in (image, pack(image, 30, shape)):
+        (copy,) = reframed_photos(own[None], seed=0)
+        assert copy.shape == own.shape and unpack(copy).shape == unpack(own).shape
+        assert unpack(copy).min() > 60 and not np.array_equal(copy, own)
 
 
 def test_an_image_moves_alike_in_any_block_and_in_every_channel(mnist):
