@@ -101,7 +101,7 @@ stages:
   extract_features:
     cmd: python -m stages.extract_features
     params:
-      [seed, representation, deskew, pool_grid, landmarks, invariance, spread_labels,
+      [seed, backbone, representation, deskew, pool_grid, landmarks, invariance, spread_labels,
        several_labels, count, normal_class, ignore_regions]
     deps:
       - data/images/images.npy
