@@ -64,6 +64,7 @@ stages:
       - src/selftaught/features
       - src/selftaught/io
       - src/selftaught/method
+      - src/selftaught/pipeline
       - src/selftaught/project
       - src/selftaught/tasks
     outs:
@@ -85,6 +86,7 @@ stages:
       - src/selftaught/features
       - src/selftaught/io
       - src/selftaught/method
+      - src/selftaught/pipeline
       - src/selftaught/project
       - src/selftaught/tasks
     outs:
@@ -99,7 +101,7 @@ stages:
   extract_features:
     cmd: python -m stages.extract_features
     params:
-      [seed, representation, deskew, pool_grid, landmarks, invariance, spread_labels,
+      [seed, backbone, representation, deskew, pool_grid, landmarks, invariance, spread_labels,
        several_labels, count, normal_class, ignore_regions]
     deps:
       - data/images/images.npy
@@ -115,6 +117,7 @@ stages:
       - src/selftaught/features
       - src/selftaught/io
       - src/selftaught/method
+      - src/selftaught/pipeline
       - src/selftaught/project
       - src/selftaught/tasks
     outs:
@@ -151,6 +154,7 @@ stages:
       - src/selftaught/inference
       - src/selftaught/io
       - src/selftaught/method
+      - src/selftaught/pipeline
       - src/selftaught/project
       - src/selftaught/tasks
     outs:
@@ -188,6 +192,7 @@ stages:
       - src/selftaught/features
       - src/selftaught/io
       - src/selftaught/method
+      - src/selftaught/pipeline
       - src/selftaught/project
       - src/selftaught/tasks
     outs:

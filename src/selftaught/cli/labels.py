@@ -31,12 +31,12 @@ from selftaught.io.annotations.reading import read_document
 from selftaught.io.annotations.statements import ExportedImage, ImportOptions
 from selftaught.io.csv_table import read_text
 from selftaught.io.images.listing import NO_LABEL, listing_of
+from selftaught.pipeline.outputs import outputs
 from selftaught.project.freshness import require_learned
 from selftaught.project.labels.detail import raise_detail
 from selftaught.project.labels.importing import add_to_tables
 from selftaught.project.labels.store import LabelStore
 from selftaught.project.looking import read_images
-from selftaught.project.stages.outputs import load_images
 from selftaught.project.stages.running import is_read, load_collection, stored_images
 from selftaught.project.workspace import project_params
 
@@ -126,7 +126,7 @@ def _guessed(collection: Collection, split: Split, normal: str | None) -> Iterat
     images = list(_unlabeled(collection, entries.tolist()))
     viewed = stored_images(collection.catalog.rows[entries])
     rows = collection.catalog.rows[entries].tolist() if model.predictor.has_own_scale else []
-    originals = list(map(load_images().original, rows))
+    originals = list(map(outputs.load_images().original, rows))
     blocks = answers_of(model, viewed, [image.size for image in images], originals)
     answers = chain.from_iterable(with_progress("guessing", blocks, len(entries)))
     for image, answer in zip(images, answers, strict=True):

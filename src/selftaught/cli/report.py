@@ -22,10 +22,10 @@ from selftaught.inference.drift import DRIFT_SIGNS, WINDOW
 from selftaught.inference.model import Model, Viewed, open_model
 from selftaught.inference.overlays import as_picture, draw_answer
 from selftaught.io.images.packing import unpack
+from selftaught.pipeline.evaluating import TrainedRun
+from selftaught.pipeline.outputs import outputs
 from selftaught.project.git import Repository
 from selftaught.project.labels.merge_driver import TABLES
-from selftaught.project.stages.evaluating import TrainedRun
-from selftaught.project.stages.outputs import load_images
 from selftaught.project.stages.running import stored_images
 from selftaught.project.workspace import project_params, start
 from selftaught.serving.record import Record
@@ -160,7 +160,7 @@ def _picture(model: Model, row: int) -> str:
     pixels = unpack(image.read()[0])
     picture = as_picture(pixels)
     if model.predictor.localises:
-        originals = [load_images().original(row)] if model.predictor.has_own_scale else []
+        originals = [outputs.load_images().original(row)] if model.predictor.has_own_scale else []
         (answer,) = model.answers(Viewed(image, [pixels.shape[:2]], originals))
         picture = draw_answer(answer, pixels, answer.size if originals else pixels.shape[:2])
     kind = "jpeg" if picture.width > 128 else "png"

@@ -152,8 +152,6 @@ class Params(ParamFields):
             raise UserError(f"{key} needs normal_class and labeled_classes to be null.")
         if self.count and not self.backbone:
             raise UserError("count needs a backbone, such as facebook/dinov2-small. Name one.")
-        if self.invariance and self.backbone:
-            raise UserError("invariance is for features from pixels. Turn it or backbone off.")
         if self.dish and not min(self.dish[2:]):
             raise UserError(f"dish is {self.dish}. Give it a width and a height.")
         if self.spread_labels and (reason := self._why_unlabeled_images_are_foreign()):

@@ -14,7 +14,7 @@ from selftaught.core import paths
 from selftaught.core.arrays import Bytes
 from selftaught.core.blocks import LOCAL, Rows
 from selftaught.core.params import Params
-from selftaught.dataset.catalog import Collection
+from selftaught.dataset.catalog import Collection, originals_of
 from selftaught.dataset.collector import Collector
 from selftaught.dataset.row_matching import Resolver
 from selftaught.dataset.sources import open_sources, view_for
@@ -71,7 +71,8 @@ def sample_session(params: Params, share: Share = WHOLE) -> tuple[Session, View]
     pool = split_images(collection, UserRows(groups=groups), params).pool()
     inputs = fit_inputs(pixels[pool.rows], pixels[pool.rows], params, paths.cache())
     weights = train(inputs.rows, training_settings(params, inputs.need_linear_decoder)).weights
-    store = fit_features(StoredImages(pixels, collector.ids), pool, inputs, weights, params)
+    images = StoredImages(pixels, collector.ids, originals_of(whole, collector.view, pixels))
+    store = fit_features(images, pool, inputs, weights, params)
     store = task_for(params).prepared(store, pool, params)
 
     alikes = NearDuplicates(inputs.source, pixels, pool.rows, pool.rows[:0], np.empty(0))
