@@ -199,10 +199,8 @@ def training_crops(picture: TiledPicture, regions: Regions, count: int, seed: in
         zoomed = TiledPicture(backbone, picture.pixels, grid_at(picture.shape, exp(-log_zoom)))
         places = _busiest(zoomed, regions, LOOK)
         crop = zoomed.window(places[rng.integers(len(places))])
-        if number % 2:  # as from a camera with larger pixels
-            pixel = max(1, backbone.patch * zoomed.shape[0] / len(picture.pixels))
-            coarse = grid_at(crop.size, pixel * rng.uniform(1, COARSER))
-            crop = crop.resize(coarse, BICUBIC).resize(crop.size, BICUBIC)
+        if number % 2:
+            crop = coarsened(crop, zoomed, rng)
         crop = crop.filter(ImageFilter.GaussianBlur(blur * backbone.patch))
         exposed = (np.asarray(crop) * np.float32(gain)).clip(max=255).astype(np.uint8)
         vectors = unit_vectors(backbone.window_tokens(exposed))
@@ -210,6 +208,13 @@ def training_crops(picture: TiledPicture, regions: Regions, count: int, seed: in
 
     means, targets = zip(*LOCAL.map(sample, range(count)), strict=True)
     return TrainingCrops(np.array(means), np.array(targets), _mean_vector(picture, regions, LOOK))
+
+
+def coarsened(window: Image.Image, picture: TiledPicture, rng: np.random.Generator) -> Image.Image:
+    """Return a window of a picture as a camera with larger pixels would have shown it."""
+    pixel = max(1, picture.backbone.patch * picture.shape[0] / len(picture.pixels))
+    coarse = grid_at(window.size, pixel * rng.uniform(1, COARSER))
+    return window.resize(coarse, BICUBIC).resize(window.size, BICUBIC)
 
 
 def _mean_vector(picture: TiledPicture, regions: Regions, count: int) -> Floats:

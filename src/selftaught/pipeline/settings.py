@@ -1,11 +1,9 @@
 """Choosing the settings that suit a user's images."""
 
-from functools import partial
 from math import log2
 from pathlib import Path
 
 from selftaught.core.errors import UserError
-from selftaught.core.params import Params
 from selftaught.dataset.image_sample import sample_of
 from selftaught.features.backbone.dinov2 import SIDE
 from selftaught.features.backbone.weights import DEFAULT, load_weights
@@ -15,7 +13,6 @@ from selftaught.io.images.view import page_number
 from selftaught.pipeline.name_patterns import proven_group_by
 from selftaught.pipeline.presets import PATCH_FEATURES, RIDGE, TOKEN_FEATURES, Values
 from selftaught.pipeline.survey import Survey
-from selftaught.tasks import task_for
 
 LARGEST_SIZE = 64  # for features from pixels
 TEST_FRACTION = 0.25
@@ -27,6 +24,7 @@ OWN_DATA: Values = {
     "prepare": "none",
 }
 CLOSE_LOOK: Values = RIDGE | {"spread_labels": False, "softmax_weight_decay": 3e-3}
+COUNTING_DETAIL = 1024  # the fit only starts from this, and chooses its own scale
 # Counting reads the backbone's tokens, so a few untrained units are all that its stages get.
 NO_AUTOENCODER: Values = {"hidden_size": 32, "warmup_steps": 0, "max_iter": 0, "patch_count": 2000}
 
@@ -75,15 +73,9 @@ def suited_settings(
             values["normal_class"] or values["several_labels"] or survey.has_training_marks
         )
         if name and (values["count"] or (looks_closely and side > SIDE // 2)):
-            values |= {"detail": _detail(survey, values, side), "image_size": None}
+            detail = COUNTING_DETAIL if values["count"] else detail_for(side)
+            values |= {"detail": detail, "image_size": None}
     return values
-
-
-def _detail(survey: Survey, values: Values, side: int) -> int:
-    """Return the `detail` for pictures of this side, and for the task's needs."""
-    fraction = 0 if survey.has_test_set else values["test_fraction"]
-    marks = partial(survey.training_marks, values["seed"], fraction, values["group_by"])
-    return task_for(Params.model_construct(**values)).initial_detail(marks, detail_for(side))
 
 
 def detail_for(side: int) -> int:

@@ -1,6 +1,6 @@
 """Surveying a user's images and labels before any training, and saying what was understood."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import redirect_stderr
 from io import StringIO
@@ -11,13 +11,8 @@ import numpy as np
 from selftaught.core.arrays import Array
 from selftaught.core.errors import UserError, short_list
 from selftaught.core.params import Params
-from selftaught.dataset.groups import NO_GROUP, named_groups
-from selftaught.dataset.identifying import identified
 from selftaught.dataset.sources import read_sources
-from selftaught.dataset.test_assignment import hash_uniform
 from selftaught.evaluation.metrics import ENOUGH_TEST_IMAGES
-from selftaught.io.annotations.boxes import box_in_pixels
-from selftaught.io.annotations.label_rows import LabelRow
 from selftaught.io.annotations.masks import plain_marks
 from selftaught.io.annotations.matching import match_documents
 from selftaught.io.annotations.reading import read_document
@@ -28,7 +23,6 @@ from selftaught.io.images.source import Source
 from selftaught.io.name_matching import NameMatcher
 from selftaught.pipeline.name_patterns import class_folders
 
-MEASURED_IMAGES = 100  # whose marks tell the objects' size
 MANY_MARKS = 3  # of one class on an image, which suggest counting
 # If a smaller share of the labels says `test`, those rows only add to a test set that is drawn.
 SMALLEST_TEST_SHARE = 0.05
@@ -97,31 +91,6 @@ class Survey:
     def has_training_marks(self) -> bool:
         """True if an image outside any given test set has a mark."""
         return any(not self.is_test[entry] for entry in self._marked_entries())
-
-    def training_marks(
-        self, seed: int, fraction: float, group_by: str | None
-    ) -> dict[str, list[Array]]:
-        """Return, by class, the boxes (marks, 4) on each of some training images, as shares of the
-        image's side. A `fraction` of the images will be drawn for the test, and is left out."""
-        by_entry = self.imported.by_entry
-        marked = sorted(self._marked_entries())
-        entries = [entry for entry in marked if not self.is_test[entry]][:MEASURED_IMAGES]
-        with redirect_stderr(StringIO()):  # the import will tell of unreadable ones
-            ids, sizes = identified(self.sources, entries, self.params)
-        stated = ((self.imported.group_of(entry), entry) for entry in entries)
-        rows = [(LabelRow(0, "", f"group {group}"), entry) for group, entry in stated if group]
-        groups = named_groups(self.listing, rows, group_by)
-        is_training = hash_uniform(np.where(groups == NO_GROUP, ids, groups), seed) >= fraction
-
-        found = defaultdict(list)
-        for entry in entries:
-            if not (sizes[entry].all() and is_training[entry]):
-                continue
-            for name in self.labels[entry]:
-                own = (s for s in by_entry[entry] if s.box and s.label in (name, ""))
-                if boxes := [box_in_pixels(statement, sizes[entry]) for statement in own]:
-                    found[name].append(np.array(boxes) / np.sqrt(sizes[entry].prod()))
-        return found
 
     @property
     def has_many_marks(self) -> bool:

@@ -1,7 +1,7 @@
 """What every task offers to the stages, the page, the commands and the estimators."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -108,10 +108,6 @@ class Task(ABC):
     def is_unfinished(self, labeled: LabeledSet) -> Array:
         """Return which images lack something that the task needs beyond their labels."""
         return np.zeros(len(labeled), bool)
-
-    def initial_detail(self, marks: Callable[[], Mapping[str, list[Floats]]], usual: int) -> int:
-        """Return a new project's `detail`. `marks` reads each class's boxes on some images."""
-        return usual
 
     def detail(self, training: Callable[[], tuple[LabeledSet, Array]], present: int) -> int:
         """Return the `detail` that the labels call for.

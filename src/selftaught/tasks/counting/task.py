@@ -1,6 +1,6 @@
 """The counting task: finding every object of each class."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -21,7 +21,6 @@ from selftaught.tasks.task import LabelIssue, Predictions, Task
 from selftaught.tasks.training_data import Effort, Fitted, TrainingData
 
 FEW_IMAGES = 4
-DETAIL = 1024
 MEANINGS = {
     HEADLINE: "is how far its counts are out (count error)",
     "f1": "is how well its places match the marked ones (F1)",
@@ -110,10 +109,6 @@ class CountingTask(Task):
 
     def is_unfinished(self, labeled: LabeledSet) -> Array:
         return np.asarray(~fully_marked(labeled).all(axis=1))
-
-    def initial_detail(self, marks: Callable[[], Mapping[str, list[Floats]]], usual: int) -> int:
-        """The fit chooses its own scale, and only starts from this."""
-        return DETAIL
 
     def batch_size(self, classes: int) -> int:
         """Offer few, so that the next ones are chosen by what these have taught."""

@@ -15,7 +15,7 @@ from selftaught.core.progress import with_progress
 from selftaught.evaluation.detection import middles
 from selftaught.features.backbone.token_grid import GridShape, Tile, tiles, unit_vectors
 from selftaught.features.regions import Regions
-from selftaught.features.scale import CROP, Scale, TrainingCrops, training_crops
+from selftaught.features.scale import CROP, Scale, TrainingCrops, coarsened, training_crops
 from selftaught.features.tiling import TiledPicture, backbone_of, grid_at
 from selftaught.io.images.packing import PATCH_SIDE
 from selftaught.tasks.counting.object_size import (
@@ -30,7 +30,7 @@ from selftaught.tasks.training_data import TrainingData
 MOST_TILES = 16  # of one picture
 KEPT_PATCHES = 250_000  # whose tokens stay in memory. The others come from the cache each time
 CROPPED_PICTURES, CROPS = 12, 24  # that teach the magnification, and the crops of each
-CUTS, JITTER = 16, 1.4  # of each of those pictures, and the factor by which their scale may be off
+CUTS, JITTER = 20, 1.4  # of each of those pictures, and the factor by which their scale may be off
 EDGES = np.array([(0, 0.5), (1, 0.5), (0.5, 0), (0.5, 1)])  # the middles of a cut's sides
 
 
@@ -189,7 +189,10 @@ class ScaledPictures:
             corner = rng.choice(points) * shape - CROP * EDGES[number % 4] + rng.uniform(-1, 1, 2)
             top, left = corner.round().astype(int).clip(1, np.subtract(shape, CROP + 1)).tolist()
             tile = slice(top, top + CROP), slice(left, left + CROP)
-            window = replace(picture, shape=shape).window(tile)
+            zoomed = replace(picture, shape=shape)
+            window = zoomed.window(tile)
+            if number >= CUTS // 2:  # a lower magnification also loses detail
+                window = coarsened(window, zoomed, rng)
             tokens = picture.backbone.window_tokens(np.asarray(window))
             stretch = np.tile(np.divide(shape, image.shape)[::-1], 2)
             return image._replace(
