@@ -8,7 +8,7 @@ docs/method.md has the recipe.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import exp, log, prod, sqrt
+from math import exp, isclose, log, prod, sqrt
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -37,7 +37,7 @@ ZOOMS, BLUR, GAIN, COARSER = 2.4, 0.7, 2.0, 2.5
 PENALTY = 0.1
 TOLERANCES = log(1.25), log(1.5)  # ordinary pictures read up to a fifth off
 STRANGE, LEAST_LIMIT = 2.5, 0.2  # times the training pictures' novelty, and for very uniform ones
-SETTINGS = "patch", "side", "fixed", "tolerance", "limit"
+SETTINGS = "patch", "side", "aspect", "fixed", "tolerance", "limit"
 BICUBIC = Image.Resampling.BICUBIC
 
 
@@ -92,14 +92,18 @@ class Scale:
 
     patch: float  # its side, in pixels
     side: float  # of a typical training picture: the root of its area
+    aspect: float  # its long side over its short one
     fixed: float  # the magnification of every new picture, or 0 to read it from each
     tolerance: float  # the largest log zoom that is taken for none
     limit: float  # of the novelty
     crops: CropModel
 
     @classmethod
-    def fit(cls, crops: Sequence[TrainingCrops], patch: float, side: float, fixed: float) -> Self:
-        """Fit to each picture's crops. The limits come from leaving one picture out at a time."""
+    def fit(
+        cls, crops: Sequence[TrainingCrops], patch: float, size: tuple[int, ...], fixed: float
+    ) -> Self:
+        """Fit to each picture's crops, given a typical picture's `size`. The limits come from
+        leaving one picture out at a time."""
         left_out = [
             CropModel.fit([*crops[:index], *crops[index + 1 :]] or crops)(own.plain[None])
             for index, own in enumerate(crops)
@@ -107,7 +111,8 @@ class Scale:
         log_zooms, _, novelties = np.vstack(left_out).T
         tolerance = float(np.clip(2 * sqrt(np.mean(log_zooms**2)), *TOLERANCES))
         limit = max(LEAST_LIMIT, STRANGE * float(np.median(novelties)))
-        return cls(patch, side, fixed, tolerance, limit, CropModel.fit(crops))
+        side, aspect = sqrt(prod(size)), max(size) / min(size)
+        return cls(patch, side, aspect, fixed, tolerance, limit, CropModel.fit(crops))
 
     def grid(self, size: tuple[int, ...], magnification: float) -> GridShape:
         """Return the grid of patches for a picture of this height and width."""
@@ -136,7 +141,14 @@ class Scale:
             if abs(glance.log_zoom) < self.tolerance / 2 and not self.is_unfamiliar(glance):
                 return glance
 
-        first = min(map(at, likely), key=lambda r: abs(r.log_zoom) + r.novelty / self.limit)
+        # A picture of another shape seldom shows the same field.
+        doubt = 0 if isclose(max(size) / min(size), self.aspect, rel_tol=0.02) else self.tolerance
+
+        def misfit(reading: Reading) -> float:
+            prior = 0 if reading.magnification == 1 else doubt
+            return prior + abs(reading.log_zoom) + reading.novelty / self.limit
+
+        first = min(map(at, likely), key=misfit)
         if abs(first.log_zoom) < self.tolerance:
             return first
         latest = first
@@ -172,11 +184,12 @@ class Scale:
         """Restore it from a model file's arrays, if they have one."""
         if "scale_patch" not in arrays:
             return None
-        patch, side, fixed, tolerance, limit = (float(arrays[f"scale_{n}"]) for n in SETTINGS)
+        settings = (float(arrays[f"scale_{name}"]) for name in SETTINGS)
+        patch, side, aspect, fixed, tolerance, limit = settings
         if not (patch > 0 and side > 0 and fixed >= 0 and limit > 0):
             raise ValueError("its scale is out of range")
         crops = CropModel(*(arrays[f"scale_{name}"] for name in CropModel._fields))
-        return cls(patch, side, fixed, tolerance, limit, crops)
+        return cls(patch, side, aspect, fixed, tolerance, limit, crops)
 
 
 def is_same_size(one: tuple[int, ...], other: tuple[int, ...]) -> bool:

@@ -66,21 +66,21 @@ class ScaledPictures:
         ]
 
     @cached_property
-    def side(self) -> float:
-        """The side of a typical picture with marks."""
-        sides = sorted(each.side for each in self.pictures if any(map(len, each.marks)))
-        return sides[len(sides) // 2] if sides else self.pictures[0].side
+    def typical(self) -> MarkedPicture:
+        """The picture of median size among those with marks."""
+        marked = [each for each in self.pictures if any(map(len, each.marks))]
+        return sorted(marked, key=lambda each: each.side)[len(marked) // 2]
 
     @cached_property
     def magnifications(self) -> list[float]:
-        return magnifications_of(self.pictures, self.side)
+        return magnifications_of(self.pictures, self.typical.side)
 
     @cached_property
     def patch(self) -> float:
         """The side of a patch, in a typical picture's pixels. The smallest class decides."""
         smallest = float(object_sizes(self.pictures, self.magnifications).min())
         detail = self.data.store.images.pixels.array.shape[1] // PATCH_SIDE**2
-        return patch_for(smallest, self.side, detail)
+        return patch_for(smallest, self.typical.side, detail)
 
     def shape(self, number: int) -> GridShape:
         return grid_at(
@@ -117,7 +117,7 @@ class ScaledPictures:
             return found
 
         fixed = data.params.magnification or 0.0
-        return Scale.fit(list(map(crops, numbers)), self.patch, self.side, fixed)
+        return Scale.fit(list(map(crops, numbers)), self.patch, self.typical.original.size, fixed)
 
     def notes(self) -> list[str]:
         """Return what the user should hear of the scale."""
