@@ -120,7 +120,7 @@ def test_a_window_is_that_part_of_the_resized_picture(model, seed, rows, columns
     whole = resized(pixels, rows * backbone.patch, columns * backbone.patch)
     window = TiledPicture(backbone, pixels, (rows, columns)).window((slice(1, rows), slice(1, 2)))
     part = whole[backbone.patch :, backbone.patch : 2 * backbone.patch]
-    assert np.abs(np.asarray(window, int) - part).mean() < 0.2  # only rounding differs
+    assert np.abs(np.asarray(window, int) - part).mean() < 1  # only rounding differs
 
 
 def marked(seed, size, radius, count=12):

@@ -47,7 +47,7 @@ def require_right_coordinates(pictures: Sequence[MarkedPicture]) -> None:
 
     by_reading = zip(*map(under_each_reading, pictures, clicks), strict=True)
     swapped, given, *stretched = (standing_out(np.vstack(own)).max() for own in by_reading)
-    if max([swapped, *stretched]) < 2 * max(given, CLEAR):
+    if max([swapped, *stretched]) < max(2 * given, CLEAR):
         return
     if swapped >= max(stretched, default=0):
         raise UserError(

@@ -21,9 +21,10 @@ BOX_OF_A_DISC = 1.4  # the disc that stands out is an object's core
 FINEST_PATCH = 2.0  # pixels
 MEASURED = 10  # pictures
 FEWEST_MARKS = 10  # of a class. A few clicks may lie close by chance
-MOST_CLICKS = 100  # of a class, that are measured on one picture
+MOST_CLICKS = 300  # of a class, that are measured on one picture
 RADII = 2 ** (np.arange(41) / 4)  # in pixels
 ANGLES = np.exp(2j * np.pi * np.arange(16) / 16)
+NEARLY = 0.9  # of the highest contrast. Of such radii the largest counts, which saves time
 CLEAR = 5  # standard errors, by which the discs must stand out
 
 
@@ -91,7 +92,8 @@ def object_sizes(pictures: Sequence[MarkedPicture], magnifications: Sequence[flo
                 found[label].append(own)
     for label, parts in found.items():
         contrast = np.vstack(parts)
-        best = np.linalg.norm(contrast.mean(axis=0), axis=1).argmax()
+        strengths = np.linalg.norm(contrast.mean(axis=0), axis=1)
+        best = np.flatnonzero(strengths >= NEARLY * strengths.max())[-1]
         if standing_out(contrast)[best] > CLEAR:
             sizes[label] = min(sizes[label], BOX_OF_A_DISC * 2 * radii[label][best])
     return sizes
