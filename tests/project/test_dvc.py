@@ -10,6 +10,8 @@ from tests.helpers import QUICK, assert_refused, copy_of_repository, stages_run
 
 pytestmark = pytest.mark.slow
 
+ALWAYS = STAGES[1:2]  # the split, which checks that no label has vanished
+
 
 @pytest.fixture(scope="module")
 def committed(new_project):
@@ -34,12 +36,12 @@ def results(project):
 
 def test_a_change_reruns_only_what_follows_it(project):
     first = results(project)
-    assert stages_run(project, "repro") == ()
-    assert stages_run(project.set(softmax_weight_decay=0.01), "repro") == STAGES[-2:]
+    assert stages_run(project, "repro") == ALWAYS
+    assert stages_run(project.set(softmax_weight_decay=0.01), "repro") == ALWAYS + STAGES[-2:]
     assert results(project) != first
 
     project.run("git", "checkout", "params.yaml")
-    assert stages_run(project, "repro") == ()  # it comes from the run cache
+    assert stages_run(project, "repro") == ALWAYS  # the rest comes from the run cache
     assert results(project) == first
 
 
@@ -61,7 +63,7 @@ def test_a_fresh_clone_shows_pulls_and_compares(project, tmp_path):
     assert results(clone) == results(project)
 
     changes = "-S", "beta=5", "-S", "weight_decay=1e-5"
-    assert stages_run(clone, "exp", "run", "--name", "trial", *changes) == STAGES[3:]
+    assert stages_run(clone, "exp", "run", "--name", "trial", *changes) == ALWAYS + STAGES[3:]
     assert clone.metrics()["decay"] < project.metrics()["decay"]
     assert "objective" in clone.run("dvc", "metrics", "diff").stdout
     assert "1e-05" in clone.run("dvc", "params", "diff").stdout
@@ -73,7 +75,7 @@ def test_a_fresh_clone_shows_pulls_and_compares(project, tmp_path):
 
 def test_a_queued_sweep_runs_the_code_that_was_queued(tmp_path, small_source):
     project = copy_of_repository(tmp_path).set(**QUICK, source=str(small_source))
-    code = project / "src/selftaught/project/stages/autoencoder.py"
+    code = project / "src/selftaught/pipeline/autoencoder.py"
     text = code.read_text("utf-8")
     code.write_text(text.replace("round(cost.sparsity, 6)", "-1"), "utf-8")
     project.run("dvc", "exp", "run", "--queue", "-S", "beta=1,5", "train_autoencoder")
@@ -94,5 +96,5 @@ def test_the_last_results_come_back_after_bad_input(project):
     project.run("git", "restore", "params.yaml")
     assert_refused(project.set(rho=1.5).run("dvc", "repro", check=False), "rho is 1.5")
     project.run("git", "restore", "params.yaml")
-    assert stages_run(project) == ()
+    assert stages_run(project) == ALWAYS
     assert results(project) == first

@@ -120,7 +120,7 @@ def test_a_moved_pile_and_an_inactive_environment_are_explained(tmp_path, mnist)
     assert "activate && cd" in Project(tmp_path).run(*init, PATH=os.defpath).stdout
     source.rename(tmp_path / "moved")
     told = Project(tmp_path / "new").run("selftaught", "suggest", check=False)
-    assert_refused(told, str(source), "set source")
+    assert_refused(told, str(source), "selftaught locate")
 
 
 def test_folders_that_say_when_or_where_are_told_from_classes():

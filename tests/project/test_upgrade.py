@@ -98,7 +98,7 @@ def test_an_upgrade_keeps_the_settings_the_labels_and_the_split(project):
     assert "# my own remark" in text and "\n\n# fit_preprocessing\n" in text
     assert (project / paths.LABELS).read_text() == (labels or "file,label\n")
     assert not (project / "src").exists() and not (project / ".selftaught.json").exists()
-    assert "selftaught.lock" in project.run("git", "diff", "--name-only").stdout
+    assert "selftaught.lock" in project.run("git", "diff", "--name-only", "HEAD").stdout
     assert "up to date" in project.run("selftaught", "upgrade").stdout
     assert (project / "plots/samples.png").exists()
 
@@ -208,4 +208,4 @@ def test_jpegs_keep_their_ids_and_their_test_set_whatever_their_metadata(tmp_pat
     assert (project / paths.IDS).read_bytes() == ids
     assert project.arrays(paths.TEST)["names"].tolist() == test
     assert json.loads(project.run(*command, old).stdout)["n_test"] == len(test)
-    assert str(paths.FORMER_IDS) in project.run("git", "diff", "--name-only").stdout
+    assert str(paths.FORMER_IDS) in project.run("git", "diff", "--name-only", "HEAD").stdout
