@@ -6,7 +6,7 @@ stages:
     cmd: python -m stages.fetch_mnist
     params:
       [source, unlabeled_source, image_size, detail, color, exclude, class_folders,
-       unlabeled_folders, pages, pixel_range]
+       unlabeled_folders, pages, fps, pixel_range]
     deps:
       - ${source}
       - ${unlabeled_source}

@@ -27,6 +27,7 @@ exclude: []  # files to leave out, as in .gitignore: ['*_mask.png', drafts/]
 class_folders: null  # the folders that are classes, such as [dent, scratch]; null means any
 unlabeled_folders: []  # the folders beside them that are no classes
 pages: null  # for files of several pages or frames: the page to read, or all
+fps: null  # for videos: how many frames a second to take
 pixel_range: null  # black and white in images of over 8 bits, such as [0, 4095]; null chooses
 
 # split_labeled_unlabeled

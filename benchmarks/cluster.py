@@ -1,6 +1,7 @@
 """Two one-thread Dask workers against one, at ten times the exercise."""
 
 import os
+import shutil
 from unittest.mock import patch
 
 import numpy as np
@@ -9,6 +10,7 @@ from benchmarks.drawn import save_shifted, unlabeled_digits
 from benchmarks.loopback import loopback_cluster
 from benchmarks.measure import best_times, stage_usage, table
 from benchmarks.project import Project
+from benchmarks.washers import save_washers
 from selftaught.core import paths
 from selftaught.core.arrays import pixel_rows
 from selftaught.core.blocks import Rows
@@ -41,7 +43,29 @@ def measure(whole, patches, images, address):
     return times
 
 
+def backbone_seconds(scratch):
+    """The stage that runs the backbone, with an empty cache: on two threads, and on two workers."""
+    save_washers(scratch / "washers", [()] * 600)
+    project = Project.create(scratch / "backbone", "--source", scratch / "washers", test_fraction=0)
+    project.stages(last="split_labeled_unlabeled")
+    with loopback_cluster(2) as cluster:
+        for variables in ({}, {ADDRESS: cluster.address}):
+            shutil.rmtree(project / "data/cache", ignore_errors=True)
+            yield stage_usage(project, ["fit_preprocessing"], **variables)[
+                "fit_preprocessing"
+            ].seconds
+
+
 def main(scratch):
+    threads, workers = backbone_seconds(scratch)
+    row = (
+        "The backbone on 600 images",
+        f"{threads:.1f}",
+        f"{workers:.1f}",
+        f"{workers / threads:.2f}",
+    )
+    table(("Seconds", "Two threads", "Two workers", "Ratio"), [row])
+
     path = scratch / "shifted.npy"
     save_shifted(path, unlabeled_digits(), times=10)
     whole = Project.create(scratch / "whole", unlabeled_source=str(path))

@@ -1,6 +1,7 @@
 """A real scheduler with two worker processes."""
 
 import socket
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -10,6 +11,9 @@ from selftaught.core.arrays import pixel_rows
 from selftaught.core.blocks import LOCAL, Rows
 from selftaught.core.dask_cluster import ADDRESS, available_workers
 from selftaught.core.errors import UserError
+from selftaught.core.params import Params
+from selftaught.features.autoencoder_inputs import fit_inputs
+from selftaught.features.backbone.network import Backbone
 from selftaught.features.encoder import Encoder
 from selftaught.features.pixel_sources import PatchSource
 from selftaught.method.autoencoder_blocks import BlockedRows
@@ -95,3 +99,15 @@ def test_a_lost_worker_costs_no_result(images, capsys, monkeypatch, how):
             result = train(inputs, settings, workers=workers, on_step=lose_one)
     assert "A worker was lost" in capsys.readouterr().err
     assert np.isclose(result.cost.J, train(inputs, settings).cost.J, rtol=1e-4)
+
+
+def test_the_workers_run_the_backbone_for_the_usual_cache(workers, images, tiny_backbone, tmp_path):
+    params, some = Params(backbone=str(tiny_backbone), patch_count=500), images[:30]
+    local = fit_inputs(some, some, params)
+    with patch.object(Backbone, "exact_tokens", side_effect=AssertionError("It ran here.")):
+        shared = fit_inputs(some, some, params, tmp_path, workers)
+        weights = Weights.random(shared.rows[:1].read().size, 8, seed=0)
+        encoder = Encoder(shared.source, weights.W1, weights.b1)
+        features = encoder.features(images[20:50], workers)
+        assert np.array_equal(encoder.features(images[20:50]), features)
+    assert np.array_equal(shared.rows.read(), local.rows.read())

@@ -316,3 +316,17 @@ def test_with_the_real_weights_three_labels_a_class_are_enough(real_weights, tex
         "selftaught", "predict", "--details", *files, HF_HUB_OFFLINE="1"
     ).stdout.split()
     assert [row.split(",")[-1] for row in rows] == ["unfamiliar", "false", "true"]
+
+
+def test_training_takes_a_provider_and_keeps_its_tokens_apart(tiny_backbone, tmp_path, monkeypatch):
+    def tokens():
+        source = new_source(Params(backbone=str(tiny_backbone)), tmp_path)
+        assert source.arrays()["backbone_qkv_W"].dtype == np.int8
+        return restored(source.backbone.tokens(photograph()).values)[:, 1]
+
+    usual = tokens()
+    monkeypatch.setenv(network.PROVIDER, "CPU")
+    assert cosines(tokens(), usual).min() > 0.99 and not np.array_equal(tokens(), usual)
+    monkeypatch.setenv(network.PROVIDER, "TPU")
+    with pytest.raises(UserError, match="TPU cannot be used"):
+        tokens()

@@ -24,6 +24,12 @@ def _page(text: str) -> int | str:
     return int(text) if text.isdecimal() else "all"
 
 
+def _fps(text: str) -> float:
+    if not 0 < float(text) < float("inf"):
+        raise ArgumentTypeError("give a number over 0, such as 2 or 0.5")
+    return float(text)
+
+
 def _share(text: str) -> tuple[int, int]:
     number, _, total = text.partition("/")
     if not (number.isdecimal() and total.isdecimal() and 1 <= int(number) <= int(total) <= 1000):
@@ -42,6 +48,11 @@ PAGES_OPTION: dict[str, Any] = {
     "metavar": "N|all",
     "type": _page,
     "help": "of a file that has several",
+}
+FPS_OPTION: dict[str, Any] = {
+    "metavar": "N",
+    "type": _fps,
+    "help": "of a video: frames a second to take",
 }
 FORMATS = "csv", "metadata.csv", "metadata.jsonl", "label-studio", "coco"
 
@@ -73,6 +84,7 @@ def parser() -> ArgumentParser:
     add("--class-folders", metavar="NAME", nargs="*", help="the folders that are classes")
     add("--group-by", metavar="REGEX", help="its bracket finds a thing's name in a file's")
     add("--pages", **PAGES_OPTION)
+    add("--fps", **FPS_OPTION)
     _import_options(add)
 
     add = command("label", "web.command.label", "label images in the browser").add_argument
@@ -133,6 +145,8 @@ def parser() -> ArgumentParser:
     _import_options(add)
     test.set_defaults(skip_unmatched=True)  # a table often covers more pictures than are tested
     add("--json", action="store_true", help="write every figure")
+    for reading_command in (predict, sort, test):
+        reading_command.add_argument("--fps", **FPS_OPTION)
     for model_command in (predict, sort, serve, test):
         add = model_command.add_argument
         add("--model", **MODEL_OPTION)

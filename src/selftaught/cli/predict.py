@@ -22,13 +22,20 @@ from selftaught.tasks.answer import Answer
 
 
 def predict(
-    images: Sequence[Path], details: bool, scores: bool, maps: Path | None, **model_options: Any
+    images: Sequence[Path],
+    details: bool,
+    scores: bool,
+    maps: Path | None,
+    fps: float | None,
+    **model_options: Any,
 ) -> None:
     """Write the rows of each image, or with `scores` its probability for each class."""
     model = chosen_model(**model_options)
     every_page = model.view.page == EVERY_PAGE
     sources = (
-        open_source(p, with_labels=False, with_masks=True, leave_out=maps, every_page=every_page)
+        open_source(
+            p, with_labels=False, with_masks=True, leave_out=maps, every_page=every_page, fps=fps
+        )
         for p in images
     )
     entries = [entry for source in sources for entry in source.entries]

@@ -31,6 +31,7 @@ def sort(
     link: bool,
     dry_run: bool,
     watch: bool,
+    fps: float | None,
     **model_options: Any,
 ) -> None:
     """Sort the `images` into a folder for each class, or with `watch` go on until stopped."""
@@ -40,6 +41,10 @@ def sort(
     if is_project():
         require_project()
     if watch:
+        if fps:
+            raise UserError(
+                "--fps: is for videos, which --watch does not take. Sort them without it."
+            )
         for path in images:
             if not path.is_dir():
                 raise UserError(f"--watch: {path} is no folder. Give the one where files arrive.")
@@ -50,7 +55,7 @@ def sort(
     sorter = _sorter(into, min_confidence)
     sorter.as_link = link
     sorter.is_dry_run = dry_run
-    pictures = _pictures(images, into, _excluded(), model.classes.tolist())
+    pictures = _pictures(images, into, _excluded(), model.classes.tolist(), fps)
     if dry_run:
         write_csv(sys.stdout, [("file", "destination")])
     with interrupted_by_sigterm(), closing(sorter.sort(model, pictures)) as moves:
@@ -115,12 +120,16 @@ def _check_target(given: Sequence[Path], into: Path) -> None:
 
 
 def _pictures(
-    given: Sequence[Path], into: Path, exclude: Sequence[str], classes: Sequence[str]
+    given: Sequence[Path],
+    into: Path,
+    exclude: Sequence[str],
+    classes: Sequence[str],
+    fps: float | None,
 ) -> list[Picture]:
     pictures: dict[Path, Picture] = {}
     for path in given:
         source = open_source(
-            path, with_labels=False, leave_out=into, exclude=exclude, classes=classes
+            path, with_labels=False, leave_out=into, exclude=exclude, classes=classes, fps=fps
         )
         for entry in source.entries:
             if not isinstance(entry, Picture):

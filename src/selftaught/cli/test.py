@@ -37,6 +37,7 @@ from selftaught.io.images.decoding import decode, stack_blocks
 from selftaught.io.images.listing import NO_LABEL, Listing, listing_of
 from selftaught.io.images.source import Source, open_source
 from selftaught.io.images.stack import Entry, Stack
+from selftaught.io.images.video import FRAME_NAME, is_frame
 from selftaught.io.images.view import EVERY_PAGE
 from selftaught.project.workspace import is_project
 from selftaught.tasks import task_of
@@ -45,7 +46,9 @@ from selftaught.tasks.leakage import LeakageEstimate
 from selftaught.tasks.task import Predictions
 
 
-def test(images: Path, labels: Path | None, json: bool, **arguments: Any) -> None:
+def test(
+    images: Path, labels: Path | None, json: bool, fps: float | None, **arguments: Any
+) -> None:
     """Print a model's figures on the `images`, whose labels are their folders or in `labels`."""
     options = ImportOptions(
         **{field.name: arguments.pop(field.name) for field in fields(ImportOptions)}
@@ -60,6 +63,7 @@ def test(images: Path, labels: Path | None, json: bool, **arguments: Any) -> Non
         exclude=params.patterns if params else (),
         classes=set() if labels else None,
         every_page=model.view.page == EVERY_PAGE,
+        fps=fps or (params.fps if params else None),
     )
     listing = listing_of([source])
     imported = _imported(labels, listing, options, model) if labels else Imported({}, False)
@@ -233,6 +237,8 @@ def _is_learned(
             keys.append(group_key(groups[entry]))
         elif model.group_by:
             keys += pattern_keys(model.group_by, Path(path))
+        if is_frame(path):  # the project may know its clip by more or fewer folders
+            keys += pattern_keys(FRAME_NAME, Path(path))
         if model.format_version < 5 and os.path.isfile(path):  # a JPEG's id was its file's hash
             keys.append(bytes_digest(Path(path).read_bytes()))
         return not learned.isdisjoint(keys)

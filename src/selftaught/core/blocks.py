@@ -199,7 +199,7 @@ single_threaded_blas = _SingleThreadedBlas()
 
 def free_cores() -> int:
     """Return how many cores this thread's work may use: just one if it is part of a map."""
-    return 1 if threading.current_thread().name.startswith(POOL_NAME) else CORES
+    return 1 if threading.current_thread().name.startswith((POOL_NAME, "Dask-")) else CORES
 
 
 class Workers:

@@ -46,6 +46,7 @@ class ParamFields(BaseModel):
     class_folders: Classes = None
     unlabeled_folders: Classes = []
     pages: Annotated[int, Field(ge=1)] | Literal["all"] | None = None
+    fps: float | None = Field(default=None, gt=0)
     pixel_range: list[float] | None = Field(default=None, min_length=2, max_length=2)
 
     labeled_classes: Classes = [0, 1, 2, 3, 4]

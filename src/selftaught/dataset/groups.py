@@ -16,6 +16,7 @@ from selftaught.io.annotations.label_rows import LabelRow, parse_id
 from selftaught.io.class_names import class_name, composed
 from selftaught.io.csv_table import Table, parse_table, plain
 from selftaught.io.images.listing import Listing
+from selftaught.io.images.video import FRAME_NAME
 
 NO_GROUP = 0
 
@@ -48,20 +49,23 @@ def named_groups(
 def group_names(
     listing: Listing, matched: Sequence[tuple[LabelRow, int]], pattern: str | None
 ) -> dict[int, str]:
-    """Return the group's name for each entry that has one. A row overrides the pattern.
+    """Return the group's name for each entry that has one.
+
+    A video's frames are one group. The pattern overrides that, and a row overrides both.
 
     Names that differ only in spaces or letter case are one group: to split a thing would leak,
     while to join two costs nothing.
     """
-    found = {}
+    found = _clips(listing)
     if pattern:
         names = listing.names(np.arange(len(listing.labels)), short=True)
         matches = enumerate(re.search(pattern, composed(name)) for name in names)
-        if not (found := {entry: f"group {m[1]}" for entry, m in matches if m and m[1]}):
+        if not (by_name := {entry: f"group {m[1]}" for entry, m in matches if m and m[1]}):
             raise UserError(
                 f"group_by: {pattern} matches no image's path, such as {names[0]}. Correct it, "
                 "or set it to null."
             )
+        found |= by_name
     first: dict[int, LabelRow] = {}
     for row, entry in matched:
         found[entry] = row.label
@@ -75,6 +79,12 @@ def group_names(
     usual = {_folded(name): name for name in sorted(counts, key=lambda n: (counts[n], n))}
     spelled = {name: usual[_folded(name)] for name in counts}
     return {entry: spelled[name] for entry, name in found.items()}
+
+
+def _clips(listing: Listing) -> dict[int, str]:
+    files = np.flatnonzero(np.char.endswith(listing.files, b"]")).tolist()
+    matches = ((file, re.match(FRAME_NAME, composed(listing.file_names[file]))) for file in files)
+    return {int(listing.starts[file]): f"group {match[1]}" for file, match in matches if match}
 
 
 def group_key(name: str) -> int:

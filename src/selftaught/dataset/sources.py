@@ -45,6 +45,7 @@ def read_sources(params: Params) -> list[Source]:
             exclude=params.patterns,
             classes=classes,
             every_page=params.pages == "all",
+            fps=params.fps,
         )
 
     has_other = not paths.is_same(params.unlabeled_source, paths.NO_SOURCE)

@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from selftaught.core.arrays import Array, Floats
-from selftaught.core.blocks import Rows
+from selftaught.core.blocks import LOCAL, Rows, Workers
 from selftaught.core.params import Params
 from selftaught.features.backbone.dinov2 import quantized
-from selftaught.features.backbone.network import Backbone
+from selftaught.features.backbone.network import Backbone, training_provider
 from selftaught.features.backbone.token_grid import MARGIN
 from selftaught.features.backbone.weights import load_weights
 from selftaught.features.pixel_sources import PatchSource, WholeImageSource
@@ -68,18 +68,19 @@ def new_source(params: Params, cache: Path | None) -> FeatureSource:
     arrays = quantized(load_weights(params.backbone)) | {"margin": np.array(MARGIN)}
     if params.several_labels and params.detail:  # halfway, a token best tells small shapes apart
         arrays["first_tap"] = np.array(0.5)
-    return TokenSource.of(Backbone(arrays, cache))
+    return TokenSource.of(Backbone(arrays, cache, training_provider()))
 
 
 def fit_inputs(
-    images: Rows, tiles: Rows, params: Params, cache: Path | None = None
+    images: Rows, tiles: Rows, params: Params, cache: Path | None = None, workers: Workers = LOCAL
 ) -> AutoencoderInputs:
     """Draw the autoencoder's inputs from the unlabeled images, and fit their preprocessing.
 
     `tiles` are the same images, with each large one cut up at its own scale.
     """
     source = new_source(params, cache)
-    inputs = AutoencoderInputs(*source.draw(images, tiles, params.patch_count, params.seed))
+    drawn = source.draw(images, tiles, params.patch_count, params.seed, workers)
+    inputs = AutoencoderInputs(*drawn)
     preprocessing = fit_preprocessing(
         inputs.rows, params.preprocessing, params.retained_variance, params.whitening_epsilon
     )

@@ -110,6 +110,7 @@ class Encoder:
 
     def blocks(self, images: Rows, workers: Workers = LOCAL) -> Iterator[Floats]:
         """Yield the images' features, block by block."""
+        self.source.prefetch(images, workers)
         return self.share_out(workers).map(partial(_encode, self), self.cut(images))
 
     def features(self, images: Rows, workers: Workers = LOCAL) -> Floats:

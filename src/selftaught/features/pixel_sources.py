@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from selftaught.core.arrays import Array, Floats, pixel_rows, pixel_values, unit_length
-from selftaught.core.blocks import Rows
+from selftaught.core.blocks import LOCAL, Rows, Workers
 from selftaught.core.errors import UserError
 from selftaught.core.model_parts import part_names
 from selftaught.features.embedding import Embedding, fit_embedding
@@ -30,6 +30,9 @@ class _Pixels:
     is_portable = True
     widest_gap = 0.05  # only near copies: in a small pile, two people's digits come close too
 
+    def prefetch(self, images: Rows, workers: Workers) -> None:
+        pass  # pixels need no cache
+
     def sketch(self, images: Array) -> Floats:
         grey = pixel_values(images).mean(axis=3)
         down, across = (pooling_windows([length], SKETCH_SIDE, 0.4) for length in grey.shape[1:])
@@ -50,7 +53,9 @@ class WholeImageSource(_Pixels):
 
     is_whole = True
 
-    def draw(self, images: Rows, tiles: Rows, count: int, seed: int) -> tuple[Self, Rows]:
+    def draw(
+        self, images: Rows, tiles: Rows, count: int, seed: int, workers: Workers = LOCAL
+    ) -> tuple[Self, Rows]:
         if not any(np.ptp(block.read(), axis=(1, 2)).any() for block in images.blocks()):
             raise UserError(
                 "The unlabeled images are all blank. Check source and unlabeled_source."
@@ -78,7 +83,9 @@ class PatchSource(_Pixels):
     size: int
     is_whole = False
 
-    def draw(self, images: Rows, tiles: Rows, count: int, seed: int) -> tuple[Self, Rows]:
+    def draw(
+        self, images: Rows, tiles: Rows, count: int, seed: int, workers: Workers = LOCAL
+    ) -> tuple[Self, Rows]:
         return self, Rows(sample_patches(tiles, self.size, count, seed))
 
     def flatten(self, samples: Array) -> Floats:

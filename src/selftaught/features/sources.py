@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Protocol
 
 from selftaught.core.arrays import Array, Floats
-from selftaught.core.blocks import Rows
+from selftaught.core.blocks import LOCAL, Rows, Workers
 from selftaught.core.model_parts import part_kind, part_roles
 from selftaught.features.brightness import Brightness
 from selftaught.features.embedding import Embedder, Embedding
@@ -32,8 +32,11 @@ class FeatureSource(Protocol):
     def widest_gap(self) -> float:
         """The largest cosine distance between the sketches of two near duplicates."""
 
+    def prefetch(self, images: Rows, workers: Workers) -> None:
+        """Have the workers do that part of its work on these images which it keeps in a cache."""
+
     def draw(
-        self, images: Rows, tiles: Rows, count: int, seed: int
+        self, images: Rows, tiles: Rows, count: int, seed: int, workers: Workers = LOCAL
     ) -> tuple["FeatureSource", Rows]:
         """Return this source as fitted to some samples, and those samples, for the autoencoder."""
 

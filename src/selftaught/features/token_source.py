@@ -9,10 +9,10 @@ from typing import Self
 import numpy as np
 
 from selftaught.core.arrays import Array, Bytes, Floats, split_by_name, unit_length
-from selftaught.core.blocks import LOCAL, Rows, gather
+from selftaught.core.blocks import LOCAL, Rows, Workers, gather
 from selftaught.core.model_parts import part_names
 from selftaught.core.progress import with_progress
-from selftaught.features.backbone.network import PREFIX, Backbone
+from selftaught.features.backbone.network import PREFIX, Backbone, training_provider
 from selftaught.features.backbone.token_grid import TokenGrid, restored
 from selftaught.features.patch_grid import PatchGrid
 from selftaught.features.patches import pooling_windows
@@ -74,7 +74,8 @@ class TokenSource:
     @classmethod
     def from_arrays(cls, arrays: dict[str, Array], cache: Path | None, adds_to_cache: bool) -> Self:
         own = {k.removeprefix(PREFIX): v for k, v in arrays.items() if k.startswith(PREFIX)}
-        backbone = Backbone(own, cache, adds_to_cache=adds_to_cache)
+        provider = training_provider() if adds_to_cache else ""
+        backbone = Backbone(own, cache, provider, adds_to_cache=adds_to_cache)
         return cls(backbone, arrays["token_mean"], arrays["token_scale"])
 
     def arrays(self) -> dict[str, Array]:
@@ -93,12 +94,18 @@ class TokenSource:
         means, peaks = split_by_name(features[:, width:], peaks=hidden).values()
         return {"class_token": features[:, :width], "means": means, "peaks": peaks}
 
-    def draw(self, images: Rows, tiles: Rows, count: int, seed: int) -> tuple[Self, Rows]:
+    def prefetch(self, images: Rows, workers: Workers) -> None:
+        self.backbone.fill_cache(images, workers)
+
+    def draw(
+        self, images: Rows, tiles: Rows, count: int, seed: int, workers: Workers = LOCAL
+    ) -> tuple[Self, Rows]:
         patches = prod(self.backbone.shape_for(images[:1].read()[0]))
         total = len(images) * patches
         rng = np.random.default_rng([seed, 3])
         chosen = np.sort(rng.choice(total, min(count, total), replace=False))
         owners, starts = np.unique(chosen // patches, return_index=True)
+        self.prefetch(images[owners], workers)
 
         def tokens_of(index: int, wanted: Array) -> Array:
             (image,) = _as_bytes(images[owners[index : index + 1]].read())

@@ -7,7 +7,10 @@ from collections.abc import Generator, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from hashlib import sha256
+from io import BytesIO
 from pathlib import Path
+
+from PIL import Image
 
 from selftaught.core.errors import UserError, itemised, warn
 from selftaught.core.file_state import stamp_of
@@ -17,7 +20,9 @@ from selftaught.dataset.label_assignment import Tags
 from selftaught.inference.answers import Answers
 from selftaught.inference.model import Model
 from selftaught.io.images.folders import MIXED, SORTED
+from selftaught.io.images.picture_files import Unreadable, file_and_page, read_picture
 from selftaught.io.images.stack import Picture
+from selftaught.io.images.video import is_frame
 from selftaught.serving.output_folder import OutputFolder, folders_for
 from selftaught.serving.output_index import Copies, OutputIndex
 from selftaught.serving.record import RecordRow, as_recorded, now
@@ -45,7 +50,7 @@ class Sorter:
     def sort(self, model: Model, pictures: Sequence[Picture]) -> Generator[Move, None, None]:
         """Answer and record every picture, and yield each copy that is added or moved."""
         output = self.output
-        stamps = {each.path: stamp_of(each.path) for each in pictures}
+        stamps = {each.path: stamp_of(_file_of(each.path)) for each in pictures}
         files = {path: as_recorded(os.path.abspath(path)) for path in stamps}
         with nullcontext() if self.is_dry_run else output.locked():
             index = OutputIndex(output)
@@ -55,12 +60,12 @@ class Sorter:
             index.scan(include_recorded=True)
             for block in with_progress("sorting", answers, len(pictures)):
                 for answer, drift in zip(block, answers.changed, strict=True):
-                    original = Path(answer.name)
+                    original = Path(answer.name + ".png" * is_frame(answer.name))
                     file = files.pop(answer.name)
                     content = None
-                    with suppress(OSError):
-                        content = original.read_bytes()
-                    if content is None or stamp_of(original) != stamps[answer.name]:
+                    with suppress(OSError, Unreadable):
+                        content = _content(answer.name)
+                    if content is None or stamp_of(_file_of(answer.name)) != stamps[answer.name]:
                         warn(f"{original}: changed or went while it was judged. Sort it again.")
                         self.unreadable += 1
                         continue
@@ -162,6 +167,7 @@ class Sorter:
         No copy appears before its row, and no row before a copy has found room on the disk."""
         output = self.output
         rows = [row]  # empty once it is written
+        as_link = self.as_link and original.exists()  # a video's frame is no file to link to
 
         def commit_row() -> None:
             if rows:
@@ -171,15 +177,26 @@ class Sorter:
             rows.clear()
 
         for destination in destinations:
-            with output.placing(
-                original if self.as_link else content, destination, is_urgent=is_urgent
-            ):
+            with output.placing(original if as_link else content, destination, is_urgent=is_urgent):
                 commit_row()
-            if not (self.as_link or is_urgent):
+            if not (as_link or is_urgent):
                 with suppress(OSError):
                     shutil.copystat(original, destination)
         if rows:
             commit_row()
+
+
+def _file_of(name: str) -> str:
+    return file_and_page(name)[0] if is_frame(name) else name
+
+
+def _content(name: str) -> bytes:
+    """A file's bytes or, for a video's frame, those of a PNG."""
+    if not is_frame(name):
+        return Path(name).read_bytes()
+    png = BytesIO()
+    Image.fromarray(read_picture(name).values).save(png, "png", compress_level=1)
+    return png.getvalue()
 
 
 def _hash(path: str) -> str:

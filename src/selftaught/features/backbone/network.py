@@ -14,7 +14,7 @@ import numpy as np
 import PIL
 
 from selftaught.core.arrays import Array, Bytes, Floats
-from selftaught.core.blocks import free_cores
+from selftaught.core.blocks import LOCAL, Rows, Workers, free_cores
 from selftaught.core.cache import Cache
 from selftaught.core.code_version import code_digest, fingerprint
 from selftaught.features.backbone.dinov2 import SIDE, positions_for, unquantized
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from selftaught.features.backbone.transformer import Network
 
 PREFIX = "backbone_"  # of its arrays' names in a file
+PROVIDER = "SELFTAUGHT_PROVIDER"  # the environment variable
 BLOCK = 4  # images that are worth a task
 
 
@@ -32,13 +33,20 @@ class Backbone:
     """A pretrained vision transformer, with a cache of the tokens that it has computed.
 
     `arrays` are `dinov2.converted`'s, and may be quantized. A `first_tap` among them says how far
-    through the network, from 0 to 1, the first of a patch's two tokens is taken.
+    through the network, from 0 to 1, the first of a patch's two tokens is taken. On an execution
+    `provider` the network runs in floats, since the int8 operator runs on no GPU.
     """
 
     def __init__(
-        self, arrays: dict[str, Array], cache: Path | None = None, *, adds_to_cache: bool = True
+        self,
+        arrays: dict[str, Array],
+        cache: Path | None = None,
+        provider: str = "",
+        *,
+        adds_to_cache: bool = True,
     ) -> None:
         self.arrays = arrays
+        self.provider = provider
         self.folder = cache
         self.adds_to_cache = adds_to_cache
         self.width = len(arrays["norm_gain"])  # of a token
@@ -53,18 +61,14 @@ class Backbone:
         self._latest = threading.local()
         self._cache: Cache | None = None
         self._graphs: dict[tuple[int, int], Network] = {}  # by process and number of cores
-        self._provided: Network | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Backbone, (self.arrays,)
+        return Backbone, (self.arrays, None, self.provider)
 
     def on(self, provider: str) -> "Backbone":
-        """Return the same backbone on an execution provider. It is in floats, since the int8
-        operator runs on no GPU."""
-        from selftaught.features.backbone.transformer import compiled
-
-        moved = Backbone(unquantized(self.arrays))
-        moved._provided = compiled(moved.arrays, self.taps, provider)
+        """Return the same backbone on an execution provider, or stop if that is not there."""
+        moved = Backbone(self.arrays, provider=provider)
+        moved._network()
         return moved
 
     def shape_for(self, image: Bytes) -> GridShape:
@@ -76,13 +80,28 @@ class Backbone:
     def tokens(self, image: Bytes) -> TokenGrid:
         """Return an image's tokens. Several parts of a model ask for the same few images in turn,
         so each thread keeps its latest."""
-        key = sha256(f"{image.shape}".encode() + image.tobytes()).digest()
+        key = _key_of(image)
         latest: dict[bytes, TokenGrid] = vars(self._latest).setdefault("grids", {})
         if key not in latest:
             if len(latest) >= BLOCK:
                 del latest[next(iter(latest))]
             latest[key] = self._stored_or_new(key, image)
         return latest[key]
+
+    def fill_cache(self, images: Rows, workers: Workers) -> None:
+        """Have a cluster's workers compute the tokens that the cache lacks.
+
+        This machine's own threads need no such step: they compute tokens as they need them.
+        """
+        if workers is LOCAL or not (self.folder and self.adds_to_cache):
+            return
+        blocks = (block.read() for block in images.blocks(BLOCK))
+        missing = ([image for image in b if not self.cache.get(_key_of(image))] for b in blocks)
+        for tokens in workers.map(self._cache_entries, filter(None, missing)):
+            self.cache.put(tokens)
+
+    def _cache_entries(self, images: list[Bytes]) -> list[tuple[bytes, bytes]]:
+        return [(_key_of(image), self.tokens(image).values.tobytes()) for image in images]
 
     def _stored_or_new(self, key: bytes, image: Bytes) -> TokenGrid:
         if stored := self.cache.get(key):
@@ -103,7 +122,7 @@ class Backbone:
         cut = pixels.reshape(rows, self.patch, columns, -1).swapaxes(1, 2)
         patches = np.zeros((1, 1 + rows * columns, 3 * self.patch**2), np.float32)
         patches[0, 1:] = cut.reshape(rows * columns, -1)  # the class token has no pixels
-        taps = self._run(patches, self._positions(rows, columns)[None])
+        taps = self._network()(patches, self._positions(rows, columns)[None])
         return np.stack([tap[0] for tap in taps], axis=1)
 
     def resized(self, image: Bytes) -> Bytes:
@@ -138,7 +157,7 @@ class Backbone:
         runtime and the processor."""
         if not self.folder:
             return "", ""
-        recipe = sha256(processor().encode())
+        recipe = sha256((processor() + self.provider).encode())
         for name in sorted(self.arrays):
             recipe.update(self.arrays[name].tobytes())
         code = (
@@ -149,16 +168,25 @@ class Backbone:
         )
         return " ".join(code), recipe.hexdigest()
 
-    def _run(self, patches: Floats, positions: Floats) -> list[Floats]:
+    def _network(self) -> "Network":
         """Many images go fastest with a core each. One that comes alone gets them all."""
-        key = os.getpid(), free_cores()
+        key = os.getpid(), 1 if self.provider else free_cores()
         with self._lock:
-            graph = self._provided or self._graphs.get(key)
-            if not graph:
+            if key not in self._graphs:
                 from selftaught.features.backbone.transformer import compiled
 
-                graph = self._graphs[key] = compiled(self.arrays, self.taps, cores=free_cores())
-        return graph(patches, positions)
+                arrays = unquantized(self.arrays) if self.provider else self.arrays
+                self._graphs[key] = compiled(arrays, self.taps, self.provider, key[1])
+            return self._graphs[key]
+
+
+def training_provider() -> str:
+    """Return the execution provider that the user has named for training, if any."""
+    return os.environ.get(PROVIDER, "")
+
+
+def _key_of(image: Bytes) -> bytes:
+    return sha256(f"{image.shape}".encode() + image.tobytes()).digest()
 
 
 def _runtime() -> str:

@@ -2,8 +2,10 @@
 
 import ctypes
 import os
+import threading
 import weakref
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 
 import numpy as np
 
@@ -25,9 +27,12 @@ def compiled(
     inputs = {name: (np.float32, (1, "tokens", each)) for name, each in widths.items()}
     model = graph.saved(inputs, dict.fromkeys(names, inputs["positions"]))
     session = session_for(model, provider or "CPU", cores)
+    # DirectML allows one call at a time on a session.
+    turn = threading.Lock() if "DmlExecutionProvider" in session.get_providers() else nullcontext()
 
     def network(*given: Floats) -> list[Floats]:
-        return list(session.run(None, dict(zip(inputs, given, strict=True))))
+        with turn:
+            return list(session.run(None, dict(zip(inputs, given, strict=True))))
 
     weakref.finalize(network, _spare_if_inherited, session, os.getpid())
     return network

@@ -18,6 +18,7 @@ from selftaught.core.limits import MAX_PICTURE_PIXELS, TOO_LARGE
 from selftaught.io.images import deep_pictures as deep
 from selftaught.io.images.coded_content import coded_content
 from selftaught.io.images.pixel_values import Pixels, is_transparency, opaque
+from selftaught.io.images.video import is_video, read_frame
 
 # Pillow knows more, but some of those run other programs or take any file for a picture.
 COMMON_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM")
@@ -67,6 +68,9 @@ def read_picture(
         name, named_page = file_and_page(os.fspath(path))
         if os.path.splitext(name)[1].lower() in RAW_SUFFIXES:
             raise UserError(deep.RAW)
+        if is_video(name):
+            frame = read_frame(name, named_page - 1)
+            return Pixels(frame, frame.shape[:2])
         # Given a name, Pillow maps a plain grey TIFF into memory, and garbles it if it is rotated.
         with open(name, "rb") as file:
             return _read_open(file, at_least, named_page or page)

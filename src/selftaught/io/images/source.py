@@ -12,6 +12,7 @@ from selftaught.io.images.folders import MIXED, SORTED, PathParts, walk, without
 from selftaught.io.images.mask_detection import Mask, find_masks, stem_of
 from selftaught.io.images.picture_files import RAW_SUFFIXES, count_pages, is_picture
 from selftaught.io.images.stack import Entry, Picture
+from selftaught.io.images.video import frame_names, is_video
 
 # Taken for pictures whatever they hold, so that one that cannot be read is reported as such.
 PICTURES = {".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".tif", ".tiff", ".webp", ".gif"}
@@ -44,12 +45,14 @@ def open_source(
     exclude: Sequence[str] = (),
     classes: Collection[str] | None = None,
     every_page: bool = False,
+    fps: float | None = None,
 ) -> Source:
     """Return the source at a path, which may be a picture, a file of arrays, or a folder.
 
     `leave_out` is another source that may lie inside, and `exclude` holds patterns. `classes` names
     the folders that are classes, if the user has listed them. Masks are passed over, unless
-    `with_masks` takes them as pictures.
+    `with_masks` takes them as pictures. Of a video, `fps` frames a second are taken. Without that
+    all are, but videos that lie among pictures are passed over.
     """
     if not path.exists():
         raise UserError(f"{path}: no such file or folder. Check the path.")
@@ -57,7 +60,7 @@ def open_source(
         hidden: list[PathParts] = []
         files = without(walk(path, leave_out, hidden), exclude)
         _check_hidden(path, without(hidden, exclude), with_labels and classes != set())
-        source = _open_folder(path, files, with_labels, with_masks, leave_out, classes)
+        source = _open_folder(path, files, with_labels, with_masks, leave_out, classes, fps)
     elif holds_arrays(path.name):
         stacks, _ = read_stacks([path, *partners(path)] if with_labels else [path], with_labels)
         source = Source(path.parent, [stack for stack in stacks if len(stack)])
@@ -69,9 +72,18 @@ def open_source(
     if source.left_out:
         names = short_list((file.relative_to(path) for file in source.left_out), 5)
         warn(f"{path}: {len(source.left_out):,} left out, as holding no image: {names}")
-    if every_page:
-        return replace(source, entries=[page for entry in source.entries for page in _pages(entry)])
-    return source
+    entries: list[Entry] = []
+    for entry in source.entries:
+        if isinstance(entry, Picture) and is_video(entry.path):
+            if with_labels and not fps:
+                raise UserError(
+                    f"{entry.path}: is a video. Set fps, or give --fps, to how many frames a "
+                    "second to take, such as 1."
+                )
+            entries += [entry._replace(path=name) for name in frame_names(entry.path, fps)]
+        else:
+            entries += _pages(entry) if every_page else [entry]
+    return replace(source, entries=entries)
 
 
 def _check_hidden(folder: Path, hidden: Sequence[PathParts], has_classes: bool) -> None:
@@ -98,10 +110,12 @@ def _open_folder(
     with_masks: bool,
     leave_out: Path | None,
     classes: Collection[str] | None,
+    fps: float | None,
 ) -> Source:
     paths = {parts: os.path.join(folder, *parts) for parts in files}
     pictures = [parts for parts, path in paths.items() if holds_picture(path)]
-    rest = [Path(paths[parts]) for parts in sorted(set(paths) - set(pictures))]
+    videos = [parts for parts, path in paths.items() if is_video(path) and os.path.isfile(path)]
+    rest = [Path(paths[parts]) for parts in sorted(set(paths) - {*pictures, *videos})]
     rest = [path for path in rest if not (leave_out and _is_same_file(path, leave_out))]
     arrays = [path for path in rest if holds_arrays(path.name) and path.is_file()]
     if pictures:  # beside them, a table is a list of their names rather than more pixels
@@ -112,6 +126,10 @@ def _open_folder(
     )
     masks = [] if with_masks else find_masks(folder, pictures, classes or ())
     pictures = _pass_over(folder, pictures, [mask.path for mask in masks], "masks")
+    if fps or not (pictures or arrays):
+        pictures = list(dict.fromkeys([*pictures, *videos]))
+    elif videos:
+        warn(f"{folder}: {len(videos):,} videos are passed over. Set fps, or give --fps.")
     roles = dict.fromkeys((parts[:-1] for parts in pictures), FolderRole("", False))
     roles = read_layout(folder, roles, classes) if with_labels else roles
     stacks, not_pixels = read_stacks(arrays, with_labels, folder)
@@ -156,7 +174,7 @@ def _pages(entry: Entry) -> list[Entry]:
 def holds_picture(path: str) -> bool:
     """Return whether a file is a picture, by its suffix or else by its first bytes."""
     suffix = os.path.splitext(path)[1].lower()
-    if suffix in TEXTS or not os.path.isfile(path):  # a dangling link, or a pipe
+    if suffix in TEXTS or is_video(path) or not os.path.isfile(path):  # a dangling link, or a pipe
         return False
     return suffix in PICTURES or (not holds_arrays(os.path.basename(path)) and is_picture(path))
 

@@ -117,7 +117,7 @@ def _surveyed(
     """None for a shipped source that is not named, or not downloaded yet."""
     where = {
         key: values[key]
-        for key in ("source", "unlabeled_source", "exclude", "pages", "class_folders")
+        for key in ("source", "unlabeled_source", "exclude", "pages", "fps", "class_folders")
     }
     if "source" in given and not needs_download(given["source"]):
         (survey := Survey(checked_params(where, "init"), labels, options)).describe()
