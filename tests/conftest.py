@@ -21,6 +21,13 @@ settings.load_profile("seeded")
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _own_user_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SELFTAUGHT_CACHE", str(tmp_path_factory.mktemp("user cache")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def mnist():
     return idx_arrays()

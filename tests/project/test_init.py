@@ -89,6 +89,20 @@ def test_the_settings_suit_the_source_and_are_printed(tmp_path, mnist):
     assert "selftaught label" in (tmp_path / "new/README.md").read_text("utf-8")
 
 
+def test_own_images_bring_no_shipped_ones_until_they_are_needed(tmp_path, mnist):
+    source = save_folders(tmp_path / "pile", mnist[0][:20], "ab" * 10)
+    project = Project.create(tmp_path / "new", "--source", source)
+    assert sum(map(len, tracked_files(project).values())) < 100_000
+    assert "up to date" in project.run("selftaught", "upgrade").stdout
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["new", "pile"]
+
+    project.set(source="data/sources/mnist").run("selftaught", "preset", "edges")
+    project.run(*stage_command("fetch_mnist"))
+    given = "--source", source, "--unlabeled", "data/sources/photos"
+    other = Project.create(tmp_path / "other", *given)
+    assert (other / "data/sources/photos").is_dir() and not (other / "data/sources/mnist").exists()
+
+
 def test_unlabeled_alone_still_means_mnist_and_says_so(tmp_path, mnist):
     save_folders(tmp_path / "pile", mnist[0][:4], [""] * 4)
     output = Project(tmp_path).run("selftaught", "init", "new", "--unlabeled", "pile").stdout

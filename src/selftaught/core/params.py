@@ -8,7 +8,7 @@ The parameters: the rules between them, and reading them as DVC does.
 import re
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 from unicodedata import normalize
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
@@ -22,6 +22,8 @@ from selftaught.core.storage import save_text
 
 Classes = list[int | str] | None
 Region = Annotated[list[Annotated[float, Field(ge=0, le=1)]], Field(min_length=4, max_length=4)]
+
+Checked = TypeVar("Checked", bound=BaseModel)
 
 MAX_POOLED_FEATURES = 8192
 HOW_TO_ADD = (
@@ -210,8 +212,18 @@ def set_param(key: str, value: float) -> None:
 
 
 def checked_params(values: dict[Any, Any], origin: str) -> Params:
+    """Return the parameters, or stop with a message that starts with their `origin`."""
+    return _validated(Params, values, origin)
+
+
+def check_each(values: dict[Any, Any], origin: str) -> None:
+    """Check the name, type and range of some parameters, but not the rules between them."""
+    _validated(ParamFields, values, origin)
+
+
+def _validated(kind: type[Checked], values: dict[Any, Any], origin: str) -> Checked:
     try:
-        return Params.model_validate(values)
+        return kind.model_validate(values)
     except ValidationError as error:
         problems = {problem["loc"][:1]: _explain(problem, values) for problem in error.errors()}
         raise UserError("\n".join(f"{origin}: {text}" for text in problems.values())) from None

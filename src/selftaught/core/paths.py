@@ -1,6 +1,9 @@
 """Where a project keeps things, relative to its root."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import NamedTuple
 
@@ -57,6 +60,8 @@ METRICS = Path("metrics")  # the headline figures, which DVC compares
 EVALUATION = METRICS / "evaluation.json"
 PLOTS = Path("plots")
 
+_lasting_home = ContextVar[Path | None]("lasting_home", default=None)
+
 
 def located(place: str) -> str:
     """Return the path that a source means here. `remote://NAME` is DVC's way to let each clone keep
@@ -82,7 +87,18 @@ def is_same(path: str, other: str) -> bool:
 
 def lasting(name: str) -> Path:
     """Return an ignored folder in the workspace, which outlives a queued experiment's copy."""
-    return Path(os.environ.get("DVC_ROOT", Path.cwd()), "data", name)
+    home = _lasting_home.get() or Path(os.environ.get("DVC_ROOT", Path.cwd()), "data")
+    return home / name
+
+
+@contextmanager
+def lasting_in(folder: Path) -> Iterator[None]:
+    """Keep the cache and downloads in this folder meanwhile, since there is no project."""
+    token = _lasting_home.set(folder)
+    try:
+        yield
+    finally:
+        _lasting_home.reset(token)
 
 
 def is_workspace() -> bool:

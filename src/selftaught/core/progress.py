@@ -1,4 +1,4 @@
-"""A progress bar on a terminal, and a few lines in a log."""
+"""A progress bar on a terminal or in Jupyter, and a few lines in a log."""
 
 import os
 import sys
@@ -15,7 +15,8 @@ FOLLOWED = "SELFTAUGHT_FOLLOWED"  # set by the page, which shows the latest line
 @contextmanager
 def progress(label: str, total: int | None) -> Iterator[Report]:
     """Yield a function to call with the count so far, out of `total`, and a short note."""
-    if not sys.stderr.isatty():
+    is_jupyter = type(sys.stderr).__module__.startswith("ipykernel")  # it shows a text bar well
+    if not (is_jupyter or sys.stderr.isatty()):
         yield _log_lines(label, total)
         return
 

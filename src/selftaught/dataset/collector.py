@@ -5,7 +5,7 @@ or moving a file changes nothing. Last come tiles of large unlabeled images.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 from math import prod
@@ -98,7 +98,7 @@ class Collector:
         self._row_count = 0
         self._has_contrast = False
 
-    def blocks(self) -> Iterator[Bytes]:
+    def blocks(self) -> Generator[Bytes, None, None]:
         """Yield the rows to store, in blocks of shape (n, *view.shape)."""
         if self.cache:
             self.cache.mkdir(parents=True, exist_ok=True)

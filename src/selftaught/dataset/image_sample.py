@@ -8,6 +8,7 @@ import numpy as np
 
 from selftaught.core.arrays import Bytes
 from selftaught.core.errors import UserError, itemised
+from selftaught.core.paths import cache
 from selftaught.dataset.collector import chosen_range
 from selftaught.dataset.test_assignment import hash_uniform
 from selftaught.io.images.decoding import picture_decoder, stack_blocks
@@ -59,7 +60,7 @@ def sample_of(sources: Sequence[Source], test_fraction: float, seed: int, page: 
     paths = [entry.path for entry in entries if isinstance(entry, Picture)]
     paths = paths[:: 1 + len(paths) // SAMPLES]
     view = replace(VIEW, page=page)
-    with picture_decoder(len(paths)) as decode:
+    with picture_decoder(len(paths), cache()) as decode:
         pictures = list(chain(*decode(paths, view)))
         for picture in pictures:
             if picture.is_fatal:

@@ -5,13 +5,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import zip_longest
+from typing import TYPE_CHECKING
 
 from selftaught.core.blocks import LOCAL, Rows, Workers
 from selftaught.core.errors import UserError, warn
-from selftaught.inference.model import Model
 from selftaught.io.images.decoding import decode
 from selftaught.io.images.stack import Entry
 from selftaught.tasks.answer import Answer, Size
+
+if TYPE_CHECKING:  # `Model.table` uses this module
+    from selftaught.inference.model import Model
 
 
 class Answers:
@@ -19,7 +22,7 @@ class Answers:
     cannot be read, and of drift."""
 
     def __init__(
-        self, model: Model, entries: Sequence[Entry], workers: Workers = LOCAL, maps: bool = False
+        self, model: "Model", entries: Sequence[Entry], workers: Workers = LOCAL, maps: bool = False
     ) -> None:
         self.model = model
         self.entries = entries
@@ -56,7 +59,7 @@ class Answers:
             )
 
 
-def answers_of(model: Model, viewed: Rows, sizes: Sequence[Size] = ()) -> Iterator[list[Answer]]:
+def answers_of(model: "Model", viewed: Rows, sizes: Sequence[Size] = ()) -> Iterator[list[Answer]]:
     """Yield answers without names, ids or maps, for images that are as the model sees them.
     Positions need the `sizes` of their pictures."""
     for block in LOCAL.map(model.answers, _cut(model, viewed, sizes or [(0, 0)] * len(viewed))):
@@ -64,7 +67,7 @@ def answers_of(model: Model, viewed: Rows, sizes: Sequence[Size] = ()) -> Iterat
 
 
 def _cut(
-    model: Model, viewed: Rows, sizes: Sequence[Size]
+    model: "Model", viewed: Rows, sizes: Sequence[Size]
 ) -> Iterator[tuple[Rows, Sequence[Size]]]:
     start = 0
     for part in model.encoder.cut(viewed):

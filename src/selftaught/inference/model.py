@@ -4,27 +4,40 @@ import os
 import re
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from PIL import Image
 
 from selftaught.core.arrays import Array, Floats
 from selftaught.core.blocks import LOCAL, Rows
-from selftaught.core.errors import UserError
+from selftaught.core.errors import UserError, short_list
 from selftaught.core.hashing import file_sha256
 from selftaught.core.limits import MAX_DETAIL, MAX_MODEL_SIDE
 from selftaught.core.model_parts import UnknownPart, part_roles
+from selftaught.core.progress import with_progress
 from selftaught.core.storage import Damaged, load_arrays, save_arrays
 from selftaught.features.encoder import Encoder
 from selftaught.features.sources import saved_source
 from selftaught.features.token_source import TokenSource
+from selftaught.inference.answers import Answers
 from selftaught.inference.drift import DriftDetector, drift_statistics, luminance
 from selftaught.inference.old_formats import migrated
 from selftaught.inference.out_of_distribution import OodDetector
-from selftaught.inference.python_inputs import Images, viewed_blocks
-from selftaught.io.images.view import View
+from selftaught.inference.overlays import LARGEST_SIDE, draw_answer
+from selftaught.inference.python_inputs import (
+    Images,
+    OneImage,
+    is_path,
+    listed,
+    picture_bytes,
+    viewed_blocks,
+)
+from selftaught.io.images.source import open_source
+from selftaught.io.images.view import EVERY_PAGE, View
 from selftaught.tasks import saved_encoder, saved_predictor
 from selftaught.tasks.answer import Answer, Decision, Size
 from selftaught.tasks.predictor import EncodedImages, Predictor
@@ -52,11 +65,12 @@ class AnswerBatch(NamedTuple):
     signs: Floats  # (images, 4), for `DriftDetector.see`. Zeros if the model cannot tell
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Model:
     """A trained model: how it views an image, its encoder, and its predictor.
 
-    Public are `classes`, `id`, `predict`, `predict_proba` and `details`.
+    Public are `table`, `draw`, `predict`, `predict_proba`, `details`, `save`, `classes`, `id` and
+    `figures`.
     """
 
     view: View
@@ -69,6 +83,12 @@ class Model:
     group_by: str = ""  # the pattern that finds a picture's group in its path
     id: str = ""  # the start of its file's SHA-256
     format_version: int = FORMAT_VERSION  # of that file
+    # `fit` fills in these two, which no file holds.
+    figures: dict[str, Any] = field(default_factory=dict)  # by their names in figures.json
+    description: str = ""  # what it does, and how well
+
+    def __repr__(self) -> str:
+        return self.description or f"<Model {self.id} of {short_list(self.classes.tolist())}>"
 
     @property
     def detects_drift(self) -> bool:
@@ -80,9 +100,40 @@ class Model:
         """The names of the classes, as text."""
         return self.predictor.classes
 
+    def table(self, images: Images, details: bool = False) -> list[dict[str, Any]]:
+        """Return the rows of `selftaught predict`, as dicts from which `pandas.DataFrame` is made.
+
+        `images` are a folder, or what `predict` takes. `file` is an image's path or, unless all are
+        paths, its index. `details` adds what `--details` does: in counting, a row for each object.
+
+        An unreadable file gets a warning and no row. If no file can be read, that is a ValueError.
+        """
+        columns = self.predictor.columns(details)
+        return [
+            {"file": file} | {column: _plain(row[column]) for column in columns}
+            for file, answer in self._named_answers(images)
+            for row in answer.rows(details)
+        ]
+
+    def draw(self, image: OneImage) -> Image.Image:
+        """Return one image with its answer drawn over it, as `selftaught predict --maps` does.
+
+        Raises ValueError if the model has no maps: it needs a backbone, `normal_class`, or marks.
+        """
+        if not self.predictor.has_maps(self.encoder):
+            raise UserError("draw: this model has no maps. It needs a backbone, or normal_class.")
+        if hasattr(image, "read"):  # it is read twice
+            image = image.read()
+        blocks = [] if isinstance(image, list | tuple) else list(islice(self._blocks(image), 2))
+        if sum(len(viewed) for viewed, _ in blocks) != 1:
+            raise UserError("draw: takes one image. Call it for each.")
+        (answer,) = self.answer_batch(blocks[0], maps=True).answers
+        _, (size,) = blocks[0]
+        return draw_answer(answer, picture_bytes(image, self.view, LARGEST_SIDE), size)
+
     def predict(self, images: Images) -> Array:
-        """The class name of each image, as text. With several labels, a list of names for each.
-        In counting, an array of shape (n, classes) with the counts.
+        """Return each image's class (n,), as text. With several labels, each has a list of classes.
+        In counting, return the counts (n, classes).
 
         `images` is an array of shape (n, height, width), (n, height, width, channels) or
         (n, pixels), from 0 to 255 or from 0 to 1; or a list of arrays, paths, Pillow images, open
@@ -91,13 +142,20 @@ class Model:
         return self.predictor.predictions(list(self._plain_answers(images)))
 
     def predict_proba(self, images: Images) -> Floats:
-        """Probabilities of shape (n, classes), in the order of `classes`."""
+        """Return the probabilities (n, classes) for what `predict` takes, in `classes`' order."""
         rows = (answer.probabilities for answer in self._plain_answers(images))
         return np.fromiter(rows, np.dtype((np.float32, len(self.classes))))
 
     def details(self, images: Images) -> list[Answer]:
-        """All that `predict --details` tells of each image, with its probabilities and maps."""
+        """Return for each image all that `predict --details` tells, its probabilities and maps."""
         return list(self._watched_answers(images))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model file, for `load_model` and for `predict`, `sort`, `serve` and `export`.
+
+        It replaces any file at `path`. It holds neither `figures` nor their summary.
+        """
+        save_model(Path(path), self)
 
     def answers(self, block: tuple[Rows, Sequence[Size]]) -> list[Answer]:
         """Return the answers of `answer_batch`."""
@@ -131,6 +189,23 @@ class Model:
         n_groups = drift_reference.n_groups if drift_reference else 0
         return DriftDetector(n_groups, self.promised, tell)
 
+    def _named_answers(self, images: Images) -> Iterator[tuple[str | int, Answer]]:
+        items = listed(images)
+        if not all(map(is_path, items)):
+            yield from enumerate(self._plain_answers(images if items[0] is images else items))
+            return
+        every_page = self.view.page == EVERY_PAGE
+        sources = [
+            open_source(Path(item), with_labels=False, with_masks=True, every_page=every_page)
+            for item in items
+        ]
+        total = sum(map(len, sources))
+        answers = Answers(self, [entry for source in sources for entry in source.entries])
+        for block in with_progress("answers", answers, total):
+            yield from ((answer.name, answer) for answer in block)
+        if answers.unreadable == total:
+            answers.require_all("have no row")
+
     def _watched_answers(self, images: Images) -> Iterator[Answer]:
         drift_detector = self.drift_detector(warnings.warn)
         start = 0
@@ -145,6 +220,10 @@ class Model:
     def _blocks(self, images: Images) -> Iterator[tuple[Rows, list[Size]]]:
         for block, size in viewed_blocks(images, self.view):
             yield from ((part, [size] * len(part)) for part in self.encoder.cut(Rows(block)))
+
+
+def _plain(value: object) -> object:
+    return value.item() if isinstance(value, np.generic) else value
 
 
 def save_model(path: Path, model: Model) -> None:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from io import BytesIO
-from typing import IO, Any
+from typing import IO, Any, TypeGuard, cast
 
 import numpy as np
 from PIL import Image
@@ -15,6 +15,7 @@ from selftaught.io.images.picture_files import as_seen, read_picture
 from selftaught.io.images.pixel_values import (
     BYTES,
     UNIT,
+    PixelRange,
     array_range,
     is_one_image,
     to_bytes,
@@ -25,6 +26,42 @@ from selftaught.tasks.answer import Size
 
 OneImage = Array | Image.Image | str | os.PathLike[str] | bytes | IO[bytes]
 Images = OneImage | Iterable[OneImage]
+
+
+def is_path(item: object) -> TypeGuard[str | os.PathLike[str]]:
+    """Return whether this names a file or folder."""
+    return isinstance(item, str | os.PathLike)
+
+
+def listed(images: Any) -> list[Any]:
+    """Return the items of a list of images. One image, path or array of pixels is one item."""
+    is_one = isinstance(images, Image.Image | bytes | bytearray | memoryview)
+    if is_one or is_path(images) or hasattr(images, "read") or _holds_pixels(images):
+        return [images]
+    if not isinstance(images, Iterable):
+        raise UserError(f"images: is {images!r}. Give a folder, a list of pictures, or an array.")
+    return list(images)
+
+
+def pixels_of(image: Any, page: int) -> Array:
+    """Return the values (height, width) or (height, width, channels) of one image in memory."""
+    if isinstance(image, bytes | bytearray | memoryview):
+        image = BytesIO(image)
+    if isinstance(image, Image.Image):
+        return as_seen(image).values
+    return read_picture(image, None, page).values if hasattr(image, "read") else np.asarray(image)
+
+
+def picture_bytes(image: Any, view: View, side: int) -> Bytes:
+    """Return one image's own pixels (height, width, channels), to draw on. A file may be read at
+    less than its size, down to `side`."""
+    if isinstance(image, Image.Image):
+        return as_seen(image).bytes(view.pixel_range)
+    if isinstance(image, bytes | bytearray | memoryview):
+        image = BytesIO(image)
+    if is_path(image) or hasattr(image, "read"):
+        return read_picture(image, side, view.page).bytes(view.pixel_range)
+    return np.asarray(to_bytes(*_as_images(np.asarray(image), view))[0])
 
 
 def viewed_blocks(images: Images, view: View) -> Iterator[tuple[Bytes, Size]]:
@@ -39,10 +76,10 @@ def viewed_blocks(images: Images, view: View) -> Iterator[tuple[Bytes, Size]]:
             name = given if isinstance(given, str | os.PathLike) else "The picture"
             raise UserError(f"{name}: {fault}")
         yield view.of_picture(picture)[None], picture.size
-    elif hasattr(images, "__array__") and np.asarray(images).dtype.kind not in "OU":
+    elif _holds_pixels(images):
         yield from _array_blocks(np.asarray(images), view)
     else:
-        for image in images:
+        for image in cast(Iterable[Any], images):
             is_number_list = isinstance(image, list | tuple)
             if is_number_list or isinstance(image, np.ndarray):
                 yield from _array_blocks(np.asarray(image)[None], view)
@@ -50,7 +87,12 @@ def viewed_blocks(images: Images, view: View) -> Iterator[tuple[Bytes, Size]]:
                 yield from viewed_blocks(image, view)
 
 
-def _array_blocks(array: Array, view: View) -> Iterator[tuple[Bytes, Size]]:
+def _holds_pixels(images: Any) -> bool:
+    return hasattr(images, "__array__") and np.asarray(images).dtype.kind not in "OU"
+
+
+def _as_images(array: Array, view: View) -> tuple[Array, PixelRange]:
+    """Return an array as (n, height, width, channels), with its values of black and white."""
     if array.dtype.kind not in "buif":
         raise UserError(f"images: hold {array.dtype}, not pixels. Give bytes or floats.")
     if array.shape[-1:] == (np.prod(view.shape),) and array.ndim <= 2 and not view.detail:
@@ -68,6 +110,11 @@ def _array_blocks(array: Array, view: View) -> Iterator[tuple[Bytes, Size]]:
         pixel_range = array_range(array.dtype, array.min(), array.max(), view.pixel_range, "images")
     if fault := view.fault(array.shape[1:3], pixel_range not in (UNIT, BYTES)):
         raise UserError(f"images: each {fault}")
+    return array, pixel_range
+
+
+def _array_blocks(array: Array, view: View) -> Iterator[tuple[Bytes, Size]]:
+    array, pixel_range = _as_images(array, view)
     block_rows = min(rows_per_block(array.shape[1:]), rows_per_block(view.shape))
     for block in Rows(array).blocks(block_rows):
         yield view(to_bytes(block.read(), pixel_range)), array.shape[1:3]

@@ -30,12 +30,18 @@ CLOSE_LOOK: Values = RIDGE | {"spread_labels": False, "softmax_weight_decay": 3e
 
 
 def suited_settings(
-    values: Values, survey: Survey | None, backbone: str | None, has_preset: bool, is_own: bool
+    values: Values,
+    survey: Survey | None,
+    backbone: str | None,
+    has_preset: bool,
+    is_own: bool,
+    test_fraction: float = TEST_FRACTION,
 ) -> Values:
     """Return the parameters `values`, changed to suit the surveyed images.
 
     Without a `survey`, the images are a shipped source's. `backbone` is the user's wish, if any,
-    and `is_own` is true if the user has named the source.
+    and `is_own` is true if the user has named the source. The images that `test_fraction` draws for
+    the test have no say.
     """
     side = 28
     are_glyphs = True
@@ -43,12 +49,12 @@ def suited_settings(
         values |= OWN_DATA | {"spread_labels": values["spread_labels"] or not has_preset}
         values["split_method"] = "by_content" if survey and not survey.has_test_set else "provided"
     if survey:
-        fraction = 0 if survey.has_test_set else TEST_FRACTION
+        fraction = 0 if survey.has_test_set else test_fraction
         sample = sample_of(survey.sources, fraction, values["seed"], page_number(values["pages"]))
         side = max(2, sample.side)
         are_glyphs = sample.are_glyphs
         values |= {"color": sample.has_colour, "pixel_range": sample.pixel_range}
-        values["test_fraction"] = 0 if sample.is_all_test_side else TEST_FRACTION
+        values["test_fraction"] = 0 if sample.is_all_test_side else test_fraction
         values["deskew"] &= are_glyphs
         values |= _from_names(values, survey)
         # Where every good part is grey, a coloured one is what must be seen.

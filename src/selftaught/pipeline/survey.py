@@ -1,5 +1,6 @@
 """Surveying a user's images and labels before any training, and saying what was understood."""
 
+import shlex
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import redirect_stderr
@@ -23,11 +24,14 @@ from selftaught.io.annotations.matching import match_documents
 from selftaught.io.annotations.reading import read_document
 from selftaught.io.annotations.statements import Document, ImportOptions, reporting_format_errors
 from selftaught.io.class_names import class_name, natural_order
+from selftaught.io.images.folder_layout import is_good
 from selftaught.io.images.listing import NO_LABEL, Listing, listing_of
 from selftaught.io.images.source import Source
 from selftaught.io.name_matching import NameMatcher
 from selftaught.pipeline.name_patterns import class_folders
 
+# The parameters that say which images there are.
+SOURCE_KEYS = ("source", "unlabeled_source", "exclude", "pages", "class_folders")
 MEASURED_IMAGES = 100  # whose marks tell the objects' size
 MANY_MARKS = 3  # of one class on an image, which suggest counting
 # If a smaller share of the labels says `test`, those rows only add to a test set that is drawn.
@@ -150,6 +154,22 @@ class Survey:
             print("  To change that, edit class_folders in params.yaml.")
         for other in self.sources[1:]:
             print(f"{other.root}: {len(other):,} more images to learn features from")
+
+    def propose_task(self, params: Params) -> None:
+        """Print a hint if the labels suggest counting or inspection, and `params` do not."""
+        counts = self.training_counts()
+        if self.has_many_marks and not params.count:
+            print(
+                "Most images have several marks of a class. To count them, start again "
+                "with --count."
+            )
+        for name, count in counts.most_common(1):
+            is_mostly_good = is_good(name) and 2 * count > counts.total()
+            if is_mostly_good and not (params.normal or params.several_labels):
+                print(
+                    f"Most labels are {name}. To find small defects and new kinds, start again with "
+                    f"--normal {shlex.quote(name)}."
+                )
 
     def _described(self, is_chosen: Array) -> str:
         parts = []

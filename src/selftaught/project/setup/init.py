@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import chdir, contextmanager
 from dataclasses import fields, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from selftaught.core import paths
@@ -18,7 +19,7 @@ from selftaught.io.images.download import needs_download
 from selftaught.io.images.source import open_source
 from selftaught.pipeline.presets import Values, preset_values
 from selftaught.pipeline.settings import suited_settings
-from selftaught.pipeline.survey import Survey
+from selftaught.pipeline.survey import SOURCE_KEYS, Survey
 from selftaught.project import dvc_inputs as tracking
 from selftaught.project.git import Repository
 from selftaught.project.labels.importing import add_to_tables
@@ -67,10 +68,10 @@ def create_project(
     given = {
         key: path for key, path in (("source", source), ("unlabeled_source", unlabeled)) if path
     }
-    survey = _surveyed(
-        values | {key: str(path) for key, path in given.items()}, given, labels, options
-    )
-    values = suited_settings(values, survey, backbone, bool(preset), bool(source))
+    located = values | {key: str(path) for key, path in given.items()}
+    with TemporaryDirectory() as scratch, paths.lasting_in(Path(scratch)):  # no project is here yet
+        survey = _surveyed(located, given, labels, options)
+        values = suited_settings(values, survey, backbone, bool(preset), bool(source))
     if unlabeled == template.TEMPLATE / paths.PHOTOS and not preset:
         values["spread_labels"] = False
     for key, path in given.items():  # queued experiments would not find a relative path
@@ -82,6 +83,7 @@ def create_project(
     files[str(paths.LOCK)] = template.lock_for(files).content()
     files["params.yaml"] = rewritten(template.TEMPLATE / "params.yaml", values).encode()
     files["dvc.yaml"] = tracking.watching(files["dvc.yaml"].decode(), params, folder).encode()
+    files = template.without_unread_sources(files, params)
     files |= {name: content for name, content in starting.items() if not (folder / name).exists()}
     with _undone_on_failure(folder, [*files, ".git", "data/cache", str(paths.JOURNAL)]):
         template.write_files(folder, files)
@@ -115,10 +117,7 @@ def _surveyed(
     values: Values, given: dict[str, Path], labels: Sequence[Path], options: ImportOptions
 ) -> Survey | None:
     """None for a shipped source that is not named, or not downloaded yet."""
-    where = {
-        key: values[key]
-        for key in ("source", "unlabeled_source", "exclude", "pages", "class_folders")
-    }
+    where = {key: values[key] for key in SOURCE_KEYS}
     if "source" in given and not needs_download(given["source"]):
         (survey := Survey(checked_params(where, "init"), labels, options)).describe()
         return survey

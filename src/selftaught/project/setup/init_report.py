@@ -1,11 +1,9 @@
 """What `init` says about the project that it has made."""
 
-import shlex
 from pathlib import Path
 
 from selftaught.core.params import Params
 from selftaught.core.storage import save_csv
-from selftaught.io.images.folder_layout import is_good
 from selftaught.io.images.stack import Picture
 from selftaught.pipeline.name_patterns import bursts, suggested_group_by
 from selftaught.pipeline.survey import Survey
@@ -47,22 +45,13 @@ def explain_settings(params: Params, images: int) -> None:
 
 def propose(params: Params, survey: Survey, folder: Path) -> None:
     """Print what the labels and names only suggest, since that is for the user to decide."""
-    counts = survey.training_counts()
-    if survey.has_many_marks and not params.count:
-        print("Most images have several marks of a class. To count them, start again with --count.")
-    for name, count in counts.most_common(1):
-        is_mostly_good = is_good(name) and 2 * count > counts.total()
-        if is_mostly_good and not (params.normal or params.several_labels):
-            print(
-                f"Most labels are {name}. To find small defects and new kinds, start again with "
-                f"--normal {shlex.quote(name)}."
-            )
+    survey.propose_task(params)
     if params.group_by or any(map(survey.imported.group_of, survey.imported.by_entry)):
         return
     names = survey.listing.file_names
     source = survey.sources[0]
     pictures = [entry.path for entry in source.entries if isinstance(entry, Picture)]
-    if pattern := suggested_group_by(names, len(counts)):
+    if pattern := suggested_group_by(names, len(survey.training_counts())):
         print(
             f"Names such as {names[0]} suggest several shots of each thing. If that is so, keep "
             f"them together in params.yaml:\n  group_by: '{pattern}'"

@@ -1,9 +1,12 @@
 """`selftaught preset`: listing the presets, and writing one into params.yaml."""
 
+from pathlib import Path
+
 from selftaught.core import paths
 from selftaught.core.params import DATA_KEYS, Params, checked_params, read_yaml
 from selftaught.core.storage import save_text
 from selftaught.pipeline.presets import PRESETS, preset_values
+from selftaught.project.setup import template
 from selftaught.project.setup.params_file import rewritten, shown
 from selftaught.project.workspace import require_project
 
@@ -35,7 +38,10 @@ def apply_preset(name: str) -> None:
             kept = list(values)
             print("The presets are recipes for pixels. To use one, first set backbone to null.")
         values |= {key: old.get(key, getattr(Params(), key)) for key in kept}
-    checked_params(values, f"preset {name}")
+    params = checked_params(values, f"preset {name}")
+    if missing := template.missing_sources(params):
+        template.write_files(Path(), missing)
+        print("Added the images that it reads to data/sources. Commit them with params.yaml.")
 
     values = old | values
     changes = [

@@ -10,6 +10,7 @@ from packaging.requirements import Requirement
 from selftaught import __version__
 from selftaught.core import paths
 from selftaught.core.code_version import LIBRARY, SHIPPED, code_digest, fingerprint
+from selftaught.core.params import Params
 from selftaught.core.storage import atomic_path
 from selftaught.project import dvc_inputs as tracking
 from selftaught.project.labels.merge_driver import ATTRIBUTES
@@ -54,6 +55,30 @@ def project_files() -> dict[str, bytes]:
     files[".gitattributes"] += ATTRIBUTES.encode()
     files[".gitignore"] = privacy.private_ignores(files[".gitignore"].decode()).encode()
     return files
+
+
+def without_unread_sources(files: Mapping[str, bytes], params: Params) -> dict[str, bytes]:
+    """Return a project's files, less MNIST and the photographs if it has its own images and does
+    not read them. The exercise's project keeps them all, for its experiments."""
+    if any(paths.is_same(params.source, shipped) for shipped in (paths.MNIST, paths.FASHION)):
+        return dict(files)
+    unread = tuple(
+        f"{shipped}/"
+        for shipped in (paths.MNIST, paths.PHOTOS)
+        if not any(paths.is_same(shipped, own) for own in (params.source, params.unlabeled_source))
+    )
+    return {name: content for name, content in files.items() if not name.startswith(unread)}
+
+
+def missing_sources(params: Params) -> dict[str, bytes]:
+    """Return the shipped sources' files that the project here needs for `params`, and lacks."""
+    needed = without_unread_sources(project_files(), params)
+    sources = tuple(f"{shipped}/" for shipped in privacy.SHIPPED)
+    return {
+        name: content
+        for name, content in needed.items()
+        if name.startswith(sources) and not Path(name).exists()
+    }
 
 
 def starting_files() -> dict[str, bytes]:

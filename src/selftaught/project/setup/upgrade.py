@@ -45,7 +45,7 @@ def upgrade() -> None:
     copied = [p.as_posix() for p in OWN_CODE.rglob("*") if set(p.parts).isdisjoint(LITTER)]
     _check_unedited([*renewed, *copied], old, lock)
 
-    missing = shipped | template.starting_files()
+    missing = template.without_unread_sources(shipped, params) | template.starting_files()
     files = {name: content for name, content in missing.items() if not Path(name).exists()}
     files |= {name: shipped[name] for name in renewed}
     pipeline = (
