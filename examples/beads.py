@@ -30,12 +30,12 @@ def draw_tray(path, rng):
 def draw_trays(folder):
     """Fill a folder with slides/, clicks.csv for most of those, and new/."""
     rng = np.random.default_rng(0)
-    clicks = [("file", "label", "x", "y")]
+    clicks = [("file", "label", "x", "y", "width", "height")]  # a click has no size
     for number in range(24):
         name = f"{number:03}.png"
         beads = draw_tray(Path(folder, "slides", name), rng)
         if number < 16:
-            clicks += [(name, *bead) for bead in beads]
+            clicks += [(name, *bead, 0, 0) for bead in beads]
     with Path(folder, "clicks.csv").open("w", newline="") as file:
         csv.writer(file).writerows(clicks)
     for number in range(15, 20):

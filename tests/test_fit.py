@@ -73,9 +73,9 @@ def good_parts(home, mnist):
 
 def marked_parts(home, mnist):
     defects = [[(), ("hole",), ("scratch",), ("hole", "scratch")][n % 4] for n in range(28)]
-    rows = ["file,label,x,y"]
+    rows = ["file,label,x,y,width,height"]
     for file, own in save_washers(home / "pile", defects).items():
-        rows += [f"{file},{name},{x},{y}" for name, (x, y) in own.items()] or [f"{file},,,"]
+        rows += [f"{file},{name},{x},{y},0,0" for name, (x, y) in own.items()] or [f"{file},,,,,"]
     (home / "labels.csv").write_text("\n".join(rows))
     given = {"labels": "labels.csv", "several_labels": True}
     return ["--labels", "labels.csv", "--several-labels"], given

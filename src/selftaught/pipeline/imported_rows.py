@@ -1,6 +1,7 @@
 """From imported labels straight to the rows that a new project's tables would hold."""
 
 from collections import defaultdict
+from itertools import chain
 
 import numpy as np
 
@@ -22,7 +23,7 @@ def imported_rows(survey: Survey, collection: Collection, is_multilabel: bool) -
     disputed = _disputed_ids(imported, collection)
     labels: dict[int, list[LabelRow]] = {}  # these three by id, so that duplicates count once
     groups: dict[int, LabelRow] = {}
-    marks: dict[tuple[object, ...], LabelRow] = {}
+    marks: dict[int, list[LabelRow]] = {}
     for entry, file in zip(entries, collection.resolver.names.shortest(entries), strict=True):
         id = int(collection.ids[entry])
         row = LabelRow(0, file, "", id=id)
@@ -31,26 +32,20 @@ def imported_rows(survey: Survey, collection: Collection, is_multilabel: bool) -
         if id in disputed:
             continue
 
-        statements = imported.by_entry[entry]
         own = catalog.labels[entry]
-        earlier = labels.get(id, [])
-        before = [each.label for each in earlier if each.label]
-        if not before and own != NO_LABEL:
-            before = [str(catalog.classes[own])]
-        classes = imported.labels_of(entry) or before
-        side = max([each.set for each in statements] + [each.set for each in earlier])
-        if classes != before or not (before or earlier):
+        from_folder = [] if own == NO_LABEL else [str(catalog.classes[own])]
+        classes = imported.labels_of(entry) or from_folder
+        statements = imported.by_entry[entry]
+        side = max(each.set for each in statements)
+        if classes != from_folder:
             unknown = {name for each in statements for name in each.unknown if is_multilabel}
             is_checked = any(each.checked for each in statements)
             row = row._replace(checked=is_checked, unknown=tuple(sorted(unknown - set(classes))))
-        elif earlier:
-            row = earlier[0]
-        if classes != before or side:
+        if classes != from_folder or side:
             labels[id] = [row._replace(label=name, set=side) for name in classes or [""]]
-        for name, box in imported.marks_of(entry, classes):
-            marks.setdefault((id, name, box), LabelRow(0, file, name, id=id, box=box))
-    label_rows = [row for rows in labels.values() for row in rows]
-    return UserRows(label_rows, list(groups.values()), list(marks.values()))
+        if boxes := dict.fromkeys(imported.marks_of(entry, classes)):
+            marks[id] = [LabelRow(0, file, name, id=id, box=box) for name, box in boxes]
+    return UserRows([*chain(*labels.values())], [*groups.values()], [*chain(*marks.values())])
 
 
 def _in_catalog(survey: Survey, collection: Collection) -> Imported:

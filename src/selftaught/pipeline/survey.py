@@ -167,8 +167,8 @@ class Survey:
             is_mostly_good = is_good(name) and 2 * count > counts.total()
             if is_mostly_good and not (params.normal or params.several_labels):
                 print(
-                    f"Most labels are {name}. To find small defects and new kinds, start again with "
-                    f"--normal {shlex.quote(name)}."
+                    f"Most labels are {name}. To find small defects and new kinds, start again "
+                    f"with --normal {shlex.quote(name)}."
                 )
 
     def _described(self, is_chosen: Array) -> str:

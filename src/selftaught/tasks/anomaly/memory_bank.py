@@ -211,7 +211,7 @@ class MemoryBank:
         vectors, owners, prints, groups, blur, ignored, is_blended, tints = (
             arrays[prefix + f.name] for f in fields(cls)
         )
-        return cls(vectors, owners, prints, groups, float(blur), ignored, bool(is_blended), tints)
+        return cls(vectors, owners, prints, groups, blur.item(), ignored, bool(is_blended), tints)
 
 
 def top_count(patches: int) -> int:
