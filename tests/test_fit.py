@@ -24,7 +24,7 @@ from selftaught import api
 from selftaught.core import paths
 from selftaught.core.params import Params, read_yaml
 from selftaught.core.user_cache import pile_folder
-from selftaught.pipeline.kept_features import LATER_KEYS
+from selftaught.pipeline.kept_outputs import LATER_KEYS
 from tests.helpers import QUICK, csv_rows, search_path
 
 SMALL = QUICK | {"patch_count": 2000, "landmarks": 20}
@@ -185,7 +185,6 @@ def test_features_are_learned_again_only_if_they_would_differ(digits, tmp_path, 
         return bool(trainings), model.id
 
     _, first = trains(files, labels)
-    assert not list(tmp_path.rglob("images.npy"))
     assert trains(files, labels) == (False, first)
     has_trained, other = trains(files, [*labels[:40], *[None] * 40], classifier="ridge")
     assert not has_trained and other != first
@@ -193,6 +192,16 @@ def test_features_are_learned_again_only_if_they_would_differ(digits, tmp_path, 
     features.write_bytes(features.read_bytes()[:-4] + b"oops")
     assert trains(files, labels) == (True, first)
     assert trains(files, labels, rho=0.2)[0] and trains(files[1:], labels[1:], rho=0.2)[0]
+
+
+def test_a_changed_picture_is_read_again(digits, tmp_path):
+    pile = shutil.copytree(digits[0], tmp_path / "pile")
+    files, labels = sorted(pile.iterdir()), digits[3]
+    first = selftaught.fit(files, labels, **SMALL).id
+    old = files[0].stat()
+    Image.fromarray(digits[2][0][::-1]).save(files[0])
+    os.utime(files[0], ns=(old.st_atime_ns, old.st_mtime_ns))
+    assert selftaught.fit(files, labels, **SMALL).id != first
 
 
 def test_no_stage_before_the_classifier_reads_its_keys():

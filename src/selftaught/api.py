@@ -11,9 +11,9 @@ from selftaught.core.dask_cluster import available_workers
 from selftaught.core.errors import UserError, itemised, warn
 from selftaught.core.params import Params
 from selftaught.core.progress import progress
-from selftaught.core.storage import save_arrays, save_blocks, save_json
+from selftaught.core.storage import save_arrays, save_blocks, save_json, save_text
 from selftaught.core.user_cache import pile_folder
-from selftaught.dataset.catalog import Collection
+from selftaught.dataset.catalog import Catalog, Collection
 from selftaught.dataset.collector import Collector
 from selftaught.dataset.sets import Pool
 from selftaught.dataset.sources import view_for
@@ -32,7 +32,14 @@ from selftaught.pipeline.autoencoder import training_metrics
 from selftaught.pipeline.classifier import model_view, report_fit
 from selftaught.pipeline.evaluating import TrainedRun, with_baselines
 from selftaught.pipeline.imported_rows import imported_rows
-from selftaught.pipeline.kept_features import discard_the_rest, has_features, keep_features
+from selftaught.pipeline.kept_outputs import (
+    discard_the_rest,
+    has_features,
+    has_images,
+    images_key,
+    keep_features,
+    keep_images,
+)
 from selftaught.pipeline.outputs import Outputs
 from selftaught.pipeline.python_data import Labels, pile_name, surveyed
 from selftaught.pipeline.python_wording import python_wording, reworded
@@ -111,15 +118,20 @@ def _workplace(images: Images) -> Iterator[tuple[Images, Outputs]]:
 
 
 def _fetch(outputs: Outputs, survey: Survey, params: Params) -> Collection:
-    """Stage 1: decode the images into one array on disk."""
-    collector = Collector(survey.sources, view_for(params), paths.cache())
-    with closing(collector.blocks()) as blocks:  # an interrupt ends its processes at once
-        save_blocks(outputs / paths.IMAGES, blocks)
-    save_blocks(outputs / paths.IDS, [collector.ids])
-    save_arrays(outputs / paths.VIEW, collector.view.arrays())
-    if collector.skipped:
-        warn(itemised(f"Skipped {len(collector.skipped):,} unreadable files:", collector.skipped))
-    return Collection(collector.catalog(), collector.ids)
+    """Stage 1: decode the images into one array on disk, unless an earlier fit has left that."""
+    key = images_key(survey.sources, view_for(params))
+    if not has_images(outputs, key):
+        collector = Collector(survey.sources, view_for(params), paths.cache())
+        with closing(collector.blocks()) as blocks:  # an interrupt ends its processes at once
+            save_blocks(outputs / paths.IMAGES, blocks)
+        save_arrays(outputs / paths.CATALOG, vars(collector.catalog()))
+        save_blocks(outputs / paths.IDS, [collector.ids])
+        save_arrays(outputs / paths.VIEW, collector.view.arrays())
+        save_text(outputs / paths.SKIPPED, "\n".join(collector.skipped))
+        keep_images(outputs, key)
+    if skipped := (outputs / paths.SKIPPED).read_text("utf-8").splitlines():
+        warn(itemised(f"Skipped {len(skipped):,} unreadable files:", skipped))
+    return Collection(Catalog(**outputs.load_arrays(paths.CATALOG)), outputs.load_images().ids)
 
 
 def _split(survey: Survey, collection: Collection, params: Params) -> Split:

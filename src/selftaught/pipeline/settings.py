@@ -8,7 +8,7 @@ from selftaught.core.errors import UserError
 from selftaught.core.params import Params
 from selftaught.dataset.image_sample import sample_of
 from selftaught.features.backbone.dinov2 import SIDE
-from selftaught.features.backbone.weights import DEFAULT, load_weights
+from selftaught.features.backbone.weights import DEFAULT, load_weights, weight_files
 from selftaught.io.images.folder_layout import is_good
 from selftaught.io.images.packing import PATCH_SIDE
 from selftaught.io.images.view import page_number
@@ -123,7 +123,7 @@ def _backbone(given: str | None, is_wanted: bool) -> str | None:
     if not is_wanted:
         return None
     try:
-        load_weights(DEFAULT)
+        weight_files(DEFAULT)  # its checksum is known, so it need not be loaded
     except UserError as error:
         raise UserError(
             f"{error}\nOr give --backbone none, to learn from pixels alone, which is less accurate."

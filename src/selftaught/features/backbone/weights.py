@@ -30,7 +30,7 @@ def load_weights(name: str) -> dict[str, Array]:
     from safetensors import SafetensorError
     from safetensors.numpy import load_file
 
-    config_file, tensors_file = _files(name)
+    config_file, tensors_file = weight_files(name)
     try:
         config = json.loads(config_file.read_bytes())
         if config["model_type"] != "dinov2":
@@ -44,7 +44,8 @@ def load_weights(name: str) -> dict[str, Array]:
         ) from None
 
 
-def _files(name: str) -> tuple[Path, Path]:
+def weight_files(name: str) -> tuple[Path, Path]:
+    """Return a backbone's configuration and tensors, which are downloaded if need be."""
     # A queued experiment has only what Git tracks, so it looks in the real workspace.
     folder = Path(os.environ.get("DVC_ROOT", ""), os.path.expanduser(name))
     if HUB_NAME.fullmatch(name) and not folder.is_dir():
