@@ -195,11 +195,14 @@ def test_features_are_learned_again_only_if_they_would_differ(digits, tmp_path, 
 
 
 def test_a_changed_picture_is_read_again(digits, tmp_path):
-    pile = shutil.copytree(digits[0], tmp_path / "pile")
-    files, labels = sorted(pile.iterdir()), digits[3]
+    """Even one that keeps its length and its time."""
+    _, _, pixels, labels = digits
+    files = [tmp_path / f"{number}.bmp" for number in range(80)]
+    for file, image in zip(files, pixels, strict=True):
+        Image.fromarray(image).save(file)
     first = selftaught.fit(files, labels, **SMALL).id
     old = files[0].stat()
-    Image.fromarray(digits[2][0][::-1]).save(files[0])
+    Image.fromarray(pixels[0][::-1]).save(files[0])
     os.utime(files[0], ns=(old.st_atime_ns, old.st_mtime_ns))
     assert selftaught.fit(files, labels, **SMALL).id != first
 

@@ -9,7 +9,7 @@ import PIL
 
 from selftaught.core import paths
 from selftaught.core.code_version import code_digest
-from selftaught.core.file_state import content_stamps
+from selftaught.core.file_state import stamp_of
 from selftaught.core.hashing import files_digest
 from selftaught.core.params import Params
 from selftaught.core.storage import save_text
@@ -39,7 +39,7 @@ def images_key(sources: Sequence[Source], view: View) -> str:
     if len(files) < len(entries):
         return ""
     roots = [source.root for source in sources]
-    recipe = roots, entries, content_stamps(*files), view, code_digest(), PIL.__version__
+    recipe = roots, entries, [*map(stamp_of, files)], view, code_digest(), PIL.__version__
     return sha256(ascii(recipe).encode()).hexdigest()
 
 
@@ -78,7 +78,7 @@ def discard_the_rest(outputs: Outputs) -> None:
 
 
 def _images_digest(outputs: Outputs, key: str) -> str:
-    stamps = content_stamps(*(str(outputs / path) for path in FETCHED))
+    stamps = [stamp_of(outputs / path) for path in FETCHED]
     return sha256(f"{key} {stamps}".encode()).hexdigest()
 
 
