@@ -102,7 +102,7 @@ stages:
     cmd: python -m stages.extract_features
     params:
       [seed, representation, deskew, pool_grid, landmarks, invariance, spread_labels,
-       several_labels, count, normal_class, ignore_regions]
+       backbone, several_labels, count, normal_class, ignore_regions]
     deps:
       - data/images/images.npy
       - data/images/ids.npy
