@@ -101,8 +101,8 @@ stages:
   extract_features:
     cmd: python -m stages.extract_features
     params:
-      [seed, representation, deskew, pool_grid, landmarks, invariance, spread_labels,
-       backbone, several_labels, count, normal_class, ignore_regions]
+      [seed, backbone, representation, deskew, pool_grid, landmarks, invariance, spread_labels,
+       several_labels, count, normal_class, ignore_regions]
     deps:
       - data/images/images.npy
       - data/images/ids.npy
