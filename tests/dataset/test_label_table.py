@@ -86,15 +86,10 @@ def test_a_doubtful_table_names_the_cause(text, message):
         without_lines(text)
 
 
-def test_a_byte_order_mark_is_no_part_of_the_header(tmp_path):
-    (tmp_path / "labels.csv").write_text("file,label\na.png,rayé", "utf-8-sig")
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_a_table_reads_the_same_as_excel_and_powershell_save_it(tmp_path, encoding):
+    (tmp_path / "labels.csv").write_text("file,label\na.png,rayé", encoding)
     assert without_lines(read_text(tmp_path / "labels.csv")) == [LabelRow(0, "a.png", "rayé")]
-
-
-def test_text_that_is_not_utf8_is_refused(tmp_path):
-    (tmp_path / "labels.csv").write_text("file,label\na.png,rayé", "cp1252")
-    with pytest.raises(UserError, match="CSV UTF-8"):
-        read_text(tmp_path / "labels.csv")
 
 
 @pytest.fixture

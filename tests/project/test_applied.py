@@ -140,3 +140,13 @@ def test_a_merge_takes_each_sides_changes_and_keeps_both_answers_of_a_dispute(ba
         old, *new = (each.get(key) for each in (base, ours, theirs))
         expected += [f"{key}.png,{label}" for label in (set(new) - {old} or {old}) if label]
     assert sorted(row.rstrip(",12") for row in rows) == sorted(expected)
+
+
+def test_files_of_one_name_stay_apart_in_a_merge():
+    rows = ["a/1.png,cat", "b/1.png,cat", "1.png,cat"]
+    base, ours, theirs = (
+        table(*rows),
+        table("a/1.png,dog", *rows[1:]),
+        table(*rows[::2], "b/1.png,owl"),
+    )
+    assert merged(paths.LABELS, base, ours, theirs) == table("a/1.png,dog", "b/1.png,owl", rows[2])

@@ -6,8 +6,6 @@ import io
 import json
 import platform
 import re
-import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -22,7 +20,7 @@ pytestmark = pytest.mark.slow
 
 
 OTHER = {"OPENBLAS_CORETYPE": "Sandybridge"} if platform.machine() == "x86_64" else {}
-MAKE = "make", "-s", "-o", ".venv/installed", f"BIN={Path(sys.executable).parent}"
+RUN = "python", "run.py", "--as-is"
 
 
 def variables(clone):
@@ -32,7 +30,7 @@ def variables(clone):
 @pytest.fixture(scope="module")
 def exercise(tmp_path_factory):
     clone = copy_of_repository(tmp_path_factory.mktemp("exercise"))
-    assert clone.run(*MAKE, **variables(clone)).stdout.count("95% interval") == 1
+    assert clone.run(*RUN, **variables(clone)).stdout.count("95% interval") == 1
     return clone
 
 
@@ -83,7 +81,7 @@ def test_the_diff_shows_only_what_beta_did_and_the_way_back_works(exercise):
     after = exercise.metrics()
     assert all(after[key] == before[key] for key in before if re.match("raw_pixel|untrained", key))
     assert max(map(len, exercise.run("dvc", "metrics", "show").stdout.splitlines())) <= 160
-    table = exercise.run(*MAKE, "experiments").stdout
+    table = exercise.run(*RUN, "experiments").stdout
     assert "cv_accuracy" in table and max(map(len, table.splitlines())) <= 100
 
     exercise.run("git", "restore", "params.yaml")

@@ -142,10 +142,12 @@ def _unlabeled(collection: Collection, entries: list[int]) -> Iterator[ExportedI
     files = catalog.files_of(entries)
     # Label Studio serves only the folders below its root, and no file in the root itself.
     roots = catalog.roots[np.unique(catalog.origins[files])].tolist() or ["."]
-    above = os.path.commonpath([os.path.dirname(os.path.abspath(root)) for root in roots])
+    parents = [Path(os.path.abspath(root)).parent for root in roots]
+    drives = {parent.drive for parent in parents}  # which have no folder in common
+    above = {d: os.path.commonpath([p for p in parents if p.drive == d]) for d in drives}
     columns = collection.resolver.names.shortest(entries), catalog.names(entries)
     for file, path, (height, width) in zip(*columns, catalog.sizes[files].tolist(), strict=True):
-        served_as = Path(os.path.relpath(path, above)).as_posix()
+        served_as = Path(os.path.relpath(path, above[Path(os.path.abspath(path)).drive])).as_posix()
         yield ExportedImage(file, (height, width), [], [], served_as=served_as)
 
 

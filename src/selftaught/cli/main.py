@@ -1,17 +1,17 @@
 """Parsing the command line. Each command imports its own code, so that `predict` starts fast."""
 
-import io
 import os
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction
 from collections.abc import Callable
+from glob import glob
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from selftaught import __version__
 from selftaught.core import paths
-from selftaught.core.errors import UserError, short_errors, shorten_early_errors
+from selftaught.core.errors import UserError, short_errors, shorten_early_errors, write_utf8
 
 
 def _path(text: str) -> Path:
@@ -217,12 +217,22 @@ def _imported_function(module: str, name: str) -> Any:
         ) from None
 
 
+def _expanded(given: Path | str) -> list[Path | str]:
+    """The shells of Windows leave a pattern such as *.png to the program."""
+    if not isinstance(given, Path) or os.path.lexists(given):
+        return [given]
+    pattern = str(given).replace("[", "[[]")  # a bracket names a page or a frame
+    return [*map(Path, sorted(glob(pattern)))] or [given]
+
+
 def main() -> None:
     """Run the command that the arguments name, with short errors in place of tracebacks."""
     shorten_early_errors()
     arguments = vars(parser().parse_args())
-    if isinstance(sys.stdout, io.TextIOWrapper):  # file and class names are any text
-        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    write_utf8()
+    for name in ("images", "files"):
+        if isinstance(arguments.get(name), list):
+            arguments[name] = [found for given in arguments[name] for found in _expanded(given)]
     module, function = arguments.pop("target").rsplit(".", 1)
     with short_errors():
         try:

@@ -1,6 +1,8 @@
 """How problems reach the user: one short message, never a traceback."""
 
 import errno
+import io
+import os
 import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,8 +12,7 @@ from typing import Any
 OUT_OF_MEMORY = (
     "error: out of memory. Close other programs, or lower image_size, hidden_size or patch_count."
 )
-
-
+NO_PRIVILEGE = 1314  # Windows' error number
 CONFLICT = re.compile(r"^<{7} ", re.MULTILINE)  # what Git writes where it cannot merge a file
 
 
@@ -37,6 +38,13 @@ def short_list(items: Iterable[object], limit: int = 12) -> str:
     return ", ".join(texts[:limit]) + more
 
 
+def is_in_use(error: OSError) -> bool:
+    """Return whether Windows has refused a writable file because another program has it open."""
+    files = [name for name in (error.filename, error.filename2) if name and os.path.isfile(name)]
+    is_refused = sys.platform == "win32" and isinstance(error, PermissionError)
+    return is_refused and bool(files) and all(os.access(name, os.W_OK) for name in files)
+
+
 def explained(error: UserError | OSError) -> str:
     """Return an error's message, with a remedy added to the operating system's."""
     if not isinstance(error, OSError):
@@ -44,6 +52,10 @@ def explained(error: UserError | OSError) -> str:
     where = f"{error.filename}: " if error.filename else ""
     if error.errno in (errno.ENOSPC, errno.EDQUOT):
         return f"{where}the disk is full. Free some space and run again."
+    if getattr(error, "winerror", None) == NO_PRIVILEGE:
+        return f"{where}Windows allows links only in Developer Mode. Turn that on, or omit --link."
+    if is_in_use(error):
+        return f"{where}is open in another program, such as Excel. Close it there, and try again."
     return f"{where}{error.strerror or error}. Check the path and its permissions."
 
 
@@ -59,6 +71,13 @@ def short_errors() -> Iterator[None]:
     except KeyboardInterrupt:
         print("interrupted", file=sys.stderr)
         sys.exit(130)
+
+
+def write_utf8() -> None:
+    """Make the standard streams take any name of a file or class, also in a pipe on Windows."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
 
 
 def shorten_early_errors() -> None:

@@ -2,6 +2,7 @@
 programs are still writing."""
 
 import os
+import sys
 import time
 from collections.abc import Iterable
 from contextlib import suppress
@@ -10,6 +11,7 @@ from stat import S_ISREG
 
 import psutil
 
+SHARING_VIOLATION = 32  # Windows' error number
 LONGEST_PAUSE = 30  # seconds. A program may keep a file open long after it has saved it
 
 
@@ -57,9 +59,25 @@ def being_written(paths: Iterable[str]) -> set[str]:
                 recent[os.path.realpath(path)] = path
     if not recent:
         return set()
+    if sys.platform == "win32":
+        return set(filter(_has_a_writer, recent.values()))
     written = set()
     for process in psutil.process_iter(["open_files"]):
         for file in process.info["open_files"] or ():
             if file.path in recent and getattr(file, "mode", "r") != "r":
                 written.add(recent[file.path])
     return written
+
+
+def _has_a_writer(path: str) -> bool:
+    """Windows does not list how files are open, but refuses a reader who allows only readers."""
+    if sys.platform == "win32":
+        import _winapi
+
+        try:
+            access, only_readers = _winapi.GENERIC_READ, 1
+            handle = _winapi.CreateFile(path, access, only_readers, 0, _winapi.OPEN_EXISTING, 0, 0)
+        except OSError as error:
+            return error.winerror == SHARING_VIOLATION
+        _winapi.CloseHandle(handle)
+    return False

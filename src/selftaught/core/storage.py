@@ -5,22 +5,25 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from io import BytesIO
 from pathlib import Path
 from types import SimpleNamespace
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 from zipfile import ZipFile
 
 import numpy as np
 from numpy.lib import format as npy_format
 
 from selftaught.core.arrays import Array
-from selftaught.core.errors import UserError
+from selftaught.core.errors import UserError, is_in_use
 
 # What a spreadsheet would run as a formula. A signed number is harmless, and so are bare signs.
 FORMULA = re.compile(r"(?![+-]\d+(\.\d+)?\Z|[+-][+\-/]*\Z)'*(\s*[=+\-@]|[\t\r])")
+PATIENCE_SECONDS = 2
+Result = TypeVar("Result")
 
 
 class Damaged(UserError):
@@ -46,13 +49,25 @@ def atomic_path(path: Path, *, shared: bool = False) -> Iterator[Path]:
         yield partial
         with suppress(FileNotFoundError):
             shutil.copymode(path, partial)
-        partial.replace(path)
+        patiently(lambda: partial.replace(path))
     except OSError as error:
         if error.errno and error.filename in (None, str(partial)):
             error.filename = str(path)
         raise
     finally:
         partial.unlink(missing_ok=True)
+
+
+def patiently(action: Callable[[], Result]) -> Result:
+    """Call a function on a file, and wait a moment if another program has that open."""
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while True:
+        try:
+            return action()
+        except OSError as error:  # a virus scanner lets go within moments
+            if not is_in_use(error) or time.monotonic() > deadline:
+                raise
+            time.sleep(0.05)
 
 
 def _partial_path(path: Path, tag: str = "") -> Path:

@@ -25,7 +25,8 @@ def label_texts(values: Array) -> Array:
     ]
     meaning = meanings(raw)
     texts = [meaning[text] for text in raw]
-    if set(texts) - {""} != {"-1", "1"}:  # scikit-learn's mark for no label, unless a class is 1
+    # −1 is scikit-learn's mark for no label, unless the labels are just −1 and 1.
+    if set(texts) - {""} != {"-1", "1"}:
         texts = ["" if text == "-1" else text for text in texts]
     return np.array(texts, dtype=str)[inverse]
 

@@ -1,6 +1,7 @@
 """The text of one of the user's tables: reading it as people and spreadsheets save it, and
 changing a few of its rows while every other byte stays as it is."""
 
+import locale
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -12,7 +13,9 @@ from selftaught.core.errors import CONFLICT, UserError
 from selftaught.core.progress import with_progress
 from selftaught.core.storage import FORMULA, as_text, csv_lines
 from selftaught.io.class_names import MISSING, WHOLE_NUMBER
-from selftaught.io.csv_shape import file_lines, heading, invalid, split_cells, table_shape
+from selftaught.io.csv_shape import heading, invalid, split_cells, table_shape
+from selftaught.io.images.idx import open_content
+from selftaught.io.images.stack import naming_damage
 
 MAX_BYTES = 2**29
 
@@ -119,8 +122,18 @@ def check_size(path: Path) -> None:
 
 
 def read_text(path: Path) -> str:
+    """Return the text of a user's table or annotations, which may be gzipped."""
     check_size(path)
-    return "".join(file_lines(path))
+    with naming_damage(str(path)), open_content(path) as content:
+        return decoded(content.read())
+
+
+def decoded(content: bytes) -> str:
+    """Return text as Excel, PowerShell or an editor has saved it, with its line endings."""
+    from bs4.dammit import UnicodeDammit  # `predict` never pays for this import
+
+    encodings = ["utf-8", locale.getencoding(), "cp1252"]  # tried after any byte-order mark
+    return UnicodeDammit(content, user_encodings=encodings).unicode_markup or ""
 
 
 def parse_table(

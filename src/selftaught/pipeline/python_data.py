@@ -42,7 +42,8 @@ UNKNOWN = -1  # in a matrix with a column for each class
 def pile_name(items: Sequence[Any]) -> str:
     """Return the path that holds these `listed` images, or a name for images in memory."""
     files = [os.path.abspath(item) for item in items if is_path(item)]
-    return os.path.commonpath(files) if files else IN_MEMORY
+    on_one_drive = [file for file in files if Path(file).drive == Path(files[0]).drive]
+    return os.path.commonpath(on_one_drive) if files else IN_MEMORY
 
 
 def surveyed(

@@ -1,6 +1,5 @@
 """Surveying a user's images and labels before any training, and saying what was understood."""
 
-import shlex
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import redirect_stderr
@@ -12,6 +11,7 @@ import numpy as np
 from selftaught.core.arrays import Array
 from selftaught.core.errors import UserError, short_list
 from selftaught.core.params import Params
+from selftaught.core.shell import quoted
 from selftaught.dataset.groups import NO_GROUP, named_groups
 from selftaught.dataset.identifying import identified
 from selftaught.dataset.sources import read_sources
@@ -168,7 +168,7 @@ class Survey:
             if is_mostly_good and not (params.normal or params.several_labels):
                 print(
                     f"Most labels are {name}. To find small defects and new kinds, start again "
-                    f"with --normal {shlex.quote(name)}."
+                    f"with --normal {quoted(name)}."
                 )
 
     def _described(self, is_chosen: Array) -> str:

@@ -1,7 +1,6 @@
 """The project in this folder, as our commands need it. They check what DVC would fail on mutely."""
 
 import os
-import shlex
 import shutil
 import subprocess
 import sys
@@ -13,6 +12,7 @@ from selftaught.core import paths
 from selftaught.core.code_version import code_digest
 from selftaught.core.errors import UserError
 from selftaught.core.params import Params, load_params
+from selftaught.core.shell import IS_WINDOWS, one_by_one, quoted
 from selftaught.project.dvc_inputs import keep_watching
 from selftaught.project.lock import OWN_CODE, check_lock
 
@@ -70,19 +70,19 @@ def project_params() -> Params:
 def start(*arguments: str, **options: Any) -> "subprocess.Popen[str]":
     """Start a module of this environment, first on the PATH: DVC's stages take any `python`."""
     search = os.pathsep.join([str(PROGRAMS), os.environ.get("PATH", "")])
-    variables = os.environ | {"PATH": search} | options.pop("env", {})
+    variables = os.environ | {"PATH": search, "PYTHONIOENCODING": "utf-8"} | options.pop("env", {})
     command = [sys.executable, "-m", *arguments]
     return subprocess.Popen(command, env=variables, encoding="utf-8", errors="replace", **options)
 
 
-def next_step(command: str) -> str:
+def next_step(*commands: str) -> str:
     """Return what to type next. Outside our environment, `dvc repro` fails with status 127."""
     python, is_virtual = shutil.which("python"), sys.prefix != sys.base_prefix
     if python and (Path(python).parent.samefile(PROGRAMS) or not is_virtual):
-        return f"Next: {command}"
+        return f"Next: {one_by_one(*commands)}"
     if not is_virtual:
-        return f"DVC needs a `python` on the PATH: use a virtual environment.\nNext: {command}"
-    activate = shlex.quote(str(PROGRAMS / "activate"))
-    return (
-        f"The environment is not activated, and DVC needs it.\nNext: source {activate} && {command}"
-    )
+        remark = "DVC needs a `python` on the PATH: use a virtual environment."
+        return f"{remark}\nNext: {one_by_one(*commands)}"
+    activate = ("" if IS_WINDOWS else "source ") + quoted(PROGRAMS / "activate")
+    remark = "The environment is not activated, and DVC needs it."
+    return f"{remark}\nNext: {one_by_one(activate, *commands)}"

@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from hashlib import sha256
 from pathlib import Path
@@ -27,22 +27,30 @@ LONGEST_NAME = 180  # bytes of a name
 PARTIAL = ".selftaught-partial"
 
 
-def folder_name(label: str) -> str:
-    """Return a folder name that is safe on every system. An altered one ends in a short hash."""
+def folder_name(label: str, classes: Collection[str] = ()) -> str:
+    """Return a folder name that is safe on every system. An altered one ends in a short hash.
+
+    Windows and macOS would give two `classes` such as a and A one folder.
+    """
     name = _shortened(FORBIDDEN.sub("_", label))
-    if name == label and not RESERVED.fullmatch(name):
+    has_twin = label != label.lower() and label.lower() in classes
+    if name == label and not (RESERVED.fullmatch(name) or has_twin):
         return name
+    if RESERVED.fullmatch(f"{name}-"):  # whatever follows its dot, con.x is the console
+        name = name.replace(".", "_")
     return f"{name}-{sha256(label.encode(errors='replace')).hexdigest()[:6]}"
 
 
-def folders_for(tags: Tags | None, answer: Answer, min_confidence: float) -> list[str]:
+def folders_for(
+    tags: Tags | None, answer: Answer, min_confidence: float, all_classes: Collection[str] = ()
+) -> list[str]:
     """Return the folders that an image belongs in. The user's own `tags` come before the answer."""
     if tags:  # the model fills in only the classes that nobody has looked for
         sure = {found.label for found in answer.found if found.confidence >= min_confidence}
         guessed = sure - {NONE} if tags.unknown is None else sure & tags.unknown
-        return sorted(map(folder_name, tags.present | guessed or {NONE}))
+        return sorted(folder_name(name, all_classes) for name in tags.present | guessed or {NONE})
     classes, spare = answer.sorting(min_confidence)
-    folders = list(map(folder_name, classes))
+    folders = [folder_name(name, all_classes) for name in classes]
     return [*folders, spare] if spare else folders
 
 

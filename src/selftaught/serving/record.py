@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from selftaught.core.errors import UserError
-from selftaught.core.storage import FORMULA, atomic_path, write_csv
+from selftaught.core.storage import FORMULA, atomic_path, patiently, write_csv
 from selftaught.tasks.answer import Answer, Decision
 
 RECORD_NAME = "record.csv"
@@ -68,7 +68,7 @@ class Record:
         """Add all the rows or none. If it `is_urgent`, they are on the disk when this returns."""
         if self._header() == OLD_COLUMNS:
             self._extend_header()
-        with self.path.open("a+b", buffering=0) as file:
+        with patiently(lambda: self.path.open("a+b", buffering=0)) as file:
             content = _encoded(rows)
             if size := file.seek(0, os.SEEK_END):
                 file.seek(size - 1)

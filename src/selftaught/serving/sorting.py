@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import stat
 from collections import Counter
 from collections.abc import Generator, Mapping, Sequence
 from contextlib import nullcontext, suppress
@@ -70,7 +71,7 @@ class Sorter:
                         self.unreadable += 1
                         continue
                     row = RecordRow(now(), file, sha256(content).hexdigest(), model=model.id)
-                    folders = self.folders(answer)
+                    folders = self.folders(answer, model)
                     copies = index.claim((file, row.sha256), len(content), folders, all_files)
                     decision = answer.decision(self.min_confidence)
                     row = row.with_answer(answer, drift, decision)._replace(file=copies.file)
@@ -84,9 +85,11 @@ class Sorter:
                 )
                 output.record.append([row._replace(decision=Decision.UNREADABLE) for row in rows])
 
-    def folders(self, answer: Answer) -> list[str]:
+    def folders(self, answer: Answer, model: Model) -> list[str]:
         """Return the folders of a picture, by the user's label or else by the model's answer."""
-        return folders_for(self.labels.get(answer.id), answer, self.min_confidence)
+        return folders_for(
+            self.labels.get(answer.id), answer, self.min_confidence, model.classes.tolist()
+        )
 
     def mark(self, originals: Sequence[Path] = (), index: OutputIndex | None = None) -> None:
         """Mark the output folder, so that its guesses are never read as labels.
@@ -172,7 +175,7 @@ class Sorter:
         def commit_row() -> None:
             if rows:
                 for copy in wrong:  # their bytes are the original's
-                    copy.unlink(missing_ok=True)
+                    _delete(copy)
             output.record.append(rows, is_urgent=is_urgent)
             rows.clear()
 
@@ -184,6 +187,12 @@ class Sorter:
                     shutil.copystat(original, destination)
         if rows:
             commit_row()
+
+
+def _delete(copy: Path) -> None:
+    if copy.is_file() and not copy.is_symlink():
+        copy.chmod(copy.stat().st_mode | stat.S_IWUSR)  # Windows deletes no read-only file
+    copy.unlink(missing_ok=True)
 
 
 def _file_of(name: str) -> str:

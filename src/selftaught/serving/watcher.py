@@ -151,7 +151,9 @@ class Watcher:
         self._results[number] = result._replace(answer=answer and replace(answer, maps=None))
         with output.locked():
             self._prepare()
-            folders = self._sorter.folders(answer) if answer else [UNREADABLE]
+            folders = (
+                self._sorter.folders(answer, self._runner.current()) if answer else [UNREADABLE]
+            )
             copies = Copies(key[0], [], [])
             if frame.is_old:
                 copies = self._index.claim(key, len(frame.content), folders)

@@ -16,7 +16,7 @@ from selftaught.core.file_state import content_stamps
 from selftaught.core.limits import MAX_PICTURE_PIXELS, TOO_LARGE
 
 SUFFIXES = "mp4", "m4v", "mov", "mkv", "webm", "avi", "mpg", "mpeg", "ts", "mts", "m2ts", "wmv"
-FRAME_NAME = rf"(?is)^(.+\.(?:{'|'.join(SUFFIXES)}))\[\d+\]$"  # its bracket finds the clip
+FRAME_NAME = rf"(?is)^(.+\.(?:{'|'.join(SUFFIXES)}))\[\d+\]$"  # group 1 is the clip's path
 # FFmpeg also knows playlists, which would have it open other files and addresses.
 CONTAINERS = {"format_whitelist": "mov,matroska,avi,mpeg,mpegts,asf"}
 NEEDS_EXTRA = "it is a video, which needs PyAV. Install selftaught with its `video` extra"
@@ -55,7 +55,7 @@ def frame_names(path: str, fps: float | None) -> list[str]:
 
 
 def read_frame(path: str, number: int) -> Bytes:
-    """Return a frame's upright pixels (height, width, 3). It takes −1 if none was named."""
+    """Return a frame's upright pixels (height, width, 3). Any other number raises an error."""
     key = os.getpid(), path, content_stamps(path)  # a forked process must not share the file
     if getattr(_latest, "key", None) != key:
         _latest.clip, _latest.key = Clip(path), key
@@ -113,7 +113,7 @@ class Clip:
         has_times = None not in stamps and self._container.format.name.startswith(
             ("mov", "matroska")
         )
-        self._stamps = np.sort(stamps) if has_times else None
+        self._stamps = np.unique(stamps) if has_times else None
         self._keys = np.sort(keys) if has_times else np.empty(0)
         self.seconds = np.arange(len(stamps)) * period
         if self._stamps is not None:
@@ -157,6 +157,8 @@ class Clip:
         with suppress(self._faults):
             for frame in self._frames or ():
                 at = self._next if self._stamps is None else self._stamps.searchsorted(frame.pts)
+                if self._stamps is not None and frame.pts not in self._stamps[at : at + 1]:
+                    continue  # it is damaged, or trimmed away
                 self._next = int(at) + 1
                 if at >= number:
                     return frame if at == number else None

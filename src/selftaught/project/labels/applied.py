@@ -12,6 +12,7 @@ from pygit2 import Commit
 
 from selftaught.core import paths
 from selftaught.core.errors import UserError
+from selftaught.io.csv_table import decoded
 from selftaught.project.git import Repository
 from selftaught.project.labels.merge_driver import TABLES
 from selftaught.project.labels.three_way import merged
@@ -72,7 +73,7 @@ class Applied:
 def committed_text(repository: Repository | None, revision: str, path: Path) -> str:
     """Return a table's text in a commit, which is empty if that does not have it."""
     content = repository and repository.content(revision, path)
-    return (content or b"").decode("utf-8-sig", "backslashreplace")
+    return decoded(content or b"")
 
 
 def _is_stash(commit: Commit) -> bool:

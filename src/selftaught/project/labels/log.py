@@ -154,7 +154,7 @@ class Log:
             yield
         except sqlite3.OperationalError as error:
             raise UserError(
-                f"{self.path}: cannot be written ({error}). Free some space, or check the "
+                f"{self.path}: cannot be used ({error}). Free some space, or check the "
                 "folder's permissions. No label is lost."
             ) from None
         except sqlite3.DatabaseError as error:

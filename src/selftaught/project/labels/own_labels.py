@@ -46,6 +46,11 @@ def _labels(resolver: Resolver, params: Params, is_whole: bool) -> dict[int | No
     return labels.by_id(resolver.ids)
 
 
+def _last_touched(path: str) -> int:
+    status = os.stat(path)  # on Windows, st_ctime is its creation
+    return max(status.st_ctime_ns, status.st_mtime_ns)
+
+
 def _today(stored: Resolver | None, params: Params) -> Resolver:
     """Decodes only the pictures that have a label, and may not be what the last run read."""
     with redirect_stderr(StringIO()):  # its remarks belong to `dvc repro`
@@ -58,7 +63,7 @@ def _today(stored: Resolver | None, params: Params) -> Resolver:
         known = {
             name: id
             for name, id in zip(earlier, stored.ids.tolist(), strict=True)
-            if not os.path.isfile(name) or os.stat(name).st_ctime_ns < read
+            if not os.path.isfile(name) or _last_touched(name) < read
         }
     ids = np.array([known.get(name, 0) for name in names], np.uint64)
     wanted = set(np.flatnonzero((listing.labels != NO_LABEL) & (ids == 0)).tolist())

@@ -1,16 +1,15 @@
 """A project's tables of labels, read and changed so that no row is lost.
 
-The tables are the truth, and there is one rule. Rows that vanish by a commit or a merge were meant.
-If rows vanish in any other way, they come back or the user is asked, before anything trains or
-predicts. They come back where nobody can have meant it: after `dvc exp apply`, an interrupted
-command, or a save that broke off.
+The tables are the truth, and there is one rule. Rows that vanish by a commit or a merge, or by
+going to another commit, were meant. If rows vanish in any other way, they come back or the user is
+asked, before anything trains or predicts. They come back where nobody can have meant it: after
+`dvc exp apply`, an interrupted command, or a save that broke off.
 """
 
 import os
 import re
 import threading
 import time
-from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
@@ -21,7 +20,7 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from selftaught.core import paths
-from selftaught.core.errors import UserError, itemised, warn
+from selftaught.core.errors import UserError, explained, itemised, warn
 from selftaught.core.file_state import being_written
 from selftaught.core.storage import atomic_path
 from selftaught.dataset.label_id_updates import with_looks
@@ -29,7 +28,7 @@ from selftaught.dataset.label_ids import LabelIds, load_label_ids, save_label_id
 from selftaught.dataset.row_matching import Resolver
 from selftaught.dataset.splitting import UserRows
 from selftaught.io.annotations.label_rows import id_text
-from selftaught.io.csv_table import read_text
+from selftaught.io.csv_table import decoded, read_text
 from selftaught.io.images.listing import NO_LABEL
 from selftaught.project.git import Repository
 from selftaught.project.labels.applied import Applied, committed_text
@@ -227,13 +226,17 @@ class LabelStore:
 
     def _save(self, path: Path, text: str) -> None:
         old = self._contents[path]
-        # Excel reads UTF-8 only behind the mark that it wrote itself.
-        new = text.encode("utf-8-sig" if old.startswith(BOM_UTF8) else "utf-8", "backslashreplace")
+        # A table that Excel has saved needs the mark without which Excel does not read UTF-8.
+        is_plain = old.isascii() or decoded(old).encode(errors="backslashreplace") == old
+        new = text.encode("utf-8" if is_plain else "utf-8-sig", "backslashreplace")
         if new != old:
-            with atomic_path(path.resolve()) as partial:
-                partial.write_bytes(new)
-                if _content(path) != old:
-                    raise Busy(f"Another program is saving {path}.")
+            try:
+                with atomic_path(path.resolve()) as partial:
+                    partial.write_bytes(new)
+                    if _content(path) != old:
+                        raise Busy(f"Another program is saving {path}.")
+            except PermissionError as error:
+                raise Busy(f"{explained(error)} No label is lost.") from None
         self._contents[path] = new
 
     # Keeping in step with the files
@@ -295,7 +298,7 @@ class LabelStore:
             applied.settle()
 
     def _keep_label_ids(self, applied: Applied | None) -> None:
-        """Runs drop its rows as they see fit, so only an apply is undone."""
+        """Restore data/label_ids.csv only after `dvc exp apply`: a run may prune it."""
         known = self.log.snapshot(LABEL_IDS)
         text = _text(paths.LABEL_IDS)
         if applied:
@@ -367,6 +370,7 @@ class LabelStore:
 
     @staticmethod
     def _widened(sheet: Sheet, change: Change) -> Change:
+        """A logged change with whole values. The log has only the marks that it changes."""
         old, new = sheet.widened(sheet.values.get(change.key), change.old, change.new)
         return change._replace(old=old, new=new)
 

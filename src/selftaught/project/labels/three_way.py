@@ -129,15 +129,22 @@ def _by_image(versions: Sequence[list[Row]]) -> list[list[list[Row]]]:
         if "id" in row or "file" not in row:
             return row.get("id") or row.get("label", "")
         named = by_stem[_stem(row["file"])]
-        alike = [(file, id) for file, id in named if _is_same_file(file, row["file"])]
-        ids = {id for _, id in alike if id}
-        return ids.pop() if len(ids) == 1 else min((file for file, _ in alike), key=len)
+        own = _fullest(row["file"], named)
+        ids = {id for file, id in named if id and _fullest(file, named) == own}
+        return ids.pop() if len(ids) == 1 else own
 
     found = defaultdict[str, list[list[Row]]](lambda: [[] for _ in versions])
     for version in (1, 2, 0):
         for row in versions[version]:
             found[image_of(row)][version].append(row)
     return list(found.values())
+
+
+def _fullest(file: str, named: Iterable[tuple[str, str]]) -> str:
+    """The longest of the names that may be this file's, unless they are of different files."""
+    longer = [other for other, _ in named if len(other) >= len(file) and _is_same_file(other, file)]
+    longest = max(longer, key=len)
+    return longest if all(_is_same_file(other, longest) for other in longer) else file
 
 
 def _stem(file: str) -> str:

@@ -1,4 +1,4 @@
-"""What `make` does: run the pipeline, and make its results the baseline of later comparisons."""
+"""What `python run.py` does: run the pipeline, and make its results the baseline for others."""
 
 import json
 import subprocess

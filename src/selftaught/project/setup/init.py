@@ -1,7 +1,6 @@
 """`selftaught init`: a new project, with settings that suit its images."""
 
 import os
-import shlex
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import chdir, contextmanager
@@ -13,6 +12,7 @@ from typing import Any
 from selftaught.core import paths
 from selftaught.core.errors import UserError, short_list
 from selftaught.core.params import Params, checked_params
+from selftaught.core.shell import go_to
 from selftaught.dataset.groups import named_groups
 from selftaught.io.annotations.statements import ImportOptions
 from selftaught.io.images.download import needs_download
@@ -169,4 +169,4 @@ def _report(folder: Path, params: Params, survey: Survey | None, is_for_mnist: b
     if is_for_mnist:
         print("These images only teach features for MNIST. To sort them, give them as --source.")
     step = "selftaught label" if needs_labels else "dvc repro"
-    print(next_step(f"cd {shlex.quote(str(folder))} && {step}"))
+    print(next_step(go_to(folder), step))

@@ -1,7 +1,6 @@
 """Taking pictures out of the hands of DVC and Git, where releases before 0.4.0 had put them."""
 
 import os
-import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from dvc.repo import Repo
 from selftaught.core import paths
 from selftaught.core.errors import UserError
 from selftaught.core.params import Params, read_yaml
+from selftaught.core.shell import quoted
 from selftaught.io.images.source import PICTURES
 from selftaught.project.git import Repository
 
@@ -33,7 +33,7 @@ def release_originals(params: Params, repository: Repository) -> None:
         last = repository.id_of("HEAD")[:10]
         print(
             f"{images}: DVC no longer holds it, and so cannot delete from it. To get the last "
-            f"version that it stored:\n  dvc get . {shlex.quote(images.as_posix())} --rev {last} "
+            f"version that it stored:\n  dvc get . {quoted(images.as_posix())} --rev {last} "
             "-o ../stored"
         )
 

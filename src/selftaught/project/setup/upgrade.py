@@ -78,7 +78,7 @@ def upgrade() -> None:
     repository.stage(added)
     configure_merging(repository)
     print(f"Upgraded from {old.version} to {__version__}. `git diff HEAD` shows what changed.")
-    print(next_step('dvc repro && git add . && git commit -m "Upgrade selftaught"'))
+    print(next_step("dvc repro", "git add .", 'git commit -m "Upgrade selftaught"'))
 
 
 def _recorded() -> Lock:

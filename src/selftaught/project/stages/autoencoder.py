@@ -79,10 +79,14 @@ class Checkpoint:
 
 
 def training_summary(result: TrainingResult) -> str:
-    """Return a line on the training. It tells why that stopped only if more would have helped."""
+    """Return a line on the training. It says why L-BFGS stopped, if that ran."""
     line = f"Trained for {len(result.curve):,} steps, to the objective J = {result.cost.J:.4f}."
     if result.stopped_by == "max_iter" and result.iterations > 0:
         line += " It reached max_iter: a higher one may lower J further."
+    elif result.iterations:
+        line += (
+            f" J had settled after {result.iterations:,} iterations of L-BFGS, short of max_iter."
+        )
     return line
 
 

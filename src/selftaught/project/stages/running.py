@@ -19,7 +19,7 @@ import psutil
 from selftaught.core import paths
 from selftaught.core.arrays import Integers
 from selftaught.core.blocks import Rows
-from selftaught.core.errors import UserError, short_errors, short_list
+from selftaught.core.errors import UserError, short_errors, short_list, write_utf8
 from selftaught.core.file_state import content_stamps
 from selftaught.core.hashing import files_digest
 from selftaught.core.params import HOW_TO_ADD, Params, load_params, read_yaml
@@ -48,9 +48,9 @@ def _state(path: Path) -> int:
 def end_with_dvc() -> None:
     """End this stage if DVC is killed: nobody would record it, and the next run would collide."""
 
-    def wait_then_exit(stage: psutil.Process, dvc: int) -> None:
-        with suppress(psutil.NoSuchProcess):
-            while stage.ppid() == dvc:
+    def wait_then_exit(stage: psutil.Process, dvc: psutil.Process) -> None:
+        with suppress(psutil.NoSuchProcess):  # on Windows an orphan keeps its parent's number
+            while stage.ppid() == dvc.pid and dvc.is_running():
                 time.sleep(0.25)
         os._exit(1)
 
@@ -58,7 +58,9 @@ def end_with_dvc() -> None:
     if _is_stage(this):
         # DVC starts a shell. Bash gives its place to Python, but dash stays in between.
         *_, stage = this, *takewhile(_is_stage, this.parents())
-        threading.Thread(target=wait_then_exit, args=[stage, stage.ppid()], daemon=True).start()
+        if not (dvc := stage.parent()):
+            os._exit(1)
+        threading.Thread(target=wait_then_exit, args=[stage, dvc], daemon=True).start()
 
 
 def _is_stage(process: psutil.Process) -> bool:
@@ -68,6 +70,7 @@ def _is_stage(process: psutil.Process) -> bool:
 def run_stage(main: Callable[[Params], None]) -> None:
     """Run a stage's `main` with the parameters that dvc.yaml lists for it."""
     with short_errors():
+        write_utf8()
         end_with_dvc()
         if paths.LOCK.exists():  # this repository has its source instead
             check_lock()

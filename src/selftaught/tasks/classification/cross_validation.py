@@ -1,5 +1,4 @@
-"""Training the classifier with grouped cross-validation, and calibrating its confidence by
-temperature scaling: one factor on the scores, which changes no prediction."""
+"""Training the classifier with grouped cross-validation, which also calibrates it."""
 
 from dataclasses import dataclass
 
@@ -20,27 +19,10 @@ from selftaught.method.softmax import (
     softmax_rows,
 )
 from selftaught.method.svm import svm_cost
+from selftaught.tasks.classification.calibration import fit_inverse_temperature
 from selftaught.tasks.classification.repeated_shots import ProbePredictions
 
-WIDEST = 30  # the inverse temperature lies between this and its inverse
-
 FOLDS = 5
-
-
-def fit_inverse_temperature(scores: Floats, labels: Integers) -> float:
-    """Return the factor at which the mean confidence on held-out `scores` is their accuracy.
-
-    That accuracy is (right + 1) / (n + 2), so that a few lucky labels cannot claim certainty.
-    """
-    if not len(labels):
-        return 1.0
-    accuracy = (np.sum(scores.argmax(axis=1) == labels) + 1) / (len(labels) + 2)
-    low, high = -np.log(WIDEST), np.log(WIDEST)
-    for _ in range(16):
-        middle = (low + high) / 2
-        is_too_sure = softmax_rows(np.exp(middle) * scores).max(axis=1).mean() > accuracy
-        low, high = (low, middle) if is_too_sure else (middle, high)
-    return float(np.exp((low + high) / 2))
 
 
 def trainer_for(

@@ -13,7 +13,8 @@ from selftaught.features.pixel_sources import PatchSource
 from selftaught.features.store import FeatureStore
 from selftaught.method.ridge import INVERSE_TEMPERATURE, RidgeTrainer, linear_probe
 from selftaught.method.softmax import Softmax, one_hot, softmax_rows
-from selftaught.tasks.classification.cross_validation import CrossValidated, fit_inverse_temperature
+from selftaught.tasks.classification.calibration import fit_inverse_temperature
+from selftaught.tasks.classification.cross_validation import CrossValidated
 from selftaught.tasks.classification.localiser import Localiser
 from selftaught.tasks.classification.localiser_fitting import cross_validated_localiser
 from selftaught.tasks.classification.repeated_shots import are_repeats

@@ -1,0 +1,144 @@
+"""The main jobs, as a user does them, with nothing but Python: `python run.py jobs`.
+
+It needs no Git, shell or test library, so it also runs on Windows under Wine.
+"""
+
+import csv
+import io
+import os
+import stat
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import chdir
+from pathlib import Path
+from urllib.request import Request, urlopen
+
+import numpy as np
+import psutil
+from PIL import Image
+
+from selftaught.core.file_state import being_written
+from selftaught.core.params import read_yaml
+from selftaught.project.setup.params_file import rewritten
+
+IS_WINDOWS = sys.platform == "win32"
+CLASSES = "łąka", "con.x"
+PIPES = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+
+
+def start(*command):
+    return subprocess.Popen([sys.executable, "-m", *command], encoding="utf-8", **PIPES)
+
+
+def run(*command, fails=False):
+    print(*command[:3], flush=True)
+    with start(*command) as process:
+        output, errors = process.communicate()
+    assert bool(process.returncode) == fails and "Traceback" not in errors, output + errors
+    return errors if fails else output
+
+
+def stop(process):
+    for child in psutil.Process(process.pid).children(recursive=True):
+        child.kill()
+    process.kill()
+    process.communicate()
+
+
+def set_params(**values):
+    path = Path("params.yaml")
+    path.write_text(rewritten(path, read_yaml(path) | values), "utf-8")
+
+
+def make_a_project():
+    rng = np.random.default_rng(0)
+    Path("pile/łąka").mkdir(parents=True)
+    for number in range(60):
+        pixels, at = rng.integers(0, 60, (16, 16), "uint8"), rng.integers(3, 12)
+        (pixels if number % 2 else pixels.T)[at : at + 2] = 230
+        Image.fromarray(pixels).save(f"pile/łąka/{number:02}.png")
+    options = "--source", "pile", "--backbone", "none", "--class-folders"
+    told = run("selftaught", "init", "my project", *options)
+    assert ("pushd " in told and "&&" not in told) if IS_WINDOWS else "cd '" in told, told
+
+
+def import_and_train():
+    rows = "".join(f"łąka\\{n:02}.png;{CLASSES[n % 2]}\r\n" for n in range(50))
+    Path("../labels.csv").write_bytes(f"file;label\r\n{rows}".encode("utf-16"))  # as PowerShell's >
+    assert "50 new" in run("selftaught", "labels", "import", "../labels.csv")
+    set_params(hidden_size=25, warmup_steps=60, max_iter=5, patch_count=2000, landmarks=0)
+    run("dvc", "repro")
+
+
+def predict_and_sort():
+    rows = list(csv.DictReader(io.StringIO(run("selftaught", "predict", "../pile/łąka/5*.png"))))
+    assert [row["label"] for row in rows] == list(CLASSES) * 5, rows
+    os.chmod("../pile/łąka/01.png", stat.S_IREAD)
+    command = "selftaught", "sort", "../pile", "--into", "../sorted", "--min-confidence"
+    assert "Added 60" in run(*command, "0")
+    assert len(list(Path("../sorted").glob("con_x-*/*.png"))) == 30
+
+    Path("../more.csv").write_text(f"file,label\n01.png,{CLASSES[0]}\n", "utf-8")
+    overwrite = "selftaught", "labels", "import", "../more.csv", "--overwrite"
+    if IS_WINDOWS:
+        with open("data/labels.csv"):  # as Excel does, which keeps it from being replaced
+            assert "open in another program" in run(*overwrite, fails=True)
+    else:
+        run(*overwrite)
+    assert "Moved 1" in run(*command, "0", "--model", "data/models/model.npz")
+    os.chmod("../pile/łąka/01.png", stat.S_IREAD | stat.S_IWRITE)
+
+
+def serve():
+    server = start("selftaught", "serve", "--port", "0", "--model", "data/models/model.npz")
+    try:
+        line = next(line for line in server.stdout if "http://" in line)
+        address = next(word for word in line.split() if "http://" in word).rstrip(",./")
+        picture = Path("../pile/łąka/51.png").read_bytes()
+        request = Request(address.removesuffix("/predict") + "/predict", picture)
+        request.add_header("Content-Type", "image/png")
+        with urlopen(request) as answer:
+            assert b"con.x" in answer.read()
+    finally:
+        stop(server)
+
+
+def notice_a_writer():
+    with open("../frame.png", "wb"):
+        assert being_written(["../frame.png"]) or sys.platform == "darwin"  # which shows no modes
+    assert not being_written(["../frame.png"])
+
+
+def end_with_a_killed_dvc():
+    set_params(warmup_steps=10**6)
+    dvc = start("dvc", "repro")
+    next(line for line in dvc.stderr if line.startswith("training"))
+    family = [psutil.Process(dvc.pid), *psutil.Process(dvc.pid).children(recursive=True)]
+    stages = [each for each in family if "stages.train_autoencoder" in " ".join(each.cmdline())]
+    for process in family[: family.index(stages[0])]:
+        process.kill()
+    _, alive = psutil.wait_procs(stages, timeout=30)
+    alive = [each for each in alive if each.status() != psutil.STATUS_ZOMBIE]
+    for process in alive:
+        process.kill()
+    assert not alive
+
+
+if __name__ == "__main__":
+    os.environ["DVC_NO_ANALYTICS"] = "1"
+    os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    started = time.monotonic()
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home, chdir(home):
+        make_a_project()
+        os.chdir("my project")
+        for job in (
+            import_and_train,
+            predict_and_sort,
+            serve,
+            notice_a_writer,
+            end_with_a_killed_dvc,
+        ):
+            job()
+    print(f"The main jobs work on {sys.platform}, in {time.monotonic() - started:.0f} s.")
