@@ -1,17 +1,17 @@
 """Parsing the command line. Each command imports its own code, so that `predict` starts fast."""
 
-import io
 import os
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction
 from collections.abc import Callable
+from glob import glob
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from selftaught import __version__
 from selftaught.core import paths
-from selftaught.core.errors import UserError, short_errors, shorten_early_errors
+from selftaught.core.errors import UserError, short_errors, shorten_early_errors, write_utf8
 
 
 def _path(text: str) -> Path:
@@ -22,6 +22,12 @@ def _page(text: str) -> int | str:
     if text.lower() != "all" and not (text.isdecimal() and int(text)):
         raise ArgumentTypeError("give a page's number from 1, or all")
     return int(text) if text.isdecimal() else "all"
+
+
+def _fps(text: str) -> float:
+    if not 0 < float(text) < float("inf"):
+        raise ArgumentTypeError("give a number over 0, such as 2 or 0.5")
+    return float(text)
 
 
 def _share(text: str) -> tuple[int, int]:
@@ -42,6 +48,11 @@ PAGES_OPTION: dict[str, Any] = {
     "metavar": "N|all",
     "type": _page,
     "help": "of a file that has several",
+}
+FPS_OPTION: dict[str, Any] = {
+    "metavar": "N",
+    "type": _fps,
+    "help": "of a video: frames a second to take",
 }
 FORMATS = "csv", "metadata.csv", "metadata.jsonl", "label-studio", "coco"
 
@@ -73,6 +84,7 @@ def parser() -> ArgumentParser:
     add("--class-folders", metavar="NAME", nargs="*", help="the folders that are classes")
     add("--group-by", metavar="REGEX", help="its bracket finds a thing's name in a file's")
     add("--pages", **PAGES_OPTION)
+    add("--fps", **FPS_OPTION)
     _import_options(add)
 
     add = command("label", "web.command.label", "label images in the browser").add_argument
@@ -133,6 +145,8 @@ def parser() -> ArgumentParser:
     _import_options(add)
     test.set_defaults(skip_unmatched=True)  # a table often covers more pictures than are tested
     add("--json", action="store_true", help="write every figure")
+    for reading_command in (predict, sort, test):
+        reading_command.add_argument("--fps", **FPS_OPTION)
     for model_command in (predict, sort, serve, test):
         add = model_command.add_argument
         add("--model", **MODEL_OPTION)
@@ -203,12 +217,22 @@ def _imported_function(module: str, name: str) -> Any:
         ) from None
 
 
+def _expanded(given: Path | str) -> list[Path | str]:
+    """The shells of Windows leave a pattern such as *.png to the program."""
+    if not isinstance(given, Path) or os.path.lexists(given):
+        return [given]
+    pattern = str(given).replace("[", "[[]")  # a bracket names a page or a frame
+    return [*map(Path, sorted(glob(pattern)))] or [given]
+
+
 def main() -> None:
     """Run the command that the arguments name, with short errors in place of tracebacks."""
     shorten_early_errors()
     arguments = vars(parser().parse_args())
-    if isinstance(sys.stdout, io.TextIOWrapper):  # file and class names are any text
-        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    write_utf8()
+    for name in ("images", "files"):
+        if isinstance(arguments.get(name), list):
+            arguments[name] = [found for given in arguments[name] for found in _expanded(given)]
     module, function = arguments.pop("target").rsplit(".", 1)
     with short_errors():
         try:

@@ -18,8 +18,9 @@ from selftaught.core.params import Params
 from selftaught.evaluation.evaluation import Evaluation
 from selftaught.evaluation.metrics import ENOUGH_TEST_IMAGES, coverage_at_precision
 from selftaught.evaluation.summary import has_repeats, percent, tested
+from selftaught.inference.answers import Viewed
 from selftaught.inference.drift import DRIFT_SIGNS, WINDOW
-from selftaught.inference.model import Model, Viewed, open_model
+from selftaught.inference.model import Model, open_model
 from selftaught.inference.overlays import as_picture, draw_answer
 from selftaught.io.images.packing import unpack
 from selftaught.pipeline.evaluating import TrainedRun

@@ -4,14 +4,25 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import zip_longest
+from typing import TYPE_CHECKING, NamedTuple
 
 from selftaught.core.blocks import LOCAL, Rows, Workers
 from selftaught.core.errors import UserError, warn
-from selftaught.inference.model import Model, Viewed
 from selftaught.io.images.decoding import decode
 from selftaught.io.images.originals import Original
 from selftaught.io.images.stack import Entry
 from selftaught.tasks.answer import Answer, Size
+
+if TYPE_CHECKING:  # `Model.table` uses this module
+    from selftaught.inference.model import Model
+
+
+class Viewed(NamedTuple):
+    """A block of images as the model sees them."""
+
+    images: Rows
+    sizes: Sequence[Size]  # of their pictures
+    originals: Sequence[Original] = ()  # for a model with a scale of its own
 
 
 class Answers:
@@ -19,7 +30,7 @@ class Answers:
     cannot be read, and of drift."""
 
     def __init__(
-        self, model: Model, entries: Sequence[Entry], workers: Workers = LOCAL, maps: bool = False
+        self, model: "Model", entries: Sequence[Entry], workers: Workers = LOCAL, maps: bool = False
     ) -> None:
         self.model = model
         self.entries = entries
@@ -59,7 +70,7 @@ class Answers:
 
 
 def answers_of(
-    model: Model, viewed: Rows, sizes: Sequence[Size] = (), originals: Sequence[Original] = ()
+    model: "Model", viewed: Rows, sizes: Sequence[Size] = (), originals: Sequence[Original] = ()
 ) -> Iterator[list[Answer]]:
     """Yield answers without names, ids or maps, for images that are as the model sees them.
     Positions need the `sizes` of their pictures, and a model with its own scale their originals."""

@@ -6,7 +6,7 @@ from pathlib import Path
 from selftaught.core.errors import UserError
 from selftaught.dataset.image_sample import sample_of
 from selftaught.features.backbone.dinov2 import SIDE
-from selftaught.features.backbone.weights import DEFAULT, load_weights
+from selftaught.features.backbone.weights import DEFAULT, load_weights, weight_files
 from selftaught.io.images.folder_layout import is_good
 from selftaught.io.images.packing import PATCH_SIDE
 from selftaught.io.images.view import page_number
@@ -30,12 +30,18 @@ NO_AUTOENCODER: Values = {"hidden_size": 32, "warmup_steps": 0, "max_iter": 0, "
 
 
 def suited_settings(
-    values: Values, survey: Survey | None, backbone: str | None, has_preset: bool, is_own: bool
+    values: Values,
+    survey: Survey | None,
+    backbone: str | None,
+    has_preset: bool,
+    is_own: bool,
+    test_fraction: float = TEST_FRACTION,
 ) -> Values:
     """Return the parameters `values`, changed to suit the surveyed images.
 
     Without a `survey`, the images are a shipped source's. `backbone` is the user's wish, if any,
-    and `is_own` is true if the user has named the source.
+    and `is_own` is true if the user has named the source. The images that `test_fraction` draws for
+    the test have no say.
     """
     side = 28
     are_glyphs = True
@@ -43,12 +49,12 @@ def suited_settings(
         values |= OWN_DATA | {"spread_labels": values["spread_labels"] or not has_preset}
         values["split_method"] = "by_content" if survey and not survey.has_test_set else "provided"
     if survey:
-        fraction = 0 if survey.has_test_set else TEST_FRACTION
+        fraction = 0 if survey.has_test_set else test_fraction
         sample = sample_of(survey.sources, fraction, values["seed"], page_number(values["pages"]))
         side = max(2, sample.side)
         are_glyphs = sample.are_glyphs
         values |= {"color": sample.has_colour, "pixel_range": sample.pixel_range}
-        values["test_fraction"] = 0 if sample.is_all_test_side else TEST_FRACTION
+        values["test_fraction"] = 0 if sample.is_all_test_side else test_fraction
         values["deskew"] &= are_glyphs
         values |= _from_names(values, survey)
         # Where every good part is grey, a coloured one is what must be seen.
@@ -112,7 +118,7 @@ def _backbone(given: str | None, is_wanted: bool) -> str | None:
     if not is_wanted:
         return None
     try:
-        load_weights(DEFAULT)
+        weight_files(DEFAULT)  # its checksum is known, so it need not be loaded
     except UserError as error:
         raise UserError(
             f"{error}\nOr give --backbone none, to learn from pixels alone, which is less accurate."

@@ -15,7 +15,8 @@ from selftaught.core.blocks import Rows, single_threaded_blas
 from selftaught.core.errors import UserError, explained, warn
 from selftaught.core.file_state import stamp_of
 from selftaught.features.tiling import LARGE_PIXELS
-from selftaught.inference.model import Model, Viewed
+from selftaught.inference.answers import Viewed
+from selftaught.inference.model import Model
 from selftaught.io.images.decoding import refused_if_unlike
 from selftaught.io.images.originals import Original
 from selftaught.io.images.picture_cache import Decoded, decode_content
