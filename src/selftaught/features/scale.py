@@ -135,7 +135,9 @@ class Scale:
         if self.fixed:
             return at(self.fixed)
         same_field = sqrt(prod(size)) / self.side
-        likely = [1.0] if abs(log(same_field)) < log(SAME_SIZE) else [1.0, same_field]
+        lowest = min(1, 1 / self.patch)  # a patch smaller than a pixel would show nothing
+        is_rival = abs(log(same_field)) > log(SAME_SIZE) and same_field >= lowest
+        likely = [1.0, same_field] if is_rival else [1.0]
         if len(likely) == 1:
             glance = at(1.0, GLANCE)
             if abs(glance.log_zoom) < self.tolerance / 2 and not self.is_unfamiliar(glance):
@@ -153,7 +155,8 @@ class Scale:
             return first
         latest = first
         for _ in range(STEPS):
-            latest = at(latest.magnification * exp(np.clip(latest.log_zoom, -log(2), log(2))))
+            step = exp(np.clip(latest.log_zoom, -log(2), log(2)))
+            latest = at(max(lowest, latest.magnification * step))
             if abs(latest.log_zoom) < TOLERANCES[0] / 2:
                 break
         if abs(latest.log_zoom) > self.tolerance or self.is_unfamiliar(latest):

@@ -130,10 +130,10 @@ class Model:
         if hasattr(image, "read"):  # it is read twice
             image = image.read()
         blocks = [] if isinstance(image, list | tuple) else list(islice(self._blocks(image), 2))
-        if sum(len(viewed) for viewed, _ in blocks) != 1:
+        if sum(len(block.images) for block in blocks) != 1:
             raise UserError("draw: takes one image. Call it for each.")
         (answer,) = self.answer_batch(blocks[0], maps=True).answers
-        _, (size,) = blocks[0]
+        (size,) = blocks[0].sizes
         return draw_answer(answer, picture_bytes(image, self.view, LARGEST_SIDE), size)
 
     def predict(self, images: Images) -> Array:

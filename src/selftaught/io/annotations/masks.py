@@ -11,7 +11,7 @@ from PIL import Image, UnidentifiedImageError
 from selftaught.core.arrays import Array
 from selftaught.core.errors import UserError, short_list
 from selftaught.core.progress import with_progress
-from selftaught.io.annotations.boxes import around, around_pieces, count_pieces, lone_pixels
+from selftaught.io.annotations.boxes import MAX_PIECES, around, around_pieces, count_pieces, lone_pixels
 from selftaught.io.annotations.label_rows import Box
 from selftaught.io.annotations.statements import Statement, listed
 from selftaught.io.images.picture_files import read_picture
@@ -52,7 +52,7 @@ def plain_marks(path: Path, name: str, label: str) -> list[Statement]:
 
 def _boxes_or_clicks(is_marked: Array) -> list[Box]:
     """Return a box around each connected component, or a click on each pixel of a dot mask."""
-    if not _are_dots(is_marked):
+    if not _are_dots(is_marked) or is_marked.sum() > MAX_PIECES:  # so many are refused as noise
         return around_pieces(is_marked)
     return [(x, y, 0, 0) for y, x in np.argwhere(is_marked).tolist()]
 
