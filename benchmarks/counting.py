@@ -11,11 +11,8 @@ from benchmarks.contest import Run
 from benchmarks.measure import table
 from benchmarks.real_sets import kept_project
 from benchmarks.tabled_sets import TabledSet
-from selftaught.core.arrays import unit_length
 from selftaught.core.storage import save_csv
 from selftaught.evaluation.detection import matches, middles, reach_of
-from selftaught.features.patch_grid import PatchGrid
-from selftaught.features.token_source import TokenSource
 from selftaught.tasks import task_for
 from selftaught.tasks.detection_tally import marks_by_image
 from selftaught.tasks.predictor import stored_answers
@@ -24,16 +21,7 @@ from selftaught.tasks.training_data import Effort, TrainingData
 CLICKED, DRAWS, OVERLOOKED = (5, 20), 3, 0.1
 BOX = "x", "y", "width", "height"
 HEADER = "", "Clicked images", "Always the mean", "Ours", "Ours, a tenth overlooked"
-HEADER += ("Ours, with the units", "Random forest", "Blobs")
-
-
-class WithUnits(TokenSource):
-    """The autoencoder's activations beside each token, at half its length."""
-
-    def local(self, image, W, b):
-        vectors, shape = super().local(image, W, b)
-        units = unit_length(self.activations(self.backbone.tokens(image), W, b))
-        return PatchGrid(np.hstack([vectors, units / 2]), shape)
+HEADER += ("Random forest", "Blobs")
 
 
 class ClickedSet(TabledSet):
@@ -54,12 +42,7 @@ class ClickedSet(TabledSet):
         given = "--source", folder / "images", "--labels", folder / "truth.csv", "--labels", marks
         self.project = kept_project(kept, f"counted-{self.name}", *given, "--count")
         Run.__init__(self, self.project, seed=0)
-        encoder = self.store.encoder
-        encoder = replace(encoder, source=WithUnits(**vars(encoder.source)))
-        self.plain, self.with_units = (
-            self.feature_data(),
-            self.feature_data(store=replace(self.store, encoder=encoder)),
-        )
+        self.plain = self.feature_data()
 
     def marks(self, side, label):
         """For each image, in its pixels."""
@@ -102,7 +85,7 @@ def drawn_scores(run, count, draw):
     has = [list(map(len, marks_by_image(careless, n))) for n in range(len(train.classes))]
     careless = replace(careless, states=(np.array(has).T > 0).astype(np.int8))
     files = run.files(train), run.files(run.test)
-    tried = (train, run.plain), (careless, run.plain), (train, run.with_units)
+    tried = (train, run.plain), (careless, run.plain)
     for label, ours in enumerate(zip(*starmap(run.found, tried), strict=True)):
         clicks, marks = list(map(middles, run.marks(train, label))), run.marks(run.test, label)
         nowhere, mean = [np.empty((0, 2))] * len(marks), np.mean(list(map(len, clicks)))

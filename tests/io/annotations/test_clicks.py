@@ -78,6 +78,9 @@ def test_cell_counter(imported):
 def test_napari_gives_rows_before_columns(imported):
     text = "index,axis-0,axis-1\n0,8.5,2.5\n1,4.5,39.5"
     assert imported({"cell/a.csv": text}) == CLICKS
+    assert imported({"cell/a.csv": "axis-1,axis-0\n2.5,8.5\n39.5,4.5"}) == CLICKS
+    with pytest.raises(UserError, match="line 4 lacks a number"):
+        imported({"cell/a.csv": text + "\nTotal,13,42"})
     with pytest.raises(UserError, match="no layer of points"):
         imported({"cell/a.csv": "index,shape-type,vertex-index,axis-0,axis-1\n0,path,0,1,1"})
 
@@ -115,7 +118,7 @@ def test_cellpose_masks_are_no_pictures(imported, tmp_path, options):
 def test_a_crowd_is_no_mark_and_leaves_its_class_unknown(imported):
     text = """{"images": [{"id": 1, "file_name": "a.png"}],
       "categories": [{"id": 1, "name": "cell"}],
-      "annotations": [{"image_id": 1, "category_id": 1, "bbox": [3, 9, 2, 2], "iscrowd": 0},
+      "annotations": [{"image_id": 1, "category_id": 1, "bbox": [3, 9, 2, 2], "iscrowd": "0"},
                       {"image_id": 1, "category_id": 1, "bbox": [9, 9, 30, 30], "iscrowd": 1}]}"""
     assert imported({"coco.json": text}) == [("cell", (3, 9, 2, 2))]
     assert {statement.unknown for statement in imported.statements} == {("cell",)}

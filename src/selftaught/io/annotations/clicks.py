@@ -16,7 +16,7 @@ from selftaught.io.images.folder_layout import may_be_a_class
 CELL_COUNTER = "CellCounter_Marker_File"
 UNNAMED = "thing"  # the class of clicks that name none
 AXIS = re.compile(r"axis\d+")
-NAPARI_HEADER = re.compile(r"(?im)^.*axis[-_ ]?0.*axis[-_ ]?1")
+NAPARI_HEADER = re.compile(r"(?im)^(?=.*axis[-_ ]?0).*axis[-_ ]?1")
 POINTS_WORD = re.compile(r"(?i)[-_ .]?(points?|clicks?|markers?)$")
 
 
@@ -50,7 +50,8 @@ def napari_points(path: Path, text: str, find: ImageFinder) -> Iterator[Statemen
         StringIO(text, newline=""), ("axis0", "axis1"), lambda cells: False
     )
     titles = list(map(heading, header.cells if header else []))
-    axes = [index for index, title in enumerate(titles) if AXIS.fullmatch(title)]
+    axes = [titles.index(title) for title in sorted(filter(AXIS.fullmatch, titles))]
+    numbers = [titles.index("index")] if "index" in titles else []  # a row of totals has none
     if "shapetype" in titles or len(axes) < 2:
         raise UserError("it is no layer of points. Save one from napari, as CSV")
     named = [index for index, title in enumerate(titles) if title in ("label", "class")]
@@ -65,9 +66,10 @@ def napari_points(path: Path, text: str, find: ImageFinder) -> Iterator[Statemen
         if record.line < first_line or not any(cells) or list(map(heading, cells)) == titles:
             continue
         try:
-            *others, y, x = (float(cells[index].replace(",", ".")) for index in axes)
+            values = [float(cells[index].replace(",", ".")) for index in (*numbers, *axes)]
         except (ValueError, IndexError):
-            raise UserError(f"line {record.line} lacks a number for an axis. Correct it") from None
+            raise UserError(f"line {record.line} lacks a number. Correct it") from None
+        *others, y, x = values[len(numbers) :]
         slices.add(tuple(others))
         own = "".join(cells[named[0] : named[0] + 1]) if named else ""
         # napari's whole numbers are the middles of pixels, so its pictures start at −0.5.

@@ -26,11 +26,11 @@ def read(content: Mapping[str, Any]) -> Document:
         base = Statement(f"image {image['id']}", image["file_name"], NONE).with_details(image)
         size = float(image.get("width") or 0), float(image.get("height") or 0)
         # A crowd is many objects without a mark each, so the image is not finished.
-        crowds = {names[a["category_id"]] for a in by_image[image["id"]] if a.get("iscrowd")}
+        crowds = {names[a["category_id"]] for a in by_image[image["id"]] if _is_crowd(a)}
         base = base._replace(unknown=(*base.unknown, *sorted(crowds - {*base.unknown})))
         for annotation in by_image[image["id"]]:
             statement = base._replace(label=names[annotation["category_id"]])
-            if annotation.get("iscrowd"):
+            if _is_crowd(annotation):
                 document.statements.append(statement)
                 continue
             box, outline = annotation.get("bbox"), annotation.get("segmentation")
@@ -49,6 +49,10 @@ def read(content: Mapping[str, Any]) -> Document:
         if not by_image[image["id"]]:
             document.statements.append(base if is_ours else listed(base))
     return document
+
+
+def _is_crowd(annotation: Mapping[str, Any]) -> bool:
+    return bool(int(annotation.get("iscrowd") or 0))
 
 
 def write(images: Sequence[ExportedImage], several: bool, are_guesses: bool) -> str:

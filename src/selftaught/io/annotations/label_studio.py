@@ -59,7 +59,7 @@ def _values(results: Sequence[Value]) -> list[Value]:
     """Return an annotation's results. One that shares a region's id is given that region's
     shape."""
     # A relation's label names the link between two regions, and is no class.
-    kept = (result for result in results if result.get("type") != "relation")
+    kept = (result for result in results if "from_id" not in result)
     values = [{**result, **result.get("value", {})} for result in kept]
     regions = {value["id"]: value for value in values if value.get("id") and REGION_KEYS & {*value}}
     completed: list[Value] = []

@@ -11,7 +11,13 @@ from PIL import Image, UnidentifiedImageError
 from selftaught.core.arrays import Array
 from selftaught.core.errors import UserError, short_list
 from selftaught.core.progress import with_progress
-from selftaught.io.annotations.boxes import MAX_PIECES, around, around_pieces, count_pieces, lone_pixels
+from selftaught.io.annotations.boxes import (
+    MAX_PIECES,
+    around,
+    around_pieces,
+    count_pieces,
+    lone_pixels,
+)
 from selftaught.io.annotations.label_rows import Box
 from selftaught.io.annotations.statements import Statement, listed
 from selftaught.io.images.picture_files import read_picture
