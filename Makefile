@@ -1,12 +1,12 @@
 # Short names for `python run.py`, which also works without make.
 PYTHON ?= python3
 
-.PHONY: all experiments lint quick test benchmarks
+.PHONY: all experiments jobs lint quick test benchmarks
 
 all:
 	@$(PYTHON) run.py
 
-experiments lint quick test:
+experiments jobs lint quick test:
 	@$(PYTHON) run.py $@
 
 benchmarks: lint
