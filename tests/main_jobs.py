@@ -33,7 +33,7 @@ def start(*command):
 
 
 def run(*command, fails=False):
-    print(*command[:3], flush=True)
+    print(*command[:2], flush=True)
     with start(*command) as process:
         output, errors = process.communicate()
     assert bool(process.returncode) == fails and "Traceback" not in errors, output + errors
