@@ -86,7 +86,7 @@ def unfamiliar_shares(runs):
     for run, other in permutations(runs, 2):
         files = [name.decode() for name in other.test.names[:: len(other.test) // 40][:40]]
         view = View.from_arrays(run.project.arrays(VIEW))
-        images = np.concatenate([block for block, _ in viewed_blocks(files, view)])
+        images = np.concatenate([block for block, _, _ in viewed_blocks(files, view)])
         others[run.name].append(
             judges[run.name].is_unfamiliar(run.store.encoder.features(Rows(images))).mean()
         )

@@ -9,6 +9,7 @@ from PIL import Image, ImageDraw
 
 from benchmarks.drawn import save_folders
 from selftaught.core.blocks import Rows
+from selftaught.inference.answers import Viewed
 from selftaught.inference.drift import DriftDetector
 from selftaught.inference.model import load_model, save_model
 from selftaught.inference.out_of_distribution import OodDetector
@@ -96,7 +97,7 @@ def test_a_map_points_at_a_date_stamp_that_gives_a_class_away(real_weights, tmp_
     labels = labeled([["plain"], ["stamped"]] * 12)
     settings = {"backbone": "facebook/dinov2-small", "image_size": 224, "hidden_size": 64}
     model = model_from(pictures[:24], labels, tmp_path, **settings)
-    block = Rows(model.view(np.array(pictures[25::2]))), [(224, 224)] * 4
+    block = Viewed(Rows(model.view(np.array(pictures[25::2]))), [(224, 224)] * 4)
     for answer in model.answer_batch(block, maps=True).answers:
         heat, _ = answer.heat_map()
         row, column = np.unravel_index(heat.argmax(), heat.shape)

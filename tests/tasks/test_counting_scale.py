@@ -25,7 +25,7 @@ from selftaught.inference.training import trained_model
 from selftaught.io.images.originals import Original
 from selftaught.io.images.packing import resized
 from selftaught.project.setup.migrations import settings_for
-from selftaught.tasks.counting import training_images
+from selftaught.tasks.counting import fitting, training_images
 from selftaught.tasks.counting.object_size import (
     MarkedPicture,
     magnifications_of,
@@ -142,7 +142,8 @@ def test_a_larger_training_picture_is_another_field_or_another_camera():
 
 
 def test_some_tiles_of_a_large_training_picture_are_enough(tiny_backbone, monkeypatch):
-    monkeypatch.setattr(training_images, "MOST_TILES", 2)
+    for module in (training_images, fitting):
+        monkeypatch.setattr(module, "MOST_TILES", 2)
     given = trays([(50, 30)] * 2, size=(600, 600))
     training = lesson_from(*given, backbone=str(tiny_backbone), detail=64, count=True)
     model, fitted = trained_model(*training)

@@ -97,7 +97,7 @@ def test_clicks_teach_the_next_rings_and_a_model(project, page):
     expect(page.get_by_text("now counts any pictures")).to_be_visible(timeout=180_000)
     assert "cv_count_error" in project.metrics()
     told = project.run("selftaught", "predict", project.root.parent / "pile" / first).stdout
-    assert told.splitlines()[1].endswith(f",amber,{BEADS}")
+    assert told.splitlines()[1].endswith(f",amber,{BEADS},false")
 
 
 def test_a_begun_image_is_kept_and_teaches_nothing(project, page):
