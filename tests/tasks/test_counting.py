@@ -198,7 +198,7 @@ def test_the_commands_and_the_server(model, tmp_path, monkeypatch, capsys):
     assert (header, len(rows)) == (["file", "label", "confidence", "x", "y", "unfamiliar"], 7)
     assert len(list((tmp_path / "maps").iterdir())) == 2
     with pytest.raises(UserError, match="nothing to sort by"):
-        sort([folder], tmp_path / "sorted", 0, False, False, False, **choice)
+        sort([folder], tmp_path / "sorted", 0, False, False, False, fps=None, **choice)
     assert not (tmp_path / "sorted").exists()
 
     record = Record(tmp_path / "record.csv")

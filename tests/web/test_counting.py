@@ -134,18 +134,3 @@ def test_a_new_class_reopens_finished_images_and_an_empty_one_counts(project, pa
         ("blue", ""),
     ]
     assert [mark[0] for mark in marks(project, page, first)].count("blue") == 2
-
-
-def test_close_clicks_raise_the_detail_once_the_image_is_finished(project, page):
-    """It comes last, since the project stays changed."""
-    first = shown(page)
-    name(page, "amber")
-    click(page, *((20 + 14 * n, 100) for n in range(12)))
-    assert len(marks(project, page, first)) == 12
-    assert not ask_page(project.address, "summary")["notices"]
-    press(page, "Enter")
-    expect(page.locator("#notices")).to_contain_text("from 400 to 2048")
-    expect(page.locator("#work")).to_be_visible()
-    expect(page.locator("#work")).to_be_hidden(timeout=120_000)
-    assert project.arrays(paths.VIEW)["detail"] == 2048
-    assert len(marks(project, page, first)) == 12

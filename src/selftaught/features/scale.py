@@ -110,6 +110,8 @@ class Scale:
         ]
         log_zooms, _, novelties = np.vstack(left_out).T
         tolerance = float(np.clip(2 * sqrt(np.mean(log_zooms**2)), *TOLERANCES))
+        if len(crops) == 1:  # nothing shows how far ordinary pictures differ
+            tolerance = TOLERANCES[1]
         limit = max(LEAST_LIMIT, STRANGE * float(np.median(novelties)))
         side, aspect = sqrt(prod(size)), max(size) / min(size)
         return cls(patch, side, aspect, fixed, tolerance, limit, CropModel.fit(crops))

@@ -244,7 +244,8 @@ class _SharedRidge:
         """Yield each image and cut, with a mask (patches,) of what it teaches in this fold."""
         for image, fold_of in zip(self.images, folds, strict=True):
             yield image, (fold_of == fold) & image.is_heeded.ravel()
-            if fold_of[0] == fold:
+            # Cuts overlap every strip, so with strips for folds they would give the answers away.
+            if self.has_several_groups and fold_of[0] == fold:
                 yield from ((cut, cut.is_heeded.ravel()) for cut in image.cuts)
 
     def _solutions(self, tried: list[tuple[int, float]], folds: list[Integers]) -> list[Floats]:
