@@ -1,5 +1,6 @@
 """The progress of active learning: the accuracy so far, the next step, and the stopping rule."""
 
+from math import ceil
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,8 +8,10 @@ import numpy as np
 from selftaught.active_learning.state import LabellingState
 from selftaught.core.arrays import Floats, Integers, ranks_in_class
 from selftaught.core.errors import short_list
+from selftaught.dataset.label_assignment import TRAIN
+from selftaught.dataset.test_assignment import hash_uniform
 from selftaught.evaluation.metrics import ENOUGH_TEST_IMAGES, accuracy
-from selftaught.evaluation.summary import Summary, spoken, tested
+from selftaught.evaluation.summary import FEWEST_GROUPS, Summary, spoken, tested
 from selftaught.io.annotations.label_rows import id_text
 from selftaught.tasks.leakage import estimate_leakage
 from selftaught.tasks.predictor import stored_answers
@@ -19,6 +22,7 @@ SETTLED = 0.02  # the share of the guesses that the last third of the labels may
 NO_GAIN = 0.005  # a rise in accuracy that counts as none
 FEWEST_PER_CLASS = 3
 FEWEST_GUESSES = 20  # whose changes can tell whether labels help
+MAX_TEST_FRACTION = 0.5  # that is ever advised
 
 
 class NextStep(NamedTuple):
@@ -80,6 +84,30 @@ def summary_json(summary: Summary) -> dict[str, Any]:
     return {"unknown": summary.unknown, "figures": leading, "source": source, "remarks": remarks}
 
 
+def too_few_test_images(state: LabellingState) -> str:
+    """Return a warning with its remedy, if even a complete spot check could give no figure."""
+    split, rules = state.split, state.split.rules
+    if rules.split_method != "by_content" or not rules.test_fraction:
+        return ""
+    # A group with a row that asks for training can never be tested on.
+    is_free = ~np.isin(split.groups, split.groups[split.requested_sets == TRAIN])
+    count = len(np.union1d(split.groups[is_free & split.on_test_side], state.test.groups))
+    if count >= FEWEST_GROUPS:
+        return ""
+    lacking = FEWEST_GROUPS - count
+    # Twice the expected number, since the new images draw their sides by lot.
+    remedy = f"Add about {ceil(2 * lacking / rules.test_fraction):,} images of different things"
+    others = np.unique(split.groups[is_free & ~split.on_test_side])
+    draws = np.sort(hash_uniform(others, rules.seed))
+    if len(draws) >= lacking and draws[lacking - 1] < MAX_TEST_FRACTION:
+        fraction = (int(100 * draws[lacking - 1]) + 1) / 100
+        remedy += f", or set test_fraction to {fraction} in params.yaml before you label more"
+    return (
+        f"The accuracy cannot be measured: that takes {FEWEST_GROUPS} different things to test on, "
+        f"and the pile has {count} set aside. {remedy}."
+    )
+
+
 def _next_step(
     state: LabellingState, *, is_known: bool, has_pairs: bool, has_repeats: bool
 ) -> NextStep:
@@ -101,19 +129,24 @@ def _next_step(
         return NextStep(text)
     if has_pairs:
         return NextStep("Look at the pairs below, and say whether each shows one thing.")
+    if warning := too_few_test_images(state):
+        return NextStep(f"{warning} Or go on without knowing.", "label" if left else "finish")
+    waiting = waiting[~np.isin(state.split.groups[waiting], state.test.groups)]
     if len(waiting) and (len(state.test) < ENOUGH_TEST_IMAGES or not is_known):
         more = min(len(waiting), max(ENOUGH_TEST_IMAGES - len(state.test), 12))
         amount = f"{more:,} more" if state.test else f"{more:,}"
         return NextStep(f"Label {amount} in the spot check below.")
     if count := len(state.to_finish):
         return NextStep(f"Nobody has looked for every class in {count:,} training images.", "label")
+    if has_repeats:  # more labels on these would teach little, and test less
+        return NextStep("The pile repeats its things. Add images of different ones.", "finish")
     if not left:
         return NextStep("Every training image has a label, so only new images can help.", "finish")
     sizes = np.sum(state.train.presence == 1, axis=0)
     rare = state.train.classes[sizes < FEWEST_PER_CLASS]
     if len(rare):
         text = f"fewer than {FEWEST_PER_CLASS} training images are {short_list(rare, 3)}"
-        return NextStep(f"Label more: {text}. If there are more, M finds images like one.", "label")
+        return NextStep(f"Label more: {text}. “Similar” on one of them finds others.", "label")
     if advice := state.task.advice(state.train):
         return NextStep(*advice)
     if not is_known:
@@ -128,8 +161,6 @@ def _next_step(
             f"Only {left:,} training images are left, too few to teach it much.",
             "finish",
         )
-    if has_repeats:
-        return NextStep("Label more different things.", "label")
     return _stopping_rule(state)
 
 

@@ -243,7 +243,8 @@ class LabellingState:
         def item(issue: LabelIssue) -> Suggestion:
             index, guesses, reason, heat = issue
             if index >= len(self.train):  # shown the guess, a person would agree with it too often
-                return Suggestion(entries[index], "", "a test label that needs a second look", True)
+                reason = "a test label that needs a second look"
+                return Suggestion(entries[index], "", reason, True, heat=heat)
             found = [Found(name, 0) for name in guesses]
             return Suggestion(entries[index], ", ".join(guesses), reason, True, found, heat)
 

@@ -5,6 +5,7 @@ Nothing here can change what a stage makes of a value, so no stage depends on th
 The parameters: the rules between them, and reading them as DVC does.
 """
 
+import json
 import re
 from difflib import get_close_matches
 from pathlib import Path
@@ -199,11 +200,14 @@ def load_params(path: Path = paths.PARAMS) -> Params:
     return checked_params(read_yaml(path), str(path))
 
 
-def set_param(key: str, value: float) -> None:
-    """Every other byte of the file stays."""
+def set_param(key: str, value: float | str) -> None:
+    """Give a parameter a new value in params.yaml. Every other byte of the file stays."""
     checked_params(read_yaml(paths.PARAMS) | {key: value}, str(paths.PARAMS))
-    line = re.compile(rf"^({key} *: *)[^\s#]+", re.MULTILINE)
-    text, count = line.subn(rf"\g<1>{value}", paths.PARAMS.read_bytes().decode())
+    line = re.compile(
+        rf"""^({key} *: *)("(\\.|[^"\\])*"|'(''|[^'])*'|[^\s#]\S*( +[^\s#]\S*)*)""", re.M
+    )
+    written = json.dumps(value, ensure_ascii=False)  # JSON is YAML too
+    text, count = line.subn(lambda old: old[1] + written, paths.PARAMS.read_bytes().decode())
     if count != 1:
         raise UserError(f"{paths.PARAMS}: {key} has no line of its own. Set it to {value} there.")
     save_text(paths.PARAMS, text)

@@ -25,6 +25,7 @@ GROUPS = Path("data/groups.csv")
 MARKS = Path("data/marks.csv")
 JOURNAL = Path("data/journal")
 LABEL_LOG = JOURNAL / "log.sqlite"
+DRAFTS = JOURNAL / "drafts.csv"  # unfinished work on the page, which nothing learns from
 LABEL_IDS = Path("data/label_ids.csv")
 FORMER_IDS = Path("data/former_ids.csv")
 

@@ -38,6 +38,15 @@ class LabelIssue(NamedTuple):
     heat: Floats | None = None  # a map that shows why, as `Answer.heat_map` gives it
 
 
+class OperatingPoint(NamedTuple):
+    """What one choice of `false_alarms` would do, as far as the training side tells."""
+
+    rate: float
+    rejected: int  # of the unlabeled images
+    missed: int  # of the labeled defects, if their anomaly scores alone decided
+    defects: int
+
+
 def worst_first(amounts: Floats, guesses: Sequence[Sequence[str]]) -> list[LabelIssue]:
     """Return a label issue for each image whose amount is above 0, the highest first."""
     indices = np.argsort(-amounts, kind="stable")[: np.sum(amounts > 0)].tolist()
@@ -104,6 +113,13 @@ class Task(ABC):
     @abstractmethod
     def label_issues(self, data: TrainingData, test: LabeledSet) -> list[LabelIssue]:
         """Return the labels that the others contradict, the worst first."""
+
+    def operating_points(
+        self, data: TrainingData, unlabeled: Sequence[Answer], labeled: Sequence[Answer]
+    ) -> list[OperatingPoint]:
+        """Return the thresholds to choose from, if the task has such a choice. The answers are the
+        trained model's, for the unlabeled images and for those of `data.train`."""
+        return []
 
     def is_unfinished(self, labeled: LabeledSet) -> Array:
         """Return which images lack something that the task needs beyond their labels."""

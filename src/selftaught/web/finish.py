@@ -1,10 +1,12 @@
-"""The last view: training, seeing how many images go to each folder, and sorting them."""
+"""The last view: training, the model's results on the pile, and sorting it."""
 
 import json
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from selftaught.active_learning.progress import summary_json
 from selftaught.active_learning.state import LabellingState
@@ -16,13 +18,18 @@ from selftaught.core.storage import load_arrays
 from selftaught.dataset.sets import LabeledSet
 from selftaught.inference.answers import answers_of
 from selftaught.inference.model import Model, open_model
+from selftaught.io.annotations.label_rows import id_text
+from selftaught.io.class_names import class_name
 from selftaught.project.version import is_trained
 from selftaught.serving.output_folder import folders_for
-from selftaught.tasks.answer import Answer, Decision
+from selftaught.tasks.answer import Answer
+from selftaught.tasks.task import OperatingPoint
 from selftaught.web.app_state import AppState
+from selftaught.web.counts import Counted, counts_csv, pile_counts
 from selftaught.web.jobs import Job
 
 REPORT = Path("report.html")
+COUNTS_SHOWN = 24
 
 
 class PileAnswers(NamedTuple):
@@ -30,7 +37,8 @@ class PileAnswers(NamedTuple):
 
     version: object  # of the model and the pile
     model: Model
-    answers: list[Answer]  # for each file
+    answers: list[Answer]  # for each entry
+    operating_points: list[OperatingPoint]
 
 
 class Finish:
@@ -41,10 +49,11 @@ class Finish:
         self._counted: PileAnswers | None = None
         self._reported: object = None  # the stamps of the figures, and of their report
 
-    def plan(self, min_confidence: float) -> dict[str, Any]:
-        """Return the model's figures, and how many images `sort` would put into each folder.
+    def plan(self, min_confidence: float, start: int = 0) -> dict[str, Any]:
+        """Return the model's figures, and how many images `sort` would put into each folder or, if
+        it counts, the page of counts from `start` on.
 
-        Both are absent until a model has learned the project as it is now."""
+        All are absent until a model has learned the project as it is now."""
         app_state = self.app_state
         state = app_state.opened.session.state()
         plan: dict[str, Any] = {
@@ -66,26 +75,32 @@ class Finish:
         answers = self._counted.answers
         labels = state.labels.by_id(state.split.ids)
         figures = json.loads(paths.FIGURES.read_bytes())
-        plan["standing"] = summary_json(state.task.summary(figures))
+        plan["figures"] = summary_json(state.task.summary(figures))
         plan["hasReport"] = self._reported == content_stamps(paths.FIGURES, REPORT)
         if not predictor.spare_folders:
-            return plan
+            return plan | _counts_page(state, pile_counts(state, answers), max(0, start))
         counts = Counter(dict.fromkeys(predictor.spare_folders, 0))
         for answer in answers:
             counts.update(folders_for(labels.get(answer.id), answer, float(min_confidence)))
-        if "false_alarms_promised" in figures:
-            guessed = [answer for answer in answers if answer.id not in labels]
+        if points := self._counted.operating_points:
             plan["limit"] = {
                 "asked": state.pile.params.false_alarms,
                 "promised": figures["false_alarms_promised"],
-                "rejected": sum(answer.decision(0) == Decision.REJECT for answer in guessed),
-                "unlabeled": len(guessed),
+                "points": [point._asdict() for point in points],
+                "unlabeled": len(_unlabeled(state)),
             }
         classes_first = sorted(counts, key=lambda name: (name.startswith("_"), name))
         return plan | {
             "folders": [[name, counts[name]] for name in classes_first],
             "hasArrays": bool(state.pile.catalog.counts.any()),
         }
+
+    def download(self) -> dict[str, Any]:
+        """Return the pile's counts as the text of a CSV file."""
+        if not (self._counted and "counts" in self.plan(0)):
+            raise UserError("The project has changed since those counts. Train again.")
+        state = self.app_state.opened.session.state()
+        return {"text": counts_csv(state, pile_counts(state, self._counted.answers))}
 
     def train(self, false_alarms: float | None = None) -> dict[str, Any]:
         """Start `dvc repro`, with a new rate of false alarms if one is given."""
@@ -138,21 +153,46 @@ class Finish:
     def _count(self, job: Job) -> str:
         """Answer every image of the pile with the trained model, and keep the answers."""
         version = self._version()
-        pile = self.app_state.opened.session.pile
+        state = self.app_state.opened.session.state()
+        pile, catalog = state.pile, state.pile.catalog
         model = open_model(paths.MODEL, paths.cache())
-        if not model.predictor.spare_folders:
-            self._counted = PileAnswers(version, model, [])
-            return ""
-        job.step = "Counting the images for each folder"
+        job.step = "Applying the model to the pile"
         ids = pile.store.images.ids
         images = pile.store.images.pixels[: len(ids)]
+        sizes = catalog.sizes[catalog.files_of(pile.entry_of)].tolist()
         by_row: list[Answer] = []
-        for block in answers_of(model, images):
+        for block in answers_of(model, images, sizes):
             by_row += block
             job.count = len(by_row), len(ids)
-        answers = [replace(by_row[row], id=int(ids[row])) for row in pile.catalog.rows.tolist()]
-        self._counted = PileAnswers(version, model, answers)
+        answers = [replace(by_row[row], id=int(ids[row])) for row in catalog.rows.tolist()]
+        unlabeled = [answers[entry] for entry in _unlabeled(state)]
+        labeled = [by_row[row] for row in state.train.rows.tolist()]
+        points = state.task.operating_points(state.data, unlabeled, labeled)
+        self._counted = PileAnswers(version, model, answers, points)
         return ""
+
+
+def _unlabeled(state: LabellingState) -> list[int]:
+    """The entries without a label. None is on the test side, since a limit is chosen by them."""
+    is_taken = state.has_label[state.pile.catalog.rows] | state.split.on_test_side
+    return [int(entry) for entry in np.flatnonzero(~is_taken)]
+
+
+def _counts_page(state: LabellingState, counted: list[Counted], start: int) -> dict[str, Any]:
+    catalog = state.pile.catalog
+    images = [
+        {
+            "id": id_text(int(state.split.ids[entry])),
+            "name": class_name(catalog.names([entry], short=True)[0]),
+            "size": catalog.sizes[catalog.files_of([entry])[0]].tolist(),
+            "marks": marks,
+            "isOwn": is_own,
+        }
+        for entry, marks, is_own in counted[start : start + COUNTS_SHOWN]
+    ]
+    totals = Counter(label for each in counted for label, *_ in each.marks)
+    page = {"start": start, "size": COUNTS_SHOWN, "total": len(counted)}
+    return {"counts": page | {"images": images, "totals": sorted(totals.items())}}
 
 
 def _is_trained_on(state: LabellingState) -> bool:

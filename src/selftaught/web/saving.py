@@ -4,12 +4,14 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
+from selftaught.active_learning.progress import too_few_test_images
 from selftaught.core.limits import MAX_PICTURE_PIXELS
+from selftaught.core.params import load_params, set_param
 from selftaught.io.annotations.label_rows import NONE, parse_id
 from selftaught.io.class_names import class_name
 from selftaught.project.labels.log import Change, Outcome, Refusal, Value
 from selftaught.project.labels.session import Session
-from selftaught.project.labels.sheets import CLASSES, LABELS, MARKS, label_value
+from selftaught.project.labels.sheets import CLASSES, DRAFTS, LABELS, MARKS, label_value
 from selftaught.web.app_state import AppState
 
 Json = dict[str, Any]
@@ -30,16 +32,23 @@ class Saving:
             self.app_state.follow_marks()
         session, job = self.app_state.opened.session, self.app_state.job
         state, params = session.state(), session.pile.params
-        session.editor.register([*filter(None, [params.normal]), *state.counts()])
+        is_current = self.app_state.is_current()
+        normal = [params.normal] if params.normal and is_current else []  # else it may be renamed
+        session.editor.register([*normal, *state.counts()])
+        notices = [*session.notices(), self.app_state.notice]
+        if not session.is_sample:
+            notices.append(too_few_test_images(state))
         return snapshot(session, images) | {
             "counts": list(state.counts().items()),
             "images": len(state.has_label),
             "labeled": int(state.has_label.sum()),
-            "notices": [*session.notices(), *filter(None, [self.app_state.notice])],
+            "notices": list(filter(None, notices)),
             "lost": _lost(session),
             "isSample": session.is_sample,
-            "isCurrent": self.app_state.is_current(),
-            "several": params.several_labels,
+            "isCurrent": is_current,
+            "drafts": len(draft_entries(session)),
+            "disputes": len(state.labels.disputes),
+            "share": session.share._asdict(),
             "task": state.task.name,
             "start": state.task.first_view(state.train),
             "hasSpots": session.pile.has_spots,
@@ -60,13 +69,15 @@ class Saving:
             outcome = session.editor.undo(str(id), str(undo))
         elif rename:
             old, new = str(rename["old"]), _name(rename["new"])
-            if why := _why_not_rename(session, old):
+            if why := _why_not_rename(session, old, bool(new) and not rename["merge"]):
                 outcome = Outcome([], [Refusal(CLASSES, old, why)])
             else:
                 outcome = session.editor.rename(str(id), old, new, bool(rename["merge"]))
         else:
             seen = list(map(str, known)) if session.store.is_multilabel else None
             outcome = session.editor.change(str(id), [_change(session, **c) for c in changes], seen)
+        if undo or rename:
+            _follow_normal_class(outcome.changes)
         refused = [refusal._asdict() for refusal in outcome.refused]
         about = {"refused": refused, "made": len(outcome.changes)}
         return snapshot(session, [change["key"] for change in changes]) | about
@@ -81,7 +92,8 @@ def snapshot(session: Session, images: Sequence[str]) -> Json:
     store = session.store
     with store.frozen():
         found = {
-            name: {key: store.values(name).get(key) for key in images} for name in (LABELS, MARKS)
+            name: {key: store.values(name).get(key) for key in images}
+            for name in (LABELS, MARKS, DRAFTS)
         }
         return {
             "stamp": time.time(),
@@ -90,13 +102,31 @@ def snapshot(session: Session, images: Sequence[str]) -> Json:
         }
 
 
+def draft_entries(session: Session) -> list[int]:
+    """Return an entry for each image of the pile that has a draft, the oldest draft first."""
+    with session.store.frozen():
+        ids = [parse_id(key) or 0 for key in session.store.values(DRAFTS)]
+    return [entry for id in ids for entry in session.pile.resolver.copies(id)[:1]]
+
+
+def _follow_normal_class(changes: Sequence[Change]) -> None:
+    """If these changes have renamed the class of good parts, rename it in params.yaml too."""
+    removed = [change.key for change in changes if change.sheet == CLASSES and not change.new]
+    added = [change.key for change in changes if change.sheet == CLASSES and not change.old]
+    if removed and added and load_params().normal in removed:
+        set_param("normal_class", added[0])
+
+
 def _lost(session: Session) -> list[str]:
     """The files whose rows have vanished."""
     with session.store.frozen():
         return sorted(set(session.store.vanished.values()))
 
 
-def _why_not_rename(session: Session, name: str) -> str:
+def _why_not_rename(session: Session, name: str, lives_on: bool) -> str:
+    """`lives_on` is false if the class is to be deleted, or merged into another."""
+    if not lives_on and name == load_params().normal:
+        return "it is the class of good parts. Rename it, or merge the other class into it"
     if session.pile.params.labeled_classes is not None:
         return "params.yaml lists the classes. Set labeled_classes to null to change one"
     if session.is_sample and name in session.store.resolver.listing.classes:
@@ -107,7 +137,7 @@ def _why_not_rename(session: Session, name: str) -> str:
 def _change(session: Session, sheet: str, key: str, old: Value, new: Value) -> Change:
     if sheet == CLASSES and _name(key):
         return Change(sheet, _name(key), old, new and {"key": str(new["key"])[:1]})
-    if sheet not in (LABELS, MARKS) or (id := parse_id(key)) is None:
+    if sheet not in (LABELS, MARKS, DRAFTS) or (id := parse_id(key)) is None:
         raise ValueError(key)
     if new and not 0 < len(new["file"]) <= LONGEST_PATH:
         raise ValueError(new)
@@ -116,8 +146,9 @@ def _change(session: Session, sheet: str, key: str, old: Value, new: Value) -> C
     def spelled(text: str) -> str:
         return text if text in known else _name(text)
 
-    if sheet == MARKS:
-        marks = [_mark(spelled(label), box) for label, *box in new["marks"]] if new else []
+    if sheet in (MARKS, DRAFTS):
+        item = _mark if sheet == MARKS else _draft_item
+        marks = [item(spelled(label), rest) for label, *rest in new["marks"]] if new else []
         value = {"file": class_name(new["file"]), "marks": marks} if new and marks else None
         return Change(sheet, key, old and {"marks": list(map(list, old["marks"]))}, value)
     old = old and {name: list(map(str, old.get(name, ()))) for name in ("labels", "unknown")}
@@ -140,6 +171,13 @@ def _mark(label: str, box: Sequence[float]) -> list[object]:
     if not (label and all(0 <= value < MAX_PICTURE_PIXELS for value in (x, y, width, height))):
         raise ValueError(box)
     return [label, x, y, width, height]
+
+
+def _draft_item(label: str, rest: Sequence[Any]) -> list[object]:
+    kind, *shape = rest
+    if not kind.isalpha():
+        raise ValueError(kind)
+    return [label, kind, *map(float, shape)]
 
 
 def _name(text: str) -> str:

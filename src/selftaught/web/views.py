@@ -19,7 +19,7 @@ from selftaught.tasks.answer import Size, peak
 from selftaught.web.app_state import AppState
 from selftaught.web.jobs import Job
 from selftaught.web.pictures import heat_map_png
-from selftaught.web.saving import Json, snapshot
+from selftaught.web.saving import Json, draft_entries, snapshot
 
 Chosen = TypeVar("Chosen")
 
@@ -56,14 +56,16 @@ class Views:
         self._visits = OrderedDict[object, Visit]()
 
     def label(self, at: str, skipped: Sequence[str] = ()) -> Json:
-        """Return a batch to label: unfinished images first, and then active learning's choices."""
+        """Return a batch to label: drafts and unfinished images first, and then active learning's choices."""
         state = self._state()
         ids = _ids(skipped)
         count = state.task.batch_size(len(state.train.classes))
 
         def batch() -> list[list[Suggestion]]:
-            begun = [entry for entry in state.to_finish if int(state.split.ids[entry]) not in ids]
-            new = state.batch(count - min(len(begun), count // 2), ids)
+            drafts = [entry for entry in self._drafts() if not state.split.on_test_side[entry]]
+            by_id = {int(state.split.ids[entry]): entry for entry in (*drafts, *state.to_finish)}
+            begun = [entry for id, entry in by_id.items() if id not in ids]
+            new = state.batch(count - min(len(begun), count // 2), {*ids, *by_id})
             again = state.guessed(np.array(begun[: count - len(new)], int))
             order = state.task.arranged([item.guess for item in new])
             return [again + [new[index] for index in order]]
@@ -112,13 +114,19 @@ class Views:
         return answer | {"total": int(state.is_open.sum()), "isPart": len(order) < len(pile.rows)}
 
     def browse(self, at: str, by: str, value: str, start: int = 0) -> Json:
-        """Return one page of a search. `by` is like, guess or class; any other searches names."""
+        """Return one page of a search. `by` is like, guess, class or draft. Any other is by name."""
         state = self._state()
         name = "browse", at, by, value
         visit = self._visits.get(name)
         if not (visit and visit.holds_for(state)):
             start = 0  # an index into the old list means nothing in the new
-        found, held = self._chosen_once(state, name, lambda: _search(state, by, value))
+
+        def search() -> tuple[Integers, int]:
+            if by == "draft":
+                return np.array(self._drafts(), int), 0
+            return _search(state, by, value)
+
+        found, held = self._chosen_once(state, name, search)
         page = found[max(0, start) :][:PAGE_SIZE]
         items = state.suggestions(page) if by in ("like", "guess") else _without_guesses(page)
         about = {"start": start, "total": len(found), "size": PAGE_SIZE, "held": held}
@@ -166,6 +174,9 @@ class Views:
 
     def _state(self) -> LabellingState:
         return self.app_state.opened.session.state()
+
+    def _drafts(self) -> list[int]:
+        return draft_entries(self.app_state.opened.session)
 
     def _chosen_once(
         self, state: LabellingState, name: tuple[str, ...], choose: Callable[[], Chosen]
@@ -243,7 +254,9 @@ class Views:
                 "cause": item.cause,
                 "reason": item.reason,
                 "set": "" if is_labeled else side,
-                "doubted": state.label_of(item.entry) if item.is_label_issue else "",
+                "doubted": sorted(state.labels.tags_of(item.entry).present)
+                if item.is_label_issue
+                else None,
                 "isTest": bool(state.split.on_test_side[item.entry]),
             }
 

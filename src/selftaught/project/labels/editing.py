@@ -67,11 +67,12 @@ class Editor:
             if new and not merge:
                 changes.append(Change(CLASSES, new, None, classes[old]))
             for name, sheet in self.store.sheets.items():
-                changes += [
-                    Change(name, key, sheet.values.get(key), renamed)
-                    for key, value in self._in_effect(name, sheet.values).items()
-                    if value and (renamed := sheet.renamed(value, old, new)) != value
-                ]
+                for key, value in self._in_effect(name, sheet.values).items():
+                    renamed = value and sheet.renamed(value, old, new)
+                    if value and renamed and name == LABELS and merge and self.store.is_multilabel:
+                        renamed = renamed | {"unknown": self._unknown_after_merge(key, old, new)}
+                    if renamed != value:
+                        changes.append(Change(name, key, sheet.values.get(key), renamed))
             return self._decided(changes)
 
         return self.store.apply(operation, decide)
@@ -86,17 +87,37 @@ class Editor:
             new = [name for name in names if name not in store.values(CLASSES)]
             if store.vanished:
                 new = [name for name in new if not any(store.log.replaced_values(CLASSES, name))]
+
+        def decide() -> Outcome:
+            changes = [Change(CLASSES, name, None, {"key": ""}) for name in new]
+            # Once a class is listed, only the rows can say where nobody has looked for it.
+            for key, unseen in store.unseen_classes().items():
+                now = store.sheets[LABELS].values[key]
+                unknown = sorted({*now["unknown"], *unseen})
+                changes.append(Change(LABELS, key, now, now | {"unknown": unknown}))
+            return self._decided(changes)
+
         if new:
-            self.change(secrets.token_hex(), [Change(CLASSES, n, None, {"key": ""}) for n in new])
+            store.apply(secrets.token_hex(), decide)
+
+    def _unknown_after_merge(self, key: str, old: str, new: str) -> list[str]:
+        """The two names mean one thing, so whoever looked for either has looked for it. It stays
+        unknown where its marks may not be all: marking has begun, or one name has none."""
+        value = self.store.values(LABELS).get(key) or self.store.source_labels[key] or {}
+        both, unknown = {old, new}, set(value["unknown"])
+        marked = both & self.store.sheets[MARKS].classes_in(self.store.values(MARKS).get(key))
+        labeled = both & set(value["labels"])
+        is_open = both <= unknown or unknown & (marked | labeled) or (marked and labeled - marked)
+        return sorted(unknown - both | ({new} if is_open else set()))
 
     def _ended_disputes(self, changes: Sequence[Change]) -> Iterator[Change]:
         """An answer on an image settles both its label and its marks as they then stand."""
         changed = {(change.sheet, change.key) for change in changes}
-        for key in {change.key for change in changes if change.sheet != CLASSES}:
+        for key in {change.key for change in changes if change.sheet in (LABELS, MARKS)}:
             for name in (LABELS, MARKS):
                 now = self.store.values(name).get(key)
                 if now and now.get("disputed") and (name, key) not in changed:
-                    agreed = {field: each for field, each in now.items() if field != "disputed"}
+                    agreed = {field: now[field] for field in now.keys() - {"disputed", "answers"}}
                     is_ambiguous = len(now.get("labels", ())) > 1 and not self.store.is_multilabel
                     if not is_ambiguous:
                         yield Change(name, key, now, agreed)

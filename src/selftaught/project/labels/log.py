@@ -115,6 +115,11 @@ class Log:
         """Return every value of a key that a logged change has replaced."""
         return [change.old for change in self._changes("sheet=? AND key=?", sheet, key)]
 
+    def latest_values(self, sheet: str) -> dict[str, Value]:
+        """Return, for each key that was ever changed, the last value that it was given."""
+        latest = "number IN (SELECT MAX(number) FROM changes WHERE sheet=? GROUP BY key)"
+        return {change.key: change.new for change in self._changes(latest, sheet)}
+
     def snapshot(self, sheet: str) -> tuple[str, list[Change]] | None:
         """Return a table's snapshot and the changes since, or None if it was never looked at."""
         query = "SELECT text, last_change FROM snapshots WHERE sheet=?"

@@ -5,7 +5,7 @@ A key is an image's id or a class's name. A value is what JSON can hold.
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
@@ -30,6 +30,7 @@ from selftaught.io.csv_table import Cells, Table, TableEditor, parse_table, plai
 from selftaught.project.labels.log import Value
 
 LABELS, MARKS, GROUPS, CLASSES = "labels", "marks", "groups", "classes"  # the sheets' names
+DRAFTS = "drafts"
 Edits = tuple[dict[int, Cells | None], list[Cells]]  # rows to change or remove by line, and to add
 
 
@@ -232,10 +233,17 @@ class LabelSheet(Sheet):
             max(row.set for row in rows),
             any(row.checked for row in rows),
             {name for row in rows for name in row.unknown},
-        ) | _dispute(rows)
+        ) | _dispute(rows, lambda row: row.label)
 
     def _edits(self, rows: Sequence[LabelRow], key: str, value: Value) -> Edits:
-        kept = self._new_rows(rows, value, parse_id(key)) if value else []
+        kept = []
+        if value and "answers" in value:  # each answer's rows, under its number
+            for side, labels in enumerate(value["answers"], 1):
+                own = [row for row in rows if row.disputed == str(side)]
+                answer = self._new_rows(own, value | {"labels": labels}, parse_id(key))
+                kept += [row._replace(disputed=str(side)) for row in answer]
+        elif value:
+            kept = self._new_rows(rows, value, parse_id(key))
         changed: dict[int, Cells | None] = {row.line: None for row in rows}
         changed |= {row.line: row.cells() for row in kept if row.line}
         return changed, [row.cells() for row in kept if not row.line]
@@ -282,12 +290,15 @@ class LabelSheet(Sheet):
     def renamed(self, value: dict[str, Any], old: str, new: str) -> Value:
         if old not in (*value["labels"], *value["unknown"]):
             return value
-        labels, unknown = (
-            {new if name == old else name for name in value[field]} - {""}
-            for field in ("labels", "unknown")
-        )
-        labels_or_none = sorted(labels) or [self.no_class]
-        return value | {"labels": labels_or_none, "unknown": sorted(unknown - labels)}
+
+        def replaced(names: Iterable[str]) -> list[str]:
+            return sorted({new if name == old else name for name in names} - {""})
+
+        labels = replaced(value["labels"]) or [self.no_class]
+        renamed = value | {"labels": labels, "unknown": replaced(value["unknown"])}
+        if "answers" in value:
+            renamed["answers"] = [replaced(each) or [self.no_class] for each in value["answers"]]
+        return renamed
 
     def merged(self, now: Value, seen: Value, new: Value) -> Value:
         """No label moves an image between the training and the test set, and a class that came
@@ -299,7 +310,7 @@ class LabelSheet(Sheet):
         return new | {
             "file": now["file"],
             "set": now["set"],
-            "unknown": sorted(unknown - set(new["labels"])),
+            "unknown": sorted(unknown - (set(new["labels"]) - set(new["unknown"]))),
         }
 
 
@@ -315,38 +326,54 @@ class MarkSheet(Sheet):
         return mark_rows(table)
 
     def _value(self, rows: Sequence[LabelRow]) -> dict[str, Any]:
-        marks = [[row.label, *(row.box or ())] for row in rows]
-        return {"file": rows[0].file, "marks": marks} | _dispute(rows)
+        marks = list(map(self._mark, rows))
+        return {"file": rows[0].file, "marks": marks} | _dispute(rows, self._mark)
+
+    def _mark(self, row: LabelRow) -> list[Any]:
+        return [row.label, *(row.box or ())]
+
+    def _cells(self, file: str, key: str, mark: Sequence[Any], side: str) -> Cells:
+        label, *box = mark
+        return mark_cells(LabelRow(0, file, label, id=parse_id(key), box=tuple(box), disputed=side))
 
     def _edits(self, rows: Sequence[LabelRow], key: str, value: Value) -> Edits:
         if not value:
             return {row.line: None for row in rows}, []
+        if "answers" in value:  # each answer's rows, under its number
+            return dict.fromkeys(row.line for row in rows), [
+                self._cells(value["file"], key, mark, str(side))
+                for side, marks in enumerate(value["answers"], 1)
+                for mark in marks
+            ]
         wanted, changed = Counter(map(tuple, value["marks"])), dict[int, Cells | None]()
         for row in rows:
-            mark = row.label, *(row.box or ())
+            mark = tuple(self._mark(row))
             wanted[mark] -= 1
             if wanted[mark] < 0:
                 changed[row.line] = None
             elif row.disputed and not value.get("disputed"):
                 changed[row.line] = {"disputed": ""}
-        side, id = "1" if value.get("disputed") else "", parse_id(key)
-        added = (
-            LabelRow(0, value["file"], label, id=id, box=tuple(box), disputed=side)
-            for label, *box in wanted.elements()
-        )
-        return changed, list(map(mark_cells, added))
+        side = "1" if value.get("disputed") else ""
+        return changed, [self._cells(value["file"], key, mark, side) for mark in wanted.elements()]
 
     def statements(self, value: Value) -> set[Hashable]:
         return set(map(tuple, value["marks"])) if value else set()
 
     def classes_in(self, value: Value) -> set[str]:
-        return {label for label, *_ in value["marks"]} if value else set()
+        return {label for label, *_ in value["marks"]} - {""} if value else set()
 
     def renamed(self, value: dict[str, Any], old: str, new: str) -> Value:
-        marks = [[new if label == old else label, *box] for label, *box in value["marks"]]
-        return _with_marks(value, [mark for mark in marks if mark[0]])
+        def replaced(marks: list[Any]) -> list[Any]:
+            kept = (mark for mark in marks if new or mark[0] != old)
+            return [[new if label == old else label, *rest] for label, *rest in kept]
+
+        if "answers" in value:
+            value = value | {"answers": list(map(replaced, value["answers"]))}
+        return _with_marks(value, replaced(value["marks"]))
 
     def narrowed(self, old: Value, new: Value) -> tuple[Value, Value]:
+        if any(value and "answers" in value for value in (old, new)):
+            return old, new  # both answers may have the same mark
         common = self.statements(old) & self.statements(new)
 
         def without_common(value: Value) -> Value:
@@ -364,11 +391,47 @@ class MarkSheet(Sheet):
         return whole(old), whole(new)
 
 
+class DraftSheet(MarkSheet):
+    """The page's unfinished work, which only the page reads. It stays in this clone.
+
+    A value is {file, marks}, where an item is [label, kind, *shape]. `annotation.js` has the
+    kinds. The shape is any number of numbers."""
+
+    path = paths.DRAFTS
+    COLUMNS = "file", "label", "kind", "shape", "id"
+
+    def _table(self, text: str) -> Table:
+        return parse_table(self.path, text or ",".join(self.COLUMNS) + "\n", self.COLUMNS)
+
+    def _parse(self, table: Table) -> list[LabelRow]:
+        """The kind stands where a row of labels has its set."""
+        rows = []
+        for line, (file, label, kind, shape, id) in table.cells(*self.COLUMNS):
+            numbers: Any = tuple(map(float, plain(shape).split()))
+            rows.append(LabelRow(line, plain(file), plain(label), kind, parse_id(id), box=numbers))
+        return rows
+
+    def _keys_of(self, row: LabelRow) -> list[str]:
+        return [id_text(row.id)]
+
+    def is_guarded(self, key: str) -> bool:
+        return False  # no editor and no Git command has a reason to touch this file
+
+    def _mark(self, row: LabelRow) -> list[Any]:
+        return [row.label, row.set, *(row.box or ())]
+
+    def _cells(self, file: str, key: str, mark: Sequence[Any], side: str) -> Cells:
+        label, kind, *shape = mark
+        cells = file, label, kind, " ".join(map(str, shape)), key
+        return dict(zip(self.COLUMNS, cells, strict=True))
+
+
 SHEETS: dict[str, type[Sheet]] = {
     CLASSES: ClassSheet,
     LABELS: LabelSheet,
     MARKS: MarkSheet,
     GROUPS: GroupSheet,
+    DRAFTS: DraftSheet,
 }
 
 
@@ -389,9 +452,17 @@ def label_value(
     }
 
 
-def _dispute(rows: Iterable[LabelRow]) -> dict[str, bool]:
-    """The entry that a value has if a merge has left it two versions. A new value ends that."""
-    return {"disputed": True} if any(row.disputed for row in rows) else {}
+def _dispute(rows: Iterable[LabelRow], statement: Callable[[LabelRow], Any]) -> dict[str, Any]:
+    """The entries that a value has if a merge has left it two versions. A new value ends that.
+
+    `answers` has each version's statements, as long as the table holds more than one."""
+    answers: dict[str, list[Any]] = {}
+    for row in rows:
+        if row.disputed:
+            answers.setdefault(row.disputed, []).append(statement(row))
+    if len(answers) < 2:
+        return {"disputed": True} if answers else {}
+    return {"disputed": True, "answers": [sorted(answers[side]) for side in sorted(answers)]}
 
 
 def _other_marks(value: Value, marks: Collection[Hashable]) -> list[Any]:

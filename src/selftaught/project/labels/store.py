@@ -28,7 +28,7 @@ from selftaught.dataset.label_id_updates import with_looks
 from selftaught.dataset.label_ids import LabelIds, load_label_ids, save_label_ids
 from selftaught.dataset.row_matching import Resolver
 from selftaught.dataset.splitting import UserRows
-from selftaught.io.annotations.label_rows import id_text
+from selftaught.io.annotations.label_rows import NONE, id_text
 from selftaught.io.csv_table import read_text
 from selftaught.io.images.listing import NO_LABEL
 from selftaught.project.git import Repository
@@ -89,7 +89,30 @@ class LabelStore:
                 if not self.sheets:
                     raise
             labels, groups, marks = (self.sheets[name].rows for name in (LABELS, GROUPS, MARKS))
+            if unseen := self.unseen_classes():
+                labels = [
+                    row._replace(unknown=(*row.unknown, *unseen.get(id_text(row.id), ())))
+                    for row in labels
+                ]
             return UserRows(labels, groups, marks, self.sheets[LABELS].context.label_ids)
+
+    def unseen_classes(self) -> dict[str, list[str]]:
+        """Return, by key, the classes that were typed into a table after the page or an import
+        labeled that image. With several labels, nobody has looked for those in it."""
+        listed = self.sheets[CLASSES].values
+        if not (self.is_multilabel and self._is_guarded and listed):
+            return {}
+        labels, marks = self.sheets[LABELS], self.sheets[MARKS]
+        late = {row.label for row in (*labels.rows, *marks.rows)} - {"", NONE, *listed}
+        logged = self.log.latest_values(LABELS) if late else {}
+        late -= {name for value in logged.values() for name in labels.classes_in(value)}
+        unseen = {}
+        for key, value in logged.items() if late else ():
+            if value and value["labels"] != [""]:
+                is_untouched = labels.visible(value) == labels.visible(labels.values.get(key))
+                if is_untouched and (names := late - marks.classes_in(marks.values.get(key))):
+                    unseen[key] = sorted(names)
+        return unseen
 
     def whole_rows(self) -> UserRows:
         """Return the rows for training or predicting. If any has vanished, stop and ask."""

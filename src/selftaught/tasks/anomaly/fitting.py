@@ -1,5 +1,7 @@
 """Fitting an anomaly detector, from the labels of good parts and of any defects."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from selftaught.core.arrays import Array, Floats, Integers, ranks_in_class
@@ -8,7 +10,7 @@ from selftaught.core.errors import itemised
 from selftaught.method.ridge import RidgeTrainer
 from selftaught.tasks.anomaly.bank_builder import BankBuilder
 from selftaught.tasks.anomaly.defect_classifier import fit_with_casts
-from selftaught.tasks.anomaly.normal_model import NormalModel, Outlier, fit_without_outliers
+from selftaught.tasks.anomaly.normal_model import GAIN, NormalModel, Outlier, fit_without_outliers
 from selftaught.tasks.anomaly.predictor import (
     NEVER,
     ODD,
@@ -109,6 +111,22 @@ def fit(data: TrainingData, effort: Effort) -> Fitted:
     needed = np.array([product.lead for product, _ in own])
     left_out = detector.decided(scores[held], anomaly_scores, needed, nearest >= min_similarity)
     return Fitted(detector, labeled[held], left_out, _notes(data, normal_model, outliers))
+
+
+def thresholds_by_rate(data: TrainingData, rates: Sequence[float]) -> list[float]:
+    """Return the anomaly score above which each rate of false alarms would reject a part, on the
+    scale of today's detector. It is an estimate, since a new fit also chooses other pseudo-normal
+    images, and it averages over the products."""
+    builder = BankBuilder(data.feature_data, SHARES[Effort.THOROUGH])
+    model, _ = normal_model_of(data, Effort.THOROUGH)
+    if len(pseudo_normal := _pseudo_normal_rows(data, builder, model)):
+        count = len(model.good.rows)
+        rows = np.append(model.good.rows, pseudo_normal)
+        parts = grouped_images(data.feature_data, rows, model.centres)
+        sides = parts.subset(slice(count)), parts.subset(slice(count, None))
+        model = NormalModel.of(builder, model.centres, *sides)
+    today = np.mean(model.limits(data.params.false_alarms))
+    return [float(np.exp(GAIN * (np.mean(model.limits(rate)) - today))) for rate in rates]
 
 
 def _can_promise(good: GroupedImages) -> bool:

@@ -147,6 +147,11 @@ class NormalModel:
                 scored[index] = scored[index]._replace(maps=maps, level=level)
         return scored
 
+    def outlier(self, row: int, scored: ScoredImage) -> "Outlier":
+        """Return an image as an outlier, with the map that shows why."""
+        _, heights = self.scales[scored.product].product(FAR).score(scored.maps, scored.cells)
+        return Outlier(row, scored.level, heights / 2)
+
     @property
     def members(self) -> list[Integers]:
         """The indices of each product's good parts."""
@@ -189,10 +194,7 @@ def fit_without_outliers(
         is_far = (levels > FAR) & ~np.isin(good.rows, checked)
         if not 0 < is_far.sum() <= MOST_WRONG * len(levels):
             break
-        for index in np.flatnonzero(is_far):
-            maps, product, cells, level = scored[index]
-            _, heights = model.scales[product].product(FAR).score(maps, cells)
-            outliers.append(Outlier(good.rows[index], level, heights / 2))
+        outliers += [model.outlier(good.rows[i], scored[i]) for i in np.flatnonzero(is_far)]
         rest = grouped_images(builder.feature_data, good.rows[~is_far], centres)
         model = NormalModel.of(builder, centres, rest, nothing)
     return model, outliers

@@ -1,8 +1,11 @@
 """The anomaly detection task, which users know as inspection."""
 
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import replace
 from math import ceil
+
+import numpy as np
 
 from selftaught.core.blocks import LOCAL
 from selftaught.core.errors import short_list
@@ -11,14 +14,18 @@ from selftaught.dataset.sets import LabeledSet, Pool
 from selftaught.evaluation.summary import FEWEST_GROUPS, Figures, Summary, figure
 from selftaught.features.store import FeatureStore
 from selftaught.tasks.anomaly import rotation as turning
+from selftaught.tasks.anomaly.bank_builder import BankBuilder
 from selftaught.tasks.anomaly.evaluation import AnomalyEvaluation
 from selftaught.tasks.anomaly.fitting import fit, normal_model_of
+from selftaught.tasks.anomaly.normal_model import FAR
+from selftaught.tasks.anomaly.operating_points import operating_points
 from selftaught.tasks.anomaly.patch_scorer import fit_patch_scorer
 from selftaught.tasks.anomaly.predictor import AnomalyDetector
 from selftaught.tasks.anomaly.thresholds import groups_needed
+from selftaught.tasks.answer import Answer
 from selftaught.tasks.classification.single_label import SingleLabelTask, headline_metric
 from selftaught.tasks.predictor import Predictor
-from selftaught.tasks.task import LabelIssue, Predictions, needs
+from selftaught.tasks.task import LabelIssue, OperatingPoint, Predictions, needs
 from selftaught.tasks.training_data import Effort, Fitted, TrainingData
 
 SIDES = {  # each figure's test parts, and its meaning
@@ -93,16 +100,30 @@ class AnomalyTask(SingleLabelTask):
         )
 
     def label_issues(self, data: TrainingData, test: LabeledSet) -> list[LabelIssue]:
-        """The good parts that training sets aside as outliers come first."""
-        rows = data.train.rows.tolist()
+        """Good parts that score far above the rest come first: those that training sets aside as
+        outliers, and the test set's, which would otherwise count as false alarms."""
+        rows = [*data.train.rows.tolist(), *test.rows.tolist()]
         reason = "far odder than the other good parts"
-        _, outliers = normal_model_of(data, Effort.THOROUGH)
+        normal_model, outliers = normal_model_of(data, Effort.THOROUGH)
+        tested = test.rows[test.classes[test.labels] == data.params.normal]
+        scored = normal_model.score(BankBuilder(data.feature_data, 1.0), tested)
+        outliers = outliers + [
+            normal_model.outlier(row, each)
+            for row, each in zip(tested.tolist(), scored, strict=True)
+            if each.level > FAR
+        ]
         worst = sorted(outliers, key=lambda each: -each.level)
         found = {rows.index(each.row): each.heat for each in worst}
         others = [
             issue for issue in super().label_issues(data, test) if issue.image_index not in found
         ]
         return [LabelIssue(index, (), reason, heat) for index, heat in found.items()] + others
+
+    def operating_points(
+        self, data: TrainingData, unlabeled: Sequence[Answer], labeled: Sequence[Answer]
+    ) -> list[OperatingPoint]:
+        is_defect = data.train.classes[data.train.labels] != data.params.normal
+        return operating_points(data, unlabeled, [labeled[i] for i in np.flatnonzero(is_defect)])
 
     def first_view(self, train: LabeledSet) -> str:
         return "oddest"

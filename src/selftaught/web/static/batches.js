@@ -1,24 +1,30 @@
-// What the views share that hand out one batch of guesses after another.
+// What the views share that hand out one batch of images after another.
 
-import { allCards, setSkipped, skipped } from "./cards.js";
+import { annotationOf } from "./annotation.js";
+import { allCards, isWaiting, setSkipped, skipped } from "./cards.js";
+import { confirmRest, skip } from "./commands.js";
 import { button, counted, onward } from "./dom.js";
-import { labelsOf, noteOf, project } from "./known.js";
-import { confirmRest, finishStarted, skip } from "./labelling.js";
 import { afresh } from "./router.js";
 import { pendingImages } from "./store.js";
+import { task } from "./task.js";
 
-/** The images that the next batch must not hold. */
-export const passed = () => [...skipped, ...pendingImages()];
+/** Returns the ids of the images that the next batch must not hold. */
+export const excludedIds = () => [...skipped, ...pendingImages()];
 
-/** One that was dealt with, but not for every class, comes back. */
+/** An image that was begun is not skipped along with the rest: it comes back until it is finished. */
 function skipRest() {
-  skip(allCards().filter(({ data }) => !(labelsOf(data).length && noteOf(data).lookedFor)));
+  const isBegun = ({ status, isAnswered }) => status === "draft" || isAnswered;
+  skip(allCards().filter((card) => isWaiting(card) && !isBegun(annotationOf(card.image))));
   afresh();
 }
 
-export const unskipping = () => skipped.size > 0
+/** Returns the button that brings skipped images back, if there are any. */
+export const unskipButton = () => skipped.size > 0
   && button(`Show ${counted(skipped.size, "skipped image")} again`, () => (setSkipped([...skipped], false), afresh()));
 
-export const goingOn = (cards) => (!project.counts && cards.some(({ guess }) => guess)
-  ? [onward("Confirm the rest and go on", () => confirmRest() && skipRest()), button("Skip the rest", skipRest)]
-  : [onward("Next batch", () => (finishStarted(), skipRest()))]);
+/** Returns the buttons that end a batch of these images. */
+export function batchButtons(images) {
+  const canConfirm = task.confirmsCards && (task.noneText || images.some(({ guess }) => guess));
+  if (!canConfirm) return [onward("Skip the rest and go on", skipRest)];
+  return [onward("Confirm the rest and go on", () => confirmRest() && skipRest()), button("Skip the rest", skipRest)];
+}

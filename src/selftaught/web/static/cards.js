@@ -1,19 +1,21 @@
-// Drawing the images' cards from the store.
+// The images' cards, each drawn from its annotation. A card's `image` is what the server sent for it.
 
+import { annotationOf, disputedAnswers, savedAnnotation } from "./annotation.js";
 import { announce, el, on } from "./dom.js";
-import { classesOf, isDoubted, isFinished, labelsOf, openGuesses, project, spoken, tallyOf, unknownOf } from "./known.js";
+import { closeUp, fillOverlay, squareOverlay } from "./overlay.js";
 import { imageUrl, inTab } from "./server.js";
-import { closeUp, drawPlaces } from "./places.js";
-import { classMap, isPending, trouble } from "./store.js";
+import { isPending, trouble } from "./store.js";
+import { task } from "./task.js";
 
 const GLANCE_MS = 300; // nobody has judged an image that was on screen for less
-const CAUSES = { spot: "for a spot", colour: "for its colour", whole: "as a whole" }; // of a rejection
 
 export const skipped = new Set(inTab.get("skipped"));
 export const allCards = (within = document) => [...within.querySelectorAll(".card")];
 
-export const isWaiting = ({ data }) => isDoubted(data) || (!isFinished(data) && !skipped.has(data.id));
+/** Says whether a card still needs an answer. */
+export const isWaiting = ({ image }) => annotationOf(image).status !== "finished" && !skipped.has(image.id);
 
+/** Says whether a card's picture has been on the screen for long enough to judge it. */
 export function wasSeen({ shownAt, loadedAt }) {
   return performance.now() - Math.max(shownAt ?? Infinity, loadedAt ?? Infinity) > GLANCE_MS;
 }
@@ -28,54 +30,73 @@ export function setSkipped(ids, isSkipped) {
   announce("changed");
 }
 
-export function grid(cards, label) {
-  const node = el("div", { className: "grid", role: "listbox", "aria-label": label }, cards.map(newCard));
+/** Returns a grid with a card for each image. `label` names it for a screen reader. */
+export function grid(images, label) {
+  const node = el("div", { className: "grid", role: "listbox", "aria-label": label }, images.map(newCard));
   node.ariaMultiSelectable = "true";
   return node;
 }
 
-function newCard(data) {
-  const image = el("img", { src: imageUrl(data.id, data.spot && "medium"), alt: "", draggable: false });
+/** Returns the decisions that an image waits for in Review, each as {text, answer} or {text, run}. */
+export function choicesFor(image) {
+  const { status } = annotationOf(image);
+  if (status === "doubted") return task.reviewChoices(image, savedAnnotation(image));
+  if (status !== "disputed") return [];
+  return disputedAnswers(image).map((answer, index) =>
+    ({ answer, text: `Keep answer ${index + 1}: ${(!answer.isWithdrawn && (task.describe(answer) || "none")) || "no label"}` }));
+}
+
+/** Draws a button for each choice. One that is unchanged stays, since a redraw would swallow a click. */
+export function drawChoices(node, image) {
+  const texts = choicesFor(image).map(({ text }) => text);
+  if (String(texts) === String([...node.children].map((each) => each.textContent))) return;
+  node.replaceChildren(...texts.map((text, index) =>
+    el("button", { type: "button", name: "choice", value: index, title: ["Alt+K", "Alt+C"][index] ?? "" }, text)));
+}
+
+function newCard(image) {
+  const picture = el("img", { src: imageUrl(image.id, image.spot && "medium"), alt: "", draggable: false });
   const tool = (name, text, title) => el("button", { tabIndex: -1, title, "aria-label": title, name }, text);
   const tools = el("span", { className: "tools" }, tool("view", "View", "Large view (Space)"),
-    !data.isTest && tool("like", "Similar", "More like this (M)"));
-  const title = [data.name, data.reason].filter(Boolean).join("\n");
-  const card = el("div", { className: "card", role: "option", tabIndex: -1, title, data },
-    el("div", { className: "picture" }, image, el("div", { className: "places" })), data.spot && closeUp(data, image.src),
-    tools, el("span", { className: "tag" }), el("span", { className: "name" }, data.name),
-    data.doubted && tool("right", `“${data.doubted.split(", ").map(spoken).join(", ")}” is right`, "This label is right (R)"));
-  card.map = data.map && el("img", { src: data.map, alt: "", draggable: false });
-  image.onload = image.onerror = () => {
-    image.classList.toggle("tiny", image.naturalWidth < 48);
+    !image.isTest && tool("like", "Similar", "More like this (Alt+M)"));
+  const title = [image.name, image.reason].filter(Boolean).join("\n");
+  const card = el("div", { className: "card", role: "option", id: `card-${crypto.randomUUID()}`, title, image },
+    el("div", { className: "picture" }, picture, squareOverlay(image)), image.spot && closeUp(image, picture.src),
+    tools, el("span", { className: "tag" }), el("span", { className: "name" }, image.name),
+    image.doubted && !image.guess && el("span", { className: "reason" }, image.reason), el("span", { className: "choices" }));
+  card.heatMap = image.map && el("img", { src: image.map, alt: "", draggable: false });
+  picture.onload = picture.onerror = () => {
+    picture.classList.toggle("tiny", picture.naturalWidth < 48);
     card.loadedAt = performance.now();
   };
-  const [height, width] = data.size;
-  card.querySelector(".places").style.inset = `${50 * Math.max(0, 1 - height / width)}% ${50 * Math.max(0, 1 - width / height)}%`;
   card.ariaSelected = "false";
   watcher.observe(card);
   draw(card);
   return card;
 }
 
+/** Returns a card's state, by which it is styled, and its text. */
+function tagOf(image, annotation) {
+  const { status, guesses, unknown, isAnswered } = annotation;
+  const text = task.describe(annotation);
+  if (isPending(image.id) && trouble === "failing") return ["failed", `${text || "no label"} · not saved`];
+  if (status === "draft") return ["draft", `${text || "nothing"} · draft`];
+  if (isPending(image.id)) return ["saving", text || "–"];
+  if (status === "finished") return ["labeled", text || "none"];
+  if (status === "disputed") return ["disputed", "People disagree"];
+  if (status === "doubted") return ["doubted", `Labeled ${text || "none"}`];
+  if (skipped.has(image.id)) return ["skipped", "skipped"];
+  if (isAnswered) return ["guessed", `${text || "none"} · look for ${unknown.slice(0, 3).join(", ")}${unknown.length > 3 ? ", …" : ""}`];
+  if (text) return ["guessed", guesses.length ? text : `${text} so far`];
+  return task.noneText && image.guess ? ["guessed", "none?"] : ["open", "–"];
+}
+
 function draw(card) {
-  const { data, data: { id } } = card;
-  const tally = project.counts && tallyOf(data);
-  const label = tally || labelsOf(data).map(spoken).join(", ");
-  const guesses = [...new Set(openGuesses(data).map(([name]) => `${spoken(name)}?`))];
-  const guess = guesses.join(" + ") + (guesses.length && data.cause ? ` (${CAUSES[data.cause] ?? data.cause})` : "");
-  const sofar = [...classesOf(data), guess].filter(Boolean).join(" + ");
-  const asked = unknownOf(data).length < Math.min(4, classMap().size) ? ` · look for ${unknownOf(data).join(" and ")}` : " so far";
-  const states = {
-    failed: isPending(id) && trouble === "failing" && `${label || "no label"} · not saved`,
-    saving: isPending(id) && (label || "–"),
-    doubted: isDoubted(data) && (guess ? `${label}, or ${guess}` : `${label}? (${data.isTest ? "test image" : data.reason})`),
-    labeled: isFinished(data) && label,
-    skipped: skipped.has(id) && "skipped",
-    guessed: (tally && `${tally}${guess ? "?" : " so far"}`) || (guess ? sofar : label && (sofar || "none") + asked) || (project.several && data.guess && "none?"),
-    open: "–",
-  };
-  [card.dataset.state, card.querySelector(".tag").textContent] = Object.entries(states).find(([, text]) => text);
-  drawPlaces(card.querySelector(".places"), data, card.map);
+  const { image } = card;
+  const annotation = annotationOf(image);
+  [card.dataset.state, card.querySelector(".tag").textContent] = tagOf(image, annotation);
+  drawChoices(card.querySelector(".choices"), image);
+  fillOverlay(card.querySelector(".overlay"), image, [...(card.heatMap ? [card.heatMap] : []), ...task.shapes(image, annotation, false)]);
 }
 
 on("changed", () => allCards().forEach(draw));

@@ -4,7 +4,7 @@ import { $, button, el } from "./dom.js";
 
 const shown = new Map();
 
-/** Each `topic` has at most one message, which an empty text takes away. */
+/** Shows a message. Each `topic` has at most one message, which an empty text takes away. */
 export function tell(topic, text, { kind = "bad", choices = [] } = {}) {
   if ((shown.get(topic)?.text ?? "") === text) return;
   shown.get(topic)?.node.remove();
@@ -20,17 +20,18 @@ export function tell(topic, text, { kind = "bad", choices = [] } = {}) {
 /** An open dialog hides all else, so the messages go with it. */
 export const followDialog = () => ($("#viewer[open]") ?? document.body).append($("#messages"));
 
-/** Until the user closes it. */
+/** Shows an error until the user closes it. */
 export const warn = (text) => tell("warning", text, { choices: [["OK", () => tell("warning", "")]] });
 
 let fading;
+/** Shows a remark for a few seconds. */
 export function hint(text) {
   tell("hint", text, { kind: "plain" });
   clearTimeout(fading);
   fading = setTimeout(() => tell("hint", ""), 4000);
 }
 
-/** Resolves to the chosen one of the `choices`, or to "" for Cancel. */
+/** Asks in a dialog, and resolves to the chosen one of the `choices`, or to "" for Cancel. */
 export function question(title, text, ...choices) {
   const dialog = $("#question");
   dialog.returnValue = "";

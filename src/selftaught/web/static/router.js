@@ -1,11 +1,10 @@
-// Showing the view that the address names, as in #browse?at=k3j9&by=class&value=dent, and keeping it fresh.
+// The router: showing the view that the address names, as in #browse?at=k3j9&by=class&value=dent, and keeping it fresh.
 
-import { allCards, isWaiting } from "./cards.js";
+import { allCards } from "./cards.js";
 import { $, button, el, on } from "./dom.js";
-import { notes } from "./known.js";
 import { hint } from "./messages.js";
-import { selection, selectOnly } from "./selection.js";
-import { believe, classMap, flush } from "./store.js";
+import { selectFirst, selection, selectOnly } from "./selection.js";
+import { receive, classMap, flush } from "./store.js";
 import { summary } from "./summary.js";
 
 const CALM_MS = 1200; // without a key or a click, before a view may change by itself
@@ -21,23 +20,23 @@ let touchedAt = -Infinity;
 
 export const isBusy = () => $("main").ariaBusy === "true";
 const isCalm = () => !$("dialog[open]") && performance.now() - touchedAt > CALM_MS;
-const fields = () => [...document.querySelectorAll("main input, main select")];
+const fields = () => [...document.querySelectorAll("main input:not([type=radio]), main select")];
 
 export function address(hash = location.hash) {
   const [name, query] = hash.slice(1).split("?");
   return { name, options: Object.fromEntries(new URLSearchParams(query)) };
 }
 
-/** Without an `at` among the options, the view chooses its images afresh. */
-export async function go(name, options = {}) {
-  if (!(await (views.get(address().name)?.mayLeave?.() ?? true))) return;
+/** Goes to a view. Without an `at` among the options, the view chooses its images afresh. */
+export function go(name, options = {}) {
   history.pushState(null, "", `#${name}?${new URLSearchParams(options)}`);
   return show();
 }
 
+/** Shows the same view with newly chosen images. */
 export const afresh = () => go(address().name, { ...address().options, at: "" });
 
-/** A view that `isQuiet` stays in use while it loads, and keeps its selection and its place. */
+/** Loads and draws the address's view. One that `isQuiet` stays in use while it loads, and keeps its selection and its place. */
 export async function show({ isQuiet = false } = {}) {
   const [turn, startedAt, typed] = [++latest, performance.now(), document.activeElement.value];
   let { name, options } = address();
@@ -47,21 +46,23 @@ export async function show({ isQuiet = false } = {}) {
   const before = answers.get(location.hash);
   isQuiet &&= !isBusy() && Boolean(before && !before.error);
   if (!isQuiet) $("main").ariaBusy = "true";
+  if (!isQuiet) $("#viewer").close(); // a click there would change an image of the last view
   isLoading = true;
   await flush();
   const answer = await views.get(name).load(options).catch((error) => ({ error, version: summary.version }));
   if (turn !== latest) return;
   isLoading = false;
-  if (answer.values) believe(answer);
+  if (answer.values) receive(answer);
   if (isQuiet && (answer.error || touchedAt > startedAt)) return; // a key must land on what was seen
   answers.set(location.hash, answer);
   if (!isQuiet) draw(typed);
-  else if (gist(answer) !== gist(before)) redraw(typed, gist(answer.grids) !== gist(before.grids));
+  else if (fingerprint(answer) !== fingerprint(before)) redraw(typed, fingerprint(answer.grids) !== fingerprint(before.grids));
 }
 
-const gist = (part) => JSON.stringify(part, (key, value) => (["stamp", "values", "version", "set", "own"].includes(key) ? undefined : value));
+/** Returns what of an answer must differ for a view to be drawn again. */
+const fingerprint = (part) => JSON.stringify(part, (key, value) => (["stamp", "values", "version", "set", "own"].includes(key) ? undefined : value));
 
-/** At once, and as it was. */
+/** Shows an earlier view again, at once and as it was. */
 export function returnTo(hash) {
   if (hash === location.hash && !isBusy()) return;
   [latest, isLoading] = [latest + 1, false];
@@ -72,37 +73,33 @@ export function returnTo(hash) {
 
 function draw(typed) {
   const view = views.get(address().name);
-  notes.clear();
   const hasField = put(typed);
   scrollTo(0, 0);
-  const first = !hasField && !view.startsInField && (allCards().find(isWaiting) ?? allCards()[0]);
-  selectOnly(first ? [first] : [], { scroll: !view.staysAtTop?.(answers.get(location.hash)), keepFocus: isNaming() });
-  if (view.startsInField) fields()[0]?.focus();
+  if (hasField) selectOnly([]);
+  else selectFirst({ scroll: !view.staysAtTop?.(answers.get(location.hash)) });
 }
 
 function redraw(typed, haveCardsChanged) {
-  const [ids, top] = [selection().map(({ data }) => data.id), selection()[0]?.getBoundingClientRect().top];
+  const [ids, top] = [selection().map(({ image }) => image.id), selection()[0]?.getBoundingClientRect().top];
   const [height, hadCards] = [scrollY, allCards().length > 0];
-  const hasField = put(typed);
-  const cards = allCards().filter(({ data }) => ids.includes(data.id));
-  selectOnly(cards, { scroll: false, keepFocus: hasField || isNaming() });
+  put(typed);
+  const cards = allCards().filter(({ image }) => ids.includes(image.id));
+  selectOnly(cards, { scroll: false });
   scrollTo(0, height);
   if (cards.length && height) scrollBy(0, cards[0].getBoundingClientRect().top - top);
   if (hadCards && haveCardsChanged && !$(".message")) hint("The project has changed, and this view with it.");
 }
 
-const isNaming = () => document.activeElement.matches(".naming input");
-
-/** The focus stays in its field, with whatever was added to the `typed` text meanwhile: on a card, the
- * next Backspace or digit would change a label. Says whether it was in one. */
+/** Puts the view on the page, and says whether one of its fields has the focus. That stays there, with
+ * whatever was added to the `typed` text meanwhile: elsewhere, the next digit would change a label. */
 function put(typed) {
   const [{ name, options }, answer, field] = [address(), answers.get(location.hash), document.activeElement];
-  const place = $("main").dataset.view === name ? fields().indexOf(field) : -1;
+  const index = $("main").dataset.view === name ? fields().indexOf(field) : -1;
   for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.hash === `#${name}` ? "page" : null;
   $("#viewer").close();
   $("main").replaceChildren(...(answer.error ? [failure(answer.error)] : views.get(name).draw(answer, options)).filter(Boolean));
   Object.assign($("main"), { ariaBusy: "false" }).dataset.view = name;
-  const same = fields()[place];
+  const same = fields()[index];
   if (same?.matches("input") && field.value !== typed) same.value = field.value;
   same?.focus({ preventScroll: true });
   same?.setSelectionRange?.(field.selectionStart, field.selectionEnd);

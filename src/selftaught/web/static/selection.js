@@ -7,6 +7,7 @@ import { hint } from "./messages.js";
 let anchor; // where a range starts
 let focused;
 
+/** Returns the card that the arrows move from, and that the large view shows. */
 export const current = () => (focused?.isConnected ? focused : undefined);
 export const selection = () => allCards().filter((card) => card.ariaSelected === "true");
 
@@ -16,14 +17,14 @@ function isOnScreen(card) {
   return heights.some((y) => card.contains(document.elementFromPoint(left + width / 2, y)));
 }
 
-/** Says whether the selection was out of sight. */
-export function reveal() {
+/** Scrolls to the selection if it is out of sight, and says whether it was. */
+function reveal() {
   const isHidden = selection().length > 0 && !selection().some(isOnScreen);
   if (isHidden) selection()[0].scrollIntoView({ block: "center" });
   return isHidden;
 }
 
-/** The cards that a key or a click may change. If they are out of sight, it only shows them. */
+/** Returns the cards that a key or a click may change. If they are out of sight, it only shows them. */
 export function targets() {
   const chosen = selection();
   if (!chosen.length) hint("Select an image first.");
@@ -32,11 +33,11 @@ export function targets() {
   return [];
 }
 
-/** With `keepFocus`, whoever is typing somewhere goes on there. */
-export function selectOnly(cards, { scroll = true, keepFocus = false } = {}) {
+/** Selects these cards, and no others. */
+export function selectOnly(cards, { scroll = true } = {}) {
   for (const card of allCards()) card.ariaSelected = String(cards.includes(card));
   [anchor] = cards;
-  if (anchor) focus(anchor, scroll, keepFocus);
+  if (anchor) focus(anchor, scroll);
   else announce("selected");
 }
 
@@ -46,24 +47,25 @@ export function select(card, { range = false, toggle = false } = {}) {
   else {
     const cards = allCards();
     const [from, to] = [cards.indexOf(anchor), cards.indexOf(card)].sort((a, b) => a - b);
-    cards.forEach((each, place) => (each.ariaSelected = String(from <= place && place <= to)));
+    cards.forEach((each, index) => (each.ariaSelected = String(from <= index && index <= to)));
   }
   focus(card);
 }
 
-function focus(card, scroll = true, keepFocus = false) {
-  if (focused) focused.tabIndex = -1;
+function focus(card, scroll = true) {
+  focused?.classList.remove("current");
   focused = card;
-  card.tabIndex = 0;
-  if (!keepFocus) card.focus({ preventScroll: true });
+  card.classList.add("current");
   if (scroll) card.scrollIntoView({ block: "nearest" });
   announce("selected");
 }
 
-/** To the next card in that direction, as they lie on the screen. */
+/** Moves to the next card in a direction, as they lie on the screen. Among groups, up and down go by whole rows. */
 export function move(across, down, { range, keep }) {
   const cards = allCards();
   if (!current() || (!selection().length && !keep)) return cards.length && select(current() ?? cards[0]);
+  const row = focused.closest(".group");
+  if (row && down && !range && !keep && !$("#viewer").open) return selectRowAfter(row, down);
   let target = cards[cards.indexOf(focused) + across];
   if (down) {
     const from = focused.getBoundingClientRect();
@@ -76,10 +78,27 @@ export function move(across, down, { range, keep }) {
   else if (target) select(target, { range });
 }
 
-/** To the next card that waits for an answer, within the same grid. Past the last, none. */
+function selectRowAfter(row, step) {
+  const next = step > 0 ? row.nextElementSibling : row.previousElementSibling;
+  if (next.matches(".group")) selectOnly(allCards(next));
+}
+
+/** Selects the first card that waits for an answer or, among groups, the first such row. */
+export function selectFirst(options) {
+  const first = allCards().find(isWaiting) ?? allCards()[0];
+  const row = first?.closest(".group");
+  selectOnly(row ? allCards(row).filter(isWaiting) : [first].filter(Boolean), options);
+}
+
+/** Moves on from the `done` cards to the next that waits, within the same grid. Past the last, to none. */
 export function advance(done) {
+  const row = !$("#viewer").open && done.at(-1).closest(".group");
+  if (row) {
+    const isWhole = done.length === allCards(row).length && row.nextElementSibling.matches(".group");
+    return selectOnly(isWhole ? allCards(row.nextElementSibling) : []);
+  }
   const cards = allCards(done.at(-1).parentNode);
   const after = cards.slice(cards.indexOf(done.at(-1)) + 1);
-  const next = done.at(-1).closest(".group") ? undefined : after.find(isWaiting) ?? after[0];
+  const next = after.find(isWaiting) ?? after[0];
   selectOnly(next ? [next] : []);
 }

@@ -18,17 +18,18 @@ const listeners = new Map(); // for those answers
 let waiting = [];
 export let trouble = ""; // or "slow", or "failing"
 
-const placeOf = ({ sheet, key }) => `${sheet} ${key}`;
+const cellOf = ({ sheet, key }) => `${sheet} ${key}`;
 const pendingChanges = () => waiting.flatMap((operation) => operation.changes);
 export const isPending = (key) => pendingChanges().some((change) => change.key === key);
 export const pendingImages = () => pendingChanges().map(({ key }) => key);
 
+/** Returns a table's value for a key, as it will be once all is saved. It is null without rows. */
 export function valueOf(sheet, key) {
   const change = pendingChanges().findLast((each) => each.sheet === sheet && each.key === key);
-  return change ? change.new : confirmed.get(placeOf({ sheet, key }))?.value ?? null;
+  return change ? change.new : confirmed.get(cellOf({ sheet, key }))?.value ?? null;
 }
 
-/** By name, each with its key. */
+/** Returns the classes by name, each as {key}. */
 export function classMap() {
   const found = new Map(classes.list);
   for (const change of pendingChanges().filter(({ sheet }) => sheet === "classes")) {
@@ -37,11 +38,12 @@ export function classMap() {
   return found;
 }
 
-export function believe({ stamp, values, classes: list }) {
+/** Takes in the server's values, unless newer ones have come first. */
+export function receive({ stamp, values, classes: list }) {
   for (const [sheet, byKey] of Object.entries(values)) {
     for (const [key, value] of Object.entries(byKey)) {
-      const place = placeOf({ sheet, key });
-      if (stamp >= (confirmed.get(place)?.stamp ?? 0)) confirmed.set(place, { value, stamp });
+      const cell = cellOf({ sheet, key });
+      if (stamp >= (confirmed.get(cell)?.stamp ?? 0)) confirmed.set(cell, { value, stamp });
     }
   }
   if (stamp >= classes.stamp) classes = { stamp, list };
@@ -49,7 +51,7 @@ export function believe({ stamp, values, classes: list }) {
 }
 
 let lastTime = 0;
-/** `changes` are shown at once. With `undo` or `rename`, the server works out the real ones.
+/** Queues an operation, whose `changes` are shown at once. With `undo` or `rename`, the server works out the real ones.
  * Gives the operation's `id`, and its `outcome`: a promise of how many changes were `made`, and the `refused`. */
 export function submit(changes, more = {}) {
   lastTime = Math.max(Date.now(), lastTime + 1);
@@ -62,7 +64,7 @@ export function submit(changes, more = {}) {
   return { id: operation.id, outcome };
 }
 
-/** Other tabs' operations too, since those may have been closed. Ids sort by time. */
+/** Lists the unsaved operations, also other tabs', since those may have been closed. Ids sort by time. */
 function gather() {
   const stored = shared.names(OUTBOX).map(shared.get).filter(Boolean);
   const all = new Map([...stored, ...own.values()].map((operation) => [operation.id, operation]));
@@ -87,7 +89,7 @@ async function sendAll() {
     const slow = setTimeout(() => trouble || showState({ isSlow: true }), SLOW_MS);
     let answer = { made: 0, refused: [] };
     try {
-      believe((answer = await ask("save", operation, SAVE_SECONDS)));
+      receive((answer = await ask("save", operation, SAVE_SECONDS)));
       explain(operation, answer.refused);
     } catch (error) {
       if (!error.isHopeless) {
@@ -109,7 +111,7 @@ async function sendAll() {
   announce("saved");
 }
 
-/** Without an answer, nobody knows whether a change is saved. */
+/** Shows whether all is saved. Without an answer, nobody knows whether a change is saved. */
 function showState(error) {
   if (trouble && !error) $("#status").textContent = "Saved";
   trouble = !error ? "" : error.isSlow ? "slow" : "failing";
@@ -130,6 +132,7 @@ function explain({ changes }, refused) {
   if (refused.length) warn([`${counted(refused.length, "change")} not made:`, ...lines].join("\n"));
 }
 
+/** Tells the user of unsaved changes that this browser holds for a run on another port. */
 export function tellOfOtherPorts() {
   const found = [...document.cookie.matchAll(new RegExp(`unsaved-${project}-(\\d+)=(\\d+)`, "g"))];
   const [cookie, port, count] = found.find((match) => match[1] !== location.port) ?? [];

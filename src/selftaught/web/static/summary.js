@@ -2,24 +2,30 @@
 
 import { allCards } from "./cards.js";
 import { $, announce, counted, el, on } from "./dom.js";
-import { project } from "./known.js";
 import { tell, warn } from "./messages.js";
 import { ask } from "./server.js";
-import { believe, flush, tellOfOtherPorts, trouble } from "./store.js";
+import { receive, flush, tellOfOtherPorts, trouble } from "./store.js";
+import { task } from "./task.js";
 
 const EVERY_MS = 2000;
 const AFTER_SAVING_MS = 250; // wait for a pause, so that counting never holds up a label
 
 export let summary = { counts: [] };
 let timer;
+let connected;
+/** Resolves once the server has first answered. */
+export const whenConnected = new Promise((resolve) => (connected = resolve));
 
+/** Asks the server how things stand, and again every few seconds. */
 export async function refresh() {
   clearTimeout(timer);
   try {
-    summary = await ask("summary", { images: allCards().map(({ data }) => data.id), attended: document.hasFocus() });
-    Object.assign(project, { several: summary.several, counts: summary.task === "counting", hasSpots: summary.hasSpots });
-    believe(summary);
-    draw();
+    const before = summary.task;
+    summary = await ask("summary", { images: allCards().map(({ image }) => image.id), attended: document.hasFocus() });
+    if (before && before !== summary.task) return location.reload(); // another task has another module
+    connected();
+    receive(summary);
+    if (task) draw();
     tell("summary", "");
     announce("summary");
   } catch (error) {
@@ -35,19 +41,22 @@ function later(delay) {
   timer = setTimeout(refresh, delay);
 }
 
+/** Sends a request that starts or settles something, and shows any error. */
 export async function request(name, options) {
   await ask(name, options).catch((error) => warn(error.message));
   await refresh();
 }
 
 function draw() {
-  const { labeled, images, isSample, notices, lost, job } = summary;
+  const { labeled, images, isSample, notices, lost, job, drafts, disputes, share } = summary;
   $("#progress").textContent = `${labeled.toLocaleString("en")} of ${counted(images, "image")} labeled`
     + (isSample ? ", in a first sample" : "");
-  $("nav [href='#oddest']").hidden = !project.hasSpots || project.counts;
-  $("nav [href='#groups']").hidden = project.counts;
-  document.body.classList.toggle("counts", project.counts);
-  for (const node of document.querySelectorAll("#none, #viewer-none, .several")) node.hidden = !project.several;
+  $("#share").textContent = share.total > 1 ? `You are offered share ${share.number} of ${share.total}.` : "";
+  Object.assign($("#drafts"), { hidden: !drafts, textContent: `${counted(drafts, "draft")} to finish` });
+  Object.assign($("#disputes"), { hidden: !disputes, textContent: `People disagree on ${counted(disputes, "image")}` });
+  for (const link of document.querySelectorAll("nav a")) link.hidden = !task.views.includes(link.hash.slice(1));
+  // Any project with a backbone can be searched for anomalies, if its images have classes to give.
+  $("nav [href='#oddest']").hidden = !(summary.hasSpots && task.confirmsCards);
   $("#notices").replaceChildren(...notices.map((text) => el("p", {}, text)));
 
   $("#work").hidden = !job?.isRunning && (summary.isCurrent || Boolean(job?.error));
@@ -65,7 +74,7 @@ function draw() {
     { choices: [["Try again", () => request("prepare")]] });
 
   const names = lost.slice(0, 3).join(", ") + (lost.length > 3 ? ", …" : "");
-  const text = `The label files no longer have ${counted(lost.length, "change")} that you made here (${names}). `
+  const text = `The label files no longer have the latest rows of ${counted(lost.length, "image")} (${names}). `
     + "Perhaps an editor saved an older copy, rows were deleted, or Git went back.";
   const answer = (restore) => () => request("lost", { restore });
   tell("lost", lost.length ? text : "", { choices: [["Put them back", answer(true)], ["Leave them out", answer(false)]] });

@@ -1,67 +1,71 @@
 // Looking closely: the large view with its zoom, and the size and brightness of all images.
 
-import { chosenClass } from "./counting.js";
+import { annotationOf } from "./annotation.js";
+import { drawChoices } from "./cards.js";
 import { $, el, on } from "./dom.js";
-import { project } from "./known.js";
 import { followDialog } from "./messages.js";
-import { colours, drawPlaces, place } from "./places.js";
-import { pointer } from "./pointing.js";
+import { fillOverlay, ring } from "./overlay.js";
+import { picked } from "./pointer.js";
 import { current, selectOnly, selection } from "./selection.js";
 import { imageUrl, shared } from "./server.js";
+import { summary } from "./summary.js";
+import { task } from "./task.js";
 
-const [viewer, stage, frame, image, map] = ["#viewer", "#stage", "#frame", "#frame img", "#map"].map($);
+const [viewer, stage, frame, picture, map] = ["#viewer", "#stage", "#frame", "#frame img", "#map"].map($);
 const MOST_ZOOM = 32;
 let zoom = 1;
 
-export function view(card) {
+export const isLarge = () => viewer.open;
+
+/** Says whether the large view shows the current image. Until then, nothing may be done to it. */
+export const isPictureShown = () => viewer.open && frame.dataset.shown === current()?.image.id;
+
+export function openViewer(card) {
   if (!viewer.open) {
     zoom = 1;
     viewer.showModal();
     followDialog();
   }
   selectOnly([card]); // what is not shown must not be labeled along with it
-  stage.focus();
 }
 
 function draw() {
   if (!viewer.open) return;
   if (!selection().length) return viewer.close();
-  const { data } = current();
-  if (image.dataset.id !== data.id) {
-    image.dataset.id = data.id;
-    image.removeAttribute("src"); // the last picture must not stand under the new name
-    image.src = imageUrl(data.id, "large");
+  const { image } = current();
+  if (picture.dataset.id !== image.id) {
+    picture.dataset.id = image.id;
+    delete frame.dataset.shown; // the last picture must not stand under the new name
+    picture.src = imageUrl(image.id, "large");
   }
-  const wanted = $("#show-map").checked ? data.map ?? imageUrl(data.id, "map") : "";
+  const wanted = $("#show-map").checked ? image.map ?? imageUrl(image.id, "map") : "";
   if (map.dataset.src !== wanted) {
     map.hidden = true;
-    if ((map.dataset.src = wanted)) map.src = wanted;
+    map.dataset.src = wanted;
+    if (wanted) map.src = wanted;
   }
-  const pointed = pointer();
-  drawPlaces($("#frame .places"), data, pointed && place(data, pointed.box, "pointed"));
-  for (const giver of project.counts ? $("#viewer-classes").children : []) {
-    giver.ariaPressed = String(giver.value === chosenClass());
-    giver.style.setProperty("--colour", colours().get(giver.value));
-  }
-  $("#pointing").textContent = project.counts ? `Click on each ${chosenClass() ?? "thing"}, or on a ring to remove it. Enter says that none is left.`
-    : !pointed ? "Click or drag a box to mark a thing. Shift and drag moves the picture."
-    : `${pointed.ring ? "Press its class, or Delete" : "Press its class"}.${project.hasSpots ? " M finds more like this spot." : ""} Esc cancels.`;
-  $("#delete").textContent = pointed ? "Delete ring" : "Delete label";
-  $("#show-map").parentNode.hidden = !project.hasSpots;
-  $("#caption").replaceChildren(el("b", {}, current().querySelector(".tag").textContent), " ", data.name);
+  const [annotation, target] = [annotationOf(image), picked()];
+  fillOverlay($("#frame .overlay"), image, [...task.shapes(image, annotation, true), ...(target ? [ring(image, target.shape, "picked")] : [])]);
+  drawChoices($("#viewer .choices"), image);
+  const isDone = annotation.status === "finished" && !target;
+  $("#pointing").textContent = isDone ? "Finished. Press → for the next image." : task.pointingHelp(target);
+  $("#show-map").parentNode.hidden = !summary.hasSpots;
+  $("#box-tool").parentNode.hidden = !task.drawsBoxes;
+  $("#caption").dataset.state = current().dataset.state;
+  $("#caption").replaceChildren(el("b", { className: "tag" }, current().querySelector(".tag").textContent), " ", image.name);
   fit();
 }
 
 function fit() {
-  if (!image.naturalWidth) return;
-  const scale = zoom * Math.min((stage.offsetWidth - 2) / image.naturalWidth, (stage.offsetHeight - 2) / image.naturalHeight);
-  frame.style.width = `${scale * image.naturalWidth}px`;
-  frame.style.height = `${scale * image.naturalHeight}px`;
-  image.classList.toggle("tiny", scale > 6);
+  if (!picture.naturalWidth) return;
+  const scale = zoom * Math.min((stage.offsetWidth - 2) / picture.naturalWidth, (stage.offsetHeight - 2) / picture.naturalHeight);
+  frame.style.width = `${scale * picture.naturalWidth}px`;
+  frame.style.height = `${scale * picture.naturalHeight}px`;
+  picture.classList.toggle("tiny", scale > 6);
   $("#zoom").textContent = `${Number(zoom.toFixed(1))}×`;
 }
 
-/** The point under the pointer, or else the middle, stays where it is. */
+/** Zooms so that the point under the pointer, or else the middle, stays where it is. */
 export function zoomBy(factor, event) {
   const box = stage.getBoundingClientRect();
   const [x, y] = event ? [event.clientX, event.clientY] : [box.left + box.width / 2, box.top + box.height / 2];
@@ -73,25 +77,23 @@ export function zoomBy(factor, event) {
     after.top + (y - before.top) * after.height / before.height - y);
 }
 
-image.onload = fit;
-new ResizeObserver(fit).observe(stage, { box: "border-box" });
-stage.addEventListener("wheel", (event) => (event.preventDefault(), zoomBy(1.002 ** -event.deltaY, event)));
-stage.onpointermove = (event) => event.buttons && event.shiftKey && stage.scrollBy(-event.movementX, -event.movementY);
-$("#zoom-in").onclick = () => (zoomBy(1.5), stage.focus());
-$("#zoom-out").onclick = () => (zoomBy(1 / 1.5), stage.focus());
-viewer.onclose = () => {
-  followDialog();
-  if (!document.activeElement.matches("input")) current()?.focus();
+picture.onload = () => {
+  frame.dataset.shown = picture.dataset.id;
+  fit();
 };
+new ResizeObserver(fit).observe(stage, { box: "border-box" });
+stage.addEventListener("wheel", (event) => {
+  event.preventDefault();
+  zoomBy(1.002 ** -event.deltaY, event);
+});
+viewer.addEventListener("close", followDialog);
 map.onload = () => (map.hidden = !map.dataset.src);
-$("#show-map").onchange = () => (draw(), stage.focus());
-on("pointed", draw);
-on("selected", draw);
-on("changed", draw);
+$("#show-map").onchange = draw;
+for (const name of ["picked", "selected", "changed"]) on(name, draw);
 
 for (const slider of document.querySelectorAll("input[type=range]")) {
   const apply = (value) => {
-    for (const twin of document.getElementsByName(slider.name)) twin.value = value;
+    for (const sameName of document.getElementsByName(slider.name)) sameName.value = value;
     document.documentElement.style.setProperty(`--${slider.name}`, value);
     shared.set(slider.name, value);
   };

@@ -1,4 +1,4 @@
-// Images by file name, class or guess, or like another.
+// The Browse tab: images by file name, class or guess, the drafts, or an image's nearest neighbours.
 
 import { grid } from "../cards.js";
 import { actions, button, counted, el, empty, heading } from "../dom.js";
@@ -18,7 +18,7 @@ export default {
     const search = el("input", { type: "search", placeholder: "File name", "aria-label": "File name", value: by === "name" ? value : "" });
     const onsubmit = (event) => (event.preventDefault(), go("browse", { value: search.value }));
     const turn = (text, to) => button(text, () => go("browse", { ...options, start: to }));
-    const titles = { like: value.includes(" ") ? "More like this spot" : "More like this", class: `Labeled “${value}”`, guess: `Guessed to be “${value}”`, name: "Browse" };
+    const titles = { like: value.includes(" ") ? "More like this spot" : "More like this", class: `Labeled “${value}”`, guess: `Guessed to be “${value}”`, draft: "Drafts to finish", name: "Browse" };
     const range = total > size ? `${(start + 1).toLocaleString("en")} to ${(start + cards.length).toLocaleString("en")} of ` : "";
     const order = by === "like" ? ", the most similar first" : "";
     return [

@@ -1,8 +1,7 @@
-// Making changes so that they can be taken back.
+// The undo history: every change is made through here, so that it can be taken back.
 
 import { allCards } from "./cards.js";
 import { $, counted } from "./dom.js";
-import { noteOf } from "./known.js";
 import { hint } from "./messages.js";
 import { address, returnTo, show } from "./router.js";
 import { selectOnly } from "./selection.js";
@@ -35,23 +34,21 @@ export function rememberOn(ids, reverse, text) {
     report(reverse(), text);
     returnTo(hash);
     if (ids.length > 1) $("#viewer").close(); // it would hide all but one of them
-    if (ids.length) selectOnly(allCards().filter(({ data }) => ids.includes(data.id)));
+    if (ids.length) selectOnly(allCards().filter(({ image }) => ids.includes(image.id)));
   });
 }
 
-/** `alsoUndo` takes back whatever went with the changes on the page alone. Unless they are
- * made in bulk, the user has looked at their images with the classes in mind that there are now. */
-export function perform(changes, { alsoUndo, isBulk = false } = {}) {
+/** Saves changes to the tables as one operation, which one undo takes back. */
+export function perform(changes) {
   if (!changes.length) return;
   const { id } = submit(changes, { known: [...classMap().keys()] });
   const inverse = changes.map((change) => ({ ...change, old: change.new, new: change.old }));
   const ids = [...new Set(changes.filter(({ sheet }) => sheet !== "classes").map(({ key }) => key))];
-  for (const each of isBulk ? [] : ids) noteOf({ id: each }).lookedFor = [...classMap().keys()];
   const text = ids.length ? `the change to ${counted(ids.length, "image")}` : `the class “${changes[0].key}”`;
-  rememberOn(ids, () => (alsoUndo?.(), submit(inverse, { undo: id }).outcome), text);
+  rememberOn(ids, () => submit(inverse, { undo: id }).outcome, text);
 }
 
-/** To the empty name, this deletes the class. */
+/** Renames a class, or merges it into another. The empty name deletes it. */
 export function rename(old, name, merge) {
   const { id, outcome } = submit([], { rename: { old, new: name, merge } });
   follow(outcome, old, name);

@@ -1,11 +1,11 @@
-// Drawing how good a model is, for Accuracy and Finish.
+// Drawing a model's figures with their intervals, for Accuracy and Finish.
 
 import { el, percent } from "./dom.js";
 
 export const between = (interval) => interval.map(percent).join(" to ");
 
-/** What is not known comes before any figure. */
-export const standing = ({ unknown, figures, source, remarks }, ...more) => el("div", {},
+/** Returns a summary's figures. What is not known comes before any of them. */
+export const figurePanel = ({ unknown, figures, source, remarks }, ...more) => el("div", {},
   unknown && el("p", { className: "warning unknown" }, unknown),
   figures.flatMap(({ name, meaning, share, interval }, rank) => [
     el("p", { className: unknown || rank > 1 ? "" : "figure" }, percent(share), el("small", {}, ` ${name}`)),
