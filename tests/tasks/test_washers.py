@@ -20,7 +20,7 @@ from selftaught.cli.models import model_runner
 from selftaught.core import paths
 from selftaught.serving.http_app import application
 from tests.helpers import assert_refused, csv_rows, stages_run
-from tests.web.browsing import names, press, ready, saved
+from tests.web.browsing import names, press, ready, saved, shown
 
 pytestmark = pytest.mark.slow
 
@@ -116,7 +116,7 @@ def test_the_page_opens_on_the_oddest_and_a_spot_finds_more(inspected, page, tmp
         expect(page.locator("#map")).to_be_visible()
         box = page.locator("#frame .spot").bounding_box()
         page.mouse.click(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
-        press(page, "m")
+        press(page, "Alt+m")
         expect(page.locator("h2").first).to_have_text("More like this spot")
         assert sorted(page.locator(".card .name").all_inner_texts()[:3]) == [
             "600.png",
@@ -141,16 +141,16 @@ def test_an_inspection_from_the_oddest_to_its_report(inspected, page, tmp_path):
         page.goto(address + "#review")
         card = page.locator(".card").first
         expect(card).to_contain_text("600.png")
-        expect(card.locator(".places img")).not_to_have_js_property("naturalWidth", 0)
-        picture, ring = (card.locator(part).bounding_box() for part in (".places", ".spot"))
+        expect(card.locator(".overlay img")).not_to_have_js_property("naturalWidth", 0)
+        picture, ring = (card.locator(part).bounding_box() for part in (".overlay", ".spot"))
         spot = {
             k: (ring[k] + ring["width"] / 2 - picture[k]) * 224 / picture["width"] for k in "xy"
         }
         assert is_near(spot, positions["600.png"]["hole"])
-        card.get_by_text("“good” is right").click()
+        card.get_by_text("Keep good").click()
         saved(page)
         assert given("checked") == {"600.png": "yes"}
-        press(page, "u")
+        press(page, "Control+z")
 
         page.set_viewport_size({"width": 1280, "height": 2000})
         page.get_by_role("link", name="Oddest").click()
@@ -164,6 +164,9 @@ def test_an_inspection_from_the_oddest_to_its_report(inspected, page, tmp_path):
         guessed = page.locator(".card", has_text="good?").locator(".name").all_inner_texts()
         page.wait_for_timeout(1000)  # guesses that nobody can have seen are not confirmed
         press(page, "Shift+Enter")
+        expect(page.locator("#messages")).to_contain_text("Odd is no class")
+        assert names(page) == first
+        page.get_by_text("Skip the rest").click()
         expect(page.locator(".card")).to_have_count(6)
         assert sorted(first + names(page)) == list(positions)[1:] and len(guessed) > 12
         assert given() == dict.fromkeys(["600.png", *guessed], "good")
@@ -174,7 +177,10 @@ def test_an_inspection_from_the_oddest_to_its_report(inspected, page, tmp_path):
         page.get_by_role("button", name="Train").click()
         expect(page.locator(".panel p").first).to_contain_text("Misses are not", timeout=180_000)
         assert "_unsure" not in page.locator("main").inner_text()
-        page.get_by_label("The share of good parts").select_option("0.2")
+        page.get_by_label("20%").click()
+        expect(page.get_by_role("button", name="Sort", exact=True)).to_be_hidden()
+        rejected = [int(cell.split()[-1]) for cell in page.locator("#limits td").all_inner_texts()]
+        assert rejected == sorted(rejected) and rejected[-1] > 0
         page.get_by_role("button", name="Train with this limit").click()
         expect(page.locator("#cost")).to_contain_text("up to 20%", timeout=180_000)
         assert project.metrics()["false_alarms_promised"] == 0.2
@@ -184,6 +190,17 @@ def test_an_inspection_from_the_oddest_to_its_report(inspected, page, tmp_path):
         )
         expect(page.locator(".caution").first).to_contain_text("Misses are not known")
         expect(page.locator(".caution").first).to_have_css("border-left-width", "4px")
+
+
+def test_a_bad_test_part_that_is_labeled_good_is_doubted_with_its_map(inspected, tmp_path):
+    project = copied(inspected, tmp_path)
+    wrong = [next((parts(project) / "test" / kind).iterdir()).name for kind in ("hole", "scratch")]
+    (project / paths.LABELS).write_text("file,label\n" + "".join(f"{f},good\n" for f in wrong))
+    told = project.run("selftaught", "suspects", "--maps", tmp_path / "maps").stdout
+    assert {(Path(row["file"]).name, row["guess"]) for row in csv_rows(told)} == {
+        (file, "") for file in wrong
+    }
+    assert len(list((tmp_path / "maps").iterdir())) == 2
 
 
 def test_keys_switch_classes_and_clicks_become_marks(marked, page, tmp_path):
@@ -200,16 +217,19 @@ def test_keys_switch_classes_and_clicks_become_marks(marked, page, tmp_path):
         card.click()
         press(page, " ")
         expect(page.locator("#frame .guess")).to_have_text("hole?")
+        shown(page)
         box = page.locator("#frame").bounding_box()
         page.mouse.move(box["x"] + box["width"] / 4, box["y"] + box["height"] / 4)
+        page.keyboard.down("Shift")
         page.mouse.down()
         page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
         page.mouse.up()
+        page.keyboard.up("Shift")
         press(page, "2")
         saved(page)
-        assert [list(row.values())[1:6] for row in rows(paths.MARKS)] == [["scratch", *["56"] * 4]]
-        assert [(row["label"], row["unknown"]) for row in rows(paths.LABELS)] == [
-            ("scratch", "hole")
+        assert rows(paths.LABELS) + rows(paths.MARKS) == []
+        assert ["scratch", "mark", "56.0 56.0 56.0 56.0"] in [
+            list(row.values())[1:4] for row in rows(paths.DRAFTS)
         ]
         press(page, "2")
         page.get_by_role("button", name="Remove", exact=True).click()
@@ -218,12 +238,12 @@ def test_keys_switch_classes_and_clicks_become_marks(marked, page, tmp_path):
         saved(page)
         assert [(row["label"], row["unknown"]) for row in rows(paths.LABELS)] == [("hole", "")]
         assert [is_near(row, marked.places[name]["hole"]) for row in rows(paths.MARKS)] == [True]
-        press(page, "u", "u", "u")
+        press(page, "Control+z", "Control+z", "Control+z")
         saved(page)
         assert rows(paths.LABELS) + rows(paths.MARKS) == []
-        press(page, "Escape", "n")
+        press(page, "Escape")
         page.keyboard.type("hole\n")
-        page.get_by_title("Label the selection “scratch”").click()
+        page.get_by_title("Switch “scratch” on or off").first.click()
         press(page, "Enter")
         saved(page)
         assert [row["label"] for row in rows(paths.LABELS)] == ["hole", "scratch"]

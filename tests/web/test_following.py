@@ -11,7 +11,7 @@ from benchmarks.project import Project, labelling_page
 from selftaught.core import paths
 from tests.evaluation.test_leakage import SMALL, drawn_object
 from tests.helpers import stages_run
-from tests.web.browsing import names, press, rows, saved
+from tests.web.browsing import name, names, press, rows, saved
 
 pytestmark = pytest.mark.slow
 
@@ -64,7 +64,7 @@ def test_look_alikes_become_groups_and_the_test_is_fair_again(project, page):
 
     press(page, "Shift+Enter")  # with new shots of the groups that are now tested on
     page.locator(".card").first.click()
-    page.keyboard.type(f"n{truth(names(page)[0])}\n")
+    name(page, truth(names(page)[0]))
     saved(page)
     assert stages_run(project) == ("split_labeled_unlabeled", "train_softmax", "evaluate")
     figures, pool = project.metrics(), project.arrays(paths.UNLABELED)
@@ -76,13 +76,13 @@ def test_look_alikes_become_groups_and_the_test_is_fair_again(project, page):
 
 def table(page):
     expect(page.get_by_text("The folders")).to_be_visible(**LONG)
-    lines = (line.split("\t") for line in page.locator("table tr").all_inner_texts())
+    lines = (line.split("\t") for line in page.locator("#folders tr").all_inner_texts())
     return {name: int(count.split()[0]) for name, _, count in lines if count != "0 images"}
 
 
 def sorted_into(page, folder):
     page.get_by_label("Copy the images into").fill(str(folder))
-    page.get_by_role("button", name="Sort").click()
+    page.get_by_role("button", name="Sort", exact=True).click()
     expect(page.locator(".report")).to_be_visible(**LONG)
     counts = {path.name: len(list(path.glob("*.png"))) for path in folder.iterdir()}
     return {name: count for name, count in counts.items() if count}

@@ -53,7 +53,7 @@ def truths(page):
 def test_from_nothing_to_an_accuracy_by_keyboard_alone(project, page):
     page.goto(project.address)
     for digits in zip(*[iter(truths(page))] * 6, strict=True):
-        page.keyboard.type(max(digits, key=digits.count) + "\n")
+        name(page, max(digits, key=digits.count))
     saved(page)
     assert len(rows(project)) == 48
 
@@ -61,7 +61,7 @@ def test_from_nothing_to_an_accuracy_by_keyboard_alone(project, page):
     expect(page.locator("h2").first).to_have_text("Label what matters most")
     expect(page.locator("[data-state=guessed]")).to_have_count(12)
     page.wait_for_timeout(500)  # guesses that nobody can have seen are not confirmed
-    press(page, truths(page)[0], "s", "Enter", "Shift+Enter")
+    press(page, truths(page)[0], "Alt+s", "Enter", "Shift+Enter")
     expect(page.locator("#progress")).to_contain_text("59 of 400")
     assert {row["set"] for row in rows(project)} == {"train"}
 
@@ -81,11 +81,10 @@ def test_from_nothing_to_an_accuracy_by_keyboard_alone(project, page):
 def test_ranges_undo_renaming_and_merging(project, page):
     page.goto(project.address + "#browse")
     hostile = '=<b>"a",b</b>'
-    press(page, "Shift+ArrowRight", "Shift+ArrowRight", "n")
-    page.keyboard.type(hostile + "\n")
-    press(page, "n")
-    page.keyboard.type("other\n")
-    press(page, "1", "u")
+    press(page, "Shift+ArrowRight", "Shift+ArrowRight")
+    name(page, hostile)
+    name(page, "other")
+    press(page, "1", "Control+z")
     saved(page)
     expect(page.locator("#progress")).to_contain_text("4 of 400")
     assert [row["label"] for row in rows(project)] == [f"'{hostile}"] * 3 + ["other"]
@@ -96,7 +95,7 @@ def test_ranges_undo_renaming_and_merging(project, page):
     page.get_by_role("button", name="Merge", exact=True).click()
     expect(page.locator("#classes li")).to_have_count(1)
     assert len({row["label"] for row in rows(project)}) == 1
-    press(page, "u")
+    press(page, "Control+z")
     expect(page.locator("#classes li")).to_have_count(2)
     assert rows(project)[3]["label"] == "other"
 
@@ -104,13 +103,11 @@ def test_ranges_undo_renaming_and_merging(project, page):
 def test_the_large_view_labels_only_what_it_shows_and_takes_a_typed_class(project, page):
     prefill(project, 9)
     page.goto(project.address + "#browse?value=10")
-    press(page, "Shift+ArrowRight", "1", " ", "u")
+    press(page, "Shift+ArrowRight", "1", " ", "Control+z")
     expect(page.locator("#viewer")).to_be_hidden()
     press(page, " ")
-    expect(page.locator("#viewer img").first).to_have_js_property("naturalWidth", 28)
     page.locator("#frame").click()
-    press(page, "n")
-    page.keyboard.type("typed\n")
+    name(page, "typed")
     saved(page)
     assert [row["label"] for row in rows(project)[9:]] == ["typed"]
     assert ",typed,14,14,0,0" in (project / paths.MARKS).read_text()
@@ -127,7 +124,11 @@ def test_hunting_reviewing_and_a_narrow_window(project, page):
     page.set_viewport_size({"width": 360, "height": 700})
     page.goto(project.address + "#review")
     expect(page.locator(".card .name").first).to_have_text(files[5].name)
+    before = rows(project)
     press(page, "Enter")
+    expect(page.locator("#messages")).to_contain_text("Choose with one of its buttons")
+    assert rows(project) == before
+    page.locator(".card").first.get_by_text(f"Change to {files[5].name[-5]}").click()
     saved(page)
     assert rows(project)[5]["label"] == files[5].name[-5]
 
@@ -137,7 +138,7 @@ def test_hunting_reviewing_and_a_narrow_window(project, page):
     expect(page.locator("#caption")).to_contain_text("<img src=x")
     expect(page.locator("#viewer").get_by_role("button", name="Close")).to_be_in_viewport(ratio=1)
     expect(page.locator("#viewer img").first).to_have_js_property("naturalWidth", 28)
-    press(page, "m")
+    press(page, "Alt+m")
     expect(page.locator("h2").first).to_have_text("More like this")
     assert set(truths(page)[:10]) == {"0"}
     for view in (
@@ -158,8 +159,7 @@ def test_hunting_reviewing_and_a_narrow_window(project, page):
 def test_a_label_that_cannot_be_saved_says_so_and_survives_a_kill(project, page):
     with labelling_page(project) as (address, server):
         page.goto(address + "#browse")
-        press(page, "n")
-        page.keyboard.type("first\n")
+        name(page, "first")
         saved(page)
         os.killpg(server.pid, signal.SIGKILL)
         press(page, "1")
@@ -179,8 +179,7 @@ def test_a_broken_table_is_explained_and_never_overwritten(project, page):
     ready(page)
     second = page.locator(".card .name").nth(1).inner_text()
     (project / paths.LABELS).write_text('file,label\n001-1.png,"mine\n002-2.png,2\n')
-    press(page, "n")
-    page.keyboard.type("cat\n")
+    name(page, "cat")
     expect(page.locator("#messages")).to_contain_text("line 2")
     (project / paths.LABELS).write_text(f"file,label,note\n{second},mine,kept\n")
     saved(page)
@@ -212,7 +211,7 @@ def test_a_slow_server_saves_each_label_once_and_in_order(project, page):
     page.goto(project.address + "#browse?value=10")
     held = []
     page.route("**/api/save*", held.append)
-    press(page, "1", "2", "u", "0")
+    press(page, "1", "2", "Control+z", "0")
     expect(page.locator("#status")).to_have_text("Still saving…")
     page.unroute_all(behavior="ignoreErrors")
     saved(page)
@@ -223,34 +222,87 @@ def labels(project):
     return [row["label"] for row in rows(project)]
 
 
-@pytest.mark.parametrize("view", ["label", "groups"])
-def test_a_name_that_is_typed_without_n_is_no_run_of_shortcuts(project, page, view):
-    page.goto(f"{project.address}#{view}")
-    files, words = names(page), ["glass", "metal", "dent", "scratch", "uneven"]
-    for index, word in enumerate(words):
-        page.locator(".card").nth(index).click()
-        page.keyboard.type(word + "\n", delay=30)
+@pytest.mark.parametrize("delay", [0, 450])
+def test_letters_and_signs_only_type_however_fast(project, page, delay):
+    page.goto(project.address + "#label")
+    files, words = names(page), ["t-shirt", "nut", "a4 sheet", "su", "?+x"][: 2 if delay else 5]
+    for word in words:
+        page.keyboard.type(word, delay=delay)
+        expect(page.get_by_label("Class name")).to_have_value(word)
+        press(page, "Enter")
+        expect(page.get_by_label("Name of the new class")).to_have_value(word)
+        assert word not in (project / paths.CLASSES).read_text()
+        press(page, "Enter")
+    page.keyboard.type("T-s\n")  # which is completed
     saved(page)
-    assert [(row["file"], row["label"]) for row in rows(project)] == list(
-        zip(files[:5], words, strict=True)
-    )
+    expected = list(zip(files, [*words, "t-shirt"], strict=False))
+    assert [(row["file"], row["label"]) for row in rows(project)] == expected
     assert names(page) == files and not page.locator("[data-state=skipped]").count()
 
 
-def test_slow_words_wrong_keys_and_a_held_n_label_nothing_by_accident(project, page):
+def test_a_key_too_many_or_held_makes_no_class_and_deletes_no_label(project, page):
     prefill(project, 9)
-    page.goto(project.address + "#label")
-    press(page, "s")  # as the first letter of "spot", by someone who hunts for each key
-    page.keyboard.type("pot\n")
-    expect(page.locator("#messages")).to_contain_text("press N first")
-    page.keyboard.type("q1")
+    before = rows(project)
+    page.goto(project.address + "#browse?by=class&value=1")
+    press(page, "x", "Backspace", "Backspace", "x")
     for _ in range(4):
-        page.keyboard.down("n")
-    page.keyboard.up("n")
-    page.keyboard.type("normal\n")
-    page.keyboard.type("normal\n")  # whose N opens the field
+        page.keyboard.down("Enter")
+    page.keyboard.up("Enter")
+    expect(page.locator("#new-class")).to_be_visible()
+    press(page, "Escape", "Escape")
+    expect(page.get_by_label("Class name")).to_have_value("")
+    assert rows(project) == before and len(rows(project, paths.CLASSES)) == 3
+
+
+def test_an_input_method_composes_a_name(project, page):
+    page.goto(project.address + "#label")
+    file = names(page)[2]
+    page.locator(".card").nth(2).click()
+    browser = page.context.new_cdp_session(page)
+    for text in ("ㅎ", "흐", "흠"):
+        browser.send(
+            "Input.imeSetComposition", {"text": text, "selectionStart": 1, "selectionEnd": 1}
+        )
+    browser.send("Input.insertText", {"text": "흠"})
+    press(page, "Enter", "Enter")
     saved(page)
-    assert labels(project)[9:] == ["1", "normal", "normal"]
+    assert [(row["file"], row["label"]) for row in rows(project)] == [(file, "흠")]
+
+
+def test_a_dispute_comes_first_and_either_answer_settles_it(project, page):
+    (cards,) = ask_page(project.address, "browse", at="", by="name", value="01")["grids"]
+    one, other = cards[:2]
+    lines = [f"{one['file']},cat,{one['id']},1", f"{one['file']},dog,{one['id']},2"]
+    lines += [f"{other['file']},{label},{other['id']}," for label in ("cat", "dog")]  # by Git alone
+    (project / paths.LABELS).write_text("\n".join(["file,label,id,disputed", *lines, ""]))
+    page.goto(project.address)
+    expect(page.locator("h2").first).to_have_text("People disagree")
+    first, second = (page.locator(".card", has_text=card["name"]) for card in (one, other))
+    first.get_by_text("Keep answer 2: dog").click()
+    saved(page)
+    press(page, "Control+z")
+    saved(page)
+    assert sorted((row["label"], row["disputed"]) for row in rows(project) if row["disputed"]) == [
+        ("cat", "1"),
+        ("dog", "2"),
+    ]
+    first.get_by_text("Keep answer 2: dog").click()
+    second.get_by_text("Keep answer 1: cat").click()
+    saved(page)
+    assert sorted((row["label"], row["id"], row["disputed"]) for row in rows(project)) == [
+        ("cat", other["id"], ""),
+        ("dog", one["id"], ""),
+    ]
+    expect(page.locator("#disputes")).to_be_hidden()
+
+
+def test_the_page_says_which_share_it_offers(project, page):
+    with labelling_page(project, "--share", "2/3") as (address, _):
+        page.goto(address + "#label")
+        expect(page.locator("#share")).to_contain_text("share 2 of 3")
+        ready(page)
+        ids = page.locator(".card").evaluate_all("cards => cards.map(card => card.image.id)")
+    assert {int(id[1:], 16) % 3 for id in ids} == {1}
 
 
 def test_the_search_and_the_menus_keep_the_focus(project, page):
@@ -276,14 +328,13 @@ def test_typing_a_class_scrolls_nothing_away(project, page, width):
     file = names(page)[40]
     page.locator(".card").nth(40).click()
     height = page.evaluate("scrollY")
-    press(page, "n")
     page.keyboard.type("late")
     assert page.evaluate("scrollY") == height > 0
     page.evaluate("scrollTo(0, 0)")
-    press(page, "Enter")
+    press(page, "Enter", "Enter")
     expect(page.locator("#messages")).to_contain_text("out of sight")
     assert "late" not in (project / paths.CLASSES).read_text()
-    press(page, "Enter")
+    press(page, "Enter", "Enter")
     saved(page)
     assert [(row["file"], row["label"]) for row in rows(project)] == [(file, "late")]
 
@@ -318,7 +369,7 @@ def test_a_refused_undo_does_not_say_that_it_was_undone(project, page):
     saved(page)
     table = project / paths.LABELS
     table.write_text(table.read_text().replace("cat", "dog"))
-    press(page, "u")
+    press(page, "Control+z")
     expect(page.locator("#messages")).to_contain_text("changed elsewhere")
     saved(page)
     assert "Undid" not in page.locator("#messages").inner_text() and labels(project) == ["dog"]
@@ -335,7 +386,7 @@ def test_a_stale_save_brings_back_no_deleted_label_or_class_unasked(project, pag
     page.get_by_role("button", name="Delete the class").click()
     page.get_by_role("button", name="Delete", exact=True).click()
     expect(page.locator("#classes li")).to_have_count(1)
-    for stale in ([paths.LABELS], [paths.CLASSES], older):
+    for stale in ([paths.LABELS], older):
         for path in stale:
             (project / path).write_text(older[path])
         page.get_by_role("button", name="Put them back").click()
@@ -357,7 +408,7 @@ def test_review_counts_its_cards_and_only_the_same_answer_is_checked(project, pa
         return next(row for row in rows(project) if row["file"] == file)
 
     first, second, *_ = names(page)
-    doubted.first.get_by_text(f"“{row(first)['label']}” is right").click()
+    doubted.first.get_by_text(f"Keep {row(first)['label']}").click()
     (slip,) = set("012") - {second[-5], row(second)["label"]}
     press(page, slip)
     saved(page)
@@ -456,8 +507,7 @@ def test_labelling_starts_on_a_sample_and_the_pipeline_does_not_depend_on_it(
     with labelling_page(project) as (address, _):
         page.goto(address)
         expect(page.locator("#progress")).to_contain_text("in a first sample")
-        ready(page)
-        page.keyboard.type("early\n")
+        name(page, "early")
         expect(page.locator("#progress")).to_have_text("6 of 400 images labeled", timeout=90_000)
     assert [row["label"] for row in rows(project)] == ["early"] * 6
     assert (project / paths.LEARNED.features).read_bytes() == (

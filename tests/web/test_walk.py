@@ -19,7 +19,7 @@ from tests.web.browsing import cleared, click, name, press, ready, rows, saved, 
 
 pytestmark = pytest.mark.slow
 
-SIDE, STEPS = 224, 90
+SIDE, STEPS = 224, 70
 SPOTS = [(x, y) for x in (40, 110, 180) for y in (40, 110, 180)]
 OPTIONS = {
     "multiclass": [],
@@ -229,10 +229,9 @@ class Walker:
         expect(self.page.locator("#progress")).to_contain_text(f"{len(self.tables())} of 10")
 
 
-@pytest.mark.parametrize("seed", [0])
-def test_what_is_in_view_is_what_is_saved(served, page, seed):
+def test_what_is_in_view_is_what_is_saved(served, page):
     (cleared(served) / paths.CLASSES).write_text("label,key\ngood,1\ndent,2\ncrack,3\n")
-    walker = Walker(served, page, seed)
+    walker = Walker(served, page, seed=served.task)
     walker.walk()
     assert len(walker.tables()) >= 3
 

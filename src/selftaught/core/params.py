@@ -203,9 +203,8 @@ def load_params(path: Path = paths.PARAMS) -> Params:
 def set_param(key: str, value: float | str) -> None:
     """Give a parameter a new value in params.yaml. Every other byte of the file stays."""
     checked_params(read_yaml(paths.PARAMS) | {key: value}, str(paths.PARAMS))
-    line = re.compile(
-        rf"""^({key} *: *)("(\\.|[^"\\])*"|'(''|[^'])*'|[^\s#]\S*( +[^\s#]\S*)*)""", re.M
-    )
+    old_value = r""""(\\.|[^"\\])*"|'(''|[^'])*'|[^\s#]\S*( +[^\s#]\S*)*"""  # quoted or plain
+    line = re.compile(rf"^({key} *: *)({old_value})", re.MULTILINE)
     written = json.dumps(value, ensure_ascii=False)  # JSON is YAML too
     text, count = line.subn(lambda old: old[1] + written, paths.PARAMS.read_bytes().decode())
     if count != 1:

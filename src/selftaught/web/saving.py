@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from selftaught.active_learning.progress import too_few_test_images
+from selftaught.active_learning.state import LabellingState
 from selftaught.core.limits import MAX_PICTURE_PIXELS
 from selftaught.core.params import load_params, set_param
-from selftaught.io.annotations.label_rows import NONE, parse_id
+from selftaught.io.annotations.label_rows import NONE, id_text, parse_id
 from selftaught.io.class_names import class_name
 from selftaught.project.labels.log import Change, Outcome, Refusal, Value
 from selftaught.project.labels.session import Session
@@ -34,7 +35,7 @@ class Saving:
         state, params = session.state(), session.pile.params
         is_current = self.app_state.is_current()
         normal = [params.normal] if params.normal and is_current else []  # else it may be renamed
-        session.editor.register([*normal, *state.counts()])
+        session.editor.register([*normal, *state.counts(), *_disputed_classes(session, state)])
         notices = [*session.notices(), self.app_state.notice]
         if not session.is_sample:
             notices.append(too_few_test_images(state))
@@ -107,6 +108,14 @@ def draft_entries(session: Session) -> list[int]:
     with session.store.frozen():
         ids = [parse_id(key) or 0 for key in session.store.values(DRAFTS)]
     return [entry for id in ids for entry in session.pile.resolver.copies(id)[:1]]
+
+
+def _disputed_classes(session: Session, state: LabellingState) -> list[str]:
+    """The classes in the answers that people disagree on, which may have no other label."""
+    keys = [id_text(int(state.split.ids[entry])) for entry in state.labels.disputes]
+    with session.store.frozen():
+        sheets = session.store.sheets[LABELS], session.store.sheets[MARKS]
+        return sorted({n for s in sheets for key in keys for n in s.classes_in(s.values.get(key))})
 
 
 def _follow_normal_class(changes: Sequence[Change]) -> None:

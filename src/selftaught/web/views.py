@@ -56,7 +56,7 @@ class Views:
         self._visits = OrderedDict[object, Visit]()
 
     def label(self, at: str, skipped: Sequence[str] = ()) -> Json:
-        """Return a batch to label: drafts and unfinished images first, and then active learning's choices."""
+        """Return a batch to label: drafts and unfinished images, then active learning's."""
         state = self._state()
         ids = _ids(skipped)
         count = state.task.batch_size(len(state.train.classes))
@@ -114,7 +114,7 @@ class Views:
         return answer | {"total": int(state.is_open.sum()), "isPart": len(order) < len(pile.rows)}
 
     def browse(self, at: str, by: str, value: str, start: int = 0) -> Json:
-        """Return one page of a search. `by` is like, guess, class or draft. Any other is by name."""
+        """Return one page of a search. `by` is like, guess, class or draft, or else name."""
         state = self._state()
         name = "browse", at, by, value
         visit = self._visits.get(name)

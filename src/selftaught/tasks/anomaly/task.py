@@ -3,9 +3,8 @@
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 from math import ceil
-
-import numpy as np
 
 from selftaught.core.blocks import LOCAL
 from selftaught.core.errors import short_list
@@ -123,7 +122,7 @@ class AnomalyTask(SingleLabelTask):
         self, data: TrainingData, unlabeled: Sequence[Answer], labeled: Sequence[Answer]
     ) -> list[OperatingPoint]:
         is_defect = data.train.classes[data.train.labels] != data.params.normal
-        return operating_points(data, unlabeled, [labeled[i] for i in np.flatnonzero(is_defect)])
+        return operating_points(data, unlabeled, list(compress(labeled, is_defect)))
 
     def first_view(self, train: LabeledSet) -> str:
         return "oddest"

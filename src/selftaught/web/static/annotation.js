@@ -160,7 +160,7 @@ export function finishChanges(image, { classes, marks, unknown }) {
   if (!classes.length && !task.noneText) return withdrawChanges(image);
   // Only the same answer twice is checked. A correction may be a slip, and can be doubted in its turn.
   const saved = savedAnnotation(image);
-  const isSame = String(classes) === String(saved.classes);
+  const isSame = String([classes, marks.map(toRow).sort()]) === String([saved.classes, saved.marks.map(toRow).sort()]);
   const checked = isSame && (isDoubted(image, saved) || Boolean(valueOf("labels", image.id)?.checked));
   return rowChanges(image, classes.length ? classes : [NONE], unknown, marks, checked);
 }

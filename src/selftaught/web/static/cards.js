@@ -94,6 +94,7 @@ function tagOf(image, annotation) {
 function draw(card) {
   const { image } = card;
   const annotation = annotationOf(image);
+  card.wasFinished ||= annotation.status === "finished";
   [card.dataset.state, card.querySelector(".tag").textContent] = tagOf(image, annotation);
   drawChoices(card.querySelector(".choices"), image);
   fillOverlay(card.querySelector(".overlay"), image, [...(card.heatMap ? [card.heatMap] : []), ...task.shapes(image, annotation, false)]);

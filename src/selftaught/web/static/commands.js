@@ -73,7 +73,9 @@ export function confirm() {
 
 /** Finishes every card that shows an answer, and says whether none is left that needs the user. */
 export function confirmRest() {
-  const waiting = allCards().filter((card) => isWaiting(card) && card.dataset.state !== "open");
+  // One that a new class has reopened since it was finished here is left to a later batch.
+  const isReopened = ({ wasFinished, image }) => wasFinished && annotationOf(image).status === "open" && annotationOf(image).isAnswered;
+  const waiting = allCards().filter((card) => isWaiting(card) && card.dataset.state !== "open" && !isReopened(card));
   const unseen = waiting.find((card) => !wasSeen(card));
   if (unseen) {
     unseen.scrollIntoView({ block: "center" });

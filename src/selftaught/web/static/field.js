@@ -19,7 +19,16 @@ const hasKeyboard = matchMedia("(pointer: fine), (pointer: none)"); // on a phon
 
 let highlighted = 0;
 
-export const focusField = () => field.focus({ preventScroll: true });
+/** Puts the field where it can be seen: in the large view while that is open. */
+function moveField() {
+  const home = $("#viewer[open] .field-home") ?? $("aside .field-home");
+  if (form.parentNode !== home) home.append(form);
+}
+
+export function focusField() {
+  moveField();
+  field.focus({ preventScroll: true });
+}
 
 /** Returns a name as typed or, if a class differs from it only in letter case, as that spells it. */
 export function classNamed(text) {
@@ -100,10 +109,9 @@ field.oninput = () => {
   draw();
 };
 
-/** Puts the field where it can be seen, and gives it the focus unless another field has that. */
+/** Gives the field the focus, unless another field has that. */
 function follow() {
-  const home = $("#viewer[open] .field-home") ?? $("aside .field-home");
-  if (form.parentNode !== home) home.append(form);
+  moveField();
   const isElsewhere = document.activeElement.matches("main input:not([type=radio]), main select") || $("dialog[open]:not(#viewer)");
   if (hasKeyboard.matches && !isElsewhere) focusField();
   draw();

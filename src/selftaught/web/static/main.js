@@ -5,6 +5,7 @@
 // user's input. views/ has a module for each tab, and tasks/ one for each task.
 
 import "./controls.js";
+import { on } from "./dom.js";
 import "./gestures.js";
 import { address, show, views } from "./router.js";
 import { flush } from "./store.js";
@@ -23,7 +24,9 @@ Object.entries({ oddest, groups, label, browse, review, accuracy, finish }).forE
 await flush();
 refresh();
 await whenConnected;
-setTask((await import(`./tasks/${summary.task}.js`)).default);
+// A module that failed to load cannot be asked for again, so the page starts anew when the server is back.
+const reloadLater = () => new Promise(() => on("summary", () => location.reload()));
+setTask((await import(`./tasks/${summary.task}.js`).catch((error) => (error instanceof TypeError ? reloadLater() : Promise.reject(error)))).default);
 await refresh();
 if (!address().name) history.replaceState(null, "", `#${summary.disputes ? "review" : summary.start}`);
 show();

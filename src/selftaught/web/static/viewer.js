@@ -30,6 +30,7 @@ export function openViewer(card) {
 }
 
 function draw() {
+  delete $("#caption").dataset.state;
   if (!viewer.open) return;
   if (!selection().length) return viewer.close();
   const { image } = current();

@@ -53,9 +53,7 @@ export default {
 
   splitAnswers: () => [],
 
-  accepted(annotation, isLarge) {
-    return withGuessesAccepted(annotation, isLarge);
-  },
+  accepted: withGuessesAccepted,
 
   /** Both choices leave the classes that nobody has looked for as they are. */
   reviewChoices(image, saved) {
