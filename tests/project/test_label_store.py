@@ -194,6 +194,34 @@ def test_an_undo_does_not_delete_what_another_tab_has_finished(resolver):
     assert bench.labels() == {key: "cat"}
 
 
+def test_nobody_has_looked_for_a_typed_class_in_earlier_images_even_without_the_page(resolver):
+    bench, key = Bench(resolver, several=True), id_text(int(resolver.ids[0]))
+    bench.send(Change(LABELS, key, None, label_value("00000.png", ["cat"])), known=NAMES)
+    with paths.LABELS.open("a") as table:
+        table.write("00001.png,cat\n00002.png,typed\n")
+    bench.restart()
+    assert [row.unknown for row in bench.store.whole_rows().labels] == [("typed",), (), ()]
+
+
+@pytest.mark.parametrize(
+    ("unknown", "marked", "after"),
+    [
+        (["dog"], ["cat"], []),
+        (["cat"], [], ["cat"]),
+        (["dog"], ["cat", "dog"], ["cat"]),  # marking the one class had only begun
+    ],
+)
+def test_a_merge_finishes_no_image_and_reopens_none(resolver, unknown, marked, after):
+    bench, key = Bench(resolver, several=True), id_text(int(resolver.ids[0]))
+    marks = {"file": "00000.png", "marks": [[name, len(name), 1, 0, 0] for name in marked]}
+    value = label_value("00000.png", ["cat"], unknown=unknown)
+    bench.send(
+        Change(LABELS, key, None, value), Change(MARKS, key, None, marks if marked else None)
+    )
+    assert not bench.editor.rename("merge", "dog", "cat", merge=True).refused
+    assert bench.store.values(LABELS)[key]["unknown"] == after
+
+
 def test_a_table_with_fewer_columns_and_no_last_newline_is_left_alone(bench):
     bench.send(*(bench.change(key, None, "cat") for key in bench.keys[:3]))
     paths.LABELS.write_text(text := "file,label\n00002.png,cat\n00001.png,cat\n00000.png,cat")

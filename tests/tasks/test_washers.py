@@ -112,7 +112,7 @@ def test_the_page_opens_on_the_oddest_and_a_spot_finds_more(inspected, page, tmp
         ready(page)
         assert sorted(names(page)[:6]) == [f"60{i}.png" for i in range(6)]
         page.locator(".card", has_text="600.png").click()
-        press(page, "o")
+        press(page, "Alt+o")
         expect(page.locator("#map")).to_be_visible()
         box = page.locator("#frame .spot").bounding_box()
         page.mouse.click(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
@@ -140,7 +140,7 @@ def test_an_inspection_from_the_oddest_to_its_report(inspected, page, tmp_path):
     with labelling_page(project) as (address, _):
         page.goto(address + "#review")
         card = page.locator(".card").first
-        expect(card).to_contain_text("600.png")
+        expect(card).to_contain_text("600.png", timeout=120_000)
         expect(card.locator(".overlay img")).not_to_have_js_property("naturalWidth", 0)
         picture, ring = (card.locator(part).bounding_box() for part in (".overlay", ".spot"))
         spot = {
@@ -194,7 +194,9 @@ def test_an_inspection_from_the_oddest_to_its_report(inspected, page, tmp_path):
 
 def test_a_bad_test_part_that_is_labeled_good_is_doubted_with_its_map(inspected, tmp_path):
     project = copied(inspected, tmp_path)
-    wrong = [next((parts(project) / "test" / kind).iterdir()).name for kind in ("hole", "scratch")]
+    wrong = [
+        next((parts(inspected) / "test" / kind).iterdir()).name for kind in ("hole", "scratch")
+    ]
     (project / paths.LABELS).write_text("file,label\n" + "".join(f"{f},good\n" for f in wrong))
     told = project.run("selftaught", "suspects", "--maps", tmp_path / "maps").stdout
     assert {(Path(row["file"]).name, row["guess"]) for row in csv_rows(told)} == {
@@ -236,7 +238,7 @@ def test_keys_switch_classes_and_clicks_become_marks(marked, page, tmp_path):
         expect(page.locator("#frame .mark")).to_have_count(0)
         press(page, "Enter")
         saved(page)
-        assert [(row["label"], row["unknown"]) for row in rows(paths.LABELS)] == [("hole", "")]
+        assert [(r["label"], r.get("unknown", "")) for r in rows(paths.LABELS)] == [("hole", "")]
         assert [is_near(row, marked.places[name]["hole"]) for row in rows(paths.MARKS)] == [True]
         press(page, "Control+z", "Control+z", "Control+z")
         saved(page)

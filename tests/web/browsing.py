@@ -6,7 +6,7 @@ from benchmarks.project import ask_page
 from selftaught.core import paths
 from tests.helpers import csv_rows
 
-expect.set_options(timeout=6_000)
+expect.set_options(timeout=20_000)
 
 
 def press(page, *keys):

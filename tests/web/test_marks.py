@@ -147,6 +147,18 @@ def test_a_class_that_is_typed_into_the_table_is_unknown_in_earlier_images(proje
     }
 
 
+def test_a_row_that_is_named_becomes_drafts_and_an_enter_too_many_finishes_none(project, page):
+    page.goto(project.address + "#groups")
+    name(page, "open")
+    press(page, "Enter")
+    expect(page.locator("#drafts")).to_have_text("6 drafts to finish")
+    named = page.locator("[data-state=draft] .name").all_inner_texts()
+    assert tables(project, page) == ([], [])
+    page.get_by_role("link", name="Label", exact=True).click()
+    expect(page.locator("h2").first).to_have_text("Label what matters most")
+    assert names(page)[:6] == named
+
+
 def test_one_spot_holds_one_guess(project, page):
     guessing(project, page, ["short", 9, 9], ["open", 9, 9], ["spur", 20, 9])
     expect(page.locator("#frame .guess")).to_have_text(["short?", "spur?"])

@@ -55,7 +55,7 @@ function acceptedOrWhyNot({ image }) {
   const annotation = annotationOf(image);
   if (["doubted", "disputed"].includes(annotation.status)) return "Choose with one of its buttons, or correct it yourself.";
   if (!isLarge() && !task.confirmsCards) return "Press Space to check its rings in the large view.";
-  return task.accepted(annotation, isLarge());
+  return task.accepted(annotation, isLarge(), image);
 }
 
 /** Finishes the selected images as they are in view. If a ring is picked, it accepts only that. */

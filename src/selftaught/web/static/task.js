@@ -13,7 +13,7 @@
  * @property {(image, saved) => string[]} unknownClasses The classes that an image's rows leave open.
  * @property {(image, saved) => object[]} guesses The model's guesses that are to be offered.
  * @property {(annotation) => object[]} splitAnswers The contradicting answers in one image's rows.
- * @property {(annotation, isLarge) => object|string} accepted The annotation with its guesses
+ * @property {(annotation, isLarge, image) => object|string} accepted The annotation with its guesses
  *   accepted, or else why the image cannot be finished so.
  * @property {(annotation) => string} describe An annotation in a few words.
  * @property {(image, saved) => object[]} reviewChoices The two buttons of a label issue, each

@@ -53,7 +53,11 @@ export default {
 
   splitAnswers: () => [],
 
-  accepted: withGuessesAccepted,
+  /** A card that shows neither an answer nor a guess does not say that it has no class. */
+  accepted(annotation, isLarge, image) {
+    const isBlank = annotation.status === "open" && !annotation.isAnswered && !annotation.classes.length && !image.guess;
+    return isBlank ? "Give it its classes, or press “No class”." : withGuessesAccepted(annotation, isLarge);
+  },
 
   /** Both choices leave the classes that nobody has looked for as they are. */
   reviewChoices(image, saved) {
