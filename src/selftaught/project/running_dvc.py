@@ -17,7 +17,20 @@ def is_at_work() -> bool:
 def is_moving_files() -> bool:
     """Return whether DVC is starting or applying an experiment, for which it stashes the tables."""
     is_applying = any("apply" in _command(pid) for pid in _last_to_lock())
-    return is_applying or any(map(_command, _writers("exps/rwlock")))
+    is_starting = any(map(_is_starting_experiment, _last_to_lock()))
+    return is_applying or is_starting or any(map(_command, _writers("exps/rwlock")))
+
+
+def _is_starting_experiment(pid: int) -> bool:
+    """Between stashing the workspace and putting that stash back over it, DVC holds no lock on the
+    experiments. It writes its process's id once it has done both."""
+    words = set(_command(pid))
+    if not {"exp", "run"} <= words or words & {"--temp", "--run-all"}:  # those run elsewhere
+        return False
+    with suppress(OSError, ValueError, KeyError):
+        running = json.loads((LOCKS / "exps/run/workspace/workspace.json").read_bytes())
+        return bool(running["pid"] != pid)
+    return True
 
 
 def _last_to_lock() -> list[int]:
