@@ -30,7 +30,8 @@ def table(record):
     run_command("report", "--record", record)
     last = Path("record.html").read_text().rpartition("<table")[2]
     rows = (
-        re.findall(r"(?s)<t[hd]>(.*?)(?: <small>.*?)?</t", row) for row in last.split("<tr")[1:]
+        re.findall(r"(?s)<t[hd][^>]*>(.*?)(?: <small>.*?)?</t", row)
+        for row in last.split("<tr")[1:]
     )
     (_, *headings), *body = rows
     return {first: dict(zip(headings, rest, strict=True)) for first, *rest in body}
