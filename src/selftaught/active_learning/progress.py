@@ -9,9 +9,10 @@ from selftaught.active_learning.state import LabellingState
 from selftaught.core.arrays import Floats, Integers, ranks_in_class
 from selftaught.core.errors import short_list
 from selftaught.dataset.label_assignment import TRAIN
+from selftaught.dataset.split import FEWEST_GROUPS
 from selftaught.dataset.test_assignment import hash_uniform
 from selftaught.evaluation.metrics import ENOUGH_TEST_IMAGES, accuracy
-from selftaught.evaluation.summary import FEWEST_GROUPS, Summary, spoken, tested
+from selftaught.evaluation.summary import Summary, spoken, tested
 from selftaught.io.annotations.label_rows import id_text
 from selftaught.tasks.leakage import estimate_leakage
 from selftaught.tasks.predictor import stored_answers
