@@ -11,7 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import chdir
+from contextlib import chdir, suppress
 from pathlib import Path
 from urllib.request import Request, urlopen
 
@@ -40,9 +40,14 @@ def run(*command, fails=False):
     return errors if fails else output
 
 
+def kill(process):
+    with suppress(psutil.NoSuchProcess):  # on Windows, Python ends with its launcher
+        process.kill()
+
+
 def stop(process):
     for child in psutil.Process(process.pid).children(recursive=True):
-        child.kill()
+        kill(child)
     process.kill()
     process.communicate()
 
@@ -118,11 +123,11 @@ def end_with_a_killed_dvc():
     family = [psutil.Process(dvc.pid), *psutil.Process(dvc.pid).children(recursive=True)]
     stages = [each for each in family if "stages.train_autoencoder" in " ".join(each.cmdline())]
     for process in family[: family.index(stages[0])]:
-        process.kill()
+        kill(process)
     _, alive = psutil.wait_procs(stages, timeout=30)
     alive = [each for each in alive if each.status() != psutil.STATUS_ZOMBIE]
     for process in alive:
-        process.kill()
+        kill(process)
     assert not alive
 
 

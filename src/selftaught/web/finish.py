@@ -80,8 +80,9 @@ class Finish:
         if not predictor.spare_folders:
             return plan | _counts_page(state, pile_counts(state, answers), max(0, start))
         counts = Counter(dict.fromkeys(predictor.spare_folders, 0))
+        least, classes = float(min_confidence), predictor.classes.tolist()
         for answer in answers:
-            counts.update(folders_for(labels.get(answer.id), answer, float(min_confidence)))
+            counts.update(folders_for(labels.get(answer.id), answer, least, classes))
         if points := self._counted.operating_points:
             plan["limit"] = {
                 "asked": state.pile.params.false_alarms,
