@@ -6,6 +6,8 @@ from unittest.mock import patch
 import numpy as np
 import pytest
 
+import selftaught
+from benchmarks.drawn import save_folders
 from benchmarks.loopback import loopback_cluster
 from selftaught.core.arrays import pixel_rows
 from selftaught.core.blocks import LOCAL, Rows
@@ -16,6 +18,8 @@ from selftaught.features.autoencoder_inputs import fit_inputs
 from selftaught.features.backbone.network import Backbone
 from selftaught.features.encoder import Encoder
 from selftaught.features.pixel_sources import PatchSource
+from selftaught.inference.answers import Answers
+from selftaught.io.images.source import open_source
 from selftaught.method.autoencoder_blocks import BlockedRows
 from selftaught.method.autoencoder_training import train
 from selftaught.method.autoencoder_weights import Weights
@@ -111,3 +115,17 @@ def test_the_workers_run_the_backbone_for_the_usual_cache(workers, images, tiny_
         features = encoder.features(images[20:50], workers)
         assert np.array_equal(encoder.features(images[20:50]), features)
     assert np.array_equal(shared.rows.read(), local.rows.read())
+
+
+def test_the_workers_predict_with_a_backbone(workers, mnist, tiny_backbone, tmp_path):
+    pile = save_folders(tmp_path / "pile", mnist[0][:24], "ab" * 12)
+    small = {"hidden_size": 8, "warmup_steps": 5, "patch_count": 500}
+    model = selftaught.fit(pile, backbone=str(tiny_backbone), **small)
+    entries = open_source(pile, with_labels=False).entries
+
+    def confidences(workers):
+        return [answer.confidence for block in Answers(model, entries, workers) for answer in block]
+
+    with patch.object(Backbone, "tokens", side_effect=AssertionError("It ran here.")):
+        shared = confidences(workers)
+    assert shared == pytest.approx(confidences(LOCAL), abs=1e-5)

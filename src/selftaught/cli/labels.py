@@ -33,7 +33,6 @@ from selftaught.io.csv_table import read_text
 from selftaught.io.images.listing import NO_LABEL, listing_of
 from selftaught.pipeline.outputs import outputs
 from selftaught.project.freshness import require_learned
-from selftaught.project.labels.detail import raise_detail
 from selftaught.project.labels.importing import add_to_tables
 from selftaught.project.labels.store import LabelStore
 from selftaught.project.looking import read_images
@@ -66,13 +65,6 @@ def import_labels(files: Sequence[Path], overwrite: bool, **answers: Any) -> Non
             "several_labels to true in params.yaml, and import it again."
         )
     print(add_to_tables(imported, sources, params, overwrite))
-
-    def current_split() -> Split:
-        read_images()
-        return _current_split(params)[1]
-
-    if change := raise_detail(current_split, params):
-        print(change)
 
 
 def export_labels(format: str, guesses: bool) -> None:
@@ -107,13 +99,14 @@ def _labeled(collection: Collection, split: Split, group_by: str | None) -> Iter
     entries = [e for e in np.flatnonzero(labels.labels != NO_LABEL).tolist() if e not in disputed]
     for entry, image in zip(entries, _unlabeled(collection, entries), strict=True):
         present, unknown = labels.tags_of(entry)
-        unknown = frozenset(labels.classes.tolist()) - {NONE} if unknown is None else unknown
+        if unknown is None:
+            unknown = frozenset(labels.classes.tolist()) - {NONE} - present
         yield image._replace(
             labels=sorted(present),
             marks=marks[entry],
             set=SIDES[sets[entry]],
             group=groups.get(entry, "").removeprefix("group "),
-            unknown=tuple(sorted(unknown - present)),
+            unknown=tuple(sorted(unknown)),
             checked=entry in rows and rows[entry].checked,
         )
 

@@ -174,7 +174,7 @@ class Model:
         parts = (part for block in blocks for part in self._cut(block))
         if self.predictor.has_own_scale:
             return map_pictures(answer, parts, lambda part: part.sizes)
-        return self.encoder.share_out(workers).map(answer, parts)
+        return workers.map(answer, parts)
 
     def answer_batch(self, block: Viewed, maps: bool = False) -> AnswerBatch:
         """Answer a few images."""

@@ -1,7 +1,7 @@
 """What every task offers to the stages, the page, the commands and the estimators."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -124,13 +124,6 @@ class Task(ABC):
     def is_unfinished(self, labeled: LabeledSet) -> Array:
         """Return which images lack something that the task needs beyond their labels."""
         return np.zeros(len(labeled), bool)
-
-    def detail(self, training: Callable[[], tuple[LabeledSet, Array]], present: int) -> int:
-        """Return the `detail` that the labels call for.
-
-        `training` reads the training set and its images' heights and widths, which takes a while.
-        """
-        return present
 
     def batch_size(self, classes: int) -> int:
         """Return how many images the page offers at once: enough to show each class."""

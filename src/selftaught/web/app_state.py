@@ -16,7 +16,6 @@ from selftaught.core.params import Params
 from selftaught.core.storage import load_arrays
 from selftaught.io.images.view import View
 from selftaught.project import running_dvc
-from selftaught.project.labels.detail import raise_detail
 from selftaught.project.labels.quick_session import sample_session
 from selftaught.project.labels.session import UP_TO_FEATURES, Session, stored_session
 from selftaught.project.version import Version
@@ -47,7 +46,6 @@ class AppState:
         self._latest_version = Version.now()
         self._opened_version: Version | None = None
         self.attended = -inf  # when a tab last had the keyboard
-        self.notice = ""  # of a setting that the page has changed
         # A failure is not repeated until something changes.
         self._tried_version = self._latest_version
         if paths.LEARNED.features.exists():
@@ -99,15 +97,6 @@ class AppState:
     def prepare(self) -> Job:
         """Start the job that brings the session up to date."""
         return self.start("prepare", "Looking for what has changed", self.catch_up)
-
-    def follow_marks(self) -> None:
-        """Raise `detail` if the marked objects are small. The page follows that like any change."""
-        state = self.opened.session.state()
-        if self.is_current() and not self.is_busy:
-            try:
-                self.notice = raise_detail(lambda: state.split, state.pile.params) or self.notice
-            except UserError as error:
-                self.notice = str(error)
 
     def catch_up(self, job: Job) -> str:
         """Open the project as it is now. DVC is run only if the features may be out of date."""

@@ -191,7 +191,7 @@ def _counts_page(state: LabellingState, counted: list[Counted], start: int) -> d
             "marks": marks,
             "isOwn": is_own,
         }
-        for entry, marks, is_own in counted[start : start + COUNTS_SHOWN]
+        for entry, marks, is_own, _ in counted[start : start + COUNTS_SHOWN]
     ]
     totals = Counter(label for each in counted for label, *_ in each.marks)
     page = {"start": start, "size": COUNTS_SHOWN, "total": len(counted)}

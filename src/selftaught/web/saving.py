@@ -30,13 +30,12 @@ class Saving:
         """Return the counts, classes and notices, and the values of the `images` on the page."""
         if attended:
             self.app_state.attended = time.monotonic()
-            self.app_state.follow_marks()
         session, job = self.app_state.opened.session, self.app_state.job
         state, params = session.state(), session.pile.params
         is_current = self.app_state.is_current()
         normal = [params.normal] if params.normal and is_current else []  # else it may be renamed
         session.editor.register([*normal, *state.counts(), *_disputed_classes(session, state)])
-        notices = [*session.notices(), self.app_state.notice]
+        notices = session.notices()
         if not session.is_sample:
             notices.append(too_few_test_images(state))
         return snapshot(session, images) | {
