@@ -26,7 +26,7 @@ stages:
     cmd: python -m stages.split_labeled_unlabeled
     params:
       [seed, labeled_classes, unlabeled_classes, split_method, test_fraction, labels_per_class,
-       several_labels, count, group_by]
+       several_labels, count, outline, group_by]
     deps:
       - data/labels.csv
       - data/marks.csv
@@ -52,8 +52,8 @@ stages:
   fit_preprocessing:
     cmd: python -m stages.fit_preprocessing
     params:
-      [seed, backbone, detail, several_labels, count, patch_size, patch_count, preprocessing,
-       retained_variance, whitening_epsilon]
+      [seed, backbone, detail, several_labels, count, outline, patch_size, patch_count,
+       preprocessing, retained_variance, whitening_epsilon]
     deps:
       - data/images/images.npy
       - data/split/unlabeled.npz
@@ -102,7 +102,7 @@ stages:
     cmd: python -m stages.extract_features
     params:
       [seed, backbone, representation, deskew, pool_grid, landmarks, invariance, spread_labels,
-       several_labels, count, normal_class, ignore_regions]
+       several_labels, count, outline, normal_class, ignore_regions]
     deps:
       - data/images/images.npy
       - data/images/ids.npy
@@ -132,7 +132,8 @@ stages:
     cmd: python -m stages.train_softmax
     params:
       [seed, spread_labels, classifier, softmax_weight_decay, softmax_max_iter, several_labels,
-       count, group_by, normal_class, false_alarms, ignore_regions, dish, magnification, prepare]
+       count, outline, group_by, normal_class, false_alarms, ignore_regions, dish, magnification,
+       pixel_size, prepare]
     deps:
       - data/images/images.npy
       - data/images/ids.npy

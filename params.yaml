@@ -35,6 +35,7 @@ split_method: file_order  # how the test set is chosen: by_content, provided, st
 labels_per_class: null  # keep only this many training labels a class
 several_labels: false  # an image may have any number of classes, or none
 count: false  # count the marked things of each class; it implies several_labels
+outline: false  # outline each class, and measure it; it implies several_labels
 group_by: null  # a regular expression whose bracket finds, in a path, the thing that is shown
 
 # fit_preprocessing
@@ -59,7 +60,8 @@ spread_labels: false  # semi-supervised learning, for unlabeled images of the la
 softmax_max_iter: 100
 normal_class: null  # the class of good parts; naming it turns inspection on
 false_alarms: 0.05  # the share of good parts that inspection may reject
-ignore_regions: []  # rectangles not to inspect or count: [[x, y, width, height]], from 0 to 1
-dish: null  # count only inside the circle or ellipse that fills this [x, y, width, height]
+ignore_regions: []  # rectangles to leave out: [[x, y, width, height]], from 0 to 1
+dish: null  # count or outline only inside the circle or ellipse that fills this [x, y, width, height]
 magnification: null  # of new pictures, against the clicked ones; null reads it from each picture
+pixel_size: null  # for outlines: a pixel's side, such as 0.65 um; null measures in pixels
 prepare: digit  # digit crops and centres a photographed digit for `predict`; none only resizes

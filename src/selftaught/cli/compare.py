@@ -29,6 +29,8 @@ from selftaught.tasks.answer import Answer
 from selftaught.tasks.leakage import LeakageEstimate, estimate_leakage
 from selftaught.tasks.task import Predictions
 
+OPTIONAL = "states", "marks", "unfinished", "outlines", "shapes"  # in an older training set
+
 
 def compare(revision: str) -> None:
     """Score both models on those of today's test images that neither was trained on."""
@@ -119,18 +121,22 @@ def _training_set(revision: str, scratch: str, ids: Array, pool: Pool) -> Labele
     if "prints" in catalog:  # a picture that was converted has a new id, and the same pixels
         row_of = {p: row for row, p in enumerate(load_arrays(paths.CATALOG)["prints"].tolist())}
         rows = np.where(rows < 0, [row_of.get(p, -1) for p in catalog["prints"].tolist()], rows)
-    optional = {name: train[name] for name in ("states", "marks", "unfinished") if name in train}
+    optional = {name: train[name] for name in OPTIONAL if name in train}
     old_rows = train["rows"]
     found = LabeledSet(
         old_rows, train["labels"], train["classes"], names=old_rows, groups=old_rows, **optional
     )
     found = found.subset(rows[found.rows] >= 0)
-    marks = np.column_stack([rows[found.marks[:, 0].astype(int)], found.marks[:, 1:]])
+    marks, outlines = (
+        np.column_stack([rows[table[:, 0].astype(int)], table[:, 1:]])
+        for table in (found.marks, found.outlines)
+    )
     return replace(
         found,
         rows=rows[found.rows],
         groups=pool.groups_of(rows[found.rows]),
         marks=marks,
+        outlines=outlines,
         unfinished=rows[found.unfinished],
     )
 

@@ -28,6 +28,7 @@ from selftaught.io.annotations import table_writers as tables_out
 from selftaught.io.annotations.label_rows import NONE, Box, label_rows, label_table
 from selftaught.io.annotations.matching import match_documents
 from selftaught.io.annotations.reading import read_document
+from selftaught.io.annotations.shapes import is_stroke
 from selftaught.io.annotations.statements import ExportedImage, ImportOptions
 from selftaught.io.csv_table import read_text
 from selftaught.io.images.listing import NO_LABEL, listing_of
@@ -57,7 +58,7 @@ def import_labels(files: Sequence[Path], overwrite: bool, **answers: Any) -> Non
     sources = open_sources(params)
     images = listing_of(sources)
     classes = {row.label for row in label_rows(label_table(paths.LABELS, read_text(paths.LABELS)))}
-    documents = [(path, read_document(path, images, options)) for path in files]
+    documents = [(path, read_document(path, images, options, params.outline)) for path in files]
     imported = match_documents(documents, images, options, classes)
     if imported.has_several and not params.several_labels:
         raise UserError(
@@ -94,7 +95,7 @@ def _labeled(collection: Collection, split: Split, group_by: str | None) -> Iter
     rows = {entry: row for row, entry in labels.matched}
     groups = group_names(collection.catalog, split.grouped, group_by)
     for row, entry in labels.marks:
-        marks[entry] += [(row.label, row.box)] if row.box else []
+        marks[entry] += [(row.label, row.box)] if row.box and not is_stroke(row.shape) else []
     disputed, sets = set(chain(*split.conflicting_duplicates)), split.sets()
     entries = [e for e in np.flatnonzero(labels.labels != NO_LABEL).tolist() if e not in disputed]
     for entry, image in zip(entries, _unlabeled(collection, entries), strict=True):

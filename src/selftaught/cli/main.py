@@ -81,6 +81,7 @@ def parser() -> ArgumentParser:
     add("--preset", metavar="NAME", help="see `selftaught preset`")
     add("--normal", dest="normal_class", metavar="CLASS", help="inspect: the class of good parts")
     add("--count", action="store_true", default=None, help="count things, from a click on each")
+    add("--outline", action="store_true", default=None, help="outline things, and measure them")
     add("--class-folders", metavar="NAME", nargs="*", help="the folders that are classes")
     add("--group-by", metavar="REGEX", help="its bracket finds a thing's name in a file's")
     add("--pages", **PAGES_OPTION)
@@ -134,6 +135,7 @@ def parser() -> ArgumentParser:
     add("--details", action="store_true", help="add the runner-up, the place and the reason")
     add("--scores", action="store_true", help="write a probability for each class instead")
     predict.add_argument("--maps", metavar="DIR", type=_path, help="also draw where it is")
+    predict.add_argument("--masks", metavar="DIR", type=_path, help="also save the outlines")
     sort = command("sort", "cli.sort.sort", "copy images into a folder a class")
     serve = command("serve", "cli.serve.serve", "answer images that are sent by HTTP")
     for add in (predict.add_argument, sort.add_argument):

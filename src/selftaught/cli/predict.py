@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from selftaught.cli.mask_folder import MaskFolder
 from selftaught.cli.models import chosen_model
 from selftaught.core.dask_cluster import available_workers
 from selftaught.core.errors import UserError, warn
@@ -20,12 +21,15 @@ from selftaught.io.images.view import EVERY_PAGE
 from selftaught.serving.output_folder import folder_name
 from selftaught.tasks.answer import Answer
 
+MEASUREMENTS = "area", "share", "length", "width"  # which may be tiny in their unit
+
 
 def predict(
     images: Sequence[Path],
     details: bool,
     scores: bool,
     maps: Path | None,
+    masks: Path | None,
     fps: float | None,
     **model_options: Any,
 ) -> None:
@@ -46,13 +50,14 @@ def predict(
     if maps and not all(isinstance(entry, Picture) for entry in entries):
         raise UserError("--maps: needs picture files. Save the arrays' images as PNG.")
     columns = model.predictor.columns(details)
+    mask_folder = MaskFolder(masks, model, entries) if masks else None
 
     def rows(answer: Answer) -> Iterator[Sequence[object]]:
         if scores:
             yield answer.name, *map(_cell, answer.probabilities.tolist())
         else:
             for row in answer.rows(details):
-                yield [answer.name, *(_cell(row[column]) for column in columns)]
+                yield [answer.name, *(_cell(row[column], column) for column in columns)]
 
     write_csv(sys.stdout, [("file", *(model.classes.tolist() if scores else columns))])
     taken = Counter[str]()
@@ -61,15 +66,19 @@ def predict(
         for block in answers:
             write_csv(sys.stdout, (row for answer in block for row in rows(answer)))
             sys.stdout.flush()
+            if mask_folder:
+                mask_folder.save(block)
             if maps:
                 for answer in block:
                     _save_map(model, answer, maps / _map_name(answer.name, taken))
     answers.require_all("have no row")
 
 
-def _cell(value: object) -> object:
+def _cell(value: object, column: str = "") -> object:
     if isinstance(value, bool):
         return str(value).lower()
+    if isinstance(value, float) and column in MEASUREMENTS:
+        return f"{value:.6g}"
     return f"{value:.4f}" if isinstance(value, float) else value
 
 

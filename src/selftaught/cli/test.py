@@ -26,7 +26,7 @@ from selftaught.dataset.groups import NO_GROUP, group_key, group_names, named_gr
 from selftaught.dataset.label_assignment import Labels, assign_labels
 from selftaught.dataset.row_matching import Matched
 from selftaught.dataset.sets import LabeledSet
-from selftaught.dataset.targets import marks_of, states_of, unfinished_of
+from selftaught.dataset.targets import marks_of, outlines_of, states_of, unfinished_of
 from selftaught.inference.answers import Answers
 from selftaught.inference.model import Model
 from selftaught.io.annotations.clicks import UNNAMED
@@ -96,7 +96,7 @@ def _imported(path: Path, listing: Listing, options: ImportOptions, model: Model
     if options.several_labels is None or not model.predictor.is_multilabel:
         options = replace(options, several_labels=model.predictor.is_multilabel)
     with redirect_stdout(sys.stderr):
-        document = read_document(path, listing, options)
+        document = read_document(path, listing, options, model.predictor.has_masks)
         if len(model.classes) == 1:  # so clicks or counts that name no class are of that one
             document.statements[:] = (_named(s, str(model.classes[0])) for s in document.statements)
         return match_documents([(path, document)], listing, options, model.classes.tolist())
@@ -210,7 +210,9 @@ def _test_set(model: Model, catalog: Catalog, ids: Array, imported: Imported) ->
         groups[entries],
         states_of(labels, entries, classes),
         marks_of(catalog, labels, entries, classes),
-        unfinished=unfinished_of(catalog, labels, entries),
+        entries[:0],
+        unfinished_of(catalog, labels, entries),
+        *outlines_of(catalog, labels, entries, classes),
     )
 
 
@@ -222,7 +224,8 @@ def _table_rows(imported: Imported) -> tuple[Matched, Matched, Matched]:
         unknown = {name for statement in statements for name in statement.unknown}
         row = LabelRow(0, statements[0].file, "", unknown=tuple(unknown))
         labels += [(row._replace(label=name), entry) for name in names]
-        marks += [(row._replace(label=n, box=b), entry) for n, b in imported.marks_of(entry, names)]
+        for name, box, shape in imported.marks_of(entry, names):
+            marks.append((row._replace(label=name, box=box, shape=shape), entry))
         if group := imported.group_of(entry):
             groups.append((row._replace(label=f"group {group}"), entry))
     return labels, marks, groups

@@ -30,9 +30,10 @@ MAX_POOLED_FEATURES = 8192
 # The keys that only some tasks use, and the keys that choose those tasks.
 TASK_KEYS = {
     "false_alarms": ("normal_class",),
-    "ignore_regions": ("normal_class", "count"),
-    "dish": ("count",),
-    "magnification": ("count",),
+    "ignore_regions": ("normal_class", "count", "outline"),
+    "dish": ("count", "outline"),
+    "magnification": ("count", "outline"),
+    "pixel_size": ("outline",),
 }
 HOW_TO_ADD = (
     "To add a parameter, declare it in src/selftaught/core/params.py, give it a value in "
@@ -66,6 +67,7 @@ class ParamFields(BaseModel):
     labels_per_class: int | None = Field(default=None, ge=1)
     several_labels: bool = False
     count: bool = False
+    outline: bool = False
     group_by: str | None = Field(default=None, min_length=1)
 
     backbone: str | None = Field(default=None, min_length=1)
@@ -98,6 +100,7 @@ class ParamFields(BaseModel):
     ignore_regions: list[Region] | None = []
     dish: Region | None = None
     magnification: float | None = Field(default=None, ge=0.05, le=20)
+    pixel_size: str | None = None
     prepare: Literal["digit", "none"] = "digit"
 
 
@@ -117,8 +120,24 @@ class Params(ParamFields):
     @model_validator(mode="before")
     @classmethod
     def _counts_any_classes(cls, values: dict[str, Any]) -> dict[str, Any]:
-        """So a stage that lists several_labels lists count too."""
-        return values | {"several_labels": True} if values.get("count") is True else values
+        """So a stage that lists several_labels lists count and outline too."""
+        is_implied = values.get("count") is True or values.get("outline") is True
+        return values | {"several_labels": True} if is_implied else values
+
+    @field_validator("pixel_size")
+    @classmethod
+    def _length_and_unit(cls, text: str | None) -> str | None:
+        if text is None:
+            return None
+        match = re.fullmatch(r"\s*(\d*\.?\d+(?:[eE][-+]?\d\d?)?)\s*([^\W\d_]{1,20})\s*", text)
+        if not match or not float(match[1]):
+            raise ValueError(text)
+        return f"{match[1]} {match[2]}"
+
+    @property
+    def uses_marks_alone(self) -> bool:
+        """True for counting and outlining, which learn nothing from a picture without marks."""
+        return self.count or self.outline
 
     @property
     def patterns(self) -> list[str]:
@@ -151,11 +170,13 @@ class Params(ParamFields):
             raise UserError("detail is for a backbone. Set it to null, and image_size instead.")
         if self.detail and (self.deskew or self.representation != "replace"):
             raise UserError("deskew and concatenate need images of one shape. Set detail to null.")
+        key = "outline" if self.outline else "count" if self.count else "several_labels"
         if self.several_labels and (self.normal is not None or self.labeled_classes is not None):
-            key = "count" if self.count else "several_labels"
             raise UserError(f"{key} needs normal_class and labeled_classes to be null.")
-        if self.count and not self.backbone:
-            raise UserError("count needs a backbone, such as facebook/dinov2-small. Name one.")
+        if self.uses_marks_alone and not self.backbone:
+            raise UserError(f"{key} needs a backbone, such as facebook/dinov2-small. Name one.")
+        if self.outline and not self.detail:
+            raise UserError("outline needs detail, such as 1024, and image_size to be null.")
         if self.dish and not min(self.dish[2:]):
             raise UserError(f"dish is {self.dish}. Give it a width and a height.")
         if self.spread_labels and (reason := self._why_unlabeled_images_are_foreign()):
@@ -189,6 +210,7 @@ def unused_keys(values: dict[str, Any]) -> list[str]:
     """Return the keys that are set, although they are for a task that is not chosen."""
     is_chosen = {
         "count": values.get("count"),
+        "outline": values.get("outline"),
         "normal_class": values.get("normal_class") is not None,
     }
     return [
@@ -284,6 +306,8 @@ def _explain(problem: Any, values: dict[Any, Any]) -> str:
         )
     elif key == "dish":
         rule = "It must be [x, y, width, height] as shares from 0 to 1, such as [0, 0, 1, 1]"
+    elif key == "pixel_size":
+        rule = "It must be a length above 0 with its unit, such as 0.65 um, or null"
     elif key == "pages":
         rule = "It must be a page's number from 1, or all, or null"
     elif key in ("exclude", "pixel_range"):

@@ -153,7 +153,7 @@ def _tags(
         if several and not rows and own.labels[entry] != NO_LABEL:
             first = frozenset([str(own.classes[own.labels[entry]])])
         present, unknown = tags.get(entry, Tags(first, frozenset() if first else None))
-        tags[entry] = Tags(present | {mark.label}, unknown)
+        tags[entry] = Tags((present | {mark.label}) - {NONE}, unknown)  # _none: a background stroke
         if not several and (others := present - {mark.label}):
             problems.append(
                 f"line {mark.line}: {mark.file} is marked {mark.label}, but is also {min(others)}. "

@@ -28,6 +28,10 @@ class LabeledSet:
     checked: Integers = field(default_factory=lambda: np.empty(0, int))
     # Rows on which a marked class may have more objects than marks.
     unfinished: Integers = field(default_factory=lambda: np.empty(0, int))
+    # (outlines, 8): as `marks`, for those with a shape and for strokes, and then where in `shapes`
+    # its text starts and stops. A stroke of the background has the class −1.
+    outlines: Array = field(default_factory=lambda: np.empty((0, 8)))
+    shapes: Array = field(default_factory=lambda: np.empty(0, np.uint8))  # ASCII
 
     @property
     def has_several(self) -> bool:
@@ -44,11 +48,19 @@ class LabeledSet:
     def __len__(self) -> int:
         return len(self.rows)
 
+    def outlines_of(self, index: int) -> list[tuple[int, Array, str]]:
+        """Return the class, the box (4,) and the shape of each of an image's outlines."""
+        return [
+            (int(own[1]), own[2:6], self.shapes[int(own[6]) : int(own[7])].tobytes().decode())
+            for own in self.outlines[self.outlines[:, 0] == self.rows[index]]
+        ]
+
     def digest(self, ids: Array) -> str:
         """Return a hash of which image has which label. `ids` are those of all stored images."""
         names = "\0".join(self.classes.tolist()).encode(errors="backslashreplace")
         arrays = ids[self.rows], self.labels, self.states, self.marks, self.checked, self.unfinished
-        return sha256(b"".join(array.tobytes() for array in arrays) + names).hexdigest()[:16]
+        every = *arrays, self.outlines, self.shapes
+        return sha256(b"".join(array.tobytes() for array in every) + names).hexdigest()[:16]
 
     def subset(self, indices: Array) -> "LabeledSet":
         """Return the subset at these indices, or where this boolean mask is true."""
@@ -57,7 +69,8 @@ class LabeledSet:
         }
         states = self.states[indices] if self.has_several else self.states
         marks = self.marks[np.isin(self.marks[:, 0], columns["rows"])]
-        return replace(self, **columns, states=states, marks=marks)
+        outlines = self.outlines[np.isin(self.outlines[:, 0], columns["rows"])]
+        return replace(self, **columns, states=states, marks=marks, outlines=outlines)
 
     def in_terms_of(self, first: Array) -> "LabeledSet":
         """Return the set with its classes renumbered: `first`, then the rest of its own.
@@ -74,7 +87,11 @@ class LabeledSet:
         marks[:, 1] = new_index[marks[:, 1].astype(int)]
         labels = new_index[self.labels]
         classes = np.array(names, str)
-        return replace(self, labels=labels, classes=classes, states=states, marks=marks)
+        outlines = self.outlines.copy()
+        outlines[:, 1] = np.append(new_index, -1)[outlines[:, 1].astype(int)]
+        return replace(
+            self, labels=labels, classes=classes, states=states, marks=marks, outlines=outlines
+        )
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from selftaught.dataset.groups import NO_GROUP
 from selftaught.dataset.label_assignment import FREE, TEST, TRAIN, Labels
 from selftaught.dataset.row_matching import Matched
 from selftaught.dataset.sets import LabeledSet, Pool
-from selftaught.dataset.targets import marks_of, states_of, unfinished_of
+from selftaught.dataset.targets import marks_of, outlines_of, states_of, unfinished_of
 from selftaught.dataset.test_assignment import Method, drawn_from_labels, hash_uniform, shuffled
 from selftaught.io.class_names import class_name
 from selftaught.io.images.listing import NO_LABEL
@@ -39,7 +39,7 @@ class SplitRules:
     test_fraction: float
     labels_per_class: int | None
     seed: int
-    count: bool = False
+    uses_marks_alone: bool = False
 
 
 class Split:
@@ -94,30 +94,33 @@ class Split:
 
     def labeled_sets(self) -> tuple[LabeledSet, LabeledSet]:
         """Return the training set and the test set."""
-        labels = self.labels.labels
         trained, tested = self._classes_in(self.train), self._classes_in(self.test)
         classes = np.concatenate([trained, np.setdiff1d(tested, trained)])
-        new_index = np.full(len(self.labels.classes), len(classes))  # the last means no class
+        return self._labeled_set(self.train, trained), self._labeled_set(self.test, classes)
+
+    def alone(self, entry: int) -> LabeledSet:
+        """Return the set of just this entry, whichever side it is on."""
+        entries = np.array([entry])
+        return self._labeled_set(entries, self._classes_in(entries))
+
+    def _labeled_set(self, entries: Integers, classes: Integers) -> LabeledSet:
+        new_index = np.full(len(self.labels.classes) + 1, len(classes))  # which means no class
         new_index[classes] = range(len(classes))
-
         checked = np.array([entry for row, entry in self.labels.matched if row.checked], int)
-
-        def labeled_set(entries: Integers, own_classes: Integers) -> LabeledSet:
-            names = [name.encode(errors="backslashreplace") for name in self.catalog.names(entries)]
-            texts = self.labels.classes[own_classes].tolist()
-            return LabeledSet(
-                self.catalog.rows[entries],
-                new_index[labels[entries]].clip(max=len(texts)),
-                np.array(texts, str),
-                np.array(names, bytes),
-                self.groups[entries],
-                states_of(self.labels, entries, texts),
-                marks_of(self.catalog, self.labels, entries, texts),
-                self.catalog.rows[np.intersect1d(entries, checked)],
-                unfinished_of(self.catalog, self.labels, entries),
-            )
-
-        return labeled_set(self.train, trained), labeled_set(self.test, classes)
+        names = [name.encode(errors="backslashreplace") for name in self.catalog.names(entries)]
+        texts = self.labels.classes[classes].tolist()
+        return LabeledSet(
+            self.catalog.rows[entries],
+            new_index[self.labels.labels[entries]],
+            np.array(texts, str),
+            np.array(names, bytes),
+            self.groups[entries],
+            states_of(self.labels, entries, texts),
+            marks_of(self.catalog, self.labels, entries, texts),
+            self.catalog.rows[np.intersect1d(entries, checked)],
+            unfinished_of(self.catalog, self.labels, entries),
+            *outlines_of(self.catalog, self.labels, entries, texts),
+        )
 
     def _classes_in(self, entries: Integers) -> Integers:
         if self.labels.tags is None:
@@ -216,7 +219,7 @@ class Split:
             notes.append(itemised(heading, [f"{n}: {' or '.join(a)}" for n, a in answers], 5))
         trained, tested = map(self._classes_in, (self.train, self.test))
         untested = np.setdiff1d(trained, tested)
-        is_deferred = self.rules.count and not len(self.test)
+        is_deferred = self.rules.uses_marks_alone and not len(self.test)
         if self.rules.test_fraction and len(untested) and not is_deferred:
             notes.append(
                 f"No test image of {short_list(labels.classes[untested])}: the accuracy says "
@@ -342,12 +345,12 @@ class Split:
         return np.asarray(movable & (self.rules.split_method == "by_content"))
 
     def _too_few_to_test(self, is_test: Array) -> Array:
-        """Return a mask of the drawn test labels that teach instead, in counting. Each marked
+        """Return a mask of the drawn test labels that teach instead, where only marks teach. Each
         picture is much work, and a few of them could give no figure."""
         is_finished = is_test.copy()
         is_finished[self.labels.unfinished()] = False
         is_few = len(np.unique(self.groups[is_finished])) < FEWEST_GROUPS
-        if not (self.rules.count and self.rules.split_method == "by_content" and is_few):
+        if not (self.rules.uses_marks_alone and self.rules.split_method == "by_content" and is_few):
             return np.zeros_like(is_test)
         is_asked_for = self._with_their_groups(self.requested_sets == TEST)
         return np.asarray(is_test & ~is_asked_for)

@@ -40,7 +40,7 @@ def split_images(collection: Collection, given: UserRows, params: Params) -> Spl
         params.test_fraction,
         params.labels_per_class,
         params.seed,
-        params.count,
+        params.uses_marks_alone,
     )
     tables = {paths.LABELS: given.labels, paths.GROUPS: given.groups, paths.MARKS: given.marks}
     results = [collection.resolver.match(rows, given.memory, path) for path, rows in tables.items()]
@@ -61,7 +61,7 @@ def training_keys(split: Split, pool: Pool, params: Params) -> Array:
     pixels as it sees them, and their groups."""
     catalog = split.catalog
     rows = catalog.rows[split.train]
-    if not params.count:  # a counter learns nothing from pictures without marks
+    if not params.uses_marks_alone:
         rows = np.concatenate([rows, pool.rows, pool.training_side])
     entries = np.flatnonzero(np.isin(catalog.rows, rows))
     names = group_names(catalog, split.grouped, params.group_by)

@@ -1,4 +1,4 @@
-"""The targets beyond one label an image: multilabel states, and marks (boxes and clicks)."""
+"""The targets beyond one label: multilabel states, and marks (boxes, clicks and outlines)."""
 
 from collections.abc import Sequence
 
@@ -9,6 +9,7 @@ from selftaught.core.arrays import Array, Integers
 from selftaught.dataset.catalog import Catalog
 from selftaught.dataset.label_assignment import Labels
 from selftaught.dataset.row_matching import refuse
+from selftaught.io.annotations.shapes import is_stroke
 
 
 def states_of(labels: Labels, entries: Integers, classes: Sequence[str]) -> Array:
@@ -43,7 +44,7 @@ def marks_of(catalog: Catalog, labels: Labels, entries: Integers, classes: Seque
     index_of = {name: index for index, name in enumerate(classes)}
     found, problems = [], []
     for row, entry in labels.marks:
-        if entry not in wanted:
+        if entry not in wanted or is_stroke(row.shape):
             continue
         height, width = catalog.sizes[catalog.files_of([entry])[0]]
         box = np.divide(row.box or (), [width, height] * 2)
@@ -53,3 +54,20 @@ def marks_of(catalog: Catalog, labels: Labels, entries: Integers, classes: Seque
         found.append((catalog.rows[entry], index_of[row.label], *start, *(end - start)))
     refuse(paths.MARKS, problems)
     return np.array(sorted(found)).reshape(-1, 6)
+
+
+def outlines_of(
+    catalog: Catalog, labels: Labels, entries: Integers, classes: Sequence[str]
+) -> tuple[Array, Array]:
+    """Return `LabeledSet.outlines` and `LabeledSet.shapes` for these entries."""
+    wanted = set(entries.tolist())
+    index_of = {name: index for index, name in enumerate(classes)}
+    found, text = [], bytearray()
+    for row, entry in labels.marks:
+        if row.shape and entry in wanted:
+            height, width = catalog.sizes[catalog.files_of([entry])[0]]
+            box = np.divide(row.box or (), [width, height] * 2)
+            span = len(text), len(text) + len(row.shape)
+            found.append((catalog.rows[entry], index_of.get(row.label, -1), *box, *span))
+            text += row.shape.encode()
+    return np.array(found).reshape(-1, 8), np.array(text, np.uint8)

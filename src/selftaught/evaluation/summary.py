@@ -32,7 +32,7 @@ def figure(figures: Figures, name: str) -> str:
 
 def spoken(name: str) -> str:
     """Return a figure's name as words."""
-    return name.replace("_", " ")
+    return "IoU" if name == "iou" else name.replace("_", " ")
 
 
 def tested(figures: Figures) -> str:

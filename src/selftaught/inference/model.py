@@ -138,7 +138,7 @@ class Model:
 
     def predict(self, images: Images) -> Array:
         """Return each image's class (n,), as text. With several labels, each has a list of classes.
-        In counting, return the counts (n, classes).
+        In counting, return the counts (n, classes), and in outlining the areas.
 
         `images` is an array of shape (n, height, width), (n, height, width, channels) or
         (n, pixels), from 0 to 255 or from 0 to 1; or a list of arrays, paths, Pillow images, open

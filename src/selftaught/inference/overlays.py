@@ -3,7 +3,7 @@
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from selftaught.core.arrays import Bytes, Floats
+from selftaught.core.arrays import Array, Bytes, Floats
 from selftaught.tasks.answer import Answer
 
 # Heat runs from 0 to 1, and is a half at the limit.
@@ -18,6 +18,7 @@ COLOURS = np.array(
     ]
 )
 RINGS = "white", "cyan", "lime", "yellow", "magenta"
+TINTS = (0, 255, 255), (255, 85, 255), (255, 136, 0), (85, 153, 255), (255, 51, 51), (136, 255, 0)
 LARGEST_SIDE, NARROWEST, LEGEND = 1024, 320, 38
 
 
@@ -41,7 +42,9 @@ def draw_answer(answer: Answer, pixels: Bytes, size: tuple[int, ...]) -> Image.I
     height, width = (max(1, round(scale * side)) for side in size)
     picture = as_picture(pixels).convert("RGBA").resize((width, height))
     sheet = Image.new("RGB", (max(width, NARROWEST), height + LEGEND), "white")
-    sheet.paste(Image.alpha_composite(picture, overlay(heat, picture.size)))
+    mask = answer.mask
+    layer = overlay(heat, picture.size) if mask is None else _tinted(mask, picture.size)
+    sheet.paste(Image.alpha_composite(picture, layer))
 
     pen = ImageDraw.Draw(sheet)
     pen.font = ImageFont.load_default(12)
@@ -67,6 +70,17 @@ def draw_answer(answer: Answer, pixels: Bytes, size: tuple[int, ...]) -> Image.I
         pen.text((88, height + 20), limit, "black", anchor="mt")
     pen.text((180 if limit else 8, height + 4), answer.caption, "black")
     return sheet
+
+
+def _tinted(mask: Array, size: tuple[int, int]) -> Image.Image:
+    """Colour a mask's classes, to lay over a picture of this width and height."""
+    classes = np.asarray(Image.fromarray(mask).resize(size, Image.Resampling.NEAREST), int)
+    colours = np.array([(*colour, 90) for colour in TINTS], np.uint8)[(classes - 1) % len(TINTS)]
+    for axis in (0, 1):
+        for shift in (1, -1):
+            colours[classes != np.roll(classes, shift, axis), 3] = 255
+    colours[classes == 0] = 0
+    return Image.fromarray(colours)
 
 
 def as_picture(pixels: Bytes) -> Image.Image:

@@ -44,7 +44,7 @@ def imported_rows(survey: Survey, collection: Collection, is_multilabel: bool) -
         if classes != from_folder or side:
             labels[id] = [row._replace(label=name, set=side) for name in classes or [""]]
         if boxes := dict.fromkeys(imported.marks_of(entry, classes)):
-            marks[id] = [LabelRow(0, file, name, id=id, box=box) for name, box in boxes]
+            marks[id] = [LabelRow(0, file, name, id=id, box=box, shape=s) for name, box, s in boxes]
     return UserRows([*chain(*labels.values())], [*groups.values()], [*chain(*marks.values())])
 
 

@@ -67,7 +67,8 @@ def surveyed(
     where = checked_params({key: values[key] for key in SOURCE_KEYS}, "fit")
     sources = None if is_path(images) else _sources(images, items, where)
     has_order = not any(is_path(item) and os.path.isdir(item) for item in items)
-    survey = Survey(where, _label_sources(labels, options, has_order), options, sources)
+    label_sources = _label_sources(labels, options, has_order)
+    survey = Survey(where, label_sources, options, sources, values["outline"])
     survey.describe()
 
     backbone = (given.pop("backbone") or "none") if "backbone" in given else None
@@ -102,7 +103,11 @@ def _import_options(given: Values) -> ImportOptions:
     if options.na not in (None, "class", "missing"):
         raise UserError(f"fit: na is {options.na!r}. It must be 'class' or 'missing'.")
     check_each({"several_labels": options.several_labels or False}, "fit")
-    return replace(options, several_labels=True) if given.get("count") else options
+    return (
+        replace(options, several_labels=True)
+        if given.get("count") or given.get("outline")
+        else options
+    )
 
 
 def _sources(images: Images, items: Sequence[Any], params: Params) -> list[Source]:

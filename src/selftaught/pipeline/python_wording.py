@@ -21,6 +21,7 @@ PHRASES = {
     "after `selftaught init --class-folders`, or in class_folders": "in class_folders",
     "--class-folders": "class_folders",
     ", or give --pages,": "",
+    "name their folder with --labels": "give their folder as the labels",
     "start again with --count": "give count=True",
     "edit class_folders": "give class_folders",
     " in params.yaml": "",

@@ -25,7 +25,7 @@ OWN_DATA: Values = {
 }
 CLOSE_LOOK: Values = RIDGE | {"spread_labels": False, "softmax_weight_decay": 3e-3}
 COUNTING_DETAIL = 1024  # the fit only starts from this, and chooses its own scale
-# Counting reads the backbone's tokens, so a few untrained units are all that its stages get.
+# Counting and outlining read the backbone's tokens, so their stages get a few untrained units.
 NO_AUTOENCODER: Values = {"hidden_size": 32, "warmup_steps": 0, "max_iter": 0, "patch_count": 2000}
 
 
@@ -43,6 +43,7 @@ def suited_settings(
     and `is_own` is true if the user has named the source. The images that `test_fraction` draws for
     the test have no say.
     """
+    uses_marks = values["count"] or values["outline"]
     side = 28
     are_glyphs = True
     if is_own:
@@ -60,13 +61,13 @@ def suited_settings(
         # Where every good part is grey, a coloured one is what must be seen.
         values["color"] |= values["normal_class"] is not None and sample.has_channels
 
-    name = _backbone(backbone, is_wanted=values["count"] or not (are_glyphs or has_preset))
+    name = _backbone(backbone, is_wanted=uses_marks or not (are_glyphs or has_preset))
     if name:
-        is_sorting = not (values["normal_class"] or values["several_labels"] or values["count"])
+        is_sorting = not (values["normal_class"] or values["several_labels"] or uses_marks)
         values |= TOKEN_FEATURES | {"backbone": name, "invariance": is_sorting}
     elif is_own and not has_preset:
         values |= _pixel_settings(side, are_glyphs)
-    if values["count"]:
+    if uses_marks:
         values |= {"several_labels": True, "deskew": False} | NO_AUTOENCODER
     if values["normal_class"] is not None or values["several_labels"]:
         values |= CLOSE_LOOK
@@ -78,8 +79,10 @@ def suited_settings(
         looks_closely = (
             values["normal_class"] or values["several_labels"] or survey.has_training_marks
         )
-        if name and (values["count"] or (looks_closely and side > SIDE // 2)):
-            detail = COUNTING_DETAIL if values["count"] else detail_for(side)
+        if name and (uses_marks or (looks_closely and side > SIDE // 2)):
+            detail = COUNTING_DETAIL if uses_marks else detail_for(side)
+            if values["outline"]:  # whose scale is just this
+                detail = max(detail, detail_for(side))
             values |= {"detail": detail, "image_size": None}
     return values
 
@@ -93,10 +96,9 @@ def detail_for(side: int) -> int:
 def _from_names(values: Values, survey: Survey) -> Values:
     """Return the settings that follow from the names of folders, files and classes."""
     names = survey.listing.file_names
+    uses_marks = values["count"] or values["outline"]
     only, *others = survey.training_counts() or [""]
-    is_inspection = (
-        not others and is_good(only) and not (survey.imported.has_several or values["count"])
-    )
+    is_inspection = not others and is_good(only) and not (survey.imported.has_several or uses_marks)
     return {
         "class_folders": survey.class_folders,
         "unlabeled_folders": list(survey.sources[0].unlisted),

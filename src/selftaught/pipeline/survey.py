@@ -47,12 +47,13 @@ class Survey:
         labels: Sequence[LabelSource],
         options: ImportOptions,
         sources: list[Source] | None = None,
+        outlines: bool = False,
     ) -> None:
         self.params = params
         self.sources = sources or read_sources(params)
         found = listing_of(self.sources)
         documents = [
-            (each, read_document(each, found, options))
+            (each, read_document(each, found, options, outlines))
             if isinstance(each, Path)
             else (Path("labels"), each(found))
             for each in labels
@@ -70,7 +71,8 @@ class Survey:
             name for name in found.classes.tolist() if name not in (self.class_folders or ())
         ]
         self.listing = listing_of(self.sources)
-        self._add_masks()
+        if not outlines:  # those come only from the files that the user names
+            self._add_masks()
 
         self.labels = [
             [str(self.listing.classes[own])] if own != NO_LABEL else []
@@ -127,7 +129,9 @@ class Survey:
     def propose_task(self, params: Params) -> None:
         """Print a hint if the labels suggest counting or inspection, and `params` do not."""
         counts = self.training_counts()
-        if self.has_many_marks and not params.count:
+        if params.outline and self.sources[0].masks and not self.imported.by_entry:
+            print("The source has masks. To learn from them, name their folder with --labels.")
+        if self.has_many_marks and not params.uses_marks_alone:
             print(
                 "Most images have several marks of a class. To count them, start again "
                 "with --count."

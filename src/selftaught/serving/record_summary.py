@@ -17,6 +17,7 @@ from selftaught.serving.record import SEPARATOR, Record, RecordRow, unescaped
 from selftaught.tasks.answer import Decision
 
 COUNT_LABEL = re.compile(r"(\d+) (.+)")
+SHARE_LABEL = re.compile(r"(\d+\.\d+)% (.+)")
 
 
 class Outcome(NamedTuple):
@@ -46,6 +47,7 @@ class Tally:
     decisions: Counter[str] = field(default_factory=Counter)
     classes: Counter[str] = field(default_factory=Counter)  # without the unsure and unfamiliar
     objects: Counter[str] = field(default_factory=Counter)  # the sum of the counts, by class
+    shares: dict[str, list[float]] = field(default_factory=dict)  # by class: percents' sum, parts
     inspected: int = 0
     drifted: int = 0
 
@@ -67,6 +69,9 @@ class Tally:
             match = COUNT_LABEL.fullmatch(label) if outcome.is_count else None
             if match:
                 self.objects[match[2]] += parts * int(match[1])
+            elif outcome.is_count and (match := SHARE_LABEL.fullmatch(label)):
+                total, count = self.shares.get(match[2], (0, 0))
+                self.shares[match[2]] = [total + parts * float(match[1]), count + parts]
             elif outcome.decision not in (Decision.UNSURE, Decision.UNFAMILIAR):
                 self.classes[label] += parts
 

@@ -26,12 +26,15 @@ FOLDERS = {
     "each_class": "multilabel",
     "inspection": "anomaly",
     "counter": "counting",
+    "outliner": "segmentation",
 }
 TASK_FEATURES = {"pile": "anomaly.patch_scorer"}
 
 
 def task_for(params: "Params") -> "Task":
     """Return the task that the parameters ask for."""
+    if params.outline:
+        return _task("segmentation")
     if params.count:
         return _task("counting")
     if params.normal is not None:

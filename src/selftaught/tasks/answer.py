@@ -40,7 +40,7 @@ class Answer:
     """A model's answer for one image.
 
     Its fields, but for the last three, are public, and so are `label`, `confidence`, `oddness`,
-    `reason` and `counts`. Its methods give what commands, the server and the page show of it.
+    `reason`, `counts` and `mask`. Its methods give what commands, the server and the page show.
     """
 
     found: list[Found]  # the surest first. With one label an image, there is just one
@@ -76,6 +76,11 @@ class Answer:
     @property
     def counts(self) -> dict[str, int] | None:
         """In counting, the number of objects of each class."""
+        return None
+
+    @property
+    def mask(self) -> Array | None:
+        """In outlining, each pixel's class (height, width) from 1, or 0 for the background."""
         return None
 
     @property

@@ -74,6 +74,7 @@ class Predictor(ABC):
 
     kind: ClassVar[str]  # of its head, in a model file
     is_multilabel: ClassVar[bool] = False  # whether one image may have several classes
+    has_masks: ClassVar[bool] = False  # whether its answers have a `mask`
     # The folders that `sort` may fill beside those of the classes
     spare_folders: ClassVar[tuple[str, ...]] = UNSURE, UNFAMILIAR
     classes: Array  # their names, as text
@@ -118,6 +119,9 @@ class Predictor(ABC):
 
     def check_sortable(self) -> None:  # noqa: B027
         """Raise a `UserError` if its answers name no folder."""
+
+    def check_exportable(self) -> None:  # noqa: B027
+        """Raise a `UserError` if it has no ONNX graph."""
 
     def unknown_classes(self, names: Collection[str]) -> list[str]:
         """Return those of these classes for which it can give no right answer."""

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -119,6 +119,11 @@ class Task(ABC):
     ) -> list[OperatingPoint]:
         """Return the thresholds to choose from, if the task has such a choice. The answers are the
         trained model's, for the unlabeled images and for those of `data.train`."""
+        return []
+
+    def outlines(self, answer: Answer, own: LabeledSet, params: Params) -> list[list[Any]]:
+        """Return an answer's outlines as marks for the page, corrected by those of its image, which
+        is the only one in `own`. A mark is [label, x, y, width, height, shape]."""
         return []
 
     def is_unfinished(self, labeled: LabeledSet) -> Array:

@@ -25,6 +25,7 @@ from selftaught.serving.output_folder import folders_for
 from selftaught.tasks.answer import Answer
 from selftaught.tasks.task import OperatingPoint
 from selftaught.web.app_state import AppState
+from selftaught.web.areas import areas_csv, mean_shares
 from selftaught.web.counts import Counted, counts_csv, pile_counts
 from selftaught.web.jobs import Job
 
@@ -77,6 +78,8 @@ class Finish:
         figures = json.loads(paths.FIGURES.read_bytes())
         plan["figures"] = summary_json(state.task.summary(figures))
         plan["hasReport"] = self._reported == content_stamps(paths.FIGURES, REPORT)
+        if predictor.has_masks:
+            return plan | {"areas": mean_shares(answers)}
         if not predictor.spare_folders:
             return plan | _counts_page(state, pile_counts(state, answers), max(0, start))
         counts = Counter(dict.fromkeys(predictor.spare_folders, 0))
@@ -97,10 +100,12 @@ class Finish:
         }
 
     def download(self) -> dict[str, Any]:
-        """Return the pile's counts as the text of a CSV file."""
-        if not (self._counted and "counts" in self.plan(0)):
+        """Return the pile's counts or areas as the text of a CSV file."""
+        if not (self._counted and {"counts", "areas"} & self.plan(0).keys()):
             raise UserError("The project has changed since those counts. Train again.")
         state = self.app_state.opened.session.state()
+        if self._counted.model.predictor.has_masks:
+            return {"text": areas_csv(state, self._counted.answers)}
         return {"text": counts_csv(state, pile_counts(state, self._counted.answers))}
 
     def train(self, false_alarms: float | None = None) -> dict[str, Any]:

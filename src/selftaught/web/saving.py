@@ -9,6 +9,7 @@ from selftaught.active_learning.state import LabellingState
 from selftaught.core.limits import MAX_PICTURE_PIXELS
 from selftaught.core.params import load_params, set_param
 from selftaught.io.annotations.label_rows import NONE, id_text, parse_id
+from selftaught.io.annotations.shapes import is_shape, is_stroke
 from selftaught.io.class_names import class_name
 from selftaught.project.labels.log import Change, Outcome, Refusal, Value
 from selftaught.project.labels.session import Session
@@ -174,11 +175,14 @@ def _change(session: Session, sheet: str, key: str, old: Value, new: Value) -> C
     return Change(sheet, key, old, value)
 
 
-def _mark(label: str, box: Sequence[float]) -> list[object]:
-    x, y, width, height = map(float, box)
+def _mark(label: str, box: Sequence[Any]) -> list[object]:
+    x, y, width, height = map(float, box[:4])
+    shape = box[4:]  # of an outline or a stroke
+    if shape[1:] or not all(is_shape(s) and (label != NONE or is_stroke(s)) for s in shape):
+        raise ValueError(shape)
     if not (label and all(0 <= value < MAX_PICTURE_PIXELS for value in (x, y, width, height))):
         raise ValueError(box)
-    return [label, x, y, width, height]
+    return [label, x, y, width, height, *shape]
 
 
 def _draft_item(label: str, rest: Sequence[Any]) -> list[object]:

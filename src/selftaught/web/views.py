@@ -16,6 +16,8 @@ from selftaught.io.class_names import class_name
 from selftaught.io.images.listing import NO_LABEL
 from selftaught.project.labels.grouping import group_near_duplicates
 from selftaught.tasks.answer import Size, peak
+from selftaught.tasks.predictor import stored_answers
+from selftaught.tasks.training_data import Effort
 from selftaught.web.app_state import AppState
 from selftaught.web.jobs import Job
 from selftaught.web.pictures import heat_map_png
@@ -162,6 +164,26 @@ class Views:
             "test",
         )
         return self._response(state, grids, side="test") | labelling_progress(state)
+
+    def outlines(self, id: str) -> Json:
+        """Return the marks that finishing an image would save: the guessed outlines, corrected by
+        its own. They are null while there is nothing to guess from.
+
+        A test image's follow from its own strokes alone. The model's would test it on itself."""
+        state = self._state()
+        entry = state.pile.resolver.copies(parse_id(id) or 0)[0]
+        marked = (e for _, e in state.labels.marks if state.split.ids[e] == state.split.ids[entry])
+        own, task, params = state.split.alone(next(marked, entry)), state.task, state.pile.params
+        if not state.split.on_test_side[entry]:
+            predictor = state.predictor
+        elif task.missing_labels(own, params):
+            predictor = None
+        else:
+            predictor = task.fit(task.data(state.pile.feature_data, own), Effort.QUICK).predictor
+        if not predictor:
+            return {"marks": None}
+        (answer,) = stored_answers(predictor, state.pile.store, own.rows)
+        return {"marks": task.outlines(answer, own, params)}
 
     def group(self) -> Json:
         """Start making groups of the near-duplicates, which the user says show one object."""

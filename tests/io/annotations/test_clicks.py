@@ -34,7 +34,7 @@ def imported(tmp_path):
         options = ImportOptions(several_labels=True)
         found = match_documents([(path, read_document(path, listing, options))], listing, options)
         run.statements, run.labels = found.by_entry[0], found.labels_of(0)
-        return found.marks_of(0, run.labels)
+        return [mark[:2] for mark in found.marks_of(0, run.labels)]
 
     return run
 

@@ -10,6 +10,7 @@ from PIL import Image
 from selftaught.core.arrays import Array
 from selftaught.core.errors import UserError
 from selftaught.io.annotations.label_rows import Box
+from selftaught.io.annotations.shapes import transposed
 from selftaught.io.annotations.statements import Statement
 from selftaught.io.images.picture_files import ORIENTATION
 
@@ -93,12 +94,14 @@ def upright(pictures: Sequence[tuple[str, Array, list[Statement]]]) -> None:
         orientation = _orientation(path)
         if orientation <= 4:
             continue  # it was stretched
-        if votes > 0:
+        shape = statements[index].shape
+        if votes > 0 or shape.startswith("mask"):  # a mask has the shape of its frame
+            shape = shape and transposed(shape, orientation in (7, 8), orientation in (6, 7))
             x = width - x - across if orientation in (7, 8) else x
             y = height - y - down if orientation in (6, 7) else y
             x, y, across, down = y, x, down, across
         statements[index] = statements[index]._replace(
-            box=(x, y, across, down), frame=(height, width)
+            box=(x, y, across, down), frame=(height, width), shape=shape
         )
 
 

@@ -6,14 +6,15 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from selftaught.core.progress import with_progress
+from selftaught.io.annotations import shapes
 from selftaught.io.annotations.boxes import around
 from selftaught.io.annotations.label_rows import NONE
 from selftaught.io.annotations.statements import SHARES, Document, ExportedImage, Statement, listed
 from selftaught.io.class_names import natural_order
 
 
-def read(content: Mapping[str, Any]) -> Document:
-    """Return what a COCO file says."""
+def read(content: Mapping[str, Any], outlines: bool = False) -> Document:
+    """Return what a COCO file says, with the `outlines` if they are wanted."""
     names = {category["id"]: str(category["name"]) for category in content["categories"]}
     by_image: dict[object, list[Any]] = {image["id"]: [] for image in content["images"]}
     for annotation in content["annotations"]:
@@ -27,9 +28,16 @@ def read(content: Mapping[str, Any]) -> Document:
         size = float(image.get("width") or 0), float(image.get("height") or 0)
         # A crowd is many objects without a mark each, so the image is not finished.
         crowds = {names[a["category_id"]] for a in by_image[image["id"]] if _is_crowd(a)}
+        if outlines:  # a crowd's area is as good as any
+            crowds = set()
         base = base._replace(unknown=(*base.unknown, *sorted(crowds - {*base.unknown})))
         for annotation in by_image[image["id"]]:
             statement = base._replace(label=names[annotation["category_id"]])
+            if outlines and (own := _outlined(statement, annotation.get("segmentation"), size)):
+                if all(size) and info.get("contributor") == "Label Studio":  # as below
+                    own = list(map(_in_shares, own))
+                document.statements += own
+                continue
             if _is_crowd(annotation):
                 document.statements.append(statement)
                 continue
@@ -53,6 +61,39 @@ def read(content: Mapping[str, Any]) -> Document:
 
 def _is_crowd(annotation: Mapping[str, Any]) -> bool:
     return bool(int(annotation.get("iscrowd") or 0))
+
+
+def _outlined(base: Statement, segmentation: Any, size: tuple[float, float]) -> list[Statement]:
+    """Return the statements for a list of polygons, or for a mask's runs down its columns."""
+    if not segmentation:
+        return []
+    if isinstance(segmentation, list):
+        base = base._replace(frame=size if all(size) else None)
+        return base.outlined([shapes.of_polygons(segmentation)])
+    runs, (height, width) = segmentation["counts"], segmentation["size"]
+    mask = shapes.from_runs(_decoded(runs) if isinstance(runs, str) else runs, height).T
+    return base._replace(frame=(width, height)).outlined(shapes.of_mask(mask))
+
+
+def _in_shares(statement: Statement) -> Statement:
+    assert statement.box and statement.frame
+    x, y, width, height = (value / statement.frame[i % 2] for i, value in enumerate(statement.box))
+    return statement._replace(box=(x, y, width, height), frame=SHARES)
+
+
+def _decoded(text: str) -> list[int]:
+    """A run is signed, with five bits to a character, of which a sixth says that more follow. From
+    the fourth run on, it is the difference from the last but one."""
+    runs: list[int] = []
+    value = shift = 0
+    for code in (ord(character) - 48 for character in text):
+        value |= (code & 0x1F) << shift
+        shift += 5
+        if not code & 0x20:
+            value -= 1 << shift if code & 0x10 else 0
+            runs.append(value + (runs[-2] if len(runs) > 2 else 0))
+            value = shift = 0
+    return runs
 
 
 def write(images: Sequence[ExportedImage], several: bool, are_guesses: bool) -> str:

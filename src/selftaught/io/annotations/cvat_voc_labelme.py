@@ -10,17 +10,17 @@ import numpy as np
 from defusedxml import ElementTree
 
 from selftaught.core.errors import UserError
-from selftaught.core.limits import MAX_PICTURE_PIXELS
 from selftaught.io.annotations import clicks
 from selftaught.io.annotations.boxes import around, around_ellipse, centred
 from selftaught.io.annotations.image_finder import ImageFinder
 from selftaught.io.annotations.label_rows import NONE, Box, side_named
+from selftaught.io.annotations.shapes import Outline, from_runs, of_ellipse, of_mask, of_polygons
 from selftaught.io.annotations.statements import SHARES, Statement, UnknownFormat, listed
 from selftaught.io.csv_table import check_size
 from selftaught.io.images.array_pairing import TEST_WORDS, TRAINING_WORDS
 
 
-def xml(path: Path, find: ImageFinder) -> list[Statement]:
+def xml(path: Path, find: ImageFinder, outlines: bool = False) -> list[Statement]:
     """Return what an XML file says, in CVAT's format, Pascal VOC's or Cell Counter's."""
     check_size(path)
     root: Element | None = ElementTree.parse(path).getroot()
@@ -28,10 +28,10 @@ def xml(path: Path, find: ImageFinder) -> list[Statement]:
         return list(clicks.cell_counter(path, root, find))
     if root is None or root.tag not in ("annotations", "annotation"):
         raise UnknownFormat
-    return list(_cvat(root) if root.tag == "annotations" else _voc(path, root, find))
+    return list(_cvat(root, outlines) if root.tag == "annotations" else _voc(path, root, find))
 
 
-def _cvat(root: Element) -> Iterator[Statement]:
+def _cvat(root: Element, outlines: bool) -> Iterator[Statement]:
     """Yield the statements of the format that is called CVAT for images 1.1."""
     if root.find("track") is not None:
         raise UserError("it holds a video's tracks. Export it as CVAT for images")
@@ -45,11 +45,23 @@ def _cvat(root: Element) -> Iterator[Statement]:
         )
         shapes = [shape for shape in image if "label" in shape.attrib]
         for shape in shapes:
-            yield from (
-                base._replace(label=shape.attrib["label"], box=box) for box in _cvat_boxes(shape)
-            )
+            named = base._replace(label=shape.attrib["label"])
+            outlined = named.outlined(_cvat_outlines(shape)) if outlines else []
+            yield from outlined or (named._replace(box=box) for box in _cvat_boxes(shape))
         if not shapes:
             yield listed(base)
+
+
+def _cvat_outlines(shape: Element) -> list[Outline]:
+    if shape.tag == "polygon":
+        return [of_polygons([[pair.split(",") for pair in shape.attrib["points"].split(";")]])]
+    if shape.tag == "ellipse":
+        x, y, across, down = (float(shape.attrib[name]) for name in ("cx", "cy", "rx", "ry"))
+        return [of_ellipse(x, y, across, down, float(shape.get("rotation", 0)))]
+    if shape.tag == "mask" and "rle" in shape.attrib:
+        left, top, width = (float(shape.attrib[name]) for name in ("left", "top", "width"))
+        return list(of_mask(from_runs(shape.attrib["rle"].split(","), int(width)), left, top))
+    return []
 
 
 def _cvat_boxes(shape: Element) -> list[Box | None]:
@@ -68,9 +80,7 @@ def _cvat_boxes(shape: Element) -> list[Box | None]:
     if shape.tag == "mask":
         x, y, width, height = numbers("left", "top", "width", "height")
         runs = list(map(int, shape.get("rle", f"0,{width * height:.0f}").split(",")))
-        if sum(runs) > MAX_PICTURE_PIXELS:
-            raise ValueError("a mask is too large")
-        is_marked = np.repeat(np.arange(len(runs)) % 2 == 1, runs).reshape(-1, int(width))
+        is_marked = from_runs(runs, int(width))
         ys, xs = (np.flatnonzero(is_marked.any(axis=axis)) for axis in (1, 0))
         if not len(ys):
             return [None]
@@ -117,24 +127,26 @@ def _voc_coordinates(element: Element, axis: str) -> list[float]:
     return [float(number.text or "") for path in paths for number in element.findall(path)]
 
 
-def labelme(path: Path, content: Mapping[str, Any], find: ImageFinder) -> Iterator[Statement]:
-    """Yield the statements of one of LabelMe's JSON files: its flags, and its shapes as boxes."""
+def labelme(
+    path: Path, content: Mapping[str, Any], find: ImageFinder, outlines: bool = False
+) -> Iterator[Statement]:
+    """Yield the statements of one of LabelMe's JSON files: its flags, and its shapes."""
     size = [content.get("imageWidth"), content.get("imageHeight")]
     base = _named_after(path, content.get("imagePath"), size, find)
-    found: list[tuple[str, Box | None]] = [
-        (flag, None) for flag, is_set in (content.get("flags") or {}).items() if is_set
-    ]
+    found = [base._replace(label=f) for f, is_set in (content.get("flags") or {}).items() if is_set]
     for shape in content["shapes"]:
         kind, points = shape.get("shape_type"), shape["points"]
         boxes = [around(*zip(*points, strict=True))]
+        own = [of_polygons([points])] if outlines and kind in ("polygon", None) else []
         if kind == "circle":  # its middle, and a point on its rim
             (x, y), radius = points[0], dist(*points)
             boxes = [around_ellipse(x, y, radius, radius)]
+            own = [of_ellipse(x, y, radius, radius)] if outlines else []
         elif kind == "points":
             boxes = [(x, y, 0, 0) for x, y in points]
-        found += [(str(shape["label"]), box) for box in boxes]
-    found = [(label, box) for label, box in found if label not in ("__ignore__", "_background_")]
-    yield from [base._replace(label=label, box=box) for label, box in found] or [listed(base)]
+        named = base._replace(label=str(shape["label"]))
+        found += named.outlined(own) or [named._replace(box=box) for box in boxes]
+    yield from [s for s in found if s.label not in ("__ignore__", "_background_")] or [listed(base)]
 
 
 def fiftyone(content: Mapping[str, Any]) -> Iterator[Statement]:

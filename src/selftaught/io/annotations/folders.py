@@ -26,7 +26,7 @@ YOLO_LINE = re.compile(r"\s*\d[\d.]*([ \t]+[-+\d.e]+){4}")
 CLASS_MASK_FOLDER = re.compile(r"SegmentationClass(PNG)?")  # beside those by object, and previews
 
 
-def read_folder(given: Path, find: ImageFinder) -> list[Statement]:
+def read_folder(given: Path, find: ImageFinder, outlines: bool = False) -> list[Statement]:
     """Return the statements of a folder of labels. `given` is the folder, or its list of names."""
     folder = Path(os.path.abspath(given if given.is_dir() else given.parent))
     files = [folder.joinpath(*parts) for parts in walk(folder)]
@@ -36,11 +36,11 @@ def read_folder(given: Path, find: ImageFinder) -> list[Statement]:
         suffix = file.suffix.lower()
         by_suffix["picture" if suffix in PICTURES else suffix].append(file)
     found = (
-        [(file, _xml(file, find)) for file in _with_progress(by_suffix[".xml"])]
-        or _labelme(by_suffix[".json"], find)
-        or _yolo(by_suffix[".txt"], find, companions)
+        [(file, _xml(file, find, outlines)) for file in _with_progress(by_suffix[".xml"])]
+        or _labelme(by_suffix[".json"], find, outlines)
+        or _yolo(by_suffix[".txt"], find, companions, outlines)
         or _napari(by_suffix[".csv"], find)
-        or _masks(by_suffix["picture"], find, companions)
+        or _masks(by_suffix["picture"], find, companions, outlines)
     )
     tables = by_suffix[".csv"] + by_suffix[".json"] + by_suffix[".jsonl"]
     if not found and tables:
@@ -71,12 +71,12 @@ def _with_progress(files: Sequence[Path]) -> Iterator[Path]:
     return with_progress("files of labels", files, len(files), 1)
 
 
-def _xml(file: Path, find: ImageFinder) -> list[Statement]:
+def _xml(file: Path, find: ImageFinder, outlines: bool) -> list[Statement]:
     with reporting_format_errors(file):
-        return cvat_voc_labelme.xml(file, find)
+        return cvat_voc_labelme.xml(file, find, outlines)
 
 
-def _labelme(files: Sequence[Path], find: ImageFinder) -> FileStatements:
+def _labelme(files: Sequence[Path], find: ImageFinder, outlines: bool) -> FileStatements:
     if not any('"shapes"' in read_text(file) for file in files):
         return []
     found = []
@@ -84,7 +84,8 @@ def _labelme(files: Sequence[Path], find: ImageFinder) -> FileStatements:
         text = read_text(file)
         if '"shapes"' in text or find(file.stem):
             with reporting_format_errors(file):
-                found.append((file, list(cvat_voc_labelme.labelme(file, json.loads(text), find))))
+                statements = cvat_voc_labelme.labelme(file, json.loads(text), find, outlines)
+                found.append((file, list(statements)))
     return found
 
 
@@ -97,7 +98,9 @@ def _napari(files: Sequence[Path], find: ImageFinder) -> FileStatements:
     return found
 
 
-def _yolo(files: Sequence[Path], find: ImageFinder, companions: Companions) -> FileStatements:
+def _yolo(
+    files: Sequence[Path], find: ImageFinder, companions: Companions, outlines: bool
+) -> FileStatements:
     lines = {}
     for file in _with_progress(files):
         is_list = NAME_LIST.fullmatch(file.name) or file.stem.lower() in TEST_WORDS | TRAINING_WORDS
@@ -122,11 +125,14 @@ def _yolo(files: Sequence[Path], find: ImageFinder, companions: Companions) -> F
         where = str(file.relative_to(companions.folder))
         name = find.picture_of(file, file.stem)
         with reporting_format_errors(file):
-            found.append((file, list(yolo.statements(where, name, own, classes, has_poses))))
+            statements = yolo.statements(where, name, own, classes, has_poses, outlines)
+            found.append((file, list(statements)))
     return found
 
 
-def _masks(pictures: Sequence[Path], find: ImageFinder, companions: Companions) -> FileStatements:
+def _masks(
+    pictures: Sequence[Path], find: ImageFinder, companions: Companions, outlines: bool
+) -> FileStatements:
     """Return the marks of the masks among the pictures.
 
     Without names for its values, a mask's class is its picture's or, if that is in no class's
@@ -147,6 +153,9 @@ def _masks(pictures: Sequence[Path], find: ImageFinder, companions: Companions) 
                 value_names = dict(masks.names_by_value(name_list.names, files))
         if len(classes) == 1:
             (only_class,) = classes
+    elif outlines and not are_numbered:
+        with reporting_format_errors(companions.given):
+            value_names = masks.values_as_names(files)
 
     found: FileStatements = []
     unnamed = []
@@ -160,7 +169,10 @@ def _masks(pictures: Sequence[Path], find: ImageFinder, companions: Companions) 
         if not has_class and (not label or file.parent == companions.folder):
             unnamed.append(file)
         with reporting_format_errors(file):
-            if value_names:
+            if outlines:
+                name = only_class or label or ("" if has_class else clicks.UNNAMED)
+                marks = masks.outlines(file, picture, name, value_names, are_numbered)
+            elif value_names:
                 marks = list(masks.named_marks(file, picture, value_names))
             elif are_numbered:
                 fallback = "" if has_class else clicks.UNNAMED
@@ -168,7 +180,7 @@ def _masks(pictures: Sequence[Path], find: ImageFinder, companions: Companions) 
             else:
                 marks = masks.plain_marks(file, picture, only_class or label)
         found.append((file, marks))
-    if not (name_list or are_numbered):
+    if not (name_list or are_numbered or outlines):
         with reporting_format_errors(companions.given):
             masks.require_one_value(unnamed)
     return found

@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 from selftaught.core.errors import UserError
 from selftaught.core.storage import csv_lines
+from selftaught.io.annotations.shapes import Box as Box
+from selftaught.io.annotations.shapes import is_shape, is_stroke
 from selftaught.io.class_names import MISSING, class_name, meanings
 from selftaught.io.csv_table import Cells, Table, parse_table, plain
 from selftaught.io.images.array_pairing import TEST_WORDS, TRAINING_WORDS
@@ -17,8 +19,6 @@ NEEDED, OPTIONAL = ("file", "label"), ("set", "id", "checked", "unknown", "dispu
 HEADER = "file,label,set,id\n"
 NONE = "_none"  # with several labels: looked at, and has no class
 NO = {"", "no", "n", "false", "0", *map(str.lower, MISSING)}
-
-Box = tuple[float, float, float, float]  # x, y, width and height, from the top left
 
 BOX = "x", "y", "width", "height"
 MARKS_HEADER = "file,label,x,y,width,height\n"
@@ -36,6 +36,7 @@ class LabelRow(NamedTuple):
     unknown: tuple[str, ...] = ()  # with several labels: the classes that were not looked for
     box: Box | None = None  # of a row of data/marks.csv
     disputed: str = ""  # where a merge has kept several people's answers: this one's number
+    shape: str = ""  # a mark's outline or stroke, as shapes.py writes it
 
     def cells(self) -> Cells:
         """Return the row's cells in data/labels.csv, by column."""
@@ -107,28 +108,34 @@ def parse_id(text: str) -> int | None:
 
 def mark_table(path: Path, text: str) -> Table:
     """Parse the text of a table of marks, which may be empty."""
-    optional = "width", "height", "id", "disputed"
+    optional = "width", "height", "id", "disputed", "shape"
     return parse_table(path, text or MARKS_HEADER, ("file", "label", "x", "y"), optional)
 
 
 def mark_rows(table: Table) -> list[LabelRow]:
     """Return the rows of a table of marks."""
-    found = list(table.cells("file", "label", "id", "disputed", *BOX))
+    found = list(table.cells("file", "label", "id", "disputed", "shape", *BOX))
     label_of = meanings({label for _, (_, label, *_) in found})
     rows = []
-    for line, (file, label, id, disputed, *cells) in found:
+    for line, (file, label, id, disputed, shape, *cells) in found:
         if not label:
             raise UserError(f"{table.path}: line {line} has no label. Add one, or remove the row.")
         name = plain(label_of[label]) or class_name(label)
         box = _box(table, line, cells)
-        rows.append(LabelRow(line, plain(file), name, id=parse_id(id), box=box, disputed=disputed))
+        if shape and not (is_shape(shape) and (name != NONE or is_stroke(shape))):
+            raise UserError(
+                f"{table.path}: line {line} has a damaged shape. Restore it from Git, or remove "
+                "the row."
+            )
+        row = LabelRow(line, plain(file), name, id=parse_id(id), box=box, disputed=disputed)
+        rows.append(row._replace(shape=shape) if shape else row)
     return rows
 
 
 def mark_cells(row: LabelRow) -> Cells:
     """Return a row's cells in data/marks.csv, by column."""
     box = {name: f"{value:.10g}" for name, value in zip(BOX, row.box or (), strict=True)}
-    ending = {"id": id_text(row.id), "disputed": row.disputed}
+    ending = {"id": id_text(row.id), "disputed": row.disputed, "shape": row.shape}
     return {"file": row.file, "label": row.label, **box, **ending}
 
 

@@ -16,6 +16,7 @@ from selftaught.core.progress import with_progress
 from selftaught.io.annotations.boxes import around, around_ellipse, around_pieces
 from selftaught.io.annotations.image_finder import PICTURE_NAME
 from selftaught.io.annotations.label_rows import NONE, Box
+from selftaught.io.annotations.shapes import of_mask, of_polygons
 from selftaught.io.annotations.statements import BRANCH, Document, ExportedImage, Statement
 from selftaught.io.images.picture_files import read_picture
 
@@ -26,7 +27,7 @@ Value = Mapping[str, Any]  # one result, as the JSON and the cells of the CSV bo
 Annotation = tuple[Statement, Sequence[Value]]  # one person's work on one image
 
 
-def read(tasks: Sequence[Mapping[str, Any]], field: str | None) -> Document:
+def read(tasks: Sequence[Mapping[str, Any]], field: str | None, outlines: bool = False) -> Document:
     """Return the annotations of Label Studio's JSON. A prediction is no label.
 
     `field` is the key of each task's data that names its image, if the user chose one.
@@ -50,7 +51,7 @@ def read(tasks: Sequence[Mapping[str, Any]], field: str | None) -> Document:
         for each in [each for each in done if each.get("ground_truth")] or done:
             opinion = str(each.get("id") or len(annotations))
             annotations.append((base._replace(opinion=opinion), _values(each["result"])))
-    document = document_of(annotations)
+    document = document_of(annotations, outlines)
     document.has_several |= has_several
     return document
 
@@ -70,7 +71,7 @@ def _values(results: Sequence[Value]) -> list[Value]:
     return completed
 
 
-def document_of(annotations: Sequence[Annotation]) -> Document:
+def document_of(annotations: Sequence[Annotation], outlines: bool = False) -> Document:
     """Return what the annotations say.
 
     A choice on a region, such as its severity, is a class only if nothing else is.
@@ -80,11 +81,13 @@ def document_of(annotations: Sequence[Annotation]) -> Document:
     for base, values in with_progress("annotations", annotations, len(annotations), 1):
         found = []
         for value in values:
-            for box in _boxes(value):
+            outlined = _outlines(value) if outlines else []
+            for box, shape in outlined or [(box, "") for box in _boxes(value)]:
                 labels = _classes(value, not has_classes)
                 if box and not labels:
                     labels = [""]
-                found += [base._replace(label=n, box=box, frame=box and PERCENT) for n in labels]
+                mark = base._replace(box=box, frame=box and PERCENT, shape=shape)
+                found += [mark._replace(label=name) for name in labels]
         named = {s.box for s in found if s.label}
         document.has_several |= len({s.label for s in found} - {""}) > 1
         document.statements += [s for s in dict.fromkeys(found) if s.label or s.box not in named]
@@ -98,6 +101,16 @@ def _classes(value: Value, with_choices_on_regions: bool) -> list[str]:
     if with_choices_on_regions or not REGION_KEYS & {*value}:
         labels += [*value.get("choices", ()), *map(BRANCH.join, value.get("taxonomy", ()))]
     return labels
+
+
+def _outlines(value: Value) -> Sequence[tuple[Box | None, str]]:
+    """Return the outlines of a brush's region or of a polygon, with their boxes in percent."""
+    if "rle" in value or "imageDataURL" in value:
+        painted = _painted(value)
+        scale = np.tile(np.divide(PERCENT, painted.shape[::-1]), 2)
+        found = of_mask(painted > painted.max() / 2)
+        return [(tuple(np.multiply(box, scale).tolist()), text) for box, text in found]
+    return [of_polygons([value["points"]])] if value.get("points") else []
 
 
 def _boxes(value: Value) -> Sequence[Box | None]:

@@ -18,7 +18,8 @@ from selftaught.io.annotations.boxes import (
     count_pieces,
     lone_pixels,
 )
-from selftaught.io.annotations.label_rows import Box
+from selftaught.io.annotations.label_rows import NONE, Box
+from selftaught.io.annotations.shapes import Outline, of_mask
 from selftaught.io.annotations.statements import Statement, listed
 from selftaught.io.images.picture_files import read_picture
 
@@ -115,7 +116,50 @@ def named_marks(path: Path, name: str, names: ValueNames) -> Iterator[Statement]
     """Yield a mark around each connected component of each value that `names` calls a class."""
     codes, mask_values = _read_codes(path)
     base = Statement(path.name, name, "", frame=codes.shape[::-1])
-    marks = []
+    marks = [
+        base._replace(label=label, box=box)
+        for code, label in _class_codes(mask_values, names)
+        for box in _boxes_or_clicks(codes == code)
+    ]
+    yield from marks or [listed(base)]
+
+
+def outlines(
+    path: Path, name: str, label: str, names: ValueNames, is_numbered: bool
+) -> list[Statement]:
+    """Return the outline of each class that `names` has, of each number, or else of all that is not
+    black. The last two are of the class `label`. An empty mask says that there is nothing."""
+    found: list[tuple[str, Iterator[Outline]]]
+    if names:
+        codes, mask_values = _read_codes(path)
+        found = [(own, of_mask(codes == code)) for code, own in _class_codes(mask_values, names)]
+    elif is_numbered:
+        codes = _numbers(path)
+        found = [
+            (label, of_mask(codes[y, x] == n, x.start, y.start)) for n, (y, x) in _spans(codes)
+        ]
+    else:
+        picture = read_picture(path, page=1)
+        codes = picture.values.max(axis=2)
+        least = max(codes.max() / 2, 32 if picture.is_lossy else 0)  # half of a soft edge is inside
+        found = [(label, of_mask(codes > least))]
+    base = Statement(path.name, name, NONE, frame=codes.shape[::-1])
+    return [s for own, each in found for s in base._replace(label=own).outlined(each)] or [base]
+
+
+def values_as_names(paths: Sequence[Path]) -> dict[MaskValue, str]:
+    """Return a name for each value of masks that come without any, or nothing if they have only
+    one. A colour's is as on the web, such as ff0000."""
+    found = _values_in_use(paths, void=None)
+    if len(found) < 2:
+        return {}
+    return {v: str(v) if isinstance(v, int) else "".join(f"{c:02x}" for c in v) for v in found}
+
+
+def _class_codes(
+    mask_values: Mapping[int, list[MaskValue]], names: ValueNames
+) -> Iterator[tuple[int, str]]:
+    """Yield each code of one mask that stands for a class, with that class."""
     has_colours = any(isinstance(value, tuple) for value in names)
     for code, forms in mask_values.items():
         known = forms if has_colours else [forms[-1], VOC_COLOURS.get(forms[0], -1)]
@@ -123,10 +167,7 @@ def named_marks(path: Path, name: str, names: ValueNames) -> Iterator[Statement]
         if label is None and not {0, VOID} & {*known}:
             raise UserError(f"the list of names has none for its value {forms[-1]}. Add it there")
         if label and not NO_CLASS.fullmatch(label):
-            marks += [
-                base._replace(label=label, box=box) for box in _boxes_or_clicks(codes == code)
-            ]
-    yield from marks or [listed(base)]
+            yield code, label
 
 
 def classes_in(names: ValueNames) -> set[str]:
@@ -168,8 +209,9 @@ def require_one_value(paths: Sequence[Path]) -> None:
         )
 
 
-def _values_in_use(paths: Sequence[Path]) -> set[MaskValue]:
-    """Return the values other than black that fill an area, unlike the shades of a soft edge."""
+def _values_in_use(paths: Sequence[Path], void: int | None = VOID) -> set[MaskValue]:
+    """Return the values other than black that fill an area, unlike the shades of a soft edge.
+    `void` counts only if it is alone."""
     found = set[MaskValue]()
     for codes, mask_values in map(_read_codes, with_progress("masks", paths, len(paths), 1)):
         corners = codes[:-2, :-2], codes[:-2, 2:], codes[2:, :-2], codes[2:, 2:]
@@ -177,7 +219,7 @@ def _values_in_use(paths: Sequence[Path]) -> set[MaskValue]:
         is_soft = len(mask_values) > 2 and VOID in (own[-1] for own in mask_values.values())
         kept = np.unique(corners[0][is_solid]).tolist() if is_soft else mask_values
         found.update(mask_values[code][-1] for code in kept)
-    return found - {0, VOID} or found - {0}
+    return found - {0, void} or found - {0}
 
 
 def _read_codes(path: Path) -> tuple[Array, dict[int, list[MaskValue]]]:

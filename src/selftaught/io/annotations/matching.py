@@ -70,16 +70,17 @@ class Imported:
             warn(itemised("Some of the marks are left out:", outside, 5))
         return Imported(by_entry, self.has_several)
 
-    def marks_of(self, entry: int, classes: Sequence[str]) -> list[tuple[str, Box]]:
-        """Return each box with its class. One that names none takes the image's only class."""
+    def marks_of(self, entry: int, classes: Sequence[str]) -> list[tuple[str, Box, str]]:
+        """Return each mark's class, box and shape. One that names no class takes the image's only
+        one."""
         only = classes[0] if len(classes) == 1 and classes[0] != NONE else ""
-        boxes = [(s.label or only, s.box) for s in self.by_entry[entry] if s.box]
-        if not all(label for label, _ in boxes):
+        boxes = [(s.label or only, s.box, s.shape) for s in self.by_entry[entry] if s.box]
+        if not all(label for label, _, _ in boxes):
             first = self.by_entry[entry][0]
             warn(
                 f"{first.where}: {first.file} has no single class to mark. Its boxes are left out."
             )
-        return [(label, box) for label, box in boxes if label]
+        return [(label, box, shape) for label, box, shape in boxes if label]
 
     def group_of(self, entry: int) -> str:
         """Return the name of an entry's group, or "" if it has none."""

@@ -24,37 +24,42 @@ from selftaught.io.images.source import PICTURES
 JSON_STARTS = '{"', "[{", "{\n", "[\n"
 
 
-def read_document(path: Path, images: Listing, options: ImportOptions) -> Document:
-    """Return what a file or folder of labels says about the `images`, whatever its format."""
+def read_document(
+    path: Path, images: Listing, options: ImportOptions, outlines: bool = False
+) -> Document:
+    """Return what a file or folder of labels says about the `images`, whatever its format. Masks
+    and polygons become boxes, unless their `outlines` are wanted."""
     find = ImageFinder(images, path)
     suffix = path.suffix.lower()
     # Many a table is called labels.txt.
     if path.is_dir() or (NAME_LIST.fullmatch(path.name) and path.name.lower() != "labels.txt"):
         path.stat()  # which fails if it is not there
-        return _box_document(read_folder(path, find))
+        return _box_document(read_folder(path, find, outlines))
     with reporting_format_errors(path):
         if suffix == ".xml":
-            return _box_document(cvat_voc_labelme.xml(path, find))
+            return _box_document(cvat_voc_labelme.xml(path, find, outlines))
         if suffix in (".xlsx", ".xls", ".ods", ".zip", ".parquet", *PICTURES):
             raise UnknownFormat
         text = read_text(path)
         if suffix in (".json", ".jsonl", ".ndjson") or text.lstrip().startswith(JSON_STARTS):
-            return _json(path, text, find, options)
+            return _json(path, text, find, options, outlines)
         if clicks.is_napari(text):
             return _box_document(clicks.napari_points(path, text, find))
         return read_csv(path, text, find, options)
 
 
-def _json(path: Path, text: str, find: ImageFinder, options: ImportOptions) -> Document:
+def _json(
+    path: Path, text: str, find: ImageFinder, options: ImportOptions, outlines: bool
+) -> Document:
     if path.suffix.lower() in (".jsonl", ".ndjson"):
         lines = [line for line in text.split("\n") if line.strip()]
         content = list(map(json.loads, with_progress("lines", lines, len(lines), 1)))
     else:
         content = json.loads(text)
     if isinstance(content, dict) and "images" in content:
-        return coco.read(content)
+        return coco.read(content, outlines)
     if isinstance(content, dict) and "shapes" in content:
-        return _box_document(cvat_voc_labelme.labelme(path, content, find))
+        return _box_document(cvat_voc_labelme.labelme(path, content, find, outlines))
     if isinstance(content, dict) and isinstance(content.get("labels"), dict):
         return _box_document(cvat_voc_labelme.fiftyone(content))
     if not (
@@ -62,7 +67,7 @@ def _json(path: Path, text: str, find: ImageFinder, options: ImportOptions) -> D
     ):
         raise UnknownFormat
     if isinstance(content[0].get("data"), dict):
-        return label_studio.read(content, options.file_column)
+        return label_studio.read(content, options.file_column, outlines)
     return read_records(path, content, find, options)
 
 

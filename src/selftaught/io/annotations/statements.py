@@ -1,6 +1,6 @@
 """What a file of labels says, in one form for every format."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,6 +11,7 @@ from defusedxml import DefusedXmlException
 
 from selftaught.core.errors import UserError
 from selftaught.io.annotations.label_rows import NONE, Box, side_named
+from selftaught.io.annotations.shapes import Outline
 
 FORMATS = (
     "CSV, Hugging Face's metadata.csv or metadata.jsonl, Label Studio's JSON or CSV, COCO JSON, "
@@ -36,6 +37,11 @@ class Statement(NamedTuple):
     is_only_listed: bool = False  # it has no class, but may never have been looked at
     opinion: str = ""  # where several people may label an image: the number of one's annotation
     hand_count: tuple[str, int] | None = None  # a class, and its number of objects
+    shape: str = ""  # the outline within its box, as shapes.py writes it
+
+    def outlined(self, outlines: Iterable[Outline]) -> list["Statement"]:
+        """Return a copy for each outline."""
+        return [self._replace(box=box, shape=text) for box, text in outlines]
 
     def with_details(self, details: Mapping[str, Any]) -> "Statement":
         """Return a copy with the fields that `ExportedImage.details` wrote."""

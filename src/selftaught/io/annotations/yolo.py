@@ -7,6 +7,7 @@ import numpy as np
 
 from selftaught.core.errors import UserError
 from selftaught.io.annotations.boxes import around, centred
+from selftaught.io.annotations.shapes import of_polygons
 from selftaught.io.annotations.statements import SHARES, Statement, listed
 
 Line = Sequence[float]
@@ -20,7 +21,12 @@ def lines_of(text: str) -> list[Line]:
 
 
 def statements(
-    where: str, name: str, lines: Sequence[Line], classes: Mapping[int, str], has_poses: bool
+    where: str,
+    name: str,
+    lines: Sequence[Line],
+    classes: Mapping[int, str],
+    has_poses: bool,
+    outlines: bool = False,
 ) -> Iterator[Statement]:
     """Yield a box for each line of the file `where`, which is about the picture `name`."""
     base = Statement(where, name, "", frame=SHARES)
@@ -30,10 +36,12 @@ def statements(
                 f"class {label:g} is not among the {len(classes)} names. Correct the list of names"
             )
         if has_poses or len(numbers) < 6:
-            box = centred(*numbers[:4])
+            box, shape = centred(*numbers[:4]), ""
+        elif outlines:
+            box, shape = of_polygons([numbers[: len(numbers) // 2 * 2]])
         else:
-            box = around(numbers[:-1:2], numbers[1::2])
-        yield base._replace(label=classes.get(int(label), f"{label:g}"), box=box)
+            box, shape = around(numbers[:-1:2], numbers[1::2]), ""
+        yield base._replace(label=classes.get(int(label), f"{label:g}"), box=box, shape=shape)
     if not lines:
         yield listed(base)
 

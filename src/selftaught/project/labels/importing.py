@@ -12,7 +12,7 @@ from selftaught.core.params import Params
 from selftaught.core.progress import with_progress
 from selftaught.dataset.identifying import identified
 from selftaught.dataset.row_matching import Resolver
-from selftaught.io.annotations.label_rows import id_text
+from selftaught.io.annotations.label_rows import NONE, id_text
 from selftaught.io.annotations.matching import Imported
 from selftaught.io.images.listing import listing_of
 from selftaught.io.images.source import Source
@@ -51,8 +51,24 @@ class Merger:
             )
             self.conflicts.append(f"{file} is {was}, not {now}")
             return []
+        classes = labels or before
+        kept = [tuple(mark) for mark in (marks["marks"] if marks else ()) if mark[0] in classes]
+        there = {(mark[0], *np.round(mark[1:5], 2).tolist(), *mark[5:]) for mark in kept}
+        given = [
+            (label, *box, *filter(None, [shape]))
+            for label, box, shape in imported.marks_of(entry, classes)
+        ]
+        # Two outlines of one image do not add up: the second corrects the first.
+        is_redrawn = any(mark[5:] for mark in given) and not there <= set(given)
+        if is_redrawn and not self.overwrite:
+            self.conflicts.append(f"{file} has other marks than these outlines")
+            return []
+        if is_redrawn:
+            kept, there = [], set()
+        elif not (is_relabeled or any(mark[5:] for mark in given)):  # strokes of the background
+            kept += [tuple(mark) for mark in (marks["marks"] if marks else ()) if mark[0] == NONE]
         if labels:
-            kind = "overwritten" if is_relabeled or is_moved else "known already"
+            kind = "overwritten" if is_relabeled or is_moved or is_redrawn else "known already"
             self.counts[kind if before else "new"] += 1
 
         new = old | {"set": side}
@@ -60,10 +76,6 @@ class Merger:
             unknown = {n for s in said for n in s.unknown if store.is_multilabel}
             unknown -= {*labels} - {s.label for s in said if s.label in s.unknown}  # as for a crowd
             new = label_value(file, labels, side, any(s.checked for s in said), unknown)
-        classes = labels or before
-        kept = [tuple(mark) for mark in (marks["marks"] if marks else ()) if mark[0] in classes]
-        there = {(label, *np.round(box, 2).tolist()) for label, *box in kept}
-        given = ((label, *box) for label, box in imported.marks_of(entry, classes))
         fresh = (mark for mark in given if mark not in there)
         merged = list(map(list, dict.fromkeys([*kept, *fresh])))
         new_marks = (marks or {"file": file}) | {"marks": merged} if merged else None

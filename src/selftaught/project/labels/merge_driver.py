@@ -60,7 +60,7 @@ def _unseen_classes(project: Path, *texts: str) -> tuple[set[str], set[str]]:
     """With several labels, the classes that only the other side's table has, for each side."""
     with suppress(UserError, OSError):
         params = read_yaml(project / paths.PARAMS)
-        if params.get("several_labels") or params.get("count"):
+        if any(map(params.get, ("several_labels", "count", "outline"))):
             tables = (parse_table(paths.LABELS, text, ("file", "label")) for text in texts)
             one, other = ({plain(c) for _, (c,) in t.cells("label")} - {"_none"} for t in tables)
             return other - one, one - other

@@ -315,7 +315,8 @@ class LabelSheet(Sheet):
 
 
 class MarkSheet(Sheet):
-    """data/marks.csv. A value is {file, marks}, where a mark is [label, x, y, width, height]."""
+    """data/marks.csv. A value is {file, marks}, where a mark is [label, x, y, width, height],
+    and then its shape if it has one."""
 
     path = paths.MARKS
 
@@ -330,11 +331,12 @@ class MarkSheet(Sheet):
         return {"file": rows[0].file, "marks": marks} | _dispute(rows, self._mark)
 
     def _mark(self, row: LabelRow) -> list[Any]:
-        return [row.label, *(row.box or ())]
+        return [row.label, *(row.box or ()), *filter(None, [row.shape])]
 
     def _cells(self, file: str, key: str, mark: Sequence[Any], side: str) -> Cells:
-        label, *box = mark
-        return mark_cells(LabelRow(0, file, label, id=parse_id(key), box=tuple(box), disputed=side))
+        label, x, y, width, height, *shape = mark
+        row = LabelRow(0, file, label, id=parse_id(key), box=(x, y, width, height), disputed=side)
+        return mark_cells(row._replace(shape="".join(shape)))
 
     def _edits(self, rows: Sequence[LabelRow], key: str, value: Value) -> Edits:
         if not value:
@@ -360,7 +362,7 @@ class MarkSheet(Sheet):
         return set(map(tuple, value["marks"])) if value else set()
 
     def classes_in(self, value: Value) -> set[str]:
-        return {label for label, *_ in value["marks"]} - {""} if value else set()
+        return {label for label, *_ in value["marks"]} - {"", NONE} if value else set()
 
     def renamed(self, value: dict[str, Any], old: str, new: str) -> Value:
         def replaced(marks: list[Any]) -> list[Any]:

@@ -18,7 +18,7 @@ Row = dict[str, str]  # its cells that are not empty, by their columns' headings
 
 NEEDED_COLUMNS = {paths.GROUPS: ("file", "group"), paths.CLASSES: ("label",)}
 # The cells that make a row's statement. The others, such as its set, only annotate that.
-STATEMENT = "label", "group", "x", "y", "width", "height"
+STATEMENT = "label", "group", "x", "y", "width", "height", "shape"
 DISPUTED = "disputed"  # the column that numbers the answers, where people disagree
 
 

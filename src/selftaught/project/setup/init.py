@@ -51,9 +51,9 @@ def create_project(
     options = ImportOptions(
         **{field.name: chosen.pop(field.name) for field in fields(ImportOptions)}
     )
-    if chosen.get("count"):
+    for verb in filter(chosen.get, ("count", "outline")):
         if not source:
-            raise UserError("--count: needs --source, with the pictures whose things to count.")
+            raise UserError(f"--{verb}: needs --source, with the pictures whose things to {verb}.")
         options = replace(options, several_labels=True)
     folder = folder.resolve()
     source, unlabeled = (path and _located(path) for path in (source, unlabeled))
@@ -119,7 +119,8 @@ def _surveyed(
     """None for a shipped source that is not named, or not downloaded yet."""
     where = {key: values[key] for key in SOURCE_KEYS}
     if "source" in given and not needs_download(given["source"]):
-        (survey := Survey(checked_params(where, "init"), labels, options)).describe()
+        survey = Survey(checked_params(where, "init"), labels, options, outlines=values["outline"])
+        survey.describe()
         return survey
     if labels:
         raise UserError("--labels: needs --source, with the images that the table names.")
@@ -165,7 +166,7 @@ def _report(folder: Path, params: Params, survey: Survey | None, is_for_mnist: b
         is_enough = (
             params.normal in counts if params.normal else len(counts) + params.several_labels > 1
         )
-        needs_labels = not (survey.has_training_marks if params.count else is_enough)
+        needs_labels = not (survey.has_training_marks if params.uses_marks_alone else is_enough)
     if is_for_mnist:
         print("These images only teach features for MNIST. To sort them, give them as --source.")
     step = "selftaught label" if needs_labels else "dvc repro"

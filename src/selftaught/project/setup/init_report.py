@@ -35,6 +35,7 @@ def explain_settings(params: Params, images: int) -> None:
         "normal_class": "inspection: whatever is unlike these parts is odd",
         "several_labels": "an image may have any number of classes",
         "count": "it counts the things of each class, from a mark on each",
+        "outline": "it outlines each class and measures it, from strokes or masks",
         "group_by": "images of one thing stay together",
     }
     meanings |= {key: meaning for key, meaning in optional.items() if getattr(params, key)}

@@ -4,7 +4,8 @@
 //
 //     classes   the classes that it has
 //     unknown   those that nobody has looked for. All the others are absent
-//     marks     the user's clicks and boxes, each {label, shape}. A shape is [x, y, width, height]
+//     marks     the user's clicks and boxes, each {label, shape}. A shape is [x, y, width, height],
+//               and then the text of its outline or stroke, if it has one
 //     guesses   the model's guesses that are neither accepted nor rejected, each {label, shape}.
 //               The shape is null for a guess about the whole image
 //     status    open, draft, finished, doubted (a label issue) or disputed (after a Git merge)
@@ -31,7 +32,7 @@ export function savedAnnotation(image) {
   const marks = (valueOf("marks", image.id)?.marks ?? []).map(toMark);
   // A row overrides the image's folder. So does a mark, where an image has just one class.
   const labels = row?.labels ?? (marks.length && !task.noneText ? [] : [image.own]);
-  const classes = unique([...labels.filter(isClass), ...labelsIn(marks)]);
+  const classes = unique([...labels, ...labelsIn(marks)].filter(isClass));
   const isAnswered = labels.some(Boolean);
   const notLookedFor = [...classMap().keys()].filter((name) => !isAnswered || row?.unknown?.includes(name));
   const unknown = task.unknownClasses(image, { classes, marks, unknown: notLookedFor });
@@ -49,7 +50,7 @@ export function disputedAnswers(image) {
   return Array.from({ length: count }, (_, side) => {
     const labels = byLabels?.[side] ?? agreed;
     const marks = byMarks?.[side]?.map(toMark) ?? saved.marks.filter(({ label }) => labels.includes(label));
-    const classes = unique([...labels.filter(isClass), ...labelsIn(marks)]);
+    const classes = unique([...labels, ...labelsIn(marks)].filter(isClass));
     const isWithdrawn = !labels.some(Boolean) && !marks.length;
     return { classes, marks, guesses: [], unknown: saved.unknown, isWithdrawn };
   });
@@ -144,11 +145,14 @@ export function draftChanges(image, { classes, marks, guesses }, newClass) {
 
 export const discardChanges = (image) => change("drafts", image, null);
 
+/** Returns the changes that replace an image's marks, without finishing it. */
+export const markChanges = (image, marks) => change("marks", image, marks.length ? { marks: marks.map(toRow) } : null);
+
 function rowChanges(image, labels, unknown, marks, checked) {
   const set = valueOf("labels", image.id)?.set ?? image.set;
   return [
     ...change("labels", image, { labels, unknown, set, checked }),
-    ...change("marks", image, marks.length ? { marks: marks.map(toRow) } : null),
+    ...markChanges(image, marks),
     ...discardChanges(image)];
 }
 

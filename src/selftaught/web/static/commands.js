@@ -54,7 +54,7 @@ const moveOn = (cards) => isLarge() || advance(cards);
 function acceptedOrWhyNot({ image }) {
   const annotation = annotationOf(image);
   if (["doubted", "disputed"].includes(annotation.status)) return "Choose with one of its buttons, or correct it yourself.";
-  if (!isLarge() && !task.confirmsCards) return "Press Space to check its rings in the large view.";
+  if (!isLarge() && !task.confirmsCards) return "Press Space to check it in the large view.";
   return task.accepted(annotation, isLarge(), image);
 }
 

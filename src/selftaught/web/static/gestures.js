@@ -1,5 +1,6 @@
 // The mouse and fingers in the large view. A click goes to the task, and a drag moves the picture.
-// Only with Shift, or with the box tool, does a drag draw a box.
+// Only with Shift, or with the box tool, does a drag draw a box. Where the task has a brush, a drag
+// paints, and only with Shift does it move the picture.
 
 import { annotationOf, ringsOf } from "./annotation.js";
 import { $, on } from "./dom.js";
@@ -44,10 +45,15 @@ frame.onpointerdown = (event) => {
   frame.setPointerCapture(event.pointerId);
   const isBox = task.drawsBoxes && (event.shiftKey || boxTool.checked);
   drag = { card: current(), start: positionOf(event), first: event, last: event, isBox, hasMoved: false };
+  if (task.brush && !event.shiftKey) task.brush.move(drag.card, (drag.path = [drag.start]), scale());
 };
 
 frame.onpointermove = (event) => {
   if (!drag) return;
+  if (drag.path) {
+    drag.path.push(positionOf(event));
+    return task.brush.move(drag.card, drag.path, scale());
+  }
   drag.hasMoved ||= Math.hypot(event.clientX - drag.first.clientX, event.clientY - drag.first.clientY) > SLIP_PX;
   if (!drag.hasMoved) return;
   if (drag.isBox) pick({ shape: boxTo(event) });
@@ -58,6 +64,7 @@ frame.onpointermove = (event) => {
 frame.onpointerup = () => {
   const ended = drag;
   drag = undefined;
+  if (ended?.path) return task.brush.end(ended.card, ended.path, scale());
   if (!ended || ended.hasMoved || !isPictureShown()) return;
   task.point(ended.card, { shape: [...ended.start.map(Math.round), 0, 0], ring: ringAt(ended.start) });
 };

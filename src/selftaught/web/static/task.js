@@ -20,6 +20,7 @@
  *   {text, answer} or {text, run}.
  * @property {(name, cards, options) => void} giveClass What a class's key or button does.
  * @property {(card, target) => void} point What a click or a box in the large view does.
+ * @property {?object} brush If a drag paints: its `move` and its `end`, each of (card, path, scale).
  * @property {?(card, ring) => void} removeRing What Delete does to a picked ring, if a click picks.
  * @property {(target) => string} pointingHelp The line under the large view.
  * @property {?() => string} activeClass The class that a click marks, if a class is chosen first.

@@ -1,26 +1,17 @@
 // Counting. A click adds a ring or removes one, and finishing says that the rings in view are all.
 
 import { foundIn, labelsIn, ringsOf, withGuessesAccepted, withMark, withoutRing } from "../annotation.js";
-import { creation, save } from "../commands.js";
-import { actions, announce, button, counted, el } from "../dom.js";
+import { save } from "../commands.js";
+import { actions, button, counted, el } from "../dom.js";
 import { figurePanel } from "../figures.js";
-import { perform } from "../history.js";
-import { hint, warn } from "../messages.js";
+import { hint } from "../messages.js";
 import { fillOverlay, ring, squareOverlay } from "../overlay.js";
 import { address, go } from "../router.js";
-import { ask, imageUrl, inTab } from "../server.js";
+import { imageUrl } from "../server.js";
 import { classMap } from "../store.js";
 import { openViewer } from "../viewer.js";
-import { reportButton } from "../views/finish.js";
-
-const COLOURS = ["#0ff", "#f5f", "#f80", "#59f", "#f33", "#8f0"]; // of the classes' rings
-
-function activeClass() {
-  const chosen = inTab.get("class");
-  return classMap().has(chosen) ? chosen : [...classMap().keys()][0];
-}
-
-const colourOf = (name) => COLOURS[[...classMap().keys()].indexOf(name) % COLOURS.length];
+import { downloadButton, reportButton } from "../views/finish.js";
+import { activeClass, chooseClass, colourOf } from "./palette.js";
 
 /** Returns words such as "3 apple, 12 pear". */
 const tally = (rings) => labelsIn(rings).map((name) => `${rings.filter(({ label }) => label === name).length} ${name}`).join(", ");
@@ -39,15 +30,6 @@ function resultCard(image) {
   return el("figure", { className: "result" },
     el("div", { className: "picture" }, el("img", { src: imageUrl(image.id), alt: "" }), layer),
     el("figcaption", {}, el("b", {}, tally(rings) || "nothing"), image.isOwn && " · your count", el("span", { className: "name" }, image.name)));
-}
-
-async function download() {
-  try {
-    const href = URL.createObjectURL(new Blob([(await ask("download")).text], { type: "text/csv" }));
-    el("a", { href, download: "counts.csv" }).click();
-  } catch (error) {
-    warn(error.message);
-  }
 }
 
 export default {
@@ -97,11 +79,7 @@ export default {
   reviewChoices: (image, saved) => [
     { text: `Keep ${tally(saved.marks) || "nothing"}`, answer: saved }, { text: "Count again", run: openViewer }],
 
-  giveClass(name) {
-    inTab.set("class", name);
-    perform(creation(name));
-    announce("changed");
-  },
+  giveClass: chooseClass,
 
   point(card, { shape, ring: hit }) {
     if (!hit && !activeClass()) return hint("First say what you count: type its name, and press Enter.");
@@ -117,7 +95,7 @@ export default {
     return [
       el("section", { className: "panel" }, figurePanel(figures),
         el("div", {}, el("p", { id: "totals" }, el("b", {}, sums), ` in ${counted(total, "image")}.`),
-          actions(button("Download the counts", download, "primary"), reportButton(hasReport)))),
+          actions(downloadButton("counts"), reportButton(hasReport)))),
       el("div", { className: "results" }, images.map(resultCard)),
       actions(start > 0 && turn("Previous", Math.max(0, start - size)), start + size < total && turn("Next", start + size))];
   },

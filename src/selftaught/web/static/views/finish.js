@@ -1,6 +1,7 @@
 // The Finish tab: training the model, and then the task's own results.
 
 import { actions, button, counted, el, empty, heading, onward } from "../dom.js";
+import { warn } from "../messages.js";
 import { show } from "../router.js";
 import { ask, inTab, reportUrl } from "../server.js";
 import { request, summary } from "../summary.js";
@@ -17,6 +18,16 @@ export async function startJob(name, options) {
 
 export const reportButton = (hasReport) => (hasReport ? el("a", { href: reportUrl(), target: "_blank", className: "button" }, "Open the report")
   : button("Write a report", () => startJob("report")));
+
+/** Returns the button that saves the pile's "counts" or "areas" as a table. */
+export const downloadButton = (name) => button(`Download the ${name}`, async () => {
+  try {
+    const href = URL.createObjectURL(new Blob([(await ask("download")).text], { type: "text/csv" }));
+    el("a", { href, download: `${name}.csv` }).click();
+  } catch (error) {
+    warn(error.message);
+  }
+}, "primary");
 
 export default {
   followsLabels: true,

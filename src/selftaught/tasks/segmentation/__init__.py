@@ -1,0 +1,1 @@
+"""Segmentation: outlining each class, and measuring it."""
