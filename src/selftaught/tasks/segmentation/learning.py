@@ -25,8 +25,11 @@ GAIN, OFFSET = 0.2, 0.1  # σ of the changes to a pixel's log contrast, and to i
 EVENNESS = 0.4  # a pixel is drawn by this power of its weight, which favours edges
 # With strokes alone: the weight of the unpainted pixels against the painted ones, how far below a
 # stroke's log-odds a pixel is still taken for its class, and the background's final lead.
-UNPAINTED, SLACK, LEAD = 4.0, 1.5, 1.0
-FIRST_STEPS, NOISE, NOISE2 = 200, 0.5, 0
+UNPAINTED, SLACK, LEAD = 4.0, 1.3, 1.3
+FIRST_STEPS = 300
+# The first network's inputs get noise, as large as their own spread where a class's strokes touch
+# so many patches, and larger where they touch fewer.
+NOISY_PATCHES, MOST_NOISE = 20, 4.0
 
 
 def fit_segmenter(
@@ -73,14 +76,17 @@ def fit_segmenter(
     # and a second learns from what the first makes of the unpainted pixels.
     unpainted = np.where(is_known, 0, weights)
     against_all = chances + UNPAINTED * unpainted / max(1, unpainted.sum())
-    first = trained(y.clip(min=0), against_all, FIRST_STEPS, NOISE)
+    # Without noise it would learn a few strokes by heart, and find nothing else.
+    patches = sum(np.count_nonzero(each.counts[:, 1:].any(axis=1)) for each in examples)
+    noise = min(MOST_NOISE, (NOISY_PATCHES * classes / patches) ** 0.5)
+    first = trained(y.clip(min=0), against_all, FIRST_STEPS, noise)
     logits = class_logits(first(X), classes)
     guessed = (logits + _stroke_bias(logits[is_known], of_class[y[is_known]])).argmax(axis=1)
     unpainted *= (np.bincount(guessed, unpainted) + 1)[guessed] ** -0.3  # rare classes count more
     guessed[guessed > 0] += W.shape[1] - 1 - classes  # like a stroke, it is a core if there are any
     chances += UNPAINTED * unpainted / max(1e-9, unpainted.sum())
     bias = np.append(LEAD, np.zeros(classes)).astype(np.float32)
-    return Segmenter(W, trained(np.where(is_known, y, guessed), chances, steps, NOISE2), bias)
+    return Segmenter(W, trained(np.where(is_known, y, guessed), chances, steps), bias)
 
 
 def _chances(labels: Integers, weights: Floats) -> Floats:
@@ -144,12 +150,13 @@ def _patch_regression(examples: Sequence[Example], groups: Array) -> tuple[Float
             products[fold] += part.T @ Y[is_own]
 
     gram, product = grams.sum(axis=0) + PENALTY * np.eye(depth, dtype="f"), products.sum(axis=0)
-    W = cho_solve(cho_factor(gram), product)
-    left_out = {}
-    for fold in np.unique(np.concatenate(folds, axis=None)).tolist():
-        others = np.delete(products, fold, axis=0).sum(axis=0)
-        # A label that only this fold has cannot be left out.
-        left_out[fold] = np.where(others[-1], cho_solve(cho_factor(gram - grams[fold]), others), W)
+    # A label that only one fold has cannot be left out. It gets no map, and the filters decide.
+    is_mapped = np.count_nonzero(products[:, -1], axis=0) > 1
+    W = cho_solve(cho_factor(gram), product) * is_mapped
+    left_out = {
+        fold: cho_solve(cho_factor(gram - grams[fold]), product - products[fold]) * is_mapped
+        for fold in np.unique(np.concatenate(folds, axis=None)).tolist()
+    }
     maps = []
     for example, own in zip(examples, folds, strict=True):
         vectors = unit_vectors(example.tokens)
@@ -160,12 +167,14 @@ def _patch_regression(examples: Sequence[Example], groups: Array) -> tuple[Float
 
 
 def _folds(examples: Sequence[Example], groups: Array) -> list[Integers]:
-    """Return the fold (rows, columns) of each example's patches."""
-    numbers = np.unique(groups, return_inverse=True)[1]
+    """Return the fold (rows, columns) of each example's patches: its group's or, unless three such
+    folds have every label, that of a square within it."""
+    numbers = np.unique(groups, return_inverse=True)[1] % FOLDS
+    has_label = np.zeros((FOLDS, examples[0].counts.shape[1]), bool)
+    np.logical_or.at(has_label, numbers, [each.counts.any(axis=0) for each in examples])
+    is_by_group = has_label.sum(axis=0)[has_label.any(axis=0)].min() >= 3
     folds: list[Array] = []
     for example, number in zip(examples, numbers.tolist(), strict=True):
         rows, columns = np.indices(example.tokens.shape[:2]) // BLOCK
-        folds.append(
-            (np.full_like(rows, number) if numbers.max() > 1 else rows + 2 * columns) % FOLDS
-        )
+        folds.append((number + (0 * rows if is_by_group else rows + 2 * columns)) % FOLDS)
     return folds

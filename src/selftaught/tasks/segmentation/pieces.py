@@ -8,7 +8,7 @@ from scipy import ndimage
 from selftaught.core.arrays import Array, Bytes, Floats, Integers
 
 NEIGHBOURS = np.ones((3, 3))  # pixels that share a corner touch
-SPECK = 6  # pixels. A smaller piece or core is noise
+SPECK = 12  # pixels. A smaller piece or core is noise
 
 
 class Pieces(NamedTuple):
