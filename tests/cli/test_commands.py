@@ -43,7 +43,7 @@ def test_suggestions_are_new_training_images_and_teach_the_classes(project):
     asked = []
     for _ in range(2):
         rows = table(project, "suggest", "-n", 8)
-        assert [list(row) for row in rows] == [["file", "guess", "reason"]] * 8
+        assert [list(row) for row in rows] == [["file", "guess", "reason", "label"]] * 8
         add_labels(project, [row["file"] for row in rows])
         asked += rows
     assert len({row["file"] for row in asked}) == 16
@@ -56,6 +56,7 @@ def test_suggestions_are_new_training_images_and_teach_the_classes(project):
 def test_suspects_come_worst_first_and_compare_sees_their_harm(project, pile):
     (project / paths.LABELS).write_text("file,label\n")
     add_labels(project, pile[:300])
+    project.run("selftaught", "labels", "forget")  # any that the suggestions added
     assert "too few" in project.run("dvc", "repro").stdout
     project.run("git", "add", ".")
     project.run("git", "commit", "-m", "Right labels")
@@ -70,6 +71,7 @@ def test_suspects_come_worst_first_and_compare_sees_their_harm(project, pile):
     tested = (project / paths.PREDICTIONS).read_text()
     (project / paths.LABELS).write_text("file,label\n")
     add_labels(project, pile[:300], wrong=[path for path in pile if str(path) not in tested])
+    project.run("selftaught", "labels", "forget")
     assert "worse than the last committed" in project.run("dvc", "repro").stderr
     assert "worse, by more than chance" in project.run("selftaught", "compare", "HEAD").stdout
     project.run("git", "checkout", "HEAD", ".")
