@@ -16,10 +16,11 @@ from selftaught.core.arrays import Array
 from selftaught.core.blocks import Rows
 from selftaught.core.errors import short_list
 from selftaught.core.params import load_params
-from selftaught.dataset.catalog import Collection
+from selftaught.dataset.catalog import Collection, originals_of
 from selftaught.dataset.row_matching import Resolver
 from selftaught.dataset.splitting import UserRows, split_images
 from selftaught.io.annotations.label_rows import LabelRow
+from selftaught.io.images.view import View
 from selftaught.pipeline.outputs import outputs
 from selftaught.project.labels.editing import Editor
 from selftaught.project.labels.sheets import CLASSES
@@ -100,7 +101,11 @@ def stored_session(share: Share = WHOLE) -> Session:
     """Return the session on the features that the pipeline last stored."""
     collection, store = load_collection(), outputs.load_store(outputs.load_source(), paths.LEARNED)
     pool, params = outputs.load_pool(), load_params()
-    images = replace(store.images, pixels=Rows(_released(store.images.pixels.array)))
+    pixels = Rows(_released(store.images.pixels.array))
+    view = View.from_arrays(outputs.load_arrays(paths.VIEW))  # now, since a run may replace it
+    images = replace(
+        store.images, pixels=pixels, originals=originals_of(collection.catalog, view, pixels)
+    )
     store = replace(store, images=images, features=_released(store.features))
     near_duplicates = outputs.load_near_duplicates(store, pool)
     near_duplicates = replace(near_duplicates, stored=_released(near_duplicates.stored))
