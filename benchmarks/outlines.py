@@ -66,7 +66,7 @@ class Set:
         mask, picture = self.mask(name), self.picture(name)
         labels = mask.clip(max=self.classes).astype(np.int16)
         if has_strokes:
-            labels = strokes(labels, np.random.default_rng(0))
+            labels = strokes(labels, np.random.default_rng(self.train.index(name)))
         for number, span in enumerate(ndimage.find_objects(mask) if self.is_numbered else (), 1):
             if span:
                 labels[span] += cores_of(mask[span] == number)

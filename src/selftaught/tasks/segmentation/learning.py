@@ -30,6 +30,7 @@ FIRST_STEPS = 300
 # The first network's inputs get noise, as large as their own spread where a class's strokes touch
 # so many patches, and larger where they touch fewer.
 NOISY_PATCHES, MOST_NOISE = 20, 4.0
+FINE_NOISE = 0.3  # as much on a pixel's own colours, which hold up to a thing's edge
 
 
 def fit_segmenter(
@@ -48,6 +49,7 @@ def fit_segmenter(
     is_complete = np.concatenate([np.full(len(e.pixels.labels), e.is_complete) for e in examples])
     is_known, is_colour = y != UNKNOWN, are_colours(examples[0].channels)
     spread = X[:: 1 + len(X) // 20_000].std(axis=0)
+    spread[: 2 * examples[0].channels] *= FINE_NOISE
     of_class = np.append(0, np.arange(W.shape[1] - 1) % classes + 1)  # for each label
 
     def trained(labels: Integers, chances: Floats, steps: int, noise: float = 0) -> PixelNetwork:
