@@ -16,6 +16,8 @@ from selftaught.core.params import checked_params
 from selftaught.dataset.sets import LabeledSet
 from selftaught.features.regions import Regions
 from selftaught.io.annotations.shapes import of_mask
+from selftaught.serving.model_runner import ModelRunner
+from selftaught.serving.record_summary import Outcome, Tally
 from selftaught.tasks.answer import Answer
 from selftaught.tasks.segmentation import filters
 from selftaught.tasks.segmentation.evaluation import OutlineEvaluation
@@ -65,6 +67,16 @@ def test_areas_are_in_real_units_and_leave_out_ignored_regions(model):
     assert sum(row["area"] for row in pieces) == pytest.approx(model.predict([picture]).sum())
     assert not model.details([picture])[0].mask[len(heeded) :].any()
     assert model.figures["cv_iou"] > 0.8
+
+
+def test_the_record_has_each_share(model, home):
+    with (home / "images/0.png").open("rb") as file:
+        row, _, answer, _ = ModelRunner(None, lambda: model).predict("2027", "0.png", file)
+    said = json.loads(json.dumps(answer.as_json()))
+    tally = Tally()
+    tally.add(Outcome(row.label, row.decision, not row.confidence, False, False), 2)
+    recorded = {name: total / count / 100 for name, (total, count) in tally.shares.items()}
+    assert (said["unit"], recorded) == ("mm", pytest.approx(said["shares"], abs=1e-4))
 
 
 def test_a_larger_field_keeps_its_scale(model):

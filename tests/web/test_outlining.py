@@ -32,7 +32,7 @@ def paint_inside(page, is_inside):
     return x - 1, y - 1
 
 
-def test_strokes_teach_and_finishing_saves_the_outlines(project, page, tmp_path):
+def test_strokes_teach_and_finishing_saves_the_outlines(project, page):
     def marks():
         saved(page)
         return [(row["label"], row["shape"].split()[0]) for row in rows(project, paths.MARKS)]
@@ -59,7 +59,6 @@ def test_strokes_teach_and_finishing_saves_the_outlines(project, page, tmp_path)
     page.get_by_label("Hide outlines").uncheck()
 
     expect(page.locator("#pointing")).to_contain_text("Enter saves")
-    page.screenshot(path=tmp_path / "page.png")
     press(page, "Enter")
     assert marks() == [("mould", "mask"), ("rust", "mask")]
     assert [(row["label"], row.get("unknown", "")) for row in rows(project)] == [

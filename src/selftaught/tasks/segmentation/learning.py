@@ -30,7 +30,8 @@ FIRST_STEPS = 300
 # The first network's inputs get noise, as large as their own spread where a class's strokes touch
 # so many patches, and larger where they touch fewer.
 NOISY_PATCHES, MOST_NOISE = 20, 4.0
-FINE_NOISE = 0.3  # as much on a pixel's own colours, which hold up to a thing's edge
+DOUBT = 0.4  # times that noise: the log-odds by which a guessed background must lead, to teach
+FINE_NOISE = 0.3  # of the noise is on a pixel's own colours, which hold up to a thing's edge
 
 
 def fit_segmenter(
@@ -83,7 +84,9 @@ def fit_segmenter(
     noise = min(MOST_NOISE, (NOISY_PATCHES * classes / patches) ** 0.5)
     first = trained(y.clip(min=0), against_all, FIRST_STEPS, noise)
     logits = class_logits(first(X), classes)
-    guessed = (logits + _stroke_bias(logits[is_known], of_class[y[is_known]])).argmax(axis=1)
+    logits += _stroke_bias(logits[is_known], of_class[y[is_known]])
+    guessed = logits.argmax(axis=1)
+    unpainted[(guessed == 0) & (logits[:, 0] - logits[:, 1:].max(axis=1) < DOUBT * noise)] = 0
     unpainted *= (np.bincount(guessed, unpainted) + 1)[guessed] ** -0.3  # rare classes count more
     guessed[guessed > 0] += W.shape[1] - 1 - classes  # like a stroke, it is a core if there are any
     chances += UNPAINTED * unpainted / max(1e-9, unpainted.sum())
