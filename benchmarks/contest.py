@@ -14,7 +14,7 @@ from selftaught.core import paths
 from selftaught.core.arrays import pixel_rows
 from selftaught.core.params import load_params
 from selftaught.dataset.sets import LabeledSet
-from selftaught.dataset.splitting import UserRows, split_images
+from selftaught.dataset.user_rows import UserRows, split_images
 from selftaught.evaluation.baselines import pixel_trainer
 from selftaught.evaluation.label_efficiency import TrainTestFeatures
 from selftaught.evaluation.metrics import accuracy

@@ -10,7 +10,7 @@ from selftaught.active_learning.pile import Pile
 from selftaught.active_learning.state import LabellingState
 from selftaught.core.blocks import Rows
 from selftaught.core.paths import VIEW
-from selftaught.dataset.splitting import UserRows, split_images
+from selftaught.dataset.user_rows import UserRows, split_images
 from selftaught.evaluation.statistics import wilson_interval
 from selftaught.inference.python_inputs import viewed_blocks
 from selftaught.inference.training import fit_ood_detector

@@ -3,7 +3,7 @@
 from selftaught.core import paths
 from selftaught.core.params import Params
 from selftaught.core.storage import save_arrays, save_blocks
-from selftaught.dataset.splitting import training_keys
+from selftaught.dataset.user_rows import training_keys
 from selftaught.project.stages.running import run_stage
 from selftaught.project.stages.splitting import report_split, splitting
 

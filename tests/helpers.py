@@ -20,7 +20,7 @@ from selftaught.dataset.catalog import Collection
 from selftaught.dataset.collector import Collector
 from selftaught.dataset.groups import group_rows, group_table
 from selftaught.dataset.sources import open_sources, view_for
-from selftaught.dataset.splitting import UserRows, split_images
+from selftaught.dataset.user_rows import UserRows, split_images
 from selftaught.io.annotations.label_rows import label_rows, label_table
 from selftaught.method.autoencoder import Objective
 from selftaught.method.autoencoder_training import TrainingSettings

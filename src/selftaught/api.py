@@ -18,7 +18,7 @@ from selftaught.dataset.collector import Collector
 from selftaught.dataset.sets import Pool
 from selftaught.dataset.sources import view_for
 from selftaught.dataset.split import Split
-from selftaught.dataset.splitting import split_images, training_keys
+from selftaught.dataset.user_rows import split_images, training_keys
 from selftaught.features.autoencoder_inputs import fit_inputs, training_settings
 from selftaught.features.encoder import Encoder
 from selftaught.features.fitting import fit_features, rows_to_store, untrained_weights

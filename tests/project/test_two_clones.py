@@ -17,7 +17,7 @@ from benchmarks.project import environment
 from selftaught.core import paths
 from selftaught.core.params import Params
 from selftaught.dataset.catalog import Collection
-from selftaught.dataset.splitting import split_images
+from selftaught.dataset.user_rows import split_images
 from selftaught.io.annotations.label_rows import id_text
 from selftaught.project.labels import store as store_module
 from selftaught.project.labels.editing import Editor

@@ -20,7 +20,7 @@ from selftaught.dataset.groups import group_names
 from selftaught.dataset.label_id_updates import as_told
 from selftaught.dataset.sources import open_sources
 from selftaught.dataset.split import Split
-from selftaught.dataset.splitting import split_images
+from selftaught.dataset.user_rows import split_images
 from selftaught.inference.answers import answers_of
 from selftaught.inference.model import open_model
 from selftaught.io.annotations import coco, label_studio

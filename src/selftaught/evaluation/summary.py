@@ -74,13 +74,13 @@ class Summary:
     lines: list[str] = field(default_factory=list)  # those, as the last lines of a run
     remarks: list[str] = field(default_factory=list)
     trivial: str = ""  # what a model that has learned nothing would get
-    is_error: bool = False  # whether a lower value of `name` is the better one
+    lower_is_better: bool = False  # whether a lower value of `name` is the better one
 
     @property
     def headline(self) -> dict[str, float]:
         """The figures for metrics/: few enough for DVC's tables to fit a terminal."""
         # Where the measure is an error, `accuracy` is the share of exact answers, and says little.
-        first = () if self.is_error else ("accuracy", "auroc")
+        first = () if self.lower_is_better else ("accuracy", "auroc")
         names = *first, self.name, *self.leading, f"cv_{self.name}", "n_test"
         return {name: self.figures[name] for name in names if name in self.figures}
 
@@ -117,8 +117,10 @@ class Summary:
         beside = dict(self._baselines)
         lines = []
         validated = figures.get(f"cv_{self.name}")
-        if validated is not None and (not figures["n_test"] or (self.is_error and self.unknown)):
-            rough = ", which is only rough" if self.is_error else ""
+        if validated is not None and (
+            not figures["n_test"] or (self.lower_is_better and self.unknown)
+        ):
+            rough = ", which is only rough" if self.lower_is_better else ""
             lines.append(
                 f"Cross-validation on the training labels estimates {validated:.0%} "
                 f"{spoken(self.name)}{rough}."

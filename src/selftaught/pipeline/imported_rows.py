@@ -7,7 +7,7 @@ import numpy as np
 
 from selftaught.core.errors import UserError, itemised, warn
 from selftaught.dataset.catalog import Collection
-from selftaught.dataset.splitting import UserRows
+from selftaught.dataset.user_rows import UserRows
 from selftaught.io.annotations.label_rows import LabelRow
 from selftaught.io.annotations.matching import Imported
 from selftaught.io.class_names import composed

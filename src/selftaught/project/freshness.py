@@ -12,7 +12,7 @@ from selftaught.core.storage import load_arrays
 from selftaught.dataset.row_matching import Resolver
 from selftaught.dataset.sets import LabeledSet
 from selftaught.dataset.sources import has_sources, read_sources
-from selftaught.dataset.splitting import UserRows, split_images
+from selftaught.dataset.user_rows import UserRows, split_images
 from selftaught.io.images.listing import NO_LABEL, Listing, listing_of
 from selftaught.io.name_matching import NameMatcher
 from selftaught.project.labels.store import LabelStore

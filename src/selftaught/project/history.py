@@ -33,7 +33,7 @@ def warn_if_worse(evaluation: Evaluation, summary: Summary) -> None:
     with suppress(ValueError, KeyError, OSError):  # there is none
         committed = json.loads((repository and repository.content("HEAD", paths.EVALUATION)) or b"")
         then, now = committed.get(summary.name), summary.figures[summary.name]
-        is_no_worse = then is not None and (now <= then if summary.is_error else now >= then)
+        is_no_worse = then is not None and (now <= then if summary.lower_is_better else now >= then)
         if is_no_worse and committed["n_test"] == summary.figures["n_test"]:
             return  # which spares DVC's slow import
         rows = csv.DictReader(StringIO(fetched("HEAD", paths.PREDICTIONS).decode(), newline=""))

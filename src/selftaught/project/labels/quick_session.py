@@ -18,7 +18,7 @@ from selftaught.dataset.catalog import Collection, originals_of
 from selftaught.dataset.collector import Collector
 from selftaught.dataset.row_matching import Resolver
 from selftaught.dataset.sources import open_sources, view_for
-from selftaught.dataset.splitting import UserRows, split_images
+from selftaught.dataset.user_rows import UserRows, split_images
 from selftaught.features.autoencoder_inputs import fit_inputs, new_source, training_settings
 from selftaught.features.fitting import fit_features
 from selftaught.features.near_duplicates import NearDuplicates

@@ -18,7 +18,7 @@ from selftaught.core.errors import short_list
 from selftaught.core.params import load_params
 from selftaught.dataset.catalog import Collection, originals_of
 from selftaught.dataset.row_matching import Resolver
-from selftaught.dataset.splitting import UserRows, split_images
+from selftaught.dataset.user_rows import UserRows, split_images
 from selftaught.io.annotations.label_rows import LabelRow
 from selftaught.io.images.view import View
 from selftaught.pipeline.outputs import outputs

@@ -26,7 +26,7 @@ from selftaught.core.storage import atomic_path
 from selftaught.dataset.label_id_updates import with_looks
 from selftaught.dataset.label_ids import LabelIds, load_label_ids, save_label_ids
 from selftaught.dataset.row_matching import Resolver
-from selftaught.dataset.splitting import UserRows
+from selftaught.dataset.user_rows import UserRows
 from selftaught.io.annotations.label_rows import NONE, id_text
 from selftaught.io.csv_table import decoded, read_text
 from selftaught.io.images.listing import NO_LABEL

@@ -10,7 +10,7 @@ from selftaught.core.params import Params
 from selftaught.dataset.label_id_updates import after_a_run
 from selftaught.dataset.sets import LabeledSet, Pool
 from selftaught.dataset.split import Split
-from selftaught.dataset.splitting import split_images
+from selftaught.dataset.user_rows import split_images
 from selftaught.evaluation.plots.samples import plot_samples
 from selftaught.project.dvc_inputs import require_watched
 from selftaught.project.labels.store import LabelStore

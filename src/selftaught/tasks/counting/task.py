@@ -65,7 +65,7 @@ class CountingTask(Task):
                 error = percent(figures[HEADLINE], figures)
                 rough = [f"On {tested(figures)} the count error is {error}, which is only rough."]
             unknown += " Only fully marked images count."
-            return Summary(figures, HEADLINE, unknown, remarks=rough, is_error=True)
+            return Summary(figures, HEADLINE, unknown, remarks=rough, lower_is_better=True)
         trivial = (
             f"Always answering the mean count would be {percent(figures[BASELINE], figures)} out."
         )
@@ -80,7 +80,9 @@ class CountingTask(Task):
         if figures[HEADLINE] >= figures[BASELINE]:
             remarks.append("Its counts are no better than always answering the mean.")
         leading = {name: meaning for name, meaning in MEANINGS.items() if name in figures}
-        return Summary(figures, HEADLINE, "", leading, lines, remarks, trivial, is_error=True)
+        return Summary(
+            figures, HEADLINE, "", leading, lines, remarks, trivial, lower_is_better=True
+        )
 
     def purpose(self, predictor: Predictor) -> str:
         return f"finds and counts these: {short_list(predictor.classes.tolist(), 30)}."

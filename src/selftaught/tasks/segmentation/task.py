@@ -70,7 +70,7 @@ class SegmentationTask(Task):
                     "only rough."
                 ]
             unknown += " Only finished outlines count."
-            return Summary(figures, HEADLINE, unknown, remarks=rough, is_error=True)
+            return Summary(figures, HEADLINE, unknown, remarks=rough, lower_is_better=True)
         trivial = (
             f"Always answering the mean area would be {percent(figures[BASELINE], figures)} out."
         )
@@ -82,7 +82,9 @@ class SegmentationTask(Task):
         remarks = []
         if figures[HEADLINE] >= figures[BASELINE]:
             remarks.append("Its areas are no better than always answering the mean.")
-        return Summary(figures, HEADLINE, "", MEANINGS, lines, remarks, trivial, is_error=True)
+        return Summary(
+            figures, HEADLINE, "", MEANINGS, lines, remarks, trivial, lower_is_better=True
+        )
 
     def purpose(self, predictor: Predictor) -> str:
         return f"outlines and measures these: {short_list(predictor.classes.tolist(), 30)}."

@@ -1,4 +1,4 @@
-"""From the catalog and the user's tables to the training and test sets."""
+"""The rows of the user's tables, and handing them to `Split`, which draws the two sets."""
 
 from collections.abc import Sequence
 from itertools import chain
