@@ -127,6 +127,6 @@ def test_a_broken_setting_is_explained_and_no_stale_figure_is_shown(project, pag
     project.set(false_alarms=7)
     expect(page.locator("#messages")).to_contain_text("false_alarms is 7")
     expect(page.locator(".panel")).to_have_count(0)
-    project.set(false_alarms=0.1)
+    project.set(false_alarms=0.05, softmax_max_iter=99)
     expect(page.locator(".panel")).to_be_visible()
     expect(page.locator(".message")).to_have_count(0)
