@@ -34,6 +34,7 @@ rows = st.builds(
     st.just(()),
     st.none(),
     st.just(""),
+    st.just(""),
 )
 
 

@@ -282,10 +282,10 @@ def test_the_network_runs_once_an_image_and_the_model_stands_alone(
     project.stages()
     assert {"backbone_accuracy", "untrained_accuracy"} <= set(project.metrics())
     (cache,) = (project / "data/cache").glob("tokens-*")
+    changed_copies = len(project.arrays(paths.UNLABELED)["training_side"])
     with closing(sqlite3.connect(cache)) as connection:
-        assert connection.execute("SELECT count(*) FROM results").fetchone() == (
-            len(np.load(project / paths.IDS)),
-        )
+        (count,) = connection.execute("SELECT count(*) FROM results").fetchone()
+    assert count == len(np.load(project / paths.IDS)) + changed_copies
 
     model = (project / paths.MODEL).read_bytes()
     cache.write_bytes(b"damaged" * 1000)

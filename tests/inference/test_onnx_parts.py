@@ -24,6 +24,7 @@ SETTINGS = {
     "counter": {"several_labels": True, "count": True},
     "inspection": {"normal_class": "good", "ignore_regions": [[0, 0.7, 1, 0.3]]},
 }
+EXPORTED = [kind for kind in FOLDERS if kind != "outliner"]  # which `export` refuses
 SOURCES = {
     "one patch": {"image_size": 16},
     "nine patches": {"image_size": 16, "patch_size": 4},
@@ -42,7 +43,7 @@ def labeled_washers(kind, source, backbone):
 
 @pytest.mark.parametrize(
     ("kind", "source"),
-    [(k, s) for k in FOLDERS for s in SOURCES if k != "counter" or "tokens" in s],  # it needs them
+    [(k, s) for k in EXPORTED for s in SOURCES if k != "counter" or "tokens" in s],  # it needs them
 )
 def test_the_file_gives_every_output_of_the_model(kind, source, tiny_backbone, tmp_path):
     given, settings = labeled_washers(kind, source, tiny_backbone)
@@ -69,7 +70,7 @@ def test_the_file_gives_every_output_of_the_model(kind, source, tiny_backbone, t
     assert all(len(node.input) == 3 for node in norms)  # ONNX Runtime before 1.19 needs the bias
 
 
-@pytest.mark.parametrize("kind", FOLDERS)
+@pytest.mark.parametrize("kind", EXPORTED)
 def test_the_page_and_the_pipeline_differ_in_effort_alone(kind, tiny_backbone):
     (pictures, labels), settings = labeled_washers(kind, "twelve tokens", tiny_backbone)
     labels = labels if "count" in settings else replace(labels, marks=labels.marks[:0])
