@@ -6,6 +6,7 @@ import grimp
 import pytest
 
 from benchmarks.project import ROOT, STAGES, stage_command
+from selftaught.core import paths
 from selftaught.core.params import Params, read_yaml
 from tests.helpers import assert_refused
 
@@ -55,7 +56,11 @@ def test_data(new_project):
     project = new_project()
     for stage in STAGES:
         opened = set(project.run("python", "-c", SPY, f"stages.{stage}").stderr.split())
-        opened = {name for name in opened if re.match(r"data/(?!cache|sources|label_ids)", name)}
+        # The label store also guards the classes' keys, and keeps its log.
+        not_inputs = "cache|sources|classes|journal"
+        opened = {name for name in opened if re.match(rf"data/(?!{not_inputs})", name)}
         listed = {name for name in PIPELINE[stage]["deps"] if name.startswith("data/")}
-        assert {name for name in opened if not name.endswith(".partial")} == listed, stage
+        opened = {name for name in opened if not name.endswith(".partial")}
+        for_originals = {paths.CATALOG.as_posix(), paths.VIEW.as_posix()}  # which counting reads
+        assert listed - for_originals <= opened <= listed, stage
         assert all((project / name).exists() for name in PIPELINE[stage]["outs"])

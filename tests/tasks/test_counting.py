@@ -183,7 +183,7 @@ def test_the_commands_and_the_server(model, tmp_path, monkeypatch, capsys):
     choice = {"model": path, "provider": None, "pages": None}
 
     def table(details):
-        predict([folder], details, False, tmp_path / "maps", fps=None, **choice)
+        predict([folder], details, False, tmp_path / "maps", fps=None, masks=None, **choice)
         return list(csv.reader(StringIO(capsys.readouterr().out)))
 
     header, *rows = table(False)

@@ -297,7 +297,7 @@ def test_the_report_needs_no_other_file_and_must_be_current(name, request, tmp_p
         "[...document.images].every(i => i.src.startsWith('data:') && i.naturalWidth)"
     )
     assert_refused(
-        project.set(false_alarms=0.2).run("selftaught", "report", check=False), "dvc repro"
+        project.set(softmax_weight_decay=0.2).run("selftaught", "report", check=False), "dvc repro"
     )
 
 

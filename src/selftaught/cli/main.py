@@ -210,9 +210,9 @@ def _import_options(add: Callable[..., object]) -> None:
     add("--skip-unmatched", action="store_true", help="leave out unmatched or disputed rows")
 
 
-def _imported_function(module: str, name: str) -> Any:
+def _run(module: str, function: str, arguments: dict[str, Any]) -> None:
     try:
-        return getattr(import_module(f"selftaught.{module}"), name)
+        getattr(import_module(f"selftaught.{module}"), function)(**arguments)
     except ModuleNotFoundError as error:
         raise UserError(
             f"This command needs {error.name}, which is not installed. Install selftaught in full."
@@ -238,7 +238,7 @@ def main() -> None:
     module, function = arguments.pop("target").rsplit(".", 1)
     with short_errors():
         try:
-            _imported_function(module, function)(**arguments)
+            _run(module, function, arguments)
             sys.stdout.flush()
         except BrokenPipeError:  # as in `| head`: the reader has all that it wants
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
