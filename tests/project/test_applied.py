@@ -150,3 +150,14 @@ def test_files_of_one_name_stay_apart_in_a_merge():
         table(*rows[::2], "b/1.png,owl"),
     )
     assert merged(paths.LABELS, base, ours, theirs) == table("a/1.png,dog", "b/1.png,owl", rows[2])
+
+
+def test_rows_that_a_later_experiment_also_has_are_not_taken_for_deleted(apply, store):
+    store().rows()
+    paths.LABELS.write_text(mine := table("a.png,cat", "b.png,dog", "c.png,owl", "d.png,owl"))
+    with Repo() as repo:
+        repo.experiments.run(name="three", params=["n=3"], tmp_dir=True)
+    apply("one")
+    apply("three")
+    store().rows()
+    assert sorted(paths.LABELS.read_text().split()) == sorted(mine.split())

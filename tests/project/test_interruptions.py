@@ -20,7 +20,7 @@ CHECKPOINT = "data/checkpoints/workspace.npz"
 def project(new_project):
     project = new_project(warmup_steps=400, max_iter=400)
     code = project / "stages/__init__.py"
-    hurry = "import selftaught.autoencoder.checkpoint as c\nc.INTERVAL_SECONDS = 0.1\n"
+    hurry = "import selftaught.project.stages.autoencoder as c\nc.INTERVAL_SECONDS = 0.1\n"
     code.write_text(code.read_text("utf-8") + hurry, "utf-8")
     project.stages(last="train_autoencoder")
     return project

@@ -102,14 +102,12 @@ def test_no_command_takes_a_picture_or_a_label_that_nothing_has_recorded(project
 
 
 def test_nothing_trains_on_an_experiments_labels(project):
-    labels = (project / paths.LABELS).read_bytes()
-    shell(
-        project, "mv photos/new/7? photos/new/6[1-9] .. && dvc exp apply first"
-    )  # DVC sees no change
-    assert_refused(shell(project, "dvc exp run -S softmax_max_iter=6", check=False), "restore")
-    shell(project, "mv ../7? ../6[1-9] photos/new")
-    assert "17 images are back" in shell(project, "selftaught labels restore").stdout
-    assert (project / paths.LABELS).read_bytes() == labels
+    labels = sorted((project / paths.LABELS).read_text().split())
+    shell(project, "dvc exp apply first")
+    assert_refused(shell(project, "dvc repro --force -s train_softmax", check=False), "restore")
+    shell(project, "dvc exp run -S softmax_max_iter=6")
+    assert sorted((project / paths.LABELS).read_text().split()) == labels
+    assert project.metrics()["n_train"] + project.metrics()["n_test"] == 60 + len(labels) - 1
 
 
 def test_each_experiment_has_its_own_pictures(project):

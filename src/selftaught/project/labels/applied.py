@@ -5,6 +5,8 @@ experiment's, after putting the uncommitted changes into a stash.
 """
 
 import os
+import re
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,7 +31,7 @@ class Applied:
 
     repository: Repository
     stashes: list[str]  # the oldest first
-    experiments: list[str]
+    unstashed: list[str]  # experiments that were applied when there was nothing to stash
 
     @classmethod
     def find(cls, repository: Repository | None, since: float) -> "Applied | None":
@@ -42,9 +44,11 @@ class Applied:
         found = (str(commit.id) for commit in repository.loose_commits(since) if _is_stash(commit))
         latest = repository.id_of(STASH)
         stashes = [stash for stash in found if stash != latest]
+        stashes += filter(None, [latest])
         visited = (m for m in moves if m.committer.time >= int(since) and "checkout" in m.message)
-        experiments = list({str(move.oid_new): None for move in visited})
-        return cls(repository, [*stashes, *filter(None, [latest])], experiments)
+        unstashed = Counter(str(move.oid_new) for move in visited)
+        unstashed -= Counter(_experiment_after(repository, stash) for stash in stashes)
+        return cls(repository, stashes, list(unstashed))
 
     @property
     def head(self) -> str:
@@ -54,14 +58,15 @@ class Applied:
     def undone(self, path: Path, expected: str, now: str) -> str:
         """Return a table as the user has made it: what was `expected` before the applies, with
         whatever was typed before, between and after them. `now` is the file's text."""
-        text = expected
-        tried = [committed_text(self.repository, commit, path) for commit in self.experiments]
+        text, earlier = expected, self.unstashed
         for stash in self.stashes:
             if typed := _stashed_text(self.repository, stash, path):
-                # It began as the user's own table, or as one that an earlier apply brought.
+                # It began as the user's own table, or as one that the apply before it brought.
+                tried = [committed_text(self.repository, commit, path) for commit in earlier]
                 lines = set(typed.splitlines())
                 base = min([text, *tried], key=lambda each: len(lines ^ set(each.splitlines())))
                 text = merged(path, base, typed, text)
+            earlier = [_experiment_after(self.repository, stash)]
         brought = committed_text(self.repository, EXPERIMENT, path)
         return merged(path, brought, now, text) if now.strip() else text
 
@@ -78,6 +83,13 @@ def committed_text(repository: Repository | None, revision: str, path: Path) -> 
 
 def _is_stash(commit: Commit) -> bool:
     return len(commit.parent_ids) > 1 and STASH_TITLE in commit.message
+
+
+def _experiment_after(repository: Repository, stash: str) -> str:
+    """A stash's title goes on with the commit that it was made on, and then the experiment."""
+    commit = repository.commit_at(stash)
+    found = re.search(rf"{STASH_TITLE}\w+:(\w+)", commit.message if commit else "")
+    return found[1] if found else ""
 
 
 def _stashed_text(repository: Repository, stash: str, path: Path) -> str:
