@@ -11,11 +11,11 @@ import numpy as np
 from huggingface_hub import hf_hub_download
 from PIL import Image
 
-from benchmarks.drawn import SOURCES
 from benchmarks.measure import stage_usage, table
-from benchmarks.project import Project
 from selftaught.core import paths
 from selftaught.features.backbone.weights import CONFIG, DEFAULT, TENSORS, load_weights
+from tests.support.drawn import SOURCES
+from tests.support.project import Project
 
 IMAGES, LABELS = 20_000, 500
 

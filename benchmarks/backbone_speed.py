@@ -4,13 +4,13 @@ import numpy as np
 
 from benchmarks import peer
 from benchmarks.measure import best_times, table, usage
-from benchmarks.project import Project
 from selftaught.core import paths
 from selftaught.core.arrays import unit_length
 from selftaught.core.blocks import LOCAL
 from selftaught.features.backbone.dinov2 import quantized
 from selftaught.features.backbone.network import Backbone
 from selftaught.features.backbone.weights import DEFAULT, load_weights
+from tests.support.project import Project
 
 SAMPLE = 96
 

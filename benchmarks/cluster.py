@@ -6,11 +6,7 @@ from unittest.mock import patch
 
 import numpy as np
 
-from benchmarks.drawn import save_shifted, unlabeled_digits
-from benchmarks.loopback import loopback_cluster
 from benchmarks.measure import best_times, stage_usage, table
-from benchmarks.project import Project
-from benchmarks.washers import save_washers
 from selftaught.core import paths
 from selftaught.core.arrays import pixel_rows
 from selftaught.core.blocks import Rows
@@ -20,6 +16,10 @@ from selftaught.features.sources import saved_source
 from selftaught.method.autoencoder import Objective
 from selftaught.method.autoencoder_blocks import BlockedRows
 from selftaught.method.autoencoder_weights import Weights
+from tests.support.drawn import save_shifted, unlabeled_digits
+from tests.support.loopback import loopback_cluster
+from tests.support.project import Project
+from tests.support.washers import save_washers
 
 HIDDEN = 200
 

@@ -8,9 +8,9 @@ import numpy as np
 from PIL import Image, ImageFilter
 
 from benchmarks.measure import table
-from benchmarks.project import Project
 from selftaught import load_model
 from selftaught.core.storage import save_csv
+from tests.support.project import Project
 
 CLICKED, SIDE = 5, 4  # pictures that teach, and test pictures along the mosaic
 # The mosaic's magnification, and the pieces along it.

@@ -1,7 +1,5 @@
 """How an exported file agrees with `predict` on real test images, under two runtimes."""
 
-import sys
-
 import numpy as np
 
 from benchmarks.measure import table
@@ -14,16 +12,9 @@ from selftaught.evaluation.statistics import auroc
 from selftaught.inference.model import open_model
 from selftaught.inference.onnx.check import as_given
 from selftaught.inference.onnx.export import onnx_file
+from tests.support.openvino_runner import openvino_runner
 
 MOST = 120
-
-
-def openvino_runner(path):
-    sys.modules["openvino_telemetry"] = None  # it would report its import to its makers
-    import openvino
-
-    compiled = openvino.Core().compile_model(path, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
-    return lambda image: compiled.create_infer_request().infer([image]).to_tuple()
 
 
 def rows(name, project, scratch):

@@ -11,12 +11,12 @@ from sklearn.semi_supervised import LabelSpreading
 from sklearn.svm import SVC
 
 from benchmarks.contest import DRAWS, HEADER, SEEDS, Run, preset_row, spread_of
-from benchmarks.drawn import MNIST, fashion_folder, idx_arrays
 from benchmarks.measure import table
-from benchmarks.project import Project
 from selftaught.core.blocks import Rows
 from selftaught.evaluation.label_efficiency import TrainTestFeatures
 from selftaught.evaluation.metrics import accuracy
+from tests.support.drawn import MNIST, fashion_folder, idx_arrays
+from tests.support.project import Project
 
 CONDITIONS = ("as they are", "class sizes 10:1", "a fifth strays")
 

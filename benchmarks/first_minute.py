@@ -7,9 +7,9 @@ from functools import partial
 
 from PIL import Image
 
-from benchmarks.drawn import SOURCES
 from benchmarks.measure import table, timed
-from benchmarks.project import Project, ask_page, labelling_page
+from tests.support.drawn import SOURCES
+from tests.support.project import Project, ask_page, labelling_page
 
 IMAGES, DIFFERENT = 50_000, 2000  # the rest are links, which cost as much to list and less disk
 

@@ -8,8 +8,8 @@ import time
 import numpy as np
 
 from benchmarks.measure import table
-from benchmarks.project import Project
 from selftaught.core import paths
+from tests.support.project import Project
 
 IMAGES, FIRST_LABELS, NEW_LABELS = 800, 100, 20
 # Its arguments are tables of labels. It prints the seconds and processor seconds of the last fit.

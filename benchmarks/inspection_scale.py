@@ -6,10 +6,10 @@ The many use the backbone's first block alone, as `backbone_memory` does.
 from benchmarks.backbone_memory import save_first_block
 from benchmarks.labelling_speed import labelling_times
 from benchmarks.measure import stage_usage, table
-from benchmarks.project import STAGES, Project
-from benchmarks.washers import washer
 from selftaught.core import paths
 from selftaught.core.params import load_params
+from tests.support.project import STAGES, Project
+from tests.support.washers import washer
 
 MANY, LABELED = 10_000, 500
 HUGE, HUGE_SIZE = 24, (4000, 3000)

@@ -7,13 +7,13 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from urllib.request import urlopen
 
-from benchmarks.beads import tray
 from benchmarks.measure import table, timed
-from benchmarks.project import Project, ask_page, labelling_page
-from benchmarks.washers import washer
 from selftaught import load_model
 from selftaught.core import paths
 from selftaught.core.storage import save_csv
+from tests.support.beads import tray
+from tests.support.project import Project, ask_page, labelling_page
+from tests.support.washers import washer
 
 SIZES, SIDE, CLIENTS = (20, 200), 448, 4
 CLICKED = 4  # one picture in so many

@@ -1,9 +1,9 @@
 """What a new label costs beside a cold run, on 10,000 pictures with features from pixels."""
 
-from benchmarks.drawn import idx_arrays, save_folders
 from benchmarks.measure import table, usage
-from benchmarks.project import Project
 from selftaught.core import paths
+from tests.support.drawn import idx_arrays, save_folders
+from tests.support.project import Project
 
 IMAGES, LABELS = 10_000, 200
 

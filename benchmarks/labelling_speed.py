@@ -1,30 +1,21 @@
 """The labelling page on piles of shifted digits: the median time, and the longest."""
 
 import re
-import secrets
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.drawn import idx_arrays, save_shifted
 from benchmarks.measure import table, timed
-from benchmarks.project import Project, ask_page, labelling_page
 from selftaught.core import paths
 from selftaught.pipeline.presets import RIDGE
+from tests.support.drawn import idx_arrays, save_shifted
+from tests.support.project import Project, ask_page, labelling_page, saving
 
 LABELS, ROUNDS = 500, 5
 # 1,408 features and ridge with self-training, as with the backbone, but quick to come by.
 FEATURES = RIDGE | {"patch_size": None, "preprocessing": "none", "landmarks": 0}
 FEATURES |= {"hidden_size": 1408, "warmup_steps": 10, "max_iter": 0, "unlabeled_classes": None}
-
-
-def saving(card, label):
-    """The request with which the page gives a card its first label."""
-    new = {"file": card["file"], "labels": [label], "set": card["set"], "checked": False}
-    changes = [{"sheet": "classes", "key": label, "old": None, "new": {"key": ""}}]
-    changes.append({"sheet": "labels", "key": card["id"], "old": None, "new": new})
-    return {"id": secrets.token_hex(), "changes": changes}
 
 
 def page_times(scratch, count):

@@ -7,9 +7,9 @@ import numpy as np
 
 from benchmarks.backbone_memory import save_first_block
 from benchmarks.measure import table, timed
-from benchmarks.project import Project, ask_page, labelling_page
-from benchmarks.washers import save_washers
 from selftaught.core import paths
+from tests.support.project import Project, ask_page, labelling_page
+from tests.support.washers import save_washers
 
 IMAGES, MARKED, ROUNDS = 10_000, 200, 8
 DEFECTS = "hole", "scratch", "stain"

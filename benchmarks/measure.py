@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.project import STAGES, stage_command
+from tests.support.project import STAGES, stage_command
 
 
 class Usage(NamedTuple):

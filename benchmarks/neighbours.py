@@ -6,11 +6,11 @@ from scipy.cluster.vq import kmeans2
 from sklearn.cluster import KMeans
 from sklearn.neighbors import NearestNeighbors
 
-from benchmarks.drawn import idx_arrays
 from benchmarks.measure import best_times, table
 from selftaught.core.arrays import pixel_rows, unit_length
 from selftaught.features.embedding import partly_whiten
 from selftaught.method.neighbours import k_means, nearest, neighbours
+from tests.support.drawn import idx_arrays
 
 
 def main(scratch):

@@ -4,13 +4,13 @@ import csv
 
 import numpy as np
 
-from benchmarks.drawn import (
+from benchmarks.measure import table, timed
+from tests.support.drawn import (
     idx_arrays,
     photograph_digit,
     save_folders,
 )
-from benchmarks.measure import table, timed
-from benchmarks.project import Project, stage_command
+from tests.support.project import Project, stage_command
 
 DIGITS = 2000
 PILLOW_LOOP = """

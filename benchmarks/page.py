@@ -5,8 +5,8 @@ import sys
 from contextlib import contextmanager, redirect_stdout
 from types import SimpleNamespace
 
-from benchmarks.project import ROOT
 from selftaught.core.storage import save_text
+from tests.support.project import ROOT
 
 PAGE = ROOT / "docs/benchmarks.md"
 

@@ -3,9 +3,9 @@
 from itertools import chain, product
 
 from benchmarks.contest import DRAWS, HEADER, SEEDS, Run, preset_row
-from benchmarks.drawn import MNIST, fashion_folder
 from benchmarks.measure import table
-from benchmarks.project import Project
+from tests.support.drawn import MNIST, fashion_folder
+from tests.support.project import Project
 
 MANY_LABELS = {"landmarks": 4000, "softmax_weight_decay": 1e-6, "softmax_max_iter": 60}
 

@@ -9,10 +9,10 @@ import numpy as np
 
 from benchmarks import peer
 from benchmarks.contest import Run
-from benchmarks.project import ROOT, Project
 from selftaught.core.arrays import ranks_in_class
 from selftaught.evaluation.metrics import balanced_accuracy
 from selftaught.method.softmax import predict_labels
+from tests.support.project import ROOT, Project
 
 
 def kept_project(kept, name, *init_arguments):

@@ -12,15 +12,15 @@ from multiprocessing import get_context
 
 import numpy as np
 
-from benchmarks.drawn import fashion_folder, unlabeled_digits
 from benchmarks.measure import stage_usage, table, timed
-from benchmarks.project import Project
 from examples import exercise as textbook
 from selftaught.core import paths
 from selftaught.core.blocks import single_threaded_blas
 from selftaught.core.cpu import CORES
 from selftaught.core.params import load_params
 from selftaught.pipeline.outputs import outputs
+from tests.support.drawn import fashion_folder, unlabeled_digits
+from tests.support.project import Project
 
 IMAGES = 10_000
 CHANGES = (

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from benchmarks.drawn import save_folders
 from benchmarks.measure import table, timed
-from benchmarks.project import Project, ask_page, labelling_page
 from selftaught.core import paths
+from tests.support.drawn import save_folders
+from tests.support.project import Project, ask_page, labelling_page
 
 IMAGES, CLICKS = 1000, 40
 QUICK = {"hidden_size": 25, "warmup_steps": 20, "max_iter": 0, "patch_count": 2000}

@@ -1,8 +1,8 @@
 """Time and memory as the unlabeled images grow a hundredfold. Needs 5 GB of disk."""
 
-from benchmarks.drawn import save_shifted, unlabeled_digits
 from benchmarks.measure import stage_usage, table, usage
-from benchmarks.project import Project
+from tests.support.drawn import save_shifted, unlabeled_digits
+from tests.support.project import Project
 
 TIMES = (1, 10, 100)
 

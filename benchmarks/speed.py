@@ -6,9 +6,7 @@ from itertools import count
 
 import torch
 
-from benchmarks.drawn import unlabeled_digits
 from benchmarks.measure import best_times, stage_usage, table, timed, usage
-from benchmarks.project import Project, stage_command
 from benchmarks.robustness import EVALUATIONS
 from examples import exercise as textbook
 from selftaught.core.arrays import pixel_rows
@@ -18,6 +16,8 @@ from selftaught.features.autoencoder_inputs import training_settings
 from selftaught.method.autoencoder_blocks import BlockedRows, equal_blocks
 from selftaught.method.autoencoder_training import train
 from selftaught.method.autoencoder_weights import Weights
+from tests.support.drawn import unlabeled_digits
+from tests.support.project import Project, stage_command
 
 TEXTBOOK_J = 11.650  # as a full run found it, for a quick one
 EXPERIMENTS = ("beta=5", "beta=1", "beta=10", "rho=0.05", "rho=0.2")

@@ -3,11 +3,11 @@
 from matplotlib.figure import Figure
 
 from benchmarks.measure import table
-from benchmarks.project import ROOT, Project
 from selftaught.core import paths
 from selftaught.core.params import Params
 from selftaught.evaluation.plots.autoencoder import as_greys
 from selftaught.evaluation.plots.figures import show_mosaic
+from tests.support.project import ROOT, Project
 
 SWEEPS = {"beta": (0, 3, 10), "rho": (0.02, 0.1, 0.3), "hidden_size": (25, 200, 400)}
 SHOWN, COLUMNS = 24, 6

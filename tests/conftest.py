@@ -7,12 +7,12 @@ from hypothesis import settings
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
-from benchmarks.drawn import idx_arrays
-from benchmarks.project import Project
-from benchmarks.washers import save_washers
 from selftaught.core.errors import UserError
 from selftaught.features.backbone.weights import DEFAULT, load_weights
 from tests.helpers import QUICK, missing, save_idx
+from tests.support.drawn import idx_arrays
+from tests.support.project import Project
+from tests.support.washers import save_washers
 from tests.tiny_backbone import save_tiny_backbone
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)

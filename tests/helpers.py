@@ -12,7 +12,6 @@ from unittest.mock import patch
 import numpy as np
 import pytest
 
-from benchmarks.project import ROOT, Project
 from selftaught.cli.main import main
 from selftaught.core.arrays import unit_length
 from selftaught.core.params import Params
@@ -24,9 +23,12 @@ from selftaught.dataset.user_rows import UserRows, split_images
 from selftaught.io.annotations.label_rows import label_rows, label_table
 from selftaught.method.autoencoder import Objective
 from selftaught.method.autoencoder_training import TrainingSettings
+from tests.support.project import ROOT, Project
 
 QUICK = {"hidden_size": 25, "warmup_steps": 60, "max_iter": 10}
 PILE = {"labeled_classes": None, "unlabeled_classes": None, "split_method": "by_content"}
+
+posix_only = pytest.mark.skipif(os.name != "posix", reason="Windows has nothing like it")
 
 
 def idx_bytes(array):

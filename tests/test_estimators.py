@@ -4,10 +4,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from benchmarks.drawn import save_folders
 from selftaught import load_model
 from selftaught.estimators import SelfTaughtClassifier, SparseAutoencoder
 from tests.helpers import QUICK
+from tests.support.drawn import save_folders
 
 
 def expected_failures(estimator):

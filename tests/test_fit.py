@@ -16,9 +16,6 @@ from nbclient import NotebookClient
 from PIL import Image
 
 import selftaught
-from benchmarks.drawn import save_folders
-from benchmarks.project import ROOT, Project
-from benchmarks.washers import save_washers
 from examples.beads import draw_trays
 from selftaught import api
 from selftaught.core import paths
@@ -26,6 +23,9 @@ from selftaught.core.params import Params, read_yaml
 from selftaught.core.user_cache import pile_folder
 from selftaught.pipeline.kept_outputs import LATER_KEYS
 from tests.helpers import QUICK, csv_rows, search_path
+from tests.support.drawn import save_folders
+from tests.support.project import ROOT, Project
+from tests.support.washers import save_washers
 
 SMALL = QUICK | {"patch_count": 2000, "landmarks": 20}
 

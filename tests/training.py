@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from benchmarks.washers import washer
 from selftaught.core.blocks import Rows
 from selftaught.core.params import Params
 from selftaught.dataset.sets import LabeledSet, Pool
@@ -21,6 +20,7 @@ from selftaught.method.autoencoder_training import train
 from selftaught.tasks import task_for
 from selftaught.tasks.training_data import FeatureData
 from tests.helpers import PILE
+from tests.support.washers import washer
 
 SMALL = {"hidden_size": 16, "warmup_steps": 20, "max_iter": 0, "patch_count": 2000, "pool_grid": 2}
 SMALL |= {"classifier": "ridge", "softmax_weight_decay": 3e-3, "color": True, "prepare": "none"}

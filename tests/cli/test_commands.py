@@ -9,11 +9,11 @@ import psutil
 import pytest
 from PIL import Image
 
-from benchmarks.project import ROOT, Project
 from selftaught.core import paths
 from selftaught.io.images.folders import walk
 from selftaught.project.labels import session as workspace
 from tests.helpers import assert_refused
+from tests.support.project import ROOT, Project
 
 pytestmark = pytest.mark.slow
 

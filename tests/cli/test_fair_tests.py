@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from benchmarks.project import Project
 from selftaught.core import paths
-from tests.helpers import QUICK, assert_refused, csv_rows, with_comment
+from tests.helpers import QUICK, assert_refused, csv_rows, posix_only, with_comment
+from tests.support.project import Project
 
 pytestmark = pytest.mark.slow
 
@@ -30,7 +30,8 @@ def project(tmp_path_factory, mnist):
     source, small = save_shots(home / "pile", mnist, range(120)), {"patch_count": 3000}
     given = "--source", source, "--group-by", r"(?i)(part\d+)_"
     project = Project.create(home / "project", *given, **QUICK, **small, landmarks=0)
-    project.run("sh", "-c", "dvc repro && git add . && git commit -m Run")
+    project.run("dvc", "repro")
+    project.commit("Run")
     return project
 
 
@@ -79,11 +80,12 @@ def test_true_labels_beside_the_guesses_are_asked_about(project, mnist, tmp_path
     assert figures["accuracy"] == pytest.approx(right) and right < 0.95
 
 
+@posix_only
 def test_a_read_only_project_predicts(project, tmp_path):
     copy = Project(shutil.copytree(project.root, tmp_path / "project"))
     (copy / paths.JOURNAL).mkdir(exist_ok=True)
     copy.run("chmod", "-R", "a-w", ".")
-    bound = ("setpriv", "--bounding-set=-dac_override") if os.geteuid() == 0 else ()
+    bound = ("setpriv", "--bounding-set=-dac_override") if os.geteuid() == 0 else ()  # noqa: TID251
     assert copy.run(*bound, "touch", "data/new", check=False).returncode
     table = copy.run(*bound, "selftaught", "predict", project / "../pile").stdout
     copy.run("chmod", "-R", "u+w", ".")

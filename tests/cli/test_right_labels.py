@@ -7,8 +7,6 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from benchmarks.drawn import save_folders
-from benchmarks.project import ROOT, Project
 from selftaught.core import paths
 from selftaught.core.errors import UserError
 from selftaught.core.params import load_params
@@ -16,6 +14,8 @@ from selftaught.dataset.sources import open_sources
 from selftaught.io.images.folders import MIXED, SORTED
 from selftaught.io.images.source import open_source
 from tests.helpers import QUICK, assert_refused, csv_rows, run_command
+from tests.support.drawn import save_folders
+from tests.support.project import ROOT, Project
 
 OLD_MODEL = ROOT / "tests/data/model_v2.npz"
 

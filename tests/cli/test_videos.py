@@ -7,10 +7,10 @@ import shutil
 import numpy as np
 import pytest
 
-from benchmarks.project import ROOT, Project
 from selftaught.io.images.picture_files import read_picture
 from tests.helpers import QUICK, csv_rows, missing
 from tests.io.images.test_video import bars, save_video
+from tests.support.project import ROOT, Project
 
 pytestmark = pytest.mark.slow
 

@@ -7,8 +7,6 @@ import numpy as np
 import pytest
 
 import selftaught
-from benchmarks.drawn import save_folders
-from benchmarks.loopback import loopback_cluster
 from selftaught.core.arrays import pixel_rows
 from selftaught.core.blocks import LOCAL, Rows
 from selftaught.core.dask_cluster import ADDRESS, available_workers
@@ -24,6 +22,8 @@ from selftaught.method.autoencoder_blocks import BlockedRows
 from selftaught.method.autoencoder_training import train
 from selftaught.method.autoencoder_weights import Weights
 from tests.helpers import training_settings
+from tests.support.drawn import save_folders
+from tests.support.loopback import loopback_cluster
 
 pytestmark = pytest.mark.slow
 

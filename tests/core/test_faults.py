@@ -1,20 +1,19 @@
 """Threads, processes and memory, when things go wrong."""
 
 import os
-import signal
 import threading
 import time
 
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from benchmarks.drawn import save_folders
-from benchmarks.project import Project
 from selftaught.core.blocks import LOCAL
 from selftaught.core.errors import UserError, short_errors
 from selftaught.io.images import picture_cache
 from selftaught.project.stages.running import unchanged
 from tests.helpers import assert_refused, collect
+from tests.support.drawn import save_folders
+from tests.support.project import Project, family, kill
 
 
 def blas_threads():
@@ -79,9 +78,10 @@ def test_the_trainer_ends_when_dvc_is_killed(new_project, shell):
     project = new_project(warmup_steps=10**6)
     with project.start("dvc", "repro", SHELL=shell) as dvc:
         next(line for line in dvc.stderr if line.startswith("training"))
+        everyone = family(dvc)
         dvc.kill()
         started = time.monotonic()
-        watchdog = threading.Timer(30, os.killpg, [dvc.pid, signal.SIGKILL])
+        watchdog = threading.Timer(30, kill, [everyone])
         watchdog.start()
         dvc.communicate()  # the pipes close when the trainer has ended too
         watchdog.cancel()

@@ -2,13 +2,13 @@ import json
 
 import pytest
 
-from benchmarks.project import ROOT
 from selftaught.core import paths
 from selftaught.core.errors import UserError
 from selftaught.core.params import Params, load_params, read_yaml
 from selftaught.pipeline.presets import PRESETS, preset_values
 from selftaught.project.setup.presets import apply_preset
 from selftaught.project.stages import running as stage
+from tests.support.project import ROOT
 
 SHIPPED = (ROOT / "params.yaml").read_text("utf-8")
 

@@ -9,7 +9,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.drawn import save_folders
 from selftaught.core.errors import UserError
 from selftaught.dataset.catalog import Collection
 from selftaught.dataset.label_assignment import assign_labels
@@ -19,6 +18,7 @@ from selftaught.io.annotations.label_rows import HEADER, LabelRow, id_text, labe
 from selftaught.io.class_names import class_name
 from selftaught.io.csv_table import read_text
 from tests.helpers import collect
+from tests.support.drawn import save_folders
 
 PATH = Path("labels.csv")
 texts = st.text(min_size=1) | st.sampled_from(["=1+1", "'=a", "-", "NA", "007", 'a,"b";c', "a\rb"])

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from benchmarks.drawn import save_folders
 from selftaught.core.errors import UserError
 from selftaught.dataset.test_assignment import hash_uniform
 from tests import helpers
 from tests.helpers import PILE, collect
+from tests.support.drawn import save_folders
 
 
 @pytest.fixture

@@ -4,8 +4,6 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from benchmarks.drawn import save_folders
-from benchmarks.project import Project
 from selftaught.core import paths
 from selftaught.core.arrays import pixel_rows
 from selftaught.core.blocks import Rows
@@ -21,6 +19,8 @@ from selftaught.tasks.predictor import stored_answers
 from selftaught.tasks.task import Predictions
 from selftaught.tasks.training_data import Effort
 from tests.helpers import PILE, QUICK, collect, split
+from tests.support.drawn import save_folders
+from tests.support.project import Project
 from tests.training import labeled, lesson_from
 
 SMALL = QUICK | {"patch_count": 3000, "landmarks": 0}

@@ -15,8 +15,6 @@ from PIL import Image
 from safetensors.numpy import load_file, save_file
 
 import selftaught
-from benchmarks.drawn import SOURCES, save_textures
-from benchmarks.project import Project
 from selftaught.core import paths
 from selftaught.core.arrays import unit_length
 from selftaught.core.blocks import LOCAL
@@ -32,7 +30,9 @@ from selftaught.features.backbone.token_grid import TokenGrid, restored
 from selftaught.features.backbone.weights import DEFAULT, PINNED, load_weights
 from selftaught.features.sources import saved_source
 from selftaught.io.images.packing import pack
-from tests.helpers import QUICK, assert_refused, search_path
+from tests.helpers import QUICK, assert_refused, posix_only, search_path
+from tests.support.drawn import SOURCES, save_textures
+from tests.support.project import Project
 from tests.tiny_backbone import plain_tokens, save_tiny_backbone
 
 
@@ -98,6 +98,7 @@ assert (backbone.exact_tokens(image) == before).all()
 """
 
 
+@posix_only
 def test_a_forked_worker_answers_and_ends(tiny_backbone, tmp_path):
     """As under a web server that loads the model first."""
     assert (

@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw
 
-from benchmarks.drawn import save_folders
 from selftaught.core.blocks import Rows
 from selftaught.inference.answers import Viewed
 from selftaught.inference.drift import DriftDetector
 from selftaught.inference.model import load_model, save_model
 from selftaught.inference.out_of_distribution import OodDetector
 from tests.helpers import clusters, run_command
+from tests.support.drawn import save_folders
 from tests.training import labeled, model_from, washers
 
 

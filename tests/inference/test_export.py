@@ -9,9 +9,6 @@ import onnx
 import pytest
 
 import selftaught
-from benchmarks.exports import openvino_runner
-from benchmarks.project import ROOT
-from benchmarks.washers import washer
 from selftaught.core.errors import UserError
 from selftaught.core.onnx_graph import session_for
 from selftaught.estimators import SelfTaughtClassifier
@@ -22,6 +19,9 @@ from selftaught.inference.onnx.check import compared
 from selftaught.inference.onnx.export import onnx_file
 from selftaught.method.softmax import Softmax
 from tests.helpers import QUICK
+from tests.support.openvino_runner import openvino_runner
+from tests.support.project import ROOT
+from tests.support.washers import washer
 
 PATCHES = {"patch_size": 5, "patch_count": 2000, "preprocessing": "zca", "pool_grid": 2}
 

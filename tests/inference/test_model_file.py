@@ -16,10 +16,10 @@ import pytest
 from PIL import Image
 
 import selftaught
-from benchmarks.drawn import save_folders
-from benchmarks.project import Project
 from selftaught.inference.model import save_model
 from tests.helpers import assert_refused
+from tests.support.drawn import save_folders
+from tests.support.project import Project
 from tests.training import washers
 
 MODEL = Path(__file__).parents[1] / "data/model_v1.npz"

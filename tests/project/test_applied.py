@@ -8,8 +8,6 @@ from dvc.repo import Repo
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.drawn import save_folders
-from benchmarks.project import environment
 from selftaught.core import paths
 from selftaught.core.errors import UserError
 from selftaught.dataset.catalog import Collection
@@ -20,6 +18,8 @@ from selftaught.project.labels.three_way import merged
 from selftaught.project.setup import template
 from selftaught.project.setup.init import DVC_FILES
 from tests.helpers import collect
+from tests.support.drawn import save_folders
+from tests.support.project import environment
 
 PIPELINE = b"stages: {copy: {cmd: cp params.yaml out, params: [n], outs: [out]}}"
 

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from benchmarks.project import ROOT, Project, labelling_page
 from selftaught.core import paths
 from tests.helpers import QUICK
+from tests.support.project import ROOT, Project, labelling_page
 
 SHOWN = re.compile(r"(?m)^    (?:\$ )?((?:selftaught|dvc|git|cd) .*?)(?: +#.*)?$")
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]

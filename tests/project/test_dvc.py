@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from benchmarks.project import STAGES, Project
 from selftaught.core import paths
 from tests.helpers import QUICK, assert_refused, copy_of_repository, stages_run
+from tests.support.project import STAGES, Project
 
 pytestmark = pytest.mark.slow
 

@@ -12,9 +12,9 @@ import pytest
 from PIL import Image
 
 import selftaught
-from benchmarks.drawn import idx_arrays, photograph_digit
 from selftaught.core import paths
 from tests.helpers import copy_of_repository, stages_run
+from tests.support.drawn import idx_arrays, photograph_digit
 
 pytestmark = pytest.mark.slow
 

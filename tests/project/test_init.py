@@ -8,12 +8,12 @@ from importlib.metadata import distribution
 import pytest
 from packaging.requirements import Requirement
 
-from benchmarks.drawn import save_folders
-from benchmarks.project import ROOT, Project, stage_command
 from selftaught.core.params import load_params
 from selftaught.core.paths import FASHION
 from selftaught.pipeline.name_patterns import WHEN_OR_WHERE
-from tests.helpers import assert_refused, copy_of_repository
+from tests.helpers import assert_refused, copy_of_repository, posix_only
+from tests.support.drawn import save_folders
+from tests.support.project import ROOT, Project, stage_command
 
 pytestmark = pytest.mark.slow
 
@@ -143,6 +143,7 @@ def test_folders_that_say_when_or_where_are_told_from_classes():
     assert tuple(filter(WHEN_OR_WHERE.fullmatch, classes + others)) == others
 
 
+@posix_only
 def test_a_full_disk_leaves_nothing_in_the_way_of_the_next_try(tmp_path):
     (tmp_path / "mine").mkdir()
     (tmp_path / "mine/notes.txt").touch()

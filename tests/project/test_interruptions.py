@@ -1,15 +1,14 @@
 """Training that is killed, or runs out of disk."""
 
-import os
 import signal
 import time
 from pathlib import Path
 
 import pytest
 
-from benchmarks.project import stage_command
 from selftaught.core import paths
-from tests.helpers import assert_refused
+from tests.helpers import assert_refused, posix_only
+from tests.support.project import family, kill, stage_command
 
 pytestmark = pytest.mark.slow
 
@@ -31,11 +30,11 @@ def uninterrupted_J(project):
     return project.metrics()["objective"]
 
 
-def interrupt(project, command, how):
+def interrupt(project, command, stop):
     with project.start(*command) as process:
         while process.poll() is None and not (project / CHECKPOINT).exists():
             time.sleep(0.01)
-        os.killpg(process.pid, how)
+        stop(process)
         errors = process.communicate()[1]
     assert process.returncode != 0
     assert "Traceback" not in errors
@@ -43,15 +42,16 @@ def interrupt(project, command, how):
 
 def test_dvc_repro_resumes_after_a_kill(project, uninterrupted_J):
     command = "dvc", "repro", "--single-item", "train_autoencoder"
-    interrupt(project, command, signal.SIGKILL)
+    interrupt(project, command, lambda dvc: kill(family(dvc)))
     assert "Resuming from a checkpoint" in project.run(*command).stderr
     assert project.metrics()["objective"] == pytest.approx(uninterrupted_J, rel=1e-3)
     assert not list((project / CHECKPOINT).parent.iterdir())
 
 
+@posix_only
 def test_ctrl_c_leaves_nothing_half_written(project):
     command, before = stage_command("train_autoencoder"), (project / paths.AUTOENCODER).read_bytes()
-    interrupt(project, command, signal.SIGINT)
+    interrupt(project, command, lambda stage: stage.send_signal(signal.SIGINT))
     assert not list(project.root.rglob("*.partial"))
     assert (project / paths.AUTOENCODER).read_bytes() == before
     assert "Resuming from a checkpoint" in project.run(*command).stderr

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.drawn import save_folders
 from selftaught.core import paths
 from selftaught.core.errors import UserError
 from selftaught.dataset.catalog import Collection
@@ -22,6 +21,7 @@ from selftaught.project.labels.store import LabelStore
 from selftaught.project.setup import template
 from selftaught.project.setup.former_journal import JOURNAL, take_in_journal
 from tests.helpers import collect
+from tests.support.drawn import save_folders
 
 NAMES = "cat", "dog", "owl"
 

@@ -5,10 +5,10 @@ import os
 
 import pytest
 
-from benchmarks.drawn import save_folders
-from benchmarks.project import STAGES, Project
 from selftaught.core import paths
 from tests.helpers import QUICK, assert_refused, stages_run
+from tests.support.drawn import save_folders
+from tests.support.project import STAGES, Project
 
 pytestmark = pytest.mark.slow
 

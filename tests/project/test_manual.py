@@ -11,11 +11,11 @@ from itertools import count
 import numpy as np
 import pytest
 
-from benchmarks.drawn import save_folders
-from benchmarks.project import ROOT, Project
 from selftaught.core import paths
 from selftaught.project.setup import privacy
 from tests.helpers import QUICK, assert_refused
+from tests.support.drawn import save_folders
+from tests.support.project import ROOT, Project
 
 pytestmark = pytest.mark.slow
 

@@ -5,10 +5,10 @@ import re
 import grimp
 import pytest
 
-from benchmarks.project import ROOT, STAGES, stage_command
 from selftaught.core import paths
 from selftaught.core.params import Params, read_yaml
 from tests.helpers import assert_refused
+from tests.support.project import ROOT, STAGES, stage_command
 
 PIPELINE = read_yaml(ROOT / "dvc.yaml")["stages"]
 SPY = """

@@ -5,13 +5,13 @@ import pytest
 from PIL import Image
 
 import selftaught
-from benchmarks.drawn import save_folders, save_textures
-from benchmarks.project import Project
 from selftaught.core import paths
 from selftaught.core.params import DATA_KEYS
 from selftaught.estimators import SelfTaughtClassifier
 from selftaught.pipeline.presets import PRESETS
 from tests.helpers import PILE, QUICK, assert_refused
+from tests.support.drawn import save_folders, save_textures
+from tests.support.project import Project
 
 pytestmark = pytest.mark.slow
 

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from benchmarks.drawn import save_folders
-from benchmarks.project import Project
 from selftaught.core import paths
 from tests.helpers import QUICK, assert_refused, csv_rows
+from tests.support.drawn import save_folders
+from tests.support.project import Project
 
 pytestmark = pytest.mark.slow
 
@@ -42,7 +42,7 @@ def label(project, digits, numbers):
 
 def train_and_commit(project):
     project.run("dvc", "repro")
-    project.run("sh", "-c", "git add . && git commit -m Labels")
+    project.commit("Labels")
 
 
 def labels_used(project):
@@ -53,7 +53,8 @@ def test_each_keeps_the_pictures_in_their_own_place(team):
     one, two = team
     own = shutil.copytree(one / "../pile", two / "../elsewhere")
     two.run("selftaught", "locate", own)
-    two.run("sh", "-c", "git commit -am Locate && git push")
+    two.run("git", "commit", "-am", "Locate")
+    two.run("git", "push")
     assert not two.run("git", "grep", "elsewhere", check=False).stdout
     one.run("git", "pull")
 
@@ -81,7 +82,8 @@ def test_their_work_merges_and_a_dispute_stops_nothing(team):
         table.write_text("".join(lines))
         project.run("git", "commit", "-am", "Correct")
         train_and_commit(project)
-        project.run("sh", "-c", "git pull --no-edit && git push")
+        project.run("git", "pull", "--no-edit")
+        project.run("git", "push")
     assert "00000.png: class 1 or class 0" in project.run("dvc", "repro").stderr
     assert labels_used(project) == 20 + 16 - 2 - 1
     first = csv_rows(project.run("selftaught", "suspects").stdout)[0]

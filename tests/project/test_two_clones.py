@@ -12,8 +12,6 @@ from pathlib import Path
 import pytest
 from dvc.repo import Repo
 
-from benchmarks.drawn import save_folders
-from benchmarks.project import environment
 from selftaught.core import paths
 from selftaught.core.params import Params
 from selftaught.dataset.catalog import Collection
@@ -27,6 +25,8 @@ from selftaught.project.labels.store import LabelStore
 from selftaught.project.setup import template
 from selftaught.project.setup.init import DVC_FILES
 from tests.helpers import collect
+from tests.support.drawn import save_folders
+from tests.support.project import environment
 
 CLASSES = "cat", "dog", "owl"
 PIPELINE = b"stages: {copy: {cmd: cp params.yaml out, params: [n], outs: [out]}}"

@@ -7,11 +7,11 @@ import subprocess
 import pytest
 from PIL import Image
 
-from benchmarks.drawn import save_folders, save_textures
-from benchmarks.project import ROOT, Project
 from selftaught.core import paths
 from selftaught.core.params import Params, read_yaml
 from tests.helpers import QUICK, assert_refused, with_comment
+from tests.support.drawn import save_folders, save_textures
+from tests.support.project import ROOT, Project
 
 pytestmark = pytest.mark.slow
 

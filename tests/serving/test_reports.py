@@ -10,9 +10,6 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from benchmarks.drawn import save_folders
-from benchmarks.project import ROOT
-from benchmarks.washers import save_washers
 from selftaught import load_model
 from selftaught.cli.models import model_runner
 from selftaught.serving.http_app import application
@@ -21,6 +18,9 @@ from selftaught.serving.record_summary import Period, summary_of
 from selftaught.tasks.answer import Answer, Found
 from selftaught.tasks.counting.predictor import CountAnswer
 from tests.helpers import csv_rows, run_command
+from tests.support.drawn import save_folders
+from tests.support.project import ROOT
+from tests.support.washers import save_washers
 
 DATA = ROOT / "tests/data"  # release 0.4.0 wrote its records. Their folder names are shortened
 

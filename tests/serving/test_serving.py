@@ -17,7 +17,6 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from benchmarks.project import Project
 from selftaught import load_model
 from selftaught.cli.models import model_runner
 from selftaught.core import paths
@@ -26,6 +25,8 @@ from selftaught.serving import model_runner as model_runner_module
 from selftaught.serving.http_app import application
 from selftaught.serving.http_server import MOST_CONNECTIONS
 from selftaught.serving.record import Record
+from tests.helpers import posix_only
+from tests.support.project import Project
 
 
 @pytest.fixture
@@ -132,6 +133,7 @@ def test_stalled_clients_block_nobody_and_too_much_is_refused_in_json(server, fr
 
 
 @pytest.mark.slow
+@posix_only
 def test_sigterm_lets_the_request_in_flight_finish(server, frames):
     def slowly():
         yield frames[0][:50]

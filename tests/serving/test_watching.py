@@ -16,7 +16,6 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from benchmarks.project import Project
 from selftaught import load_model
 from selftaught.cli.models import model_runner
 from selftaught.io.images.folders import SORTED
@@ -24,7 +23,8 @@ from selftaught.serving.output_folder import OutputFolder
 from selftaught.serving.record import Record
 from selftaught.serving.sorting import Sorter
 from selftaught.serving.watcher import HOLD_SECONDS, Watcher
-from tests.helpers import run_command
+from tests.helpers import posix_only, run_command
+from tests.support.project import Project
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="only Linux shows open files")
 
@@ -72,6 +72,7 @@ def watching(model, into="out"):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(2))
+@posix_only
 def test_arrivals_overwrites_removals_and_kills_lose_and_double_nothing(models, frames, seed):
     def started():
         command = "selftaught", "sort", "in", "--into", "out", "--watch", "--model", models[0]
@@ -140,10 +141,11 @@ def test_a_file_is_sorted_once_and_only_when_it_is_whole(models, frames):
     assert len(rows()) == 3
 
 
+@posix_only
 def test_it_outlives_bad_files_and_a_folder_that_vanishes(models, frames, capsys):
     with watching(models[0]):
         os.symlink("loop.png", "in/loop.png")
-        os.mkfifo("in/pipe.png")
+        os.mkfifo("in/pipe.png")  # noqa: TID251
         Path("in/broken.png").write_bytes(b"no")
         until(copies)
         shutil.rmtree("in")

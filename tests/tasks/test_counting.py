@@ -9,8 +9,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.beads import tray
-from benchmarks.project import Project
 from selftaught.cli.predict import predict
 from selftaught.cli.sort import sort
 from selftaught.core.errors import UserError
@@ -31,6 +29,8 @@ from selftaught.tasks.counting.heat_maps import assemble_heat_map, peaks, target
 from selftaught.tasks.task import Predictions
 from selftaught.tasks.training_data import Effort
 from tests.helpers import PILE
+from tests.support.beads import tray
+from tests.support.project import Project
 from tests.training import lesson_from
 
 CLASSES = ["amber", "blue"]

@@ -11,8 +11,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.beads import tray
-from benchmarks.project import Project
 from selftaught.core.errors import UserError
 from selftaught.core.onnx_graph import session_for
 from selftaught.core.params import checked_params
@@ -35,6 +33,8 @@ from selftaught.tasks.counting.object_size import (
 from selftaught.tasks.task import Predictions
 from selftaught.tasks.training_data import Effort
 from tests.helpers import PILE
+from tests.support.beads import tray
+from tests.support.project import Project
 from tests.tasks.test_counting import trays
 from tests.training import lesson_from
 

@@ -8,8 +8,6 @@ import pytest
 from PIL import Image
 
 import selftaught
-from benchmarks.project import Project
-from benchmarks.spots import save_spots, spots
 from selftaught.core import paths
 from selftaught.core.errors import UserError
 from selftaught.core.params import checked_params
@@ -25,6 +23,8 @@ from selftaught.tasks.segmentation.pieces import Pieces, measured, pieces_of
 from selftaught.tasks.segmentation.pixel_network import WEIGHT_DECAY, PixelNetwork, gradient_of
 from selftaught.tasks.segmentation.truth import fully_outlined
 from tests.helpers import PILE, assert_refused, csv_rows
+from tests.support.project import Project
+from tests.support.spots import save_spots, spots
 
 SMALL = {"detail": 64, "magnification": 1.0}
 

@@ -13,13 +13,13 @@ import pytest
 from playwright.sync_api import expect
 
 import selftaught
-from benchmarks.exports import openvino_runner
-from benchmarks.project import ROOT, Project, ask_page, labelling_page
-from benchmarks.washers import save_washers, washer
 from selftaught.cli.models import model_runner
 from selftaught.core import paths
 from selftaught.serving.http_app import application
 from tests.helpers import assert_refused, csv_rows, stages_run
+from tests.support.openvino_runner import openvino_runner
+from tests.support.project import ROOT, Project, ask_page, labelling_page
+from tests.support.washers import save_washers, washer
 from tests.web.browsing import names, press, ready, saved, shown
 
 pytestmark = pytest.mark.slow
@@ -323,7 +323,8 @@ def test_testing_a_model_file_gives_the_figures_of_evaluate(name, request, tmp_p
 
 def test_the_report_is_of_the_earlier_model_after_going_back(marked, tmp_path):
     project, id = copied(marked, tmp_path), selftaught.load_model(marked / paths.MODEL).id
-    project.run("sh", "-c", "git add . && git commit -m Results && git tag day-1")
+    project.commit("Results")
+    project.run("git", "tag", "day-1")
     with (project / paths.LABELS).open("a") as file:
         file.writelines(f"{file},hole\n" for file in list(marked.places)[-4:])
     project.run("dvc", "repro")

@@ -2,9 +2,9 @@ import re
 
 from playwright.sync_api import expect
 
-from benchmarks.project import ask_page
 from selftaught.core import paths
 from tests.helpers import csv_rows
+from tests.support.project import ask_page
 
 expect.set_options(timeout=20_000)
 

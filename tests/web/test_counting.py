@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from benchmarks.beads import tray
-from benchmarks.project import Project, ask_page, labelling_page
 from selftaught.core import paths
 from tests.helpers import csv_rows
+from tests.support.beads import tray
+from tests.support.project import Project, ask_page, labelling_page
 from tests.web.browsing import cleared, click, drag, name, press, ready, rows, saved, shown
 
 pytestmark = pytest.mark.slow

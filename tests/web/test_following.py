@@ -7,10 +7,10 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
-from benchmarks.project import Project, labelling_page
 from selftaught.core import paths
 from tests.evaluation.test_leakage import SMALL, drawn_object
 from tests.helpers import stages_run
+from tests.support.project import Project, labelling_page
 from tests.web.browsing import name, names, press, rows, saved
 
 pytestmark = pytest.mark.slow

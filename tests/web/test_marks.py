@@ -5,8 +5,8 @@ import shutil
 import pytest
 from playwright.sync_api import expect
 
-from benchmarks.project import Project, ask_page, labelling_page
 from selftaught.core import paths
+from tests.support.project import Project, ask_page, labelling_page
 from tests.web.browsing import (
     cleared,
     click,

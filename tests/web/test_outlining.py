@@ -5,10 +5,10 @@ import pytest
 from playwright.sync_api import expect
 from scipy import ndimage
 
-from benchmarks.project import Project, labelling_page
-from benchmarks.spots import save_spots, spots
 from selftaught.core import paths
 from tests.io.annotations.test_shapes import drawn
+from tests.support.project import Project, labelling_page
+from tests.support.spots import save_spots, spots
 from tests.web.browsing import drag, name, press, rows, saved, shown
 
 pytestmark = pytest.mark.slow

@@ -2,10 +2,8 @@
 
 import http.client
 import json
-import os
 import re
 import shutil
-import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -14,10 +12,9 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect
 
-from benchmarks.labelling_speed import saving
-from benchmarks.project import Project, ask_page, labelling_page
 from selftaught.core import paths
 from selftaught.core.params import load_params
+from tests.support.project import Project, ask_page, family, kill, labelling_page, saving
 from tests.web.browsing import cleared, name, names, press, ready, rows, saved
 
 pytestmark = pytest.mark.slow
@@ -161,7 +158,7 @@ def test_a_label_that_cannot_be_saved_says_so_and_survives_a_kill(project, page)
         page.goto(address + "#browse")
         name(page, "first")
         saved(page)
-        os.killpg(server.pid, signal.SIGKILL)
+        kill(family(server))
         press(page, "1")
         expect(page.locator("[data-state=failed]")).to_contain_text("not saved")
     port = urlsplit(address).port

@@ -11,10 +11,10 @@ import zlib
 import pytest
 from playwright.sync_api import expect
 
-from benchmarks.beads import tray
-from benchmarks.project import Project, labelling_page
 from selftaught.core import paths
 from selftaught.core.params import load_params
+from tests.support.beads import tray
+from tests.support.project import Project, labelling_page
 from tests.web.browsing import cleared, click, name, press, ready, rows, saved, shown
 
 pytestmark = pytest.mark.slow

@@ -3,12 +3,12 @@ import json
 import numpy as np
 import pytest
 
-from benchmarks.drawn import save_folders
 from selftaught.io.annotations.boxes import box_in_pixels
 from selftaught.io.annotations.matching import match_documents
 from selftaught.io.annotations.reading import read_document
 from selftaught.io.annotations.statements import ImportOptions
 from tests.helpers import collect
+from tests.support.drawn import save_folders
 
 
 @pytest.fixture

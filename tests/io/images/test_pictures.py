@@ -9,13 +9,13 @@ import pytest
 import tifffile
 from PIL import Image, ImageOps
 
-from benchmarks.drawn import save_folders
 from selftaught.core.errors import UserError
 from selftaught.io.images import picture_cache
 from selftaught.io.images.picture_files import ORIENTATION, read_picture
 from selftaught.io.images.source import open_source
 from selftaught.io.images.view import View
 from tests.helpers import collect, read, split
+from tests.support.drawn import save_folders
 
 RAMP = np.add.outer(np.arange(12) * 8, np.arange(16) * 10).astype(np.uint8)
 GREY = Image.fromarray(RAMP)

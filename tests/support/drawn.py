@@ -8,7 +8,7 @@ from PIL import Image, ImageFilter
 
 from selftaught.io.images.download import locate
 
-SOURCES = Path(__file__).parents[1] / "data/sources"
+SOURCES = Path(__file__).parents[2] / "data/sources"
 MNIST = SOURCES / "mnist"
 TEXTURES = ("brick", "grass", "gravel")
 

@@ -1,4 +1,4 @@
-"""A real Dask scheduler and one-thread workers, as processes on this machine. The tests use it."""
+"""A real Dask scheduler and one-thread workers, as processes on this machine."""
 
 import json
 import subprocess
@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from distributed import Client
 
-from benchmarks.project import Project
+from tests.support.project import Project
 
 
 class Loopback(NamedTuple):

@@ -1,20 +1,22 @@
-"""A scratch project, driven as a user drives it. The tests use it too."""
+"""A scratch project, driven as a user drives it."""
 
 import json
 import os
+import secrets
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from urllib.request import Request, urlopen
 
 import numpy as np
+import psutil
 
 from selftaught.core import paths
 from selftaught.core.params import read_yaml
 from selftaught.project.setup.params_file import rewritten
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 STAGES = tuple(read_yaml(ROOT / "dvc.yaml")["stages"])
 
 
@@ -48,7 +50,6 @@ class Project:
         return self
 
     def start(self, *command, output=subprocess.PIPE, **variables):
-        """Its own process group, so that a signal can reach it as Ctrl-C would."""
         return subprocess.Popen(
             list(map(str, command)),
             cwd=self.root,
@@ -56,7 +57,6 @@ class Project:
             stdout=output,
             stderr=output,
             encoding="utf-8",
-            start_new_session=True,
         )
 
     def run(self, *command, check=True, **variables):
@@ -65,6 +65,10 @@ class Project:
         if check and process.returncode:
             raise RuntimeError(f"{command} failed:\n{stdout}\n{stderr}")
         return subprocess.CompletedProcess(command, process.returncode, stdout, stderr)
+
+    def commit(self, message):
+        self.run("git", "add", ".")
+        self.run("git", "commit", "-m", message)
 
     def stages(self, first=STAGES[0], last=STAGES[-1], **options):
         """Run some stages without DVC. Returns the last one's result."""
@@ -83,6 +87,18 @@ class Project:
     def arrays(self, name):
         with np.load(self / name) as archive:
             return dict(archive)
+
+
+def family(process):
+    """A running process, and all that it has started."""
+    parent = psutil.Process(process.pid)
+    return [parent, *parent.children(recursive=True)]
+
+
+def kill(processes):
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
 
 
 def stage_command(name):
@@ -106,3 +122,11 @@ def ask_page(address, name, **body):
     url, headers = address.replace("/?", f"/api/{name}?"), {"Content-Type": "application/json"}
     with urlopen(Request(url, json.dumps(body).encode(), headers)) as response:
         return json.load(response)
+
+
+def saving(card, label):
+    """The request with which the page gives a card its first label."""
+    new = {"file": card["file"], "labels": [label], "set": card["set"], "checked": False}
+    changes = [{"sheet": "classes", "key": label, "old": None, "new": {"key": ""}}]
+    changes.append({"sheet": "labels", "key": card["id"], "old": None, "new": new})
+    return {"id": secrets.token_hex(), "changes": changes}
