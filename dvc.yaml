@@ -52,8 +52,8 @@ stages:
   fit_preprocessing:
     cmd: python -m stages.fit_preprocessing
     params:
-      [seed, backbone, detail, several_labels, count, outline, patch_size, patch_count,
-       preprocessing, retained_variance, whitening_epsilon]
+      [seed, backbone, detail, max_tokens, several_labels, count, outline, patch_size,
+       patch_count, preprocessing, retained_variance, whitening_epsilon]
     deps:
       - data/images/images.npy
       - data/split/unlabeled.npz

@@ -40,6 +40,7 @@ group_by: null  # a regular expression whose bracket finds, in a path, the thing
 
 # fit_preprocessing
 backbone: null  # learn on the patch tokens of facebook/dinov2-small, or of a folder that holds it
+max_tokens: null  # the backbone reads only so many patches, those least like their neighbours
 patch_size: null  # learn on patches with this side; null learns on whole images
 patch_count: 40000
 retained_variance: 0.99  # for pca and pca_whiten

@@ -68,7 +68,7 @@ class PileAnomalies:
 
     def spot_at(self, row: int, x: float, y: float) -> Floats:
         """Return the spot (channels,) at a click, given as shares of the width and the height."""
-        vectors, shape = self.local(self.images.array[row])
+        vectors, shape, _ = self.local(self.images.array[row])
         offsets = (centres(shape) - (x, y)) * shape[::-1]  # in patches
         patches = top_indices(-np.square(offsets).sum(axis=1), PATCHES_PER_CLICK)
         return self.patch_scorer.spot(vectors[patches], np.ones(len(patches), np.float32))

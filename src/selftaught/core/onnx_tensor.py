@@ -87,9 +87,10 @@ class Tensor:
         """Return the length of an axis, as a float."""
         return self("Shape")("Gather", np.array(axis)).floats()
 
-    def top_k(self, count: int) -> tuple["Tensor", "Tensor"]:
+    def top_k(self, count: "int | Tensor") -> tuple["Tensor", "Tensor"]:
         """Return the highest values along the last axis, and their indices."""
-        values, indices = self.graph.several(2, "TopK", self.name, [count], axis=-1)
+        k = count.integers().reshape(1).name if isinstance(count, Tensor) else [count]
+        values, indices = self.graph.several(2, "TopK", self.name, k, axis=-1)
         return Tensor(self.graph, values), Tensor(self.graph, indices)
 
     def arange(self) -> "Tensor":

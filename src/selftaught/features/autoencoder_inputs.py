@@ -68,6 +68,8 @@ def new_source(params: Params, cache: Path | None) -> FeatureSource:
     arrays = quantized(load_weights(params.backbone)) | {"margin": np.array(MARGIN)}
     if params.several_labels and params.detail:  # halfway, a token best tells small shapes apart
         arrays["first_tap"] = np.array(0.5)
+    if params.max_tokens:
+        arrays["max_tokens"] = np.array(params.max_tokens)
     return TokenSource.of(Backbone(arrays, cache, training_provider()))
 
 

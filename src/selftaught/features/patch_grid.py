@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from selftaught.core.arrays import Array, Floats, pixel_values
+from selftaught.core.arrays import Array, Floats, Integers, pixel_values
 from selftaught.core.onnx_tensor import Tensor
 from selftaught.features.patches import pooling_windows
 from selftaught.io.images.packing import unpack
@@ -20,6 +20,13 @@ class PatchGrid(NamedTuple):
 
     vectors: Floats  # (patches, depth): of unit length, row by row
     shape: tuple[int, int]
+    twins: Integers | None = None  # (patches,): the patch whose vector each repeats, after pruning
+
+    def distinct(self) -> tuple[Integers, Integers]:
+        """Return the patches that have a vector of their own, and for each patch the index of its
+        twin among those."""
+        twins = np.arange(len(self.vectors)) if self.twins is None else self.twins
+        return np.unique(twins, return_inverse=True)
 
 
 def centres(shape: tuple[int, int]) -> Floats:
@@ -82,6 +89,7 @@ class PatchTensors(NamedTuple):
     rows: Tensor
     columns: Tensor
     fewest: int  # patches that any image has
+    twins: Tensor | None = None
 
 
 def pool_patches_onnx(grid: Tensor, rows: Tensor, columns: Tensor) -> Tensor:

@@ -126,7 +126,7 @@ class TokenSource:
 
     def activations(self, tokens: TokenGrid, W: Floats, b: Floats) -> Floats:
         """Return the hidden activations (patches, units) of one image's patch tokens."""
-        return hidden_layer(self.flatten(tokens.patches), W, b)
+        return tokens.each_patch(lambda kept: hidden_layer(self.flatten(kept), W, b))
 
     def pooled(self, images: Array, W: Floats, b: Floats, grid: int) -> Floats:
         gain, bias = self.backbone.arrays["norm_gain"], self.backbone.arrays["norm_b"]
@@ -143,7 +143,7 @@ class TokenSource:
         """Return the patch tokens themselves: a defect that is too rare to get a unit still shows
         in them."""
         tokens = self.backbone.tokens(_as_bytes(image))
-        return PatchGrid(unit_vectors(tokens.patches), tokens.shape)
+        return PatchGrid(tokens.each_patch(unit_vectors), tokens.shape, tokens.twins)
 
     def sketch(self, images: Array) -> Floats:
         """Project the first tap, which still shows texture, on a few fixed random directions."""

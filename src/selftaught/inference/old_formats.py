@@ -31,11 +31,10 @@ def _with_named_parts(arrays: Arrays) -> Arrays:
 
 def _with_one_reason(arrays: Arrays) -> Arrays:
     """Format 3 inspects one product, for spots alone, and does not rescale their score."""
-    banks = (name.removesuffix("blur") for name in arrays if name.endswith("_blur"))
     product = {
         "product_0_centre": np.zeros(arrays["good_0_vectors"].shape[1], np.float32),
         "product_0_offsets": np.array([0.0, -30, -30]),
         "product_0_powers": np.array([1.0, 0, 0]),
         "product_0_lead": arrays["inspection_lead"],
     }
-    return arrays | product | {f"{bank}tints": np.empty((0, 0), np.float16) for bank in banks}
+    return arrays | product

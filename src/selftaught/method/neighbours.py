@@ -8,14 +8,32 @@ from selftaught.core.blocks import LOCAL, Rows, gather
 EXACT_UP_TO = 10_000  # points; beyond, each is compared with the few nearest of many clusters
 INDEX_CLUSTERS = 256  # of the approximate search's inverted file index
 PROBED_CLUSTERS = 8  # that are searched for each point
+GROUP_COLUMNS = 16
 BLOCK_PAIRS = 2**20  # distances that are computed at once
 
 
 def take_highest(scores: Floats, count: int) -> tuple[Integers, Floats]:
     """Return the column indices and values of each row's `count` highest scores: (rows, count).
 
-    Those scores are overwritten with −∞. For so few, this beats a partition.
+    The scores may be overwritten. The highest lie in the `count` groups of columns with the highest
+    maxima, so of a long row only those groups are searched.
     """
+    rows, columns = scores.shape
+    groups = columns // GROUP_COLUMNS
+    if count < 3 or groups < 2 * count:
+        return _one_by_one(scores, count)
+    # A group's columns lie `groups` apart, so that the maxima come from whole strips at once.
+    grouped = groups * GROUP_COLUMNS
+    maxima = scores[:, :grouped].reshape(rows, GROUP_COLUMNS, groups).max(axis=1)
+    best, _ = _one_by_one(maxima, count)
+    members = (np.arange(0, grouped, groups)[:, None] + best[:, None]).reshape(rows, -1)
+    candidates = np.hstack([members, np.tile(np.arange(grouped, columns), (rows, 1))])
+    found, values = _one_by_one(np.take_along_axis(scores, candidates, axis=1), count)
+    return np.take_along_axis(candidates, found, axis=1), values
+
+
+def _one_by_one(scores: Floats, count: int) -> tuple[Integers, Floats]:
+    """Do as `take_highest`. For so few, this beats a partition."""
     rows = np.arange(len(scores))
     indices, values = [], []
     for _ in range(count):

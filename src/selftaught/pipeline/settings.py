@@ -24,6 +24,7 @@ OWN_DATA: Values = {
     "prepare": "none",
 }
 CLOSE_LOOK: Values = RIDGE | {"spread_labels": False, "softmax_weight_decay": 3e-3}
+INSPECTED_TOKENS = 448  # of 1,024. With fewer, faint defects on rough surfaces are lost
 COUNTING_DETAIL = 1024  # the fit only starts from this, and chooses its own scale
 # Counting and outlining read the backbone's tokens, so their stages get a few untrained units.
 NO_AUTOENCODER: Values = {"hidden_size": 32, "warmup_steps": 0, "max_iter": 0, "patch_count": 2000}
@@ -84,6 +85,8 @@ def suited_settings(
             if values["outline"]:  # whose scale is just this
                 detail = max(detail, detail_for(side))
             values |= {"detail": detail, "image_size": None}
+            if values["normal_class"] is not None:
+                values["max_tokens"] = INSPECTED_TOKENS
     return values
 
 

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import PIL
 
-from selftaught.core.arrays import Array, Bytes, Floats
+from selftaught.core.arrays import Array, Bytes, Floats, Integers
 from selftaught.core.blocks import LOCAL, Rows, Workers, free_cores
 from selftaught.core.cache import Cache
 from selftaught.core.code_version import code_digest, fingerprint
@@ -33,8 +33,9 @@ class Backbone:
     """A pretrained vision transformer, with a cache of the tokens that it has computed.
 
     `arrays` are `dinov2.converted`'s, and may be quantized. A `first_tap` among them says how far
-    through the network, from 0 to 1, the first of a patch's two tokens is taken. On an execution
-    `provider` the network runs in floats, since the int8 operator runs on no GPU.
+    through the network, from 0 to 1, the first of a patch's two tokens is taken, and `max_tokens`
+    to how many patches it prunes a tile. On an execution `provider` the network runs in floats,
+    since the int8 operator runs on no GPU.
     """
 
     def __init__(
@@ -101,15 +102,14 @@ class Backbone:
             self.cache.put(tokens)
 
     def _cache_entries(self, images: list[Bytes]) -> list[tuple[bytes, bytes]]:
-        return [(_key_of(image), self.tokens(image).values.tobytes()) for image in images]
+        return [(_key_of(image), self.tokens(image).to_bytes()) for image in images]
 
     def _stored_or_new(self, key: bytes, image: Bytes) -> TokenGrid:
         if stored := self.cache.get(key):
-            values = np.frombuffer(stored, np.int8).reshape(-1, len(self.taps), self.width)
-            return TokenGrid(values, self.shape_for(image))
+            return TokenGrid.from_bytes(stored, self.shape_for(image), self.width)
         grid = self._tiled(self.resized(image), self.shape_for(image))
         if self.adds_to_cache:
-            self.cache.put([(key, grid.values.tobytes())])
+            self.cache.put([(key, grid.to_bytes())])
         return grid
 
     def window_tokens(self, pixels: Bytes) -> Array:
@@ -124,7 +124,11 @@ class Backbone:
         return np.frombuffer(stored, np.int8).reshape(shape)
 
     def exact_tokens(self, pixels: Bytes) -> Floats:
-        """Return the float tokens (1 + patches, taps, width) of an image that is `resized`.
+        """Return the float tokens (1 + patches, taps, width) of an image that is `resized`."""
+        return self._encoded(pixels)[0]
+
+    def _encoded(self, pixels: Bytes) -> tuple[Floats, Integers]:
+        """Return `exact_tokens`, and each patch's twin.
 
         It takes one image a call: int8 takes its range from the whole input, so in a batch an
         image's tokens would depend on its neighbours.
@@ -133,8 +137,9 @@ class Backbone:
         cut = pixels.reshape(rows, self.patch, columns, -1).swapaxes(1, 2)
         patches = np.zeros((1, 1 + rows * columns, 3 * self.patch**2), np.float32)
         patches[0, 1:] = cut.reshape(rows * columns, -1)  # the class token has no pixels
-        taps = self._network()(patches, self._positions(rows, columns)[None])
-        return np.stack([tap[0] for tap in taps], axis=1)
+        shape = np.array([rows, columns], np.float32)
+        tokens, twins = self._network()(patches, self._positions(rows, columns)[None], shape)
+        return tokens.reshape(len(tokens), len(self.taps), -1), twins
 
     def resized(self, image: Bytes) -> Bytes:
         """Return the image as the network sees it: RGB, with a patch for each token."""
@@ -144,17 +149,21 @@ class Backbone:
 
     def _tiled(self, pixels: Bytes, shape: GridShape) -> TokenGrid:
         """Run the network tile by tile. The class token is the mean of the tiles'."""
-        values = np.empty((1 + prod(shape), len(self.taps), self.width), np.int8)
-        patches = values[1:].reshape(*shape, *values.shape[1:])
+        patches = np.empty((*shape, len(self.taps), self.width), np.int8)
+        cells = np.arange(prod(shape)).reshape(shape)
+        twins = cells.copy()
         class_tokens = []
         for tile in tiles(shape):
             wide, inner = widened(tile, shape, self.margin)
             box = pixels[*(slice(s.start * self.patch, s.stop * self.patch) for s in wide)]
-            exact = self.exact_tokens(box)
+            exact, in_tile = self._encoded(box)
             patches[tile] = rounded(exact[1:]).reshape(patches[wide].shape)[inner]
             class_tokens.append(exact[0])
-        values[0] = rounded(np.mean(class_tokens, axis=0))
-        return TokenGrid(values, shape)
+            found = cells[wide].ravel()[in_tile].reshape(cells[wide].shape)[inner]
+            # A twin in the margin has another token in its own tile.
+            twins[tile] = np.where(np.isin(found, cells[tile]), found, cells[tile])
+        class_token = rounded(np.mean(class_tokens, axis=0))
+        return TokenGrid(np.vstack([[class_token], patches[twins == cells]]), shape, twins.ravel())
 
     @property
     def cache(self) -> Cache:

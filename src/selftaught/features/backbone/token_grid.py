@@ -1,12 +1,13 @@
 """An image's tokens in int8, and the tiles in which a large grid of patches is computed."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import product
-from math import ceil
+from math import ceil, prod
 
 import numpy as np
 
-from selftaught.core.arrays import Array, Floats
+from selftaught.core.arrays import Array, Floats, Integers
 
 GridShape = tuple[int, int]  # rows and columns
 Tile = tuple[slice, slice]
@@ -18,8 +19,18 @@ class TokenGrid:
     """An image's class token and patch tokens, in int8. Each is scaled to fill that range, which
     `restored` undoes."""
 
-    values: Array  # (1 + rows × columns, taps, width): the class token, then the patches' by row
+    values: Array  # (1 + kept patches, taps, width): the class token, then the patches' by row
     shape: GridShape
+    twins: Integers  # (rows × columns,): the index of the kept patch whose token each one has
+
+    def to_bytes(self) -> bytes:
+        return self.twins.astype("<i4").tobytes() + self.values.tobytes()
+
+    @classmethod
+    def from_bytes(cls, stored: bytes, shape: GridShape, width: int) -> "TokenGrid":
+        twins = np.frombuffer(stored, "<i4", prod(shape))
+        values = np.frombuffer(stored, np.int8, offset=twins.nbytes)
+        return cls(values.reshape(1 + len(np.unique(twins)), -1, width), shape, twins)
 
     @property
     def class_token(self) -> Array:
@@ -29,7 +40,12 @@ class TokenGrid:
     @property
     def patches(self) -> Array:
         """The patch tokens (rows × columns, taps, width)."""
-        return self.values[1:]
+        return self.each_patch(np.asarray)
+
+    def each_patch(self, function: Callable[[Array], Array]) -> Array:
+        """Apply a function of rows of tokens, once for each set of twins, and return a row for
+        every patch."""
+        return np.asarray(function(self.values[1:])[np.unique(self.twins, return_inverse=True)[1]])
 
     def box(self, index: int, size: tuple[int, ...], around: int = 0) -> tuple[slice, slice]:
         """Return the pixels of the patch with this index, and of `around` more patches on each

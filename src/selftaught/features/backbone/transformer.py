@@ -10,27 +10,38 @@ from contextlib import nullcontext
 import numpy as np
 
 from selftaught.core.arrays import Array, Floats
-from selftaught.core.onnx_graph import FUSED, Graph, Value, session_for
+from selftaught.core.onnx_graph import FUSED, Graph, Signature, session_for
+from selftaught.core.onnx_tensor import Tensor, concatenated
+from selftaught.features.backbone.pruning import pruned
 
-Network = Callable[[Floats, Floats], list[Floats]]
+Network = Callable[[Floats, Floats, Floats], list[Array]]
 
 
 def compiled(
     arrays: Mapping[str, Array], taps: Sequence[int], provider: str = "", cores: int = 1
 ) -> Network:
-    """Return `Transformer.taps` as a function of one image's patches and their position embeddings.
-    Its results do not depend on the `cores` that share the work."""
+    """Return `Transformer.encoded` as a function of one image's patches, their position
+    embeddings and their grid's shape. Its results do not depend on the `cores` that share the work.
+    """
     graph = Graph()
+    transformer = Transformer(graph, arrays, is_fused=not provider)
     width = len(arrays["norm_gain"])
-    names = Transformer(graph, arrays, is_fused=not provider).taps("patches", "positions", taps)
-    widths = {"patches": arrays["patch_W"][..., 0].size, "positions": width}
-    inputs = {name: (np.float32, (1, "tokens", each)) for name, each in widths.items()}
-    model = graph.saved(inputs, dict.fromkeys(names, inputs["positions"]))
-    session = session_for(model, provider or "CPU", cores)
+    inputs: Signature = {
+        "patches": (np.float32, (1, "tokens", arrays["patch_W"][..., 0].size)),
+        "positions": (np.float32, (1, "tokens", width)),
+        "shape": (np.float32, (2,)),
+    }
+    patches, positions, shape = (Tensor(graph, name) for name in inputs)
+    tokens, twins = transformer.encoded(patches, positions, (shape[0], shape[1]), taps)
+    outputs: Signature = {
+        tokens.name: (np.float32, ("tokens", len(taps) * width)),
+        twins.name: (np.int64, ("cells",)),
+    }
+    session = session_for(graph.saved(inputs, outputs), provider or "CPU", cores)
     # DirectML allows one call at a time on a session.
     turn = threading.Lock() if "DmlExecutionProvider" in session.get_providers() else nullcontext()
 
-    def network(*given: Floats) -> list[Floats]:
+    def network(*given: Floats) -> list[Array]:
         with turn:
             return list(session.run(None, dict(zip(inputs, given, strict=True))))
 
@@ -57,19 +68,38 @@ class Transformer:
         # Without a bias, ONNX Runtime 1.16 to 1.18 abort.
         self.zeros = graph.constant(np.zeros_like(arrays["norm_gain"]))
 
-    def taps(self, patches: str, positions: Value, taps: Sequence[int]) -> list[str]:
-        """Encode patches (images, tokens, pixels), and return the tokens after each of these blocks
-        (counted from 1), normalised without gain or bias."""
+    def encoded(
+        self, patches: Tensor, positions: Tensor, shape: tuple[Tensor, Tensor], taps: Sequence[int]
+    ) -> tuple[Tensor, Tensor]:
+        """Encode one image's `patches` (1, tokens, pixels), of which the first is blank, for the
+        class token. The others form a grid of this `shape`.
+
+        Returns the tokens (tokens, taps × width), and the index of each patch's twin (tokens − 1,).
+        Without pruning, a patch's twin is itself.
+        """
         # Even this first product stays out of NumPy, whose rounding depends on the BLAS kernel.
-        kernel = self.arrays["patch_W"].reshape(-1, len(self.arrays["norm_gain"]))
-        x = self.node("Add", self.node("MatMul", patches, kernel), positions)
-        outputs = {}
+        contents = patches @ self.arrays["patch_W"].reshape(-1, len(self.arrays["norm_gain"]))
+        x = contents + positions
+        if not (most := int(self.arrays.get("max_tokens", 0))):
+            return self.taps(x, taps)[0], (shape[0] * shape[1]).arange().integers()
+
+        def with_class_token(indices: Tensor) -> Tensor:
+            return x.node("Concat", [0], indices("Add", [1]), axis=0)
+
+        kept, nearest = pruned(contents[0, 1:] + positions[0, 1:].mean(axis=0), *shape, most)
+        tokens = self.taps(x("Gather", with_class_token(kept), axis=1), taps)[0]
+        return tokens("Gather", with_class_token(nearest)), kept("Gather", nearest)
+
+    def taps(self, embedded: Tensor, taps: Sequence[int]) -> Tensor:
+        """Run the blocks on (1, tokens, width), and return side by side the tokens after each of
+        these blocks (counted from 1), normalised without gain or bias."""
+        x, outputs = embedded.name, {}
         for block in range(max(taps)):
             x = outputs[block + 1] = self.block(x, block)
-        normalised = [self.norm(outputs[tap]) for tap in taps]
-        if "basis" not in self.arrays:
-            return normalised
-        return [self.node("MatMul", x, self.arrays["basis"]) for x in normalised]
+        normalised = [Tensor(self.node, self.norm(outputs[tap])) for tap in taps]
+        if "basis" in self.arrays:
+            normalised = [each @ self.arrays["basis"] for each in normalised]
+        return concatenated(normalised)
 
     def block(self, x: str, block: int) -> str:
         attended = self.attention(*self.split(self.linear(self.norm(x), "qkv", block), 3))

@@ -43,47 +43,51 @@ def from_tokens(
         picture = picture.resized(rows * side, columns * side)
     rgb = picture.pixels * np.ones((3 // view.channels, 1, 1))
     cut = rgb.reshape(3, rows, side, columns, side).transpose(1, 3, 2, 4, 0)
-    class_token, tokens = _tiled_tokens(cut.reshape(rows, columns, -1), source, grid)
+    class_token, tokens, twins = _tiled_tokens(cut.reshape(rows, columns, -1), source, grid)
 
     A = traced(hidden_layer, (tokens - source.mean) * source.scale, encoder.W, encoder.b)
     means = (_windows(rows, columns, encoder.pool_grid) @ A)("Sqrt").reshape(1, -1)
     class_token = class_token * backbone.arrays["norm_gain"] + backbone.arrays["norm_b"]
     pooled = concatenated([class_token, means, A.max(axis=0, keepdims=True)])
-    return pooled, PatchTensors(tokens * len(source.mean) ** -0.5, rows, columns, fewest)
+    return pooled, PatchTensors(tokens * len(source.mean) ** -0.5, rows, columns, fewest, twins)
 
 
 def _tiled_tokens(
     pixels: Tensor, source: TokenSource, grid: GridShape | None
-) -> tuple[Tensor, Tensor]:
-    """Run the backbone on `pixels` (rows, columns, a patch's pixels), and return the class token
-    (1, width) and the patch tokens (patches, taps × width)."""
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Do as `Backbone.tokens` on `pixels` (rows, columns, a patch's pixels), and return the class
+    token (1, width), the patch tokens (patches, taps × width) and their twins (patches,)."""
     backbone = source.backbone
     depth = len(source.mean)
     arrays = unquantized(backbone.arrays)
     network = Transformer(pixels.graph, arrays, is_fused=False)
     blank = pixels.constant(np.zeros((1, 1, 3 * backbone.patch**2)))  # the class token's pixels
 
-    def run(tile: Tensor, rows: Tensor, columns: Tensor) -> tuple[Tensor, Tensor]:
+    def run(tile: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        shape = tile.length(0), tile.length(1)
         inputs = concatenated([blank, tile.reshape(1, -1, 3 * backbone.patch**2)], axis=1)
-        positions = _position_embeddings(arrays["positions"], rows, columns)
-        names = network.taps(inputs.name, positions.name, backbone.taps)
-        taps = [Tensor(pixels.graph, name) for name in names]
-        return taps[-1][:, 0], concatenated(taps)[:, 1:].reshape(rows, columns, depth)
+        positions = _position_embeddings(arrays["positions"], *shape)[None]
+        tokens, twins = network.encoded(inputs, positions, shape, backbone.taps)
+        return tokens[:1, -backbone.width :], tokens[1:], twins
 
     if grid:
-        class_tokens = []
-        strips: dict[int, list[Tensor]] = {}  # each row of tiles, by its top
+        cells = np.arange(grid[0] * grid[1]).reshape(grid)
+        class_tokens, parts, twin_parts = [], [], []
         for tile in tiles(grid):
             wide, inner = widened(tile, grid, backbone.margin)
-            lengths = (pixels.constant(float(span.stop - span.start)) for span in wide)
-            class_token, tokens = run(pixels[wide], *lengths)
+            class_token, tokens, twins = run(pixels[wide])
+            own = np.arange(cells[wide].size).reshape(cells[wide].shape)[inner].ravel()
+            found = pixels.constant(cells[wide].ravel())("Gather", twins)
+            is_inside = pixels.constant(np.isin(cells[wide].ravel(), cells[tile]))("Gather", twins)
             class_tokens.append(class_token)
-            strips.setdefault(tile[0].start, []).append(tokens[inner])
-        tokens = concatenated([concatenated(strip, axis=1) for strip in strips.values()], axis=0)
+            parts.append(tokens("Gather", own))
+            twin_parts.append(is_inside("Where", found, cells[wide].ravel())("Gather", own))
+        by_row = np.argsort(np.concatenate([cells[tile].ravel() for tile in tiles(grid)]))
+        tokens, twins = (concatenated(x, axis=0)("Gather", by_row) for x in (parts, twin_parts))
         class_token = concatenated(class_tokens, axis=0).mean(axis=0, keepdims=True)
     else:
-        class_token, tokens = run(pixels, pixels.length(0), pixels.length(1))
-    return traced(unit_length, class_token) * backbone.width**0.5, tokens.reshape(-1, depth)
+        class_token, tokens, twins = run(pixels)
+    return traced(unit_length, class_token) * backbone.width**0.5, tokens.reshape(-1, depth), twins
 
 
 def _position_embeddings(positions: Floats, rows: Tensor, columns: Tensor) -> Tensor:

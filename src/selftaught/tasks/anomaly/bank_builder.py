@@ -41,7 +41,7 @@ class BankBuilder:
         tried = Rows(good.rows).sample(TRIED, 0).read()
 
         def known(bank: MemoryBank) -> MemoryBank:
-            return bank.knowing(self._images[both.rows], both.groups)
+            return bank.indexed().knowing(self._images[both.rows], both.groups)
 
         def mean_score(bank: MemoryBank) -> float:
             return float(

@@ -7,7 +7,7 @@ This follows PatchCore (Roth et al., 2022) and AnomalyDINO (Damm et al., 2025).
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -28,7 +28,8 @@ BLENDED, STIFFNESS = 16, 0.1  # the neighbours in a blend, and the penalty on th
 TINTED = 16  # a patch's tint is held to the likest among so many neighbours
 TOP_SHARE = 0.005  # of an image's patches, whose mean anomaly score is the image's
 TOP_COUNTS = 2, 10  # but at least and at most so many
-BLOCK_PATCHES = 256
+BLOCK_PATCHES, STRIP_PATCHES = 128, 16  # whose cosines, and whose neighbours, fit in the cache
+SEARCH_DEPTH = 128  # the principal axes in which neighbours are looked for
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,7 @@ class MemoryBank:
     ignored: Array  # boxes, from 0 to 1
     is_blended: bool = False
     tints: Array = field(default_factory=lambda: np.empty((0, 0), np.float16))  # if it keeps any
+    axes: Floats = field(default_factory=lambda: np.empty((0, 0), np.float32))  # see `indexed`
 
     @classmethod
     def empty(cls, blur: float, ignored: Sequence[Sequence[float]] | None) -> Self:
@@ -74,11 +76,12 @@ class MemoryBank:
         def draw(index: int) -> tuple[Array, Array]:
             (image,) = images[index].read()
             local = describe(image)
-            heeded = np.flatnonzero(self.heeded(local.shape))
+            kept, twins = local.distinct()
+            heeded = kept[np.unique(twins[self.heeded(local.shape)])]
             rng = np.random.default_rng([seed, digest(image)])
             some = heeded[rng.permutation(len(heeded))[: -(-count // len(images))]]
             tints = tints_of(image, local.shape)[some] if with_tints else self.tints
-            return rounded(self.seen(local)[some]), tints.astype(np.float16)
+            return rounded(self.seen(local, some)), tints.astype(np.float16)
 
         drawn, tints = zip(*LOCAL.map(draw, range(len(images))), strict=True)
         owners = np.repeat(groups.astype(np.uint64), list(map(len, drawn)))
@@ -103,6 +106,14 @@ class MemoryBank:
         """
         return replace(self, is_blended=True)
 
+    def indexed(self) -> Self:
+        """Return a bank that looks for a patch's neighbours along its principal `axes` (depth,
+        SEARCH_DEPTH), which is several times quicker. Those found are still compared in full."""
+        if min(self.vectors.shape) <= 2 * SEARCH_DEPTH:
+            return self
+        _, axes = np.linalg.eigh(self.unit.T @ self.unit)
+        return replace(self, axes=axes[:, -SEARCH_DEPTH:].copy())
+
     def subset(self, indices: Array) -> Self:
         tints = self.tints[indices] if self.tints.size else self.tints
         return replace(
@@ -125,12 +136,12 @@ class MemoryBank:
             return self
         return self.subset(greedy_coreset(self.vectors, count, seed))
 
-    def seen(self, local: PatchGrid) -> Floats:
-        """Return an image's patch vectors as the bank holds them, with its blur."""
+    def seen(self, local: PatchGrid, patches: Integers) -> Floats:
+        """Return the vectors of some patches as the bank holds them, with its blur."""
         if not self.blur:
-            return local.vectors
+            return np.asarray(local.vectors[patches])
         grid = blurred(local.vectors.reshape(*local.shape, -1), self.blur)
-        return unit_length(grid.reshape(len(local.vectors), -1))
+        return unit_length(grid.reshape(len(local.vectors), -1)[patches])
 
     def heeded(self, shape: tuple[int, int]) -> Array:
         """Return which patches lie outside the ignored regions."""
@@ -153,17 +164,26 @@ class MemoryBank:
         that is like it."""
         prints = np.array([digest(each) for each in (image, *without)], np.uint64)
         is_hidden = np.isin(self.owners, self.groups[np.isin(self.prints, prints)])
-        scores, nearest = self._distances(self.seen(local), lambda rows: is_hidden)
+        kept, twins = local.distinct()
+        scores, nearest = self._distances(self.seen(local, kept), lambda rows: is_hidden)
         gaps = np.zeros_like(scores)
         if self.tints.size:
-            differences = self.tints[nearest] - tints_of(image, local.shape)[:, None]
+            differences = self.tints[nearest] - tints_of(image, local.shape)[kept, None]
             gaps = np.linalg.norm(differences, axis=2).min(axis=1)
-        both = np.asarray(np.array([scores, gaps]) * self.heeded(local.shape), np.float32)
+        both = np.asarray(np.array([scores, gaps])[:, twins] * self.heeded(local.shape), np.float32)
         return both[0].reshape(local.shape), both[1].reshape(local.shape)
 
     @cached_property
     def unit(self) -> Floats:
         return unit_length(self.vectors.astype(np.float32))
+
+    @cached_property
+    def searched(self) -> Floats:
+        """The bank's patches as they are searched: (patches, axes or depth)."""
+        return self.projected(self.unit)
+
+    def projected(self, vectors: Floats) -> Floats:
+        return vectors @ self.axes if self.axes.size else vectors
 
     def _distances(
         self, vectors: Floats, hidden: Callable[[slice], Array]
@@ -173,26 +193,32 @@ class MemoryBank:
 
         def search(start: int) -> tuple[Floats, Integers]:
             rows = slice(start, start + BLOCK_PATCHES)
-            cosines = vectors[rows] @ self.unit.T
+            cosines = self.projected(vectors[rows]) @ self.searched.T
             is_hidden = hidden(rows)
             # A bank of a single group has nothing else to offer its own images.
             if is_hidden.any() and np.sum(~is_hidden, axis=-1).min() >= self.neighbours:
                 np.copyto(cosines, -1, where=is_hidden)
-            indices, nearest = take_highest(cosines, self.asked)
-            k = self.neighbours
-            if self.is_blended:
-                return 1 - self._blend(indices[:, :k], nearest[:, :k]), indices
-            return 1 - nearest[:, :k].mean(axis=1), indices
+            indices, _ = take_highest(cosines, self.asked)
+            return 1 - self._explained(vectors[rows], indices[:, : self.neighbours]), indices
 
         parts, found = zip(*LOCAL.map(search, range(0, len(vectors), BLOCK_PATCHES)), strict=True)
         return np.concatenate(parts).clip(min=1e-6), np.concatenate(found)
 
-    def _blend(self, indices: Integers, cosines: Floats) -> Floats:
-        """Return the share of each vector that a ridge regression on its neighbours explains."""
-        strips = (self.unit[strip] for strip in np.array_split(indices, 1 + len(indices) // 32))
-        products = np.concatenate([own @ own.swapaxes(1, 2) for own in strips])
+    def _explained(self, vectors: Floats, indices: Integers) -> Floats:
+        """Return each vector's mean cosine with its neighbours (vectors, k) or, in a blended bank,
+        the share of it that a ridge regression on them explains."""
+        cosines = np.empty((*indices.shape, 1), np.float32)
+        products = np.empty((*indices.shape, self.neighbours), np.float32)
+        for start in range(0, len(indices), STRIP_PATCHES):
+            strip = slice(start, start + STRIP_PATCHES)
+            neighbours = self.unit[indices[strip]]
+            cosines[strip] = neighbours @ vectors[strip, :, None]
+            if self.is_blended:
+                products[strip] = neighbours @ neighbours.swapaxes(1, 2)
+        if not self.is_blended:
+            return np.asarray(cosines.mean(axis=(1, 2)))
         products += STIFFNESS * np.eye(self.neighbours, dtype=np.float32)
-        return np.asarray(np.vecdot(cosines, np.linalg.solve(products, cosines[..., None])[..., 0]))
+        return np.asarray((cosines * np.linalg.solve(products, cosines)).sum(axis=(1, 2)))
 
     @property
     def neighbours(self) -> int:
@@ -208,10 +234,11 @@ class MemoryBank:
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, Array], prefix: str) -> Self:
-        vectors, owners, prints, groups, blur, ignored, is_blended, tints = (
-            arrays[prefix + f.name] for f in fields(cls)
-        )
-        return cls(vectors, owners, prints, groups, blur.item(), ignored, bool(is_blended), tints)
+        """Restore a bank. One that was stored without tints or axes has none."""
+        own: dict[str, Any] = {
+            f.name: arrays[prefix + f.name] for f in fields(cls) if prefix + f.name in arrays
+        }
+        return cls(**own | {"blur": own["blur"].item(), "is_blended": bool(own["is_blended"])})
 
 
 def top_count(patches: int) -> int:

@@ -18,14 +18,12 @@ def patch_scores_onnx(bank: MemoryBank, patches: PatchTensors) -> tuple[Tensor, 
         block = grid("Pad", [0, 0, 1, 1] * 2, mode="edge")("AveragePool", kernel_shape=[3, 3])
         blurred = bank.blur * block + (1 - bank.blur) * grid
         vectors = traced(unit_length, blurred.reshape(depth, -1).T)
-    unit = vectors.constant(bank.unit)
-    cosines, nearest = vectors("Gemm", unit, transB=1).top_k(bank.asked)
-    cosines = cosines[:, : bank.neighbours]
-    if bank.is_blended:
-        explained = _blend(unit("Gather", nearest[:, : bank.neighbours]), cosines)
-    else:
-        explained = cosines.mean(axis=1)
-    return _without_ignored(bank, patches, (1 - explained).maximum(1e-6)), nearest
+    similarity = traced(bank.projected, vectors)("Gemm", bank.searched, transB=1)
+    _, nearest = similarity.top_k(bank.asked)
+    neighbours = vectors.constant(bank.unit)("Gather", nearest[:, : bank.neighbours])
+    cosines = (neighbours @ vectors[:, :, None])[:, :, 0]
+    explained = _blend(neighbours, cosines) if bank.is_blended else cosines.mean(axis=1)
+    return _as_map(bank, patches, (1 - explained).maximum(1e-6)), nearest
 
 
 def colour_distances_onnx(
@@ -36,7 +34,7 @@ def colour_distances_onnx(
     tints = traced(chromaticity, colours.reshape(bank.tints.shape[1], -1).T)
     differences = pixels.constant(bank.tints)("Gather", nearest) - tints[:, None]
     distances = (differences * differences).sum(axis=2).min(axis=1)("Sqrt")
-    return _without_ignored(bank, patches, distances)
+    return _as_map(bank, patches, distances)
 
 
 def image_score_onnx(scores: Tensor, patches: PatchTensors) -> Tensor:
@@ -48,8 +46,10 @@ def image_score_onnx(scores: Tensor, patches: PatchTensors) -> Tensor:
     return (top * is_counted).sum(axis=0) / count
 
 
-def _without_ignored(bank: MemoryBank, patches: PatchTensors, values: Tensor) -> Tensor:
-    """Set the values (patches,) in the ignored regions to 0."""
+def _as_map(bank: MemoryBank, patches: PatchTensors, values: Tensor) -> Tensor:
+    """Give each patch its twin's value (patches,), or 0 in the ignored regions."""
+    if patches.twins is not None:
+        values = values("Gather", patches.twins)
 
     def within(count: Tensor, start: float, length: float) -> Tensor:
         centres = count.cell_centres()
@@ -62,7 +62,7 @@ def _without_ignored(bank: MemoryBank, patches: PatchTensors, values: Tensor) ->
 
 
 def _blend(neighbours: Tensor, cosines: Tensor) -> Tensor:
-    """Do as `MemoryBank._blend`, by conjugate gradients, since ONNX cannot solve equations."""
+    """Explain as a blended bank does, by conjugate gradients: ONNX cannot solve equations."""
 
     def dot(a: Tensor, b: Tensor) -> Tensor:
         return (a * b).sum(axis=2, keepdims=True)

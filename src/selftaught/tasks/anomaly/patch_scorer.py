@@ -39,7 +39,9 @@ def fit_patch_scorer(
     bank = MemoryBank.empty(BLUR, ignored).filled(
         describe, images[some].blocks(1), groups[some], BANK_PATCHES, seed
     )
-    return PatchScorer.fit(bank.trimmed(KEPT_SHARE).knowing(images, groups), describe, images)
+    return PatchScorer.fit(
+        bank.trimmed(KEPT_SHARE).indexed().knowing(images, groups), describe, images
+    )
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,7 @@ def scores_onnx(
     banks: Sequence[MemoryBank], products: Sequence[Product], patches: PatchTensors, pixels: Tensor
 ) -> ScoreTensors:
     """Do as `AnomalyMaps.at` and `Product.score`. `pixels` are (channels, height, width)."""
-    vectors, rows, columns, fewest = patches
+    vectors, rows, columns, fewest, _ = patches
     constant = vectors.constant
     by_bank, nearest = zip(*(patch_scores_onnx(bank, patches) for bank in banks), strict=True)
     spots = _stacked(by_bank).mean(axis=0)

@@ -74,7 +74,7 @@ class MarkedImage(NamedTuple):
 
     def thinned(self, background: int, rng: np.random.Generator) -> "MarkedImage":
         """Keep a few patches of each mark, and `background` others. That bounds its memory."""
-        vectors, shape = self.local
+        vectors, shape, _ = self.local
         bags = (_bag(shape, box) for _, *box in self.marks)
         some = (bag[:: -(-len(bag) // THIN_BAG)] for bag in bags)
         kept = np.unique(np.concatenate([rng.permutation(len(vectors))[:background], *some]))
@@ -139,7 +139,7 @@ class _Bags:
         among: int,
     ) -> None:
         local, self.states, marks, kept = example
-        self.vectors, shape = local
+        self.vectors, shape, _ = local
         self.absent = _absences(example)
         self.bags = [(int(label), _bag(shape, box)) for label, *box in marks]
         if kept is not None:

@@ -226,7 +226,7 @@ class CountPredictor(Predictor):
         return arrays | part_names(head=self.kind)
 
     def to_onnx(self, encoded: EncodedTensors) -> dict[str, OnnxOutput]:
-        vectors, rows, columns, _ = encoded.patches
+        vectors, rows, columns, *_ = encoded.patches
         X = traced(self.inputs.__call__, vectors)
         maps_by_class, peaks_by_class = [], []
         for W, width in zip(self.W, self.widths.tolist(), strict=True):
