@@ -32,7 +32,7 @@ for line in open(sys.argv[2]):
 
 
 def drawn(folder):
-    """Good training files, from different groups as far as there are any. Good and bad test files."""
+    """Good training files, and good and bad test files: from as many groups as there are."""
     with (folder / "truth.csv").open(newline="") as file:
         rows = list(csv.DictReader(file))
     np.random.default_rng(0).shuffle(rows)

@@ -238,7 +238,8 @@ class MemoryBank:
         own: dict[str, Any] = {
             f.name: arrays[prefix + f.name] for f in fields(cls) if prefix + f.name in arrays
         }
-        return cls(**own | {"blur": own["blur"].item(), "is_blended": bool(own["is_blended"])})
+        own |= {"blur": own["blur"].item(), "is_blended": bool(own["is_blended"])}
+        return cls(**own)
 
 
 def top_count(patches: int) -> int:

@@ -142,7 +142,7 @@ class CountPredictor(Predictor):
         images = zip(encoded.patches(), encoded.sizes, strict=True)
         return [
             self._answer([self._pieces(vectors.reshape(*shape, -1))], shape, size)
-            for ((vectors, shape), _), size in images
+            for ((vectors, shape, _), _), size in images
         ]
 
     def flagged(self, answers: list[Answer], is_unfamiliar: Array) -> list[Answer]:
