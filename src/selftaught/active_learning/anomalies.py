@@ -12,6 +12,7 @@ from selftaught.dataset.sets import Pool
 from selftaught.features.patch_grid import centres
 from selftaught.features.store import FeatureStore
 from selftaught.tasks.anomaly.patch_scorer import PatchScorer, fit_patch_scorer
+from selftaught.tasks.anomaly.scoring import spot_of
 
 PATCHES_PER_CLICK = 2  # the nearest patches stand for a click
 THRESHOLD_DEVIATIONS = 1.5  # above the pile's usual log score, where a map draws its line
@@ -71,4 +72,5 @@ class PileAnomalies:
         vectors, shape, _ = self.local(self.images.array[row])
         offsets = (centres(shape) - (x, y)) * shape[::-1]  # in patches
         patches = top_indices(-np.square(offsets).sum(axis=1), PATCHES_PER_CLICK)
-        return self.patch_scorer.spot(vectors[patches], np.ones(len(patches), np.float32))
+        centre = self.patch_scorer.bank.centre
+        return spot_of(vectors[patches], np.ones(len(patches), np.float32), centre)

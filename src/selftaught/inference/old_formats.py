@@ -14,6 +14,8 @@ def migrated(arrays: Arrays, version: int) -> Arrays:
         arrays = _with_named_parts(arrays)
     if version < 4 and "inspection_lead" in arrays:
         arrays = _with_one_reason(arrays)
+    if "inspection_limit" in arrays:
+        return {"inspection_pile_spot": np.array(True)} | arrays
     return arrays
 
 

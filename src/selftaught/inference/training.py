@@ -21,7 +21,7 @@ def trained_model(
     """Fit the task and the out-of-distribution detector, and return the model with the task's
     cross-validation. `training_keys` become `Model.learned`."""
     fitted = task.fit(data, Effort.THOROUGH)
-    store = data.store
+    store, encoder = data.store, data.store.encoder
     ood_detector, usual_light = None, None
     if fitted.predictor.has_own_scale:
         view = replace(view, aspect_ratios=())  # any shape will do
@@ -29,9 +29,13 @@ def trained_model(
         usual_light = np.array([light.min(), light.max()])
     else:
         ood_detector = fit_ood_detector(data)
+        if encoder.patch_scorer:  # it serves the search of the pile, and no answer needs it
+            origin = ood_detector.origin / encoder.patch_scorer.weight
+            ood_detector = replace(ood_detector, origin=origin)
+            encoder = replace(encoder, patch_scorer=None)
     model = Model(
         view,
-        store.encoder,
+        encoder,
         fitted.predictor,
         ood_detector,
         data.train.digest(store.images.ids),
@@ -47,17 +51,15 @@ def fit_ood_detector(data: TrainingData) -> OodDetector:
     """Fit the out-of-distribution detector, to samples of the training side and of its labels."""
     store, feature_data = data.store, data.feature_data
     encoder = store.encoder
-    weight = 1.0
-    if encoder.patch_scorer:  # its features come last, so they do not count, and they are slow
-        store = FeatureStore(replace(encoder, patch_scorer=None), store.images)
-        weight = encoder.patch_scorer.weight
+    # A task's own features come last, so they do not count.
+    weight = encoder.patch_scorer.weight if encoder.patch_scorer else 1.0
     origin = encoder.embedding.origin if encoder.embedding else np.zeros_like(encoder.b)
     if "references" not in feature_data.kept:
         feature_data.kept["references"] = _references(feature_data)
     rows, groups, light = feature_data.kept["references"]
     known = Rows(data.train.rows).sample(REFERENCES, data.params.seed).read()
-    sample = weight * store.of(rows)
-    labeled = weight * store.of(known) if len(known) else sample[:0]
+    sample = store.of(rows)
+    labeled = store.of(known) if len(known) else sample[:0]
     return OodDetector.fit(sample, labeled, weight * origin, groups, light)
 
 

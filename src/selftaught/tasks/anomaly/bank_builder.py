@@ -16,7 +16,8 @@ from selftaught.tasks.training_data import FeatureData
 
 BANK_PATCHES, CANDIDATES = 6000, 100_000  # patches in the bank, and those that it is picked from
 OF_A_PSEUDO_NORMAL = 25  # patches
-TRIED, CLEARLY_LOWER = 16, 0.95  # for choosing between banks
+TRIED = 16  # good parts, for choosing between banks
+FOR_ROTATED, FOR_SMOOTH = 0.95, 0.85  # of their score in the sharp bank, which another must beat
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ class BankBuilder:
         can_rotate = is_few and len(set(good.groups)) > 1
         if can_rotate:
             rotated = known(self._rotated(empty, good))
-            if mean_score(rotated) < CLEARLY_LOWER * level:
+            if mean_score(rotated) < FOR_ROTATED * level:
                 return [rotated.blended()]
         # On a rough surface, single patches are mostly noise.
         smooth = self._filled(
@@ -73,7 +74,7 @@ class BankBuilder:
             patch_scorer.BANK_PATCHES,
         )
         smooth = known(smooth.trimmed(patch_scorer.KEPT_SHARE))
-        return [sharp, smooth] if mean_score(smooth) < level else [sharp.blended()]
+        return [sharp, smooth] if mean_score(smooth) < FOR_SMOOTH * level else [sharp.blended()]
 
     def anomaly_maps(
         self, banks: Sequence[MemoryBank], rows: Integers, without: Integers | None = None

@@ -16,9 +16,10 @@ from selftaught.tasks.anomaly.predictor import (
     ODD,
     AnomalyDetector,
     defect_margins,
+    naming_features,
 )
 from selftaught.tasks.anomaly.products import GroupedImages, grouped_images, product_centres
-from selftaught.tasks.anomaly.scoring import Product, colour_cast
+from selftaught.tasks.anomaly.scoring import Product, spot_of
 from selftaught.tasks.anomaly.thresholds import robust_scale
 from selftaught.tasks.training_data import Effort, Fitted, TrainingData
 
@@ -26,7 +27,7 @@ SHARES = {Effort.THOROUGH: 1.0, Effort.QUICK: 0.15}
 ENOUGH_GOOD = 60  # with fewer good labels, pseudo-normal images of the pile help
 MOST_PSEUDO_NORMAL = 120
 FEWEST_FOR_THRESHOLD = 4  # groups. With fewer, the pile's most normal third is taken
-MOST_DEFECTS, MOST_SPOTS = 150, 2000  # images that are scanned, and whose spots are kept
+MOST_DEFECTS = 600  # images that teach their names, taken from each class in turn
 LEAD_SPREAD, LEAST_LEAD_SPREAD = 1.0, 0.25
 FAINT_SIMILARITY, LAXITY = 0.2, 0.7
 
@@ -57,35 +58,39 @@ def fit(data: TrainingData, effort: Effort) -> Fitted:
     normal_model, outliers = normal_model_of(data, effort)
     pseudo_normal = _pseudo_normal_rows(data, builder, normal_model)
 
-    # The classifier learns from every trusted label, and from the pseudo-normal images.
-    labeled = np.flatnonzero(~np.isin(train.rows, [each.row for each in outliers]))
-    rows = np.append(train.rows[labeled], pseudo_normal)
-    labels = np.append(train.labels[labeled], np.full(len(pseudo_normal), normal))
-    parts = grouped_images(data.feature_data, rows, normal_model.centres)
-    guessed = np.arange(len(labeled), len(rows))
-    good = np.flatnonzero(np.isin(rows, normal_model.good.rows))
-    defects = np.flatnonzero(labels != normal)
-    if len(guessed):
-        normal_model = NormalModel.of(
-            builder, normal_model.centres, parts.subset(good), parts.subset(guessed)
-        )
-    in_turns = np.argsort(ranks_in_class(labels[defects], params.seed), kind="stable")
+    # The classifier learns from the trusted good parts, the defects, and the pseudo-normal images.
+    good = np.flatnonzero(np.isin(train.rows, normal_model.good.rows))
+    defects = np.flatnonzero(train.labels != normal)
+    in_turns = np.argsort(ranks_in_class(train.labels[defects], params.seed), kind="stable")
     held = np.append(good, defects[in_turns[: builder.scaled(MOST_DEFECTS)]])
-    scored = normal_model.scored + normal_model.score(builder, rows[held[len(good) :]])
-    X = store.of(rows)
-    trainer = RidgeTrainer(len(classes), params.softmax_weight_decay)
-    casts = np.array([colour_cast(store.images.pixels.array[row]) for row in rows.tolist()])
-    classifier, scores = fit_with_casts(X, casts, labels, parts.groups, normal, trainer)
-    lead = defect_margins(scores[held], normal, len(classes))
-    products = _products(normal_model, lead[: len(good)], lead[len(good) :], params.false_alarms)
-
-    spots = store.encoder.named(X)["spot"]
-    kept = Rows(defects).sample(MOST_SPOTS, params.seed).read()
-    cosines = np.where(
-        parts.groups[held, None] == parts.groups[kept], -1, spots[held] @ spots[kept].T
+    rows = np.append(train.rows[held], pseudo_normal)
+    labels = np.append(train.labels[held], np.full(len(pseudo_normal), normal))
+    of_good, of_defects, of_pile = (
+        slice(len(good)),
+        slice(len(good), len(held)),
+        slice(len(held), None),
     )
-    nearest = cosines.max(axis=1, initial=-1)
-    min_similarity = _min_similarity(nearest[len(good) :], labels[defects], parts.groups[defects])
+    parts = grouped_images(data.feature_data, rows, normal_model.centres)
+    if len(pseudo_normal):
+        normal_model = NormalModel.of(
+            builder, normal_model.centres, parts.subset(of_good), parts.subset(of_pile)
+        )
+    scored = normal_model.scored + normal_model.score(builder, rows[of_defects])
+    all_maps = [each.maps for each in scored] + normal_model.pseudo_normal_maps
+    centre = normal_model.banks[0].centre
+    spots = np.array([spot_of(maps.top_patches, maps.top_scores, centre) for maps in all_maps])
+    X = naming_features(store.encoder.named(store.of(rows))["whole"], spots)
+    trainer = RidgeTrainer(len(classes), params.softmax_weight_decay)
+    casts = np.array([maps.cast for maps in all_maps])
+    classifier, scores = fit_with_casts(X, casts, labels, parts.groups, normal, trainer)
+    lead = defect_margins(scores, normal, len(classes))
+    products = _products(normal_model, lead[of_good], lead[of_defects], params.false_alarms)
+
+    is_own_group = parts.groups[:, None] == parts.groups[of_defects]
+    nearest = np.where(is_own_group, -1, spots @ spots[of_defects].T).max(axis=1, initial=-1)
+    min_similarity = _min_similarity(
+        nearest[of_defects], labels[of_defects], parts.groups[of_defects]
+    )
     each_product = [normal_model.good.subset(own) for own in normal_model.members]
     n_groups = min(len(set(own.fewest)) for own in each_product)
     can_promise = all(map(_can_promise, each_product))
@@ -98,7 +103,7 @@ def fit(data: TrainingData, effort: Effort) -> Fitted:
         normal=normal,
         odd=classes.index(ODD),
         limit=1.0,
-        defect_spots=spots[kept],
+        defect_spots=spots[of_defects],
         min_similarity=min_similarity,
         n_groups=n_groups,
         promised=promised,
@@ -109,8 +114,9 @@ def fit(data: TrainingData, effort: Effort) -> Fitted:
         [product.score(each.maps, each.cells)[0].max() for product, each in own]
     )
     needed = np.array([product.lead for product, _ in own])
-    left_out = detector.decided(scores[held], anomaly_scores, needed, nearest >= min_similarity)
-    return Fitted(detector, labeled[held], left_out, _notes(data, normal_model, outliers))
+    is_known = nearest[: len(held)] >= min_similarity
+    left_out = detector.decided(scores[: len(held)], anomaly_scores, needed, is_known)
+    return Fitted(detector, held, left_out, _notes(data, normal_model, outliers))
 
 
 def thresholds_by_rate(data: TrainingData, rates: Sequence[float]) -> list[float]:

@@ -178,6 +178,10 @@ class MemoryBank:
         return unit_length(self.vectors.astype(np.float32))
 
     @cached_property
+    def centre(self) -> Floats:
+        return np.asarray(self.unit.mean(axis=0))
+
+    @cached_property
     def searched(self) -> Floats:
         """The bank's patches as they are searched: (patches, axes or depth)."""
         return self.projected(self.unit)

@@ -76,6 +76,7 @@ class NormalModel:
     scales: list[ProductScale]
     good: GroupedImages
     scored: list[ScoredImage]  # each of those, without its own group
+    pseudo_normal_maps: list[AnomalyMaps]
 
     @classmethod
     def of(
@@ -114,7 +115,14 @@ class NormalModel:
                     all_maps[index], len(scales), residuals, scale.level(all_maps[index], residuals)
                 )
             scales.append(scale)
-        return cls(banks, centres, scales, good, [scored[index] for index in range(count)])
+        return cls(
+            banks,
+            centres,
+            scales,
+            good,
+            [scored[index] for index in range(count)],
+            all_maps[count:],
+        )
 
     def score(self, builder: BankBuilder, rows: Integers) -> list[ScoredImage]:
         """Score other images than its own."""

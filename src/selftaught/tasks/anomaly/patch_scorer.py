@@ -1,30 +1,27 @@
-"""Unsupervised anomaly scores against the unlabeled pile. An image's most anomalous spot becomes
-features that can name a defect."""
+"""Unsupervised anomaly scores against the unlabeled pile. They show the oddest images before any is
+labeled, and find images by their most anomalous spot. Models of formats 3 and 4 name defects so."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from selftaught.core.arrays import Array, Floats, split_by_name, top_indices, unit_length
+from selftaught.core.arrays import Array, Floats, split_by_name, top_indices
 from selftaught.core.blocks import LOCAL, Rows
 from selftaught.core.model_parts import part_names
 from selftaught.core.onnx_tensor import Tensor, traced
 from selftaught.features.patch_grid import PatchGrid, PatchTensors
 from selftaught.tasks.anomaly.memory_bank import Describe, MemoryBank, image_score
 from selftaught.tasks.anomaly.memory_bank_onnx import image_score_onnx, patch_scores_onnx
+from selftaught.tasks.anomaly.scoring import spot_of
 
 BANK_PATCHES, IMAGES = 3600, 300  # that the bank is drawn from
 KEPT_SHARE = 0.85  # the share of those patches that it keeps
 BLUR = 0.6  # single anomalous tokens are mostly noise
 # Saved models rely on these: changing one needs a new kind of part.
-SPOT_PATCHES, FOCUS = 48, 8  # a patch counts by its share of the highest score, to this power
-FEATURE_WEIGHT, SCORE_WEIGHT = (
-    0.25,
-    0.5,
-)  # the weights of the other features and the score. The spot's is 1
+SPOT_PATCHES = 48
+FEATURE_WEIGHT, SCORE_WEIGHT = 0.25, 0.5  # of the other features and the score. The spot's is 1
 
 
 def fit_patch_scorer(
@@ -70,24 +67,14 @@ class PatchScorer:
         for local, image in zip(grids, images, strict=True):
             anomaly_map = self.bank.anomaly_map(local, image).ravel()
             indices = top_indices(anomaly_map, SPOT_PATCHES)
-            weights = (anomaly_map[indices] / anomaly_map[indices[0]]) ** FOCUS
+            spot = spot_of(local.vectors[indices], anomaly_map[indices], self.bank.centre)
             level = (np.log(image_score(anomaly_map)) - self.log_median) / self.spread
-            rows.append(np.append(self.spot(local.vectors[indices], weights), SCORE_WEIGHT * level))
+            rows.append(np.append(spot, SCORE_WEIGHT * level))
         return np.hstack([FEATURE_WEIGHT * whole, rows], dtype=np.float32)
-
-    def spot(self, vectors: Floats, weights: Floats) -> Floats:
-        """Return the unit vector by which some weighted patches (patches, depth) differ from the
-        bank's mean."""
-        direction: Floats = unit_length((weights @ (vectors - self.centre))[None])[0]
-        return direction
-
-    @cached_property
-    def centre(self) -> Floats:
-        return np.asarray(self.bank.unit.mean(axis=0))
 
     def named(self, features: Floats) -> dict[str, Floats]:
         """Split what calling it gives into `whole`, `spot` and `pile_score`."""
-        return split_by_name(features, spot=len(self.centre), pile_score=1)
+        return split_by_name(features, spot=len(self.bank.centre), pile_score=1)
 
     def scores_in(self, features: Floats) -> Floats:
         """Return the anomaly scores (images,) that these features hold."""
@@ -97,7 +84,7 @@ class PatchScorer:
     def to_onnx(self, patches: PatchTensors) -> dict[str, Tensor]:
         scores, _ = patch_scores_onnx(self.bank, patches)
         top, indices = scores.top_k(min(SPOT_PATCHES, patches.fewest))
-        spot = traced(self.spot, patches.vectors("Gather", indices), (top / top[0]) ** FOCUS)
+        spot = traced(spot_of, patches.vectors("Gather", indices), top, self.bank.centre)
         level = (image_score_onnx(scores, patches)("Log") - self.log_median) / self.spread
         return {"spot": spot[None], "pile_score": SCORE_WEIGHT * level.reshape(1, 1)}
 

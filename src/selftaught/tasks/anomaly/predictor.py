@@ -4,18 +4,20 @@ or it plainly has a known defect."""
 from collections import ChainMap
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import count
 from typing import Any, Self
 
 import numpy as np
 
-from selftaught.core.arrays import Array, Floats, sigmoid
+from selftaught.core.arrays import Array, Floats, sigmoid, unit_length
 from selftaught.core.model_parts import part_names
 from selftaught.core.onnx_tensor import Tensor, concatenated, traced
 from selftaught.evaluation.statistics import auroc
 from selftaught.method.softmax import Softmax, softmax_rows
 from selftaught.tasks.anomaly.global_layout import SIDE
 from selftaught.tasks.anomaly.memory_bank import MemoryBank
-from selftaught.tasks.anomaly.scoring import REASONS, AnomalyMaps, Product, nearest_product
+from selftaught.tasks.anomaly.scoring import REASONS, AnomalyMaps, Product, nearest_product, spot_of
 from selftaught.tasks.anomaly.scoring_onnx import scores_onnx
 from selftaught.tasks.answer import Answer, Decision, Found, Size, peak, top_two
 from selftaught.tasks.predictor import EncodedImages, EncodedTensors, OnnxOutput, Predictor
@@ -23,7 +25,9 @@ from selftaught.tasks.predictor import EncodedImages, EncodedTensors, OnnxOutput
 ODD = "_odd"  # the class of a defect that has no name
 STEEPNESS = 12  # of the chance of a defect, in the logarithm of the anomaly score over its limit
 NEVER = 1e9  # a score or a margin that nothing reaches
-VOTING_PATCHES = 2  # format 3 names a defect by so many patches. Saved models rely on it
+# Saved models rely on these.
+WHOLE_WEIGHT = 0.25  # of the whole image's features in naming a defect. The spot's is 1
+VOTING_PATCHES = 2  # format 3 names a defect by so many patches
 # The stored name of each plain field of the detector, after `inspection_`.
 STORED_NAMES = {
     "normal": "normal",
@@ -33,6 +37,7 @@ STORED_NAMES = {
     "min_similarity": "likeness",
     "n_groups": "things",
     "promised": "promised",
+    "has_pile_spot": "pile_spot",
 }
 
 
@@ -86,7 +91,7 @@ class AnomalyDetector(Predictor):
     classes: Array
     banks: Sequence[MemoryBank]  # of good parts. Their mean counts
     products: Sequence[Product]
-    # Over the features and the colour cast. A class without labels has a bias of −NEVER.
+    # Over `naming_features` and the colour cast. A class without labels has a bias of −NEVER.
     classifier: Softmax
     normal: int  # the indices of two of the classes
     odd: int
@@ -95,6 +100,7 @@ class AnomalyDetector(Predictor):
     min_similarity: float  # the cosine to one of those, below which a defect is of a new kind
     n_groups: int  # the different good parts that set the limit, of the product with the fewest
     promised: float  # the share of good parts that it rejects, at most
+    has_pile_spot: bool = False  # formats 3 and 4 name by the encoder's features, with its spot
     patch_classifier: Softmax | None = None  # format 3 names single patches, in the cast's stead
     kind = "inspection"
     spare_folders = (ODD,)
@@ -108,7 +114,7 @@ class AnomalyDetector(Predictor):
 
     def answers(self, encoded: EncodedImages) -> list[Answer]:
         maps = (AnomalyMaps.at(self.banks, local, image) for local, image in encoded.patches())
-        return list(map(self._answer, maps, encoded.features, encoded.named("spot"), encoded.sizes))
+        return list(map(partial(self._answer, encoded), count(), maps))
 
     def scored(self, maps: AnomalyMaps) -> tuple[Product, Floats, Floats]:
         """Return an image's product, its anomaly score for each reason, and the highest's map."""
@@ -118,8 +124,14 @@ class AnomalyDetector(Predictor):
         cells = model.cells(maps.layout) if model else np.ones(SIDE**2)
         return product, *product.score(maps, cells)
 
-    def _answer(self, maps: AnomalyMaps, features: Floats, spot: Floats, size: Size) -> Answer:
+    def _answer(self, encoded: EncodedImages, index: int, maps: AnomalyMaps) -> Answer:
         product, by_reason, heights = self.scored(maps)
+        size = encoded.sizes[index]
+        if self.has_pile_spot:
+            features, spot = encoded.features[index], encoded.named("spot")[index]
+        else:
+            spot = spot_of(maps.top_patches, maps.top_scores, self.banks[0].centre)
+            features = naming_features(encoded.named("whole")[index][None], spot[None])
         extra = maps.cast
         if self.patch_classifier:
             votes = np.sort(self.patch_classifier.scores(maps.top_patches), axis=0)
@@ -196,6 +208,11 @@ class AnomalyDetector(Predictor):
 
     def to_onnx(self, encoded: EncodedTensors) -> dict[str, OnnxOutput]:
         found = scores_onnx(self.banks, self.products, encoded.patches, encoded.pixels)
+        if self.has_pile_spot:
+            features, spot = encoded.features, encoded.named["spot"]
+        else:
+            spot = traced(spot_of, found.top_patches, found.top_scores, self.banks[0].centre)[None]
+            features = traced(naming_features, encoded.named["whole"], spot)
         extra = found.cast
         if self.patch_classifier:
             votes, _ = traced(self.patch_classifier.scores, found.top_patches).T.top_k(
@@ -204,9 +221,9 @@ class AnomalyDetector(Predictor):
             extra = votes.mean(axis=1)[None]
         similarity = extra.constant(np.full(1, -1.0))
         if len(self.defect_spots):
-            similarity = (encoded.named["spot"] @ self.defect_spots.T).max(axis=1)
+            similarity = (spot @ self.defect_spots.T).max(axis=1)
         is_known = similarity >= self.min_similarity
-        scores = traced(self.classifier.scores, concatenated([encoded.features, extra]))
+        scores = traced(self.classifier.scores, concatenated([features, extra]))
         anomaly_score = found.by_reason.max(axis=0, keepdims=True)
         probabilities = traced(self.decided, scores, anomaly_score, found.lead, is_known)
         return {
@@ -240,8 +257,8 @@ def saved(arrays: dict[str, Array]) -> AnomalyDetector:
     """Restore the detector from a model file's arrays."""
 
     def prefixes(part: str, name: str) -> list[str]:
-        count = sum(key.startswith(part) and key.endswith(name) for key in arrays)
-        return [f"{part}_{number}_" for number in range(max(1, count))]
+        found = sum(key.startswith(part) and key.endswith(name) for key in arrays)
+        return [f"{part}_{number}_" for number in range(max(1, found))]
 
     banks = [MemoryBank.from_arrays(arrays, prefix) for prefix in prefixes("good", "_blur")]
     products = [Product.from_arrays(arrays, prefix) for prefix in prefixes("product", "_centre")]
@@ -253,6 +270,12 @@ def saved(arrays: dict[str, Array]) -> AnomalyDetector:
         values["patch_classifier"] = Softmax(arrays["place_W"], arrays["place_b"])
     classes = arrays["classes"].astype(str)
     return AnomalyDetector(classes, banks, products, Softmax.from_arrays(arrays), **values)
+
+
+def naming_features(whole: Floats, spots: Floats) -> Floats:
+    """Return what names a defect (images, features): the whole images' features, and their
+    spots."""
+    return np.hstack([WHOLE_WEIGHT * unit_length(whole), spots])
 
 
 def defect_margins(scores: Floats, normal: int, classes: int) -> Floats:

@@ -11,7 +11,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from selftaught.core.arrays import Array, Floats, top_indices
+from selftaught.core.arrays import Array, Floats, top_indices, unit_length
 from selftaught.features.patch_grid import PatchGrid, pool_patches
 from selftaught.io.images.packing import unpack
 from selftaught.tasks.anomaly.global_layout import SIDE, LayoutModel, layout_of, layout_score
@@ -20,7 +20,8 @@ from selftaught.tasks.anomaly.memory_bank import MemoryBank, image_score
 # Saved models rely on these: changing one needs a new kind of part.
 REASONS = "spot", "colour", "whole"
 TINT_NOISE = 0.02  # added to the gap between two tints, so that smaller ones hardly count
-TOP_PATCHES = 16  # the most anomalous ones, by which format 3 names a defect
+TOP_PATCHES = 16  # the most anomalous ones, by which a defect is named
+FOCUS = 8  # in a spot, a patch counts by its share of the highest score, to this power
 
 
 class AnomalyMaps(NamedTuple):
@@ -30,6 +31,7 @@ class AnomalyMaps(NamedTuple):
     tints: Floats  # (rows, columns): its distance in colour
     layout: Floats  # (cells, depth)
     top_patches: Floats  # (TOP_PATCHES, depth): the most anomalous first
+    top_scores: Floats  # (TOP_PATCHES,): their distances
     cast: Floats  # as `colour_cast` gives it
 
     @classmethod
@@ -49,7 +51,7 @@ class AnomalyMaps(NamedTuple):
         # A smaller map's patches are repeated.
         top = np.resize(top_indices(spots.ravel(), TOP_PATCHES), TOP_PATCHES)
         tints = tints_by_bank[0] + TINT_NOISE
-        return cls(spots, tints, layout, local.vectors[top], colour_cast(image))
+        return cls(spots, tints, layout, local.vectors[top], spots.ravel()[top], colour_cast(image))
 
     def scores(self, cells: Floats) -> Floats:
         """Return the raw score for each reason, given the layout's residuals (cells,)."""
@@ -104,6 +106,14 @@ def layout_map(upsampled: Floats, spots: Floats, cells: Floats) -> Floats:
     sharpened = upsampled * spots + 1e-9
     heights: Floats = sharpened * layout_score(cells) / sharpened.max(axis=(0, 1))
     return heights
+
+
+def spot_of(patches: Floats, scores: Floats, centre: Floats) -> Floats:
+    """Return the unit vector by which some patches (patches, depth) differ from the `centre` of a
+    bank. Their anomaly `scores` come highest first, and the highest count most."""
+    weights = (scores / scores[0]) ** FOCUS
+    direction: Floats = unit_length((weights @ (patches - centre))[None])[0]
+    return direction
 
 
 def colour_cast(image: Array) -> Floats:

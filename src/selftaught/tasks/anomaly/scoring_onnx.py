@@ -24,6 +24,7 @@ class ScoreTensors(NamedTuple):
     heights: Tensor  # (1, rows, columns): the map of the highest
     lead: Tensor  # that product's
     top_patches: Tensor  # (TOP_PATCHES, depth)
+    top_scores: Tensor  # (TOP_PATCHES,)
     cast: Tensor  # (1, 4 × channels)
 
 
@@ -61,10 +62,12 @@ def scores_onnx(
     heights = maps("Gather", by_reason("ArgMax", axis=0))
 
     _, top = spots.top_k(min(TOP_PATCHES, fewest))
-    top_patches = vectors("Gather", top("Gather", np.arange(TOP_PATCHES) % fewest))
+    top = top("Gather", np.arange(TOP_PATCHES) % fewest)
     two = constant(2.0)
     cast = pool_patches_onnx(pixels / 255, two, two).transpose(1, 2, 0).reshape(1, -1)
-    return ScoreTensors(by_reason, heights, lead, top_patches, cast)
+    return ScoreTensors(
+        by_reason, heights, lead, vectors("Gather", top), spots("Gather", top), cast
+    )
 
 
 def _cells(product: Product, layout: Tensor) -> Tensor:
