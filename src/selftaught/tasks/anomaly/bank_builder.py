@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from selftaught.core.arrays import Array, Integers
+from selftaught.core.arrays import Array, Floats, Integers
 from selftaught.core.blocks import LOCAL, Rows
 from selftaught.core.progress import with_progress
 from selftaught.tasks.anomaly import patch_scorer, rotation
@@ -16,8 +16,8 @@ from selftaught.tasks.training_data import FeatureData
 
 BANK_PATCHES, CANDIDATES = 6000, 100_000  # patches in the bank, and those that it is picked from
 OF_A_PSEUDO_NORMAL = 25  # patches
-TRIED = 16  # good parts, for choosing between banks
-FOR_ROTATED, FOR_SMOOTH = 0.95, 0.85  # of their score in the sharp bank, which another must beat
+TRIED, CLEARLY_LOWER = 16, 0.95  # for choosing between banks
+ROUGH = 0.5  # a good part's median patch score over its image score, on a rough surface
 
 
 @dataclass(frozen=True)
@@ -44,10 +44,12 @@ class BankBuilder:
         def known(bank: MemoryBank) -> MemoryBank:
             return bank.indexed().knowing(self._images[both.rows], both.groups)
 
-        def mean_score(bank: MemoryBank) -> float:
-            return float(
-                np.mean([image_score(maps.spots) for maps in self.anomaly_maps([bank], tried)])
-            )
+        def mean_scores(bank: MemoryBank) -> Floats:
+            """Return the tried parts' usual image score, and that of their median patch."""
+            all_spots = [maps.spots for maps in self.anomaly_maps([bank], tried)]
+            # Twins repeat a score, and ignored patches have none.
+            both = [(image_score(x), np.median(np.unique(x[x > 0]))) for x in all_spots]
+            return np.asarray(np.mean(both, axis=0))
 
         sharp = self._filled(empty, good, CANDIDATES).coreset(
             self.scaled(BANK_PATCHES), params.seed
@@ -58,23 +60,27 @@ class BankBuilder:
             )
             sharp = sharp.joined(drawn.trimmed(0.95))
         sharp = known(sharp)
-        level = mean_score(sharp)
+        level, _ = mean_scores(sharp)
 
         # Where parts always lie alike, a turned one is a defect.
         is_few = len(self.feature_data.pool.training_side) <= rotation.MOST_IMAGES
         can_rotate = is_few and len(set(good.groups)) > 1
         if can_rotate:
             rotated = known(self._rotated(empty, good))
-            if mean_score(rotated) < FOR_ROTATED * level:
+            if mean_scores(rotated)[0] < CLEARLY_LOWER * level:
                 return [rotated.blended()]
-        # On a rough surface, single patches are mostly noise.
+        # On a rough surface no patch finds a close match, and single patches are mostly noise.
+        # Elsewhere the blur would only hide a small defect.
         smooth = self._filled(
             MemoryBank.empty(patch_scorer.BLUR, params.ignore_regions),
             both,
             patch_scorer.BANK_PATCHES,
         )
         smooth = known(smooth.trimmed(patch_scorer.KEPT_SHARE))
-        return [sharp, smooth] if mean_score(smooth) < FOR_SMOOTH * level else [sharp.blended()]
+        highest, median = mean_scores(smooth)
+        return (
+            [sharp, smooth] if ROUGH * highest < median and highest < level else [sharp.blended()]
+        )
 
     def anomaly_maps(
         self, banks: Sequence[MemoryBank], rows: Integers, without: Integers | None = None
