@@ -48,8 +48,8 @@ class BankBuilder:
             """Return the tried parts' usual image score, and that of their median patch."""
             all_spots = [maps.spots for maps in self.anomaly_maps([bank], tried)]
             # Twins repeat a score, and ignored patches have none.
-            both = [(image_score(x), np.median(np.unique(x[x > 0]))) for x in all_spots]
-            return np.asarray(np.mean(both, axis=0))
+            pairs = [(image_score(x), np.median(np.unique(x[x > 0]))) for x in all_spots]
+            return np.asarray(np.array(pairs).mean(axis=0))
 
         sharp = self._filled(empty, good, CANDIDATES).coreset(
             self.scaled(BANK_PATCHES), params.seed
