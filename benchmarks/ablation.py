@@ -289,20 +289,11 @@ def trial(labeled, pile, new, settings, has_marks):
     lessons = LabeledSet(first, labels, names, first.astype(bytes), first)
     if has_marks:
         lessons = replace(lessons, marks=marks_of(labeled, names.tolist()))
-    truth, stores = np.array([label for _, label in new]), {}
+    truth, store = np.array([label for _, label in new]), task.prepared(plain, pool, params)
+    store = replace(store, ids=store.images.ids, features=store.of(rows))
 
     def scores():
-        recipe = (
-            patch_scorer.KEPT_SHARE,
-            patch_scorer.BLUR,
-            patch_scorer.FOCUS,
-            patch_scorer.FEATURE_WEIGHT,
-            patch_scorer.SCORE_WEIGHT,
-        )
-        if recipe not in stores:
-            store = task.prepared(plain, pool, params)
-            stores[recipe] = replace(store, ids=store.images.ids, features=store.of(rows))
-        data = task.data(FeatureData(stores[recipe], pool, alikes, params), lessons)
+        data = task.data(FeatureData(store, pool, alikes, params), lessons)
         model = task.fit(data, Effort.THOROUGH).predictor
         answers = stored_answers(model, data.store, held_out)
         said = np.array([answer.label for answer in answers])
@@ -449,11 +440,8 @@ MECHANISMS = {  # the switch that turns each off, and the situations that it is 
     "Its halfway bar": (wrapping(fitting, "_products", no_bar), f"{NAMED}, returned, drift"),
     "Casts": (setting(defect_names, "TELLING", 1e9), NAMED),
     "Unknown kinds": (setting(fitting, "_min_similarity", lambda *_: -1), "named, new kind"),
-    "Trimming the pile's bank": (setting(patch_scorer, "KEPT_SHARE", 1), "named"),
-    "Blurring it": (setting(patch_scorer, "BLUR", 0), "named"),
-    "Focus on the spot": (setting(patch_scorer, "FOCUS", 0), "named"),
-    "Names from the whole image": (setting(patch_scorer, "FEATURE_WEIGHT", 0), "named"),
-    "Names from the oddness": (setting(patch_scorer, "SCORE_WEIGHT", 1e-4), "named"),
+    "Focus on the spot": (setting(scoring, "FOCUS", 0), "named"),
+    "Names from the whole image": (setting(predictor, "WHOLE_WEIGHT", 0), "named"),
     "Self-training": (wrapping(one_label, "classifier_fitter", without_teacher), SELF),
     "Its three rounds": (setting(self_training, "ADOPTED", (0.75,)), SELF),
     "Low trust in guesses": (setting(self_training, "TRUST", 1), SELF),

@@ -54,9 +54,9 @@ def test_each_version_gives_the_answers_that_it_always_gave(mnist, version, roun
     assert np.allclose(model.predict_proba(tinted(mnist[0][:20])), expected, atol=rounding)
 
 
-@pytest.mark.parametrize("name", ["inspection", "several_labels"])
-def test_version_3_gives_the_answers_that_it_always_gave(name):
-    path = MODEL.with_stem(f"model_v3_{name}")
+@pytest.mark.parametrize("name", ["v3_inspection", "v3_several_labels", "v4_inspection"])
+def test_later_versions_give_the_answers_that_they_always_gave(name):
+    path = MODEL.with_stem(f"model_{name}")
     answers = selftaught.load_model(path).details(washers([(), ["hole"], ["stain"]] * 2, 90)[0])
     found = [[*a.probabilities, 100 * (a.oddness or 0)] for a in answers]
     expected = np.loadtxt(path.with_suffix(".csv"), delimiter=",")

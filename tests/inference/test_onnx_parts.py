@@ -93,11 +93,25 @@ def test_each_product_has_its_own_scale_in_the_file(tiny_backbone):
         assert model.predictor.about()["reasons"][reasons.argmax()] == answer.reason
 
 
-def test_an_inspection_of_format_3_is_exported_with_its_patch_classifier():
-    model = as_to_new_images(load_model(Path(__file__).parents[1] / "data/model_v3_inspection.npz"))
+@pytest.mark.parametrize("version", [3, 4])
+def test_an_older_inspection_is_exported_with_its_own_way_of_naming(version):
+    path = Path(__file__).parents[1] / f"data/model_v{version}_inspection.npz"
+    model = as_to_new_images(load_model(path))
     session, (pictures, _) = session_for(onnx_file(model, (224, 224))), washers(DEFECTS[2:7], 90)
     found = [session.run(["probabilities"], {"image": picture[None]})[0][0] for picture in pictures]
     np.testing.assert_allclose(found, model.predict_proba(pictures), atol=0.03)
+
+
+@pytest.mark.parametrize("detail", [100, 1200])
+def test_the_file_prunes_the_patches_that_the_model_does(detail, tiny_backbone):
+    (pictures, labels), settings = labeled_washers("inspection", "twelve tokens", tiny_backbone)
+    settings |= {"detail": detail, "max_tokens": 60}
+    model = as_to_new_images(model_from(pictures, labels, in_floats=True, **settings))
+    session, (pictures, _) = session_for(onnx_file(model, (224, 224))), washers(DEFECTS[2:5], 90)
+    for picture, answer in zip(pictures, model.details(pictures), strict=True):
+        (found,) = session.run(["oddness_map"], {"image": picture[None]})
+        assert len(np.unique(answer.maps)) <= 0.6 * detail
+        assert np.mean(np.isclose(found, answer.maps, rtol=0.05)) > 0.9  # rounding may tip a twin
 
 
 def test_an_unknown_source_is_refused():

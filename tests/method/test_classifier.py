@@ -11,7 +11,7 @@ from sklearn.neighbors import NearestNeighbors
 from selftaught.evaluation.label_efficiency import TrainTestFeatures
 from selftaught.evaluation.metrics import accuracies, balanced_accuracy
 from selftaught.evaluation.statistics import wilson_interval
-from selftaught.method.neighbours import EXACT_UP_TO, nearest, neighbours
+from selftaught.method.neighbours import EXACT_UP_TO, nearest, neighbours, take_highest
 from selftaught.method.softmax import SoftmaxTrainer, predict_labels
 from selftaught.tasks.classification import label_spreading as spreading
 from selftaught.tasks.classification.cross_validation import ClassifierFitter, group_folds
@@ -36,6 +36,15 @@ def test_diffusion_solves_its_equation():
     sources = np.eye(200, 2, dtype=np.float32)
     exact = np.linalg.solve(np.eye(200) - 0.9 * graph.S.toarray(), sources)
     np.testing.assert_allclose(graph.diffuse(sources, 0.9, 40), exact, atol=1e-4)
+
+
+@given(st.integers(0, 99), st.integers(1, 16), st.integers(16, 2000))
+def test_the_highest_of_short_and_long_rows_are_those_of_a_sort(seed, count, columns):
+    scores = np.random.default_rng(seed).normal(size=(5, columns))
+    scores[0, -count:] += 9  # past the last whole group
+    indices, values = take_highest(scores.copy(), count)
+    np.testing.assert_array_equal(indices, np.argsort(-scores)[:, :count])
+    np.testing.assert_array_equal(values, np.take_along_axis(scores, indices, axis=1))
 
 
 @given(st.integers(0, 99), st.integers(1, 8))

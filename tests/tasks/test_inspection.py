@@ -13,14 +13,14 @@ from selftaught.core.arrays import unit_length
 from selftaught.core.blocks import Rows
 from selftaught.dataset.sets import Pool
 from selftaught.evaluation.statistics import auroc
-from selftaught.features.backbone.token_grid import LARGEST_TILE, tiles
+from selftaught.features.backbone.token_grid import LARGEST_TILE, rounded, tiles
 from selftaught.features.near_duplicates import NearDuplicates, inferred_groups, tight_clusters
 from selftaught.features.patch_grid import PatchGrid
 from selftaught.io.images.packing import PATCH_SIDE, pack, unpack
 from selftaught.method.ridge import RidgeTrainer
 from selftaught.tasks.anomaly.defect_classifier import fit_defect_classifier
 from selftaught.tasks.anomaly.global_layout import LayoutModel
-from selftaught.tasks.anomaly.memory_bank import MemoryBank
+from selftaught.tasks.anomaly.memory_bank import SEARCH_DEPTH, MemoryBank
 from selftaught.tasks.anomaly.predictor import AnomalyDetector, defect_margins
 from selftaught.tasks.anomaly.thresholds import groups_needed, threshold_for
 from tests.helpers import clusters
@@ -123,6 +123,15 @@ def test_a_blend_of_normal_patches_is_normal_and_a_new_one_is_not():
     local = PatchGrid(unit_length(np.array([axes[3] + axes[7], axes[3] + axes[90]])), (1, 2))
     assert np.ptp(plain.anomaly_map(local, axes)) < 0.2
     np.testing.assert_allclose(plain.blended().anomaly_map(local, axes), [[0.09, 0.55]], atol=0.01)
+
+
+def test_a_bank_that_is_searched_along_its_axes_scores_nearly_as_the_full_search_does():
+    rng = np.random.default_rng(0)
+    vectors = unit_length(rng.normal(size=(2100, 400)) / np.arange(5, 405)).astype("f")
+    full = replace(MemoryBank.empty(0, None), vectors=rounded(vectors[100:]), owners=np.zeros(2000))
+    local, quick = PatchGrid(vectors[:100], (10, 10)), full.indexed()
+    assert quick.searched.shape == (2000, SEARCH_DEPTH)
+    np.testing.assert_allclose(*(x.anomaly_map(local, vectors) for x in (quick, full)), rtol=0.02)
 
 
 def test_left_out_names_are_right_only_where_the_labels_are():

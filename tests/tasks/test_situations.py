@@ -39,7 +39,7 @@ def board(seed, missing=None):
 
 @pytest.fixture(scope="module")
 def teach(tmp_path_factory, real_weights):
-    settings = {"backbone": DEFAULT, "detail": 144, "normal_class": "good"}
+    settings = {"backbone": DEFAULT, "detail": 144, "max_tokens": 80, "normal_class": "good"}
     cache = tmp_path_factory.mktemp("tokens")
     return lambda pictures, labels: lesson_from(pictures, labels, cache, **settings)
 

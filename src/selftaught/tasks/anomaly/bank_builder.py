@@ -16,7 +16,7 @@ from selftaught.tasks.training_data import FeatureData
 
 BANK_PATCHES, CANDIDATES = 6000, 100_000  # patches in the bank, and those that it is picked from
 OF_A_PSEUDO_NORMAL = 25  # patches
-TRIED, CLEARLY_LOWER = 16, 0.95  # for choosing between banks
+TRIED, FEWEST_TRIED, CLEARLY_LOWER = 16, 5, 0.95  # for choosing between banks
 ROUGH = 0.5  # a good part's median patch score over its image score, on a rough surface
 
 
@@ -39,7 +39,7 @@ class BankBuilder:
         params = self.feature_data.params
         both = good.joined(pseudo_normal)
         empty = MemoryBank.empty(0, params.ignore_regions)
-        tried = Rows(good.rows).sample(TRIED, 0).read()
+        tried = Rows(good.rows).sample(max(FEWEST_TRIED, self.scaled(TRIED)), 0).read()
 
         def known(bank: MemoryBank) -> MemoryBank:
             return bank.indexed().knowing(self._images[both.rows], both.groups)

@@ -201,7 +201,7 @@ class MemoryBank:
             is_hidden = hidden(rows)
             # A bank of a single group has nothing else to offer its own images.
             if is_hidden.any() and np.sum(~is_hidden, axis=-1).min() >= self.neighbours:
-                np.copyto(cosines, -1, where=is_hidden)
+                cosines[..., is_hidden] = -1
             indices, _ = take_highest(cosines, self.asked)
             return 1 - self._explained(vectors[rows], indices[:, : self.neighbours]), indices
 
