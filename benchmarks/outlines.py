@@ -69,7 +69,7 @@ class Set:
             labels = strokes(labels, np.random.default_rng(self.train.index(name)))
         for number, span in enumerate(ndimage.find_objects(mask) if self.is_numbered else (), 1):
             if span:
-                labels[span] += cores_of(mask[span] == number)
+                labels[span] += cores_of(mask[span] == number, 0 * mask[span])
         count, is_heeded = 1 + self.classes + self.is_numbered, np.ones(mask.shape, bool)
         return example_of(picture.all_tokens(), picture.pixels, labels, is_heeded, count, 0)
 

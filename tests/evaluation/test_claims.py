@@ -52,7 +52,7 @@ def test_a_baseline_does_better_only_beyond_a_known_interval(pixels, unknown, is
 def counted(extra):
     truth = labeled([["a"]] * 20, [[("a", 0.5, 0.5)] * 3] * 20, several=True)
     answer = Answer([Found("a", 0.9, 50, 50)] * (3 + extra), "", 0, np.ones(1), size=(100, 100))
-    return COUNTING, CountEvaluation(DetectionTally(truth, [answer] * 20), np.ones(1))
+    return COUNTING, CountEvaluation.of(DetectionTally(truth, [answer] * 20), np.ones(1))
 
 
 def multilabel(extra):

@@ -20,7 +20,6 @@ def export(file: Path, model: Path | None, check_on: Path | None) -> None:
     if file.suffix.lower() != ".onnx":
         raise UserError(f"{file}: is the file to write, so end its name with .onnx.")
     loaded = chosen_model(model, None, None)
-    loaded.predictor.check_exportable()
     every_page = loaded.view.page == EVERY_PAGE
     if check_on:
         entries = open_source(check_on, with_labels=False, every_page=every_page).entries

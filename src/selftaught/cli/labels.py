@@ -25,10 +25,10 @@ from selftaught.inference.answers import answers_of
 from selftaught.inference.model import open_model
 from selftaught.io.annotations import coco, label_studio
 from selftaught.io.annotations import table_writers as tables_out
-from selftaught.io.annotations.label_rows import NONE, Box, label_rows, label_table
+from selftaught.io.annotations.label_rows import NONE, label_rows, label_table
 from selftaught.io.annotations.matching import match_documents
 from selftaught.io.annotations.reading import read_document
-from selftaught.io.annotations.shapes import is_stroke
+from selftaught.io.annotations.shapes import Mark, is_stroke
 from selftaught.io.annotations.statements import ExportedImage, ImportOptions
 from selftaught.io.csv_table import read_text
 from selftaught.io.images.listing import NO_LABEL, listing_of
@@ -91,20 +91,26 @@ def _current_split(params: Params) -> tuple[Collection, Split]:
 
 
 def _labeled(collection: Collection, split: Split, group_by: str | None) -> Iterator[ExportedImage]:
-    labels, marks = split.labels, defaultdict[int, list[tuple[str, Box]]](list)
+    labels, marks = split.labels, defaultdict[int, list[Mark]](list)
     rows = {entry: row for row, entry in labels.matched}
     groups = group_names(collection.catalog, split.grouped, group_by)
     for row, entry in labels.marks:
-        marks[entry] += [(row.label, row.box)] if row.box and not is_stroke(row.shape) else []
+        marks[entry] += [(row.label, row.box, row.shape)] if row.box else []
     disputed, sets = set(chain(*split.conflicting_duplicates)), split.sets()
     entries = [e for e in np.flatnonzero(labels.labels != NO_LABEL).tolist() if e not in disputed]
     for entry, image in zip(entries, _unlabeled(collection, entries), strict=True):
         present, unknown = labels.tags_of(entry)
-        if unknown is None:
+        strokes = tuple(mark for mark in marks[entry] if is_stroke(mark[2]))
+        is_labeled = unknown is not None or len(strokes) < len(marks[entry])
+        if not is_labeled:
+            present = unknown = frozenset()
+        elif unknown is None:
             unknown = frozenset(labels.classes.tolist()) - {NONE} - present
         yield image._replace(
             labels=sorted(present),
-            marks=marks[entry],
+            marks=[mark for mark in marks[entry] if not is_stroke(mark[2])],
+            strokes=strokes,
+            is_labeled=is_labeled,
             set=SIDES[sets[entry]],
             group=groups.get(entry, "").removeprefix("group "),
             unknown=tuple(sorted(unknown)),
@@ -124,13 +130,8 @@ def _guessed(collection: Collection, split: Split, normal: str | None) -> Iterat
     blocks = answers_of(model, viewed, [image.size for image in images], originals)
     answers = chain.from_iterable(with_progress("guessing", blocks, len(entries)))
     for image, answer in zip(images, answers, strict=True):
-        found = [each for each in answer.found if each.label != NONE]
-        marks: list[tuple[str, Box]] = [
-            (each.label, (each.x, each.y, 0, 0))
-            for each in found
-            if each.x is not None and each.y is not None and each.label != normal
-        ]
-        labels = list(dict.fromkeys(each.label for each in found))
+        marks = [mark for mark in answer.marks if mark[0] != normal]
+        labels = list(dict.fromkeys(each.label for each in answer.found if each.label != NONE))
         yield image._replace(labels=labels, marks=marks, set="train")
 
 

@@ -23,6 +23,13 @@ def sigmoid(z: Floats) -> Floats:
     return z
 
 
+def gaussian_kernel(sigma: float, reach: float) -> Floats:
+    """Return a Gaussian's weights, up to `reach` times its σ on each side. Their sum is 1."""
+    half = round(reach * sigma)
+    kernel = np.exp(-0.5 * (np.arange(-half, half + 1) / sigma) ** 2)
+    return np.asarray(kernel / kernel.sum(), np.float32)
+
+
 def pixel_values(images: Array) -> Floats:
     """Return bytes as float32 in [0, 1]. Floats are already values, and pass unchanged."""
     if images.dtype != np.uint8:

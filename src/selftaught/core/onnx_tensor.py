@@ -100,6 +100,12 @@ class Tensor:
         """Return the centres of this many equal cells between 0 and 1."""
         return (self.arange() + 0.5) / self
 
+    def smoothed(self, kernel: Array) -> "Tensor":
+        """Convolve maps (n, 1, rows, columns) with a kernel along both axes. Edges repeat."""
+        half = len(kernel) // 2
+        padded = self("Pad", [0, 0, half, half] * 2, mode="edge")
+        return padded("Conv", kernel.reshape(1, 1, -1, 1))("Conv", kernel.reshape(1, 1, 1, -1))
+
     # The operators and methods of an array
 
     __add__, __radd__ = _binary("Add"), _binary("Add", True)
@@ -249,6 +255,14 @@ def _hstack(tensor: Tensor, parts: Sequence[Operand], dtype: Any = None) -> Tens
     return tensor.node("Concat", *map(_as_float, parts), axis=-1)  # of vectors or of matrices
 
 
+def _concatenate(tensor: Tensor, parts: Sequence[Operand], axis: int = 0) -> Tensor:
+    return tensor.node("Concat", *map(_as_float, parts), axis=axis)
+
+
+def _pad(_: Tensor, whole: Tensor, widths: Sequence[tuple[int, int]], mode: str) -> Tensor:
+    return whole("Pad", np.transpose(widths).ravel(), mode=mode)
+
+
 def _split(_: Tensor, whole: Tensor, starts: Array, axis: int) -> list[Tensor]:
     return [whole("Slice", [start], [stop], [axis]) for start, stop in pairwise([0, *starts, END])]
 
@@ -264,6 +278,8 @@ def _norm(_: Tensor, vectors: Tensor, *, axis: int, keepdims: bool = False) -> T
 # NumPy's other functions. Each is given a tensor of the graph, and then the caller's arguments.
 FUNCTIONS: dict[Callable[..., Any], Callable[..., Any]] = {
     np.hstack: _hstack,
+    np.concatenate: _concatenate,
+    np.pad: _pad,
     np.split: _split,
     np.where: _where,
     np.linalg.norm: _norm,

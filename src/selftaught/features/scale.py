@@ -16,6 +16,8 @@ from PIL import Image, ImageFilter
 
 from selftaught.core.arrays import Array, Bytes, Floats
 from selftaught.core.blocks import LOCAL
+from selftaught.core.errors import UserError
+from selftaught.core.limits import MAX_DETAIL
 from selftaught.core.onnx_tensor import Tensor, traced
 from selftaught.features.backbone.network import Backbone
 from selftaught.features.backbone.token_grid import GridShape, Tile, unit_vectors
@@ -119,6 +121,17 @@ class Scale:
     def grid(self, size: tuple[int, ...], magnification: float) -> GridShape:
         """Return the grid of patches for a picture of this height and width."""
         return grid_at(size, self.patch * magnification)
+
+    def onnx_grid(self, size: tuple[int, ...], most: int = MAX_DETAIL) -> GridShape:
+        """Return the grid of an ONNX file for pictures of this size, if it has at `most` so many
+        patches. A graph cannot read the magnification."""
+        grid = self.grid(size, self.fixed or 1)
+        if prod(grid) > most:
+            raise UserError(
+                f"Pictures of {size[1]}×{size[0]} are too large for an ONNX file, which holds all "
+                "tiles at once. Export it for parts of them, or use `selftaught predict`."
+            )
+        return grid
 
     def read(
         self, backbone: Backbone, pixels: Bytes, size: tuple[int, ...], regions: Regions

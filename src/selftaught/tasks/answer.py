@@ -9,6 +9,7 @@ import numpy as np
 
 from selftaught.core.arrays import Array, Floats
 from selftaught.io.annotations.label_rows import NONE
+from selftaught.io.annotations.shapes import Mark
 
 Size = tuple[int, ...]  # a height and a width
 UNSURE, UNFAMILIAR = "_unsure", "_unfamiliar"  # the folders of answers that are not to be trusted
@@ -132,6 +133,15 @@ class Answer:
         """What its picture points at."""
         return [found for found in self.found if found.x is not None]
 
+    @property
+    def marks(self) -> list[Mark]:
+        """What it found, as marks that a person could have made."""
+        return [
+            (label, (x, y, 0, 0), "")
+            for label, _, x, y in self.found
+            if x is not None and y is not None and label != NONE
+        ]
+
     def heat_map(self) -> tuple[Floats, str]:
         """Return the heat map (rows, columns), from 0 to 1, and what a half stands for."""
         return np.zeros((1, 1), np.float32), ""
@@ -140,6 +150,10 @@ class Answer:
     def caption(self) -> str:
         """The text below its picture."""
         return ", ".join(self.words)
+
+    def is_like(self, other: "Answer") -> bool:
+        """Return whether another answer for the same image says the same."""
+        return sorted(self.words) == sorted(other.words)
 
     def difference(self, other: "Answer") -> float:
         """Return how far another answer for the same image is from this one, from 0 to 1."""

@@ -87,14 +87,10 @@ class DetectionTally:
         """The numbers of detections that match a mark."""
         return self._table([int(np.sum(own >= 0)) for own in self.pairs.values()])
 
-    def ratio(self, name: str, parts: Array, wholes: Array, classes: Array) -> dict[str, float]:
-        """Return Σ parts / Σ wholes over these classes, with its interval."""
-        return ratio_with_interval(
-            name, parts[:, classes].sum(axis=1), wholes[:, classes].sum(axis=1), self.truth.groups
-        )
-
     def f1(self, classes: Array) -> dict[str, float]:
-        return self.ratio("f1", self.right, (self.predicted + self.true) / 2, classes)
+        """Return the F1 over these classes, with its interval."""
+        right, both = (t[:, classes].sum(axis=1) for t in (self.right, self.predicted + self.true))
+        return ratio_with_interval("f1", right, both / 2, self.truth.groups)
 
     def _table(self, values: list[int]) -> Integers:
         table = np.zeros(self.is_known.shape, int)

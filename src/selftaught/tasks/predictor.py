@@ -58,7 +58,9 @@ class EncodedTensors(NamedTuple):
     named: Mapping[str, Tensor]
     patches: PatchTensors
     pixels: Tensor  # (channels, height, width), from 0 to 255
-    grid: tuple[int, int] | None = None  # of the patches, if it is the same for every picture
+    resized: Callable[[int, int], Tensor]  # gives `pixels` at another height and width
+    size: Size  # of the picture, if the predictor has an `onnx_grid`
+    grid: tuple[int, int] | None  # of the patches, if it is the same for every picture
 
 
 class OnnxOutput(NamedTuple):
@@ -119,9 +121,6 @@ class Predictor(ABC):
 
     def check_sortable(self) -> None:  # noqa: B027
         """Raise a `UserError` if its answers name no folder."""
-
-    def check_exportable(self) -> None:  # noqa: B027
-        """Raise a `UserError` if it has no ONNX graph."""
 
     def unknown_classes(self, names: Collection[str]) -> list[str]:
         """Return those of these classes for which it can give no right answer."""

@@ -52,6 +52,7 @@ class Saving:
             "share": session.share._asdict(),
             "task": state.task.name,
             "start": state.task.first_view(state.train),
+            "isCounted": session.pile.params.count,
             "hasSpots": session.pile.has_spots,
             "job": job and job.as_json(),
         }

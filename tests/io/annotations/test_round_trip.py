@@ -36,7 +36,9 @@ def pile(root, paths):
 def test_a_round_trip_changes_nothing(tmp_path_factory, format, paths, several):
     home = tmp_path_factory.getbasetemp()
     listing, options = pile(home / "pile", paths), ImportOptions(several_labels=several)
-    marks = [[(f"k{n}", (0, 0, 20, 10))] * (format != "metadata.csv") for n in range(len(paths))]
+    marks = [
+        [(f"k{n}", (0, 0, 20, 10), "")] * (format != "metadata.csv") for n in range(len(paths))
+    ]
     images = [
         ExportedImage(path, (10, 20), [f"k{n}"], marks[n], "test", "g", (), n == 1, f"pile/{path}")
         for n, path in enumerate(paths)

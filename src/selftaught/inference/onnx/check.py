@@ -48,7 +48,7 @@ class Agreement(NamedTuple):
         if self.tossed:
             lines.append(f"{self.tossed:,} of the others were too close to call.")
         lines.append(
-            f"No probability or share of a count differs by more than {self.largest_change:.3f}."
+            f"No probability or share of an amount differs by more than {self.largest_change:.3f}."
         )
         if self.auroc is not None:
             lines.append(
@@ -105,7 +105,7 @@ def compared(content: bytes, model: Model, given: Sequence[Sample]) -> Agreement
         return replace(ours, maps=None), replace(theirs, maps=None)
 
     pairs = list(with_progress("checking", LOCAL.map(both, given), len(given), each=1))
-    is_same = np.array([sorted(ours.words) == sorted(theirs.words) for ours, theirs in pairs])
+    is_same = np.array([ours.is_like(theirs) for ours, theirs in pairs])
     changes = np.array([ours.difference(theirs) for ours, theirs in pairs])
     ranking = predictor.ranking_agreement(*zip(*pairs, strict=True))
     tossed = int(np.sum(~is_same & (changes <= TOSS_UP)))

@@ -48,7 +48,11 @@ def onnx_file(model: Model, size: tuple[int, ...]) -> bytes:
 
     parts = named_features(encoder, view, pooled, patches, values, upright)
     features = concatenated(list(parts.values()))
-    encoded = EncodedTensors(features, parts, patches, picture.pixels, grid)
+
+    def resized(height: int, width: int) -> Tensor:
+        return picture.resized(height, width).pixels
+
+    encoded = EncodedTensors(features, parts, patches, picture.pixels, resized, size, grid)
     outputs = model.predictor.to_onnx(encoded)
     if model.ood_detector:
         flag = partial(is_unfamiliar, model.ood_detector, features, picture.pixels)

@@ -54,7 +54,8 @@ def read(content: Mapping[str, Any], outlines: bool = False) -> Document:
                     frame = SHARES
                 statement = statement._replace(box=(x, y, width, height), frame=frame)
             document.statements.append(statement)
-        if not by_image[image["id"]]:
+        document.statements += base.strokes(image)
+        if not (by_image[image["id"]] or image.get("unlabeled")):
             document.statements.append(base if is_ours else listed(base))
     return document
 
@@ -96,6 +97,12 @@ def _decoded(text: str) -> list[int]:
     return runs
 
 
+def _segmentation(shape: str, box: shapes.Box, size: tuple[int, int]) -> dict[str, Any]:
+    runs = shapes.runs_of(shape, box, size, by_columns=True)
+    polygons = [corners.round(6).ravel().tolist() for corners in shapes.polygons_of(shape, box)]
+    return {"segmentation": polygons or {"size": size, "counts": runs}, "area": sum(runs[1::2])}
+
+
 def write(images: Sequence[ExportedImage], several: bool, are_guesses: bool) -> str:
     """Return the images as COCO's JSON."""
     names = sorted(
@@ -108,8 +115,9 @@ def write(images: Sequence[ExportedImage], several: bool, are_guesses: bool) -> 
         about = {"id": number, "file_name": image.file, "width": width, "height": height}
         pictures.append(about | image.details())
         whole = 0, 0, width, height
-        unmarked = [(name, whole) for name in image.labels if name not in dict(image.marks)]
-        for name, box in (*unmarked, *image.marks):
+        marked = {name for name, _, _ in image.marks}
+        unmarked = [(name, whole, "") for name in image.labels if name not in marked]
+        for name, box, shape in (*unmarked, *image.marks):
             annotations.append(
                 {
                     "id": len(annotations) + 1,
@@ -120,7 +128,8 @@ def write(images: Sequence[ExportedImage], several: bool, are_guesses: bool) -> 
                     "segmentation": [],  # with an outline, CVAT would make it a polygon
                     "iscrowd": 0,
                 }
-                | ({"is_mark": True} if box == whole and (name, box) in image.marks else {})
+                | ({"is_mark": True} if box == whole and name in marked else {})
+                | (_segmentation(shape, box, image.size) if shape else {})
             )
     content = {
         "info": {

@@ -16,11 +16,12 @@ from selftaught.core.progress import with_progress
 from selftaught.io.annotations.boxes import around, around_ellipse, around_pieces
 from selftaught.io.annotations.image_finder import PICTURE_NAME
 from selftaught.io.annotations.label_rows import NONE, Box
-from selftaught.io.annotations.shapes import of_mask, of_polygons
+from selftaught.io.annotations.shapes import of_mask, of_polygons, polygons_of, runs_of
 from selftaught.io.annotations.statements import BRANCH, Document, ExportedImage, Statement
 from selftaught.io.images.picture_files import read_picture
 
 PERCENT = 100.0, 100.0
+RUN_BITS = 3, 4, 8, 16  # the sizes of a run's length, in a brush's region
 REGION_KEYS = {"x", "points", "vertices", "rle", "imageDataURL"}  # a region has one of these
 
 Value = Mapping[str, Any]  # one result, as the JSON and the cells of the CSV both have it
@@ -33,6 +34,7 @@ def read(tasks: Sequence[Mapping[str, Any]], field: str | None, outlines: bool =
     `field` is the key of each task's data that names its image, if the user chose one.
     """
     annotations = list[Annotation]()
+    strokes = list[Statement]()
     has_several = False
     for number, task in enumerate(tasks, 1):
         data = task["data"]
@@ -46,12 +48,14 @@ def read(tasks: Sequence[Mapping[str, Any]], field: str | None, outlines: bool =
         base = Statement(where, name, "").with_details(
             details | {key: value for key, value in ours.items() if value}
         )
+        strokes += base.strokes(ours)
         has_several |= bool(ours.get("several_labels"))
         done = [each for each in task.get("annotations") or () if not each.get("was_cancelled")]
         for each in [each for each in done if each.get("ground_truth")] or done:
             opinion = str(each.get("id") or len(annotations))
             annotations.append((base._replace(opinion=opinion), _values(each["result"])))
     document = document_of(annotations, outlines)
+    document.statements += strokes
     document.has_several |= has_several
     return document
 
@@ -164,6 +168,31 @@ def _painted(value: Value) -> Array:
     return values.reshape(value["original_height"], value["original_width"], 4)[..., 3]
 
 
+def _regions(box: Box, shape: str, size: tuple[int, int]) -> list[tuple[str, str, dict[str, Any]]]:
+    """Return the type, the name of the control, and the value of each region that shows a mark."""
+    if polygons := polygons_of(shape, box):
+        each = ((100 * corners / size[::-1]).tolist() for corners in polygons)
+        return [("polygonlabels", "polygon", {"points": points}) for points in each]
+    if shape:
+        rle = _brush_bytes(runs_of(shape, box, size))
+        return [("brushlabels", "brush", {"format": "rle", "rle": rle})]
+    x, y, width, height = (100 * np.array(box) / np.tile(size[::-1], 2)).tolist()
+    if not (width or height):
+        return [("keypointlabels", "point", {"x": x, "y": y, "width": 1})]
+    value = {"x": x, "y": y, "width": width, "height": height, "rotation": 0}
+    return [("rectanglelabels", "box", value)]
+
+
+def _brush_bytes(runs: Sequence[int]) -> list[int]:
+    """Encode a mask's runs as `_painted` reads them, always with the longest size of a run."""
+    bits = [f"{4 * sum(runs):032b}{8 - 1:05b}", *(f"{size - 1:04b}" for size in RUN_BITS)]
+    longest = 2 ** RUN_BITS[-1]
+    for turn, run in enumerate(runs):
+        for left in range(4 * run, 0, -longest):
+            bits.append(f"111{min(left, longest) - 1:016b}{255 * (turn % 2):08b}")
+    return list(np.packbits(np.frombuffer("".join(bits).encode(), np.uint8) == ord("1")).tolist())
+
+
 def write(images: Sequence[ExportedImage], several: bool, are_guesses: bool) -> str:
     """Return the images as Label Studio's JSON. Guesses become predictions, not annotations."""
 
@@ -176,15 +205,11 @@ def write(images: Sequence[ExportedImage], several: bool, are_guesses: bool) -> 
                 "to_name": "image",
                 "value": {"choices": image.labels},
             }
-        for label, (x, y, across, down) in image.marks:
-            kind, name = (
-                ("rectanglelabels", "box") if across or down else ("keypointlabels", "point")
-            )
-            extent = {"width": 100 * across / width, "height": 100 * down / height, "rotation": 0}
-            value = {"x": 100 * x / width, "y": 100 * y / height, kind: [label]}
-            value |= extent if across or down else {"width": 1}
-            sizes = {"original_width": width, "original_height": height}
-            yield {"type": kind, "from_name": name, "to_name": "image", "value": value, **sizes}
+        sizes = {"original_width": width, "original_height": height}
+        for label, box, shape in image.marks:
+            for kind, name, value in _regions(box, shape, image.size):
+                value[kind] = [label]
+                yield {"type": kind, "from_name": name, "to_name": "image", "value": value, **sizes}
 
     tasks = [
         {
@@ -195,7 +220,9 @@ def write(images: Sequence[ExportedImage], several: bool, are_guesses: bool) -> 
             "meta": {
                 "selftaught": {"file": image.file, **image.details(), "several_labels": several}
             },
-            "predictions" if are_guesses else "annotations": [{"result": list(results(image))}],
+            "predictions" if are_guesses else "annotations": (
+                [{"result": list(results(image))}] if image.is_labeled else []
+            ),
         }
         for image in images
     ]

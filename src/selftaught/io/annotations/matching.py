@@ -18,7 +18,8 @@ from selftaught.core.progress import with_progress
 from selftaught.io.annotations.boxes import box_in_pixels, upright
 from selftaught.io.annotations.class_lists import CHOOSE, branch_names, with_lists_split
 from selftaught.io.annotations.image_finder import ImageFinder
-from selftaught.io.annotations.label_rows import NONE, Box
+from selftaught.io.annotations.label_rows import NONE
+from selftaught.io.annotations.shapes import Mark, is_stroke
 from selftaught.io.annotations.statements import Document, ImportOptions, Statement
 from selftaught.io.class_names import class_name, natural_order
 from selftaught.io.images.array_pairing import names_a_test_set
@@ -33,8 +34,9 @@ class Imported:
     has_several: bool
 
     def labels_of(self, entry: int) -> list[str]:
-        """Return an entry's classes, which are empty if nothing is said of them."""
-        labels = {statement.label for statement in self.by_entry[entry]} - {""}
+        """Return an entry's classes, which are empty if nothing is said of them. A stroke teaches
+        its pixels, and labels no image."""
+        labels = {s.label for s in self.by_entry[entry] if not is_stroke(s.shape)} - {""}
         if labels == {NONE} and self.has_several:
             return [NONE]
         return sorted(labels - {NONE})
@@ -70,7 +72,7 @@ class Imported:
             warn(itemised("Some of the marks are left out:", outside, 5))
         return Imported(by_entry, self.has_several)
 
-    def marks_of(self, entry: int, classes: Sequence[str]) -> list[tuple[str, Box, str]]:
+    def marks_of(self, entry: int, classes: Sequence[str]) -> list[Mark]:
         """Return each mark's class, box and shape. One that names no class takes the image's only
         one."""
         only = classes[0] if len(classes) == 1 and classes[0] != NONE else ""
@@ -138,7 +140,7 @@ def match_documents(
         _leave_out_unseen(documents, by_entry, options)
     imported = Imported(dict(by_entry), has_several)
     empty = sum(
-        not imported.labels_of(entry) and any(s.label == NONE for s in statements)
+        not imported.labels_of(entry) and any(s.label == NONE and not s.box for s in statements)
         for entry, statements in by_entry.items()
     )
     if empty and options.several_labels is None:

@@ -9,6 +9,7 @@ from selftaught.io.annotations import clicks, coco, cvat_voc_labelme, label_stud
 from selftaught.io.annotations.companion_files import NAME_LIST
 from selftaught.io.annotations.folders import read_folder
 from selftaught.io.annotations.image_finder import ImageFinder
+from selftaught.io.annotations.shapes import is_stroke
 from selftaught.io.annotations.statements import (
     Document,
     ImportOptions,
@@ -29,6 +30,14 @@ def read_document(
 ) -> Document:
     """Return what a file or folder of labels says about the `images`, whatever its format. Masks
     and polygons become boxes, unless their `outlines` are wanted."""
+    document = _read(path, images, options, outlines)
+    if not outlines:  # our own tables have shapes
+        kept = (each for each in document.statements if not is_stroke(each.shape))
+        document.statements = [each._replace(shape="") if each.shape else each for each in kept]
+    return document
+
+
+def _read(path: Path, images: Listing, options: ImportOptions, outlines: bool) -> Document:
     find = ImageFinder(images, path)
     suffix = path.suffix.lower()
     # Many a table is called labels.txt.

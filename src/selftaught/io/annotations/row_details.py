@@ -40,6 +40,7 @@ CLICK_HEADINGS = (
 )
 MIN_PIXELS = 2  # pixels. Nobody marks within so few of the top left, so such numbers are shares
 STRAY_SHARE = 0.01  # of a table's marks: so many clicks may really lie there
+SHAPE_START = re.compile(r"(mask|polygon|stroke) \d")
 ONE_COLUMN = re.compile(rf"(?:(?:b|bounding)?box(?:es)?)?({'|'.join(BOX_FORMS)})?")
 
 
@@ -63,6 +64,9 @@ def unlabeled_rows(
     unknown_list = titled(columns, "unknownclasses")
     unused = {title: cells for title, cells in columns.items() if title not in used}
     boxes, box_titles = _boxes(path, locations, unused)
+    shape = titled(columns, "shape")
+    if not (shape and box_titles and any(map(SHAPE_START.match, columns[shape]))):
+        shape = None  # such as round or square
     frame = SHARES if _are_shares(path, locations, boxes) else None
 
     def cell(title: str | None, row: int) -> str:
@@ -79,12 +83,13 @@ def unlabeled_rows(
             group="" if cell(group, i) in MISSING else plain(cell(group, i)),
             unknown=(*listed_names(cell(unknown, i)), *json.loads(cell(unknown_list, i) or "[]")),
             checked=is_yes(cell(checked, i)),
+            shape=cell(shape, i) if boxes[i] else "",
         )
         for i, (location, name) in enumerate(
             with_progress("rows", zip(locations, names, strict=True), len(names), 1)
         )
     ]
-    return rows, {side, group, unknown, unknown_list, checked, *box_titles}
+    return rows, {side, group, unknown, unknown_list, checked, shape, *box_titles}
 
 
 def denials(columns: Columns, count: int) -> list[bool]:

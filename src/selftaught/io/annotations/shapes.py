@@ -20,6 +20,7 @@ from selftaught.core.limits import MAX_PICTURE_PIXELS
 
 Box = tuple[float, float, float, float]  # x, y, width and height, from the top left
 Outline = tuple[Box, str]
+Mark = tuple[str, Box, str]  # its class, its box, and its shape or ""
 Window = tuple[slice, slice]
 
 UNIT = 10_000
@@ -92,6 +93,29 @@ def from_runs(runs: ArrayLike, width: int) -> Array:
     if lengths.sum() > MAX_PICTURE_PIXELS:
         raise ValueError("a mask is too large")
     return np.repeat(np.arange(len(lengths)) % 2 == 1, lengths).reshape(-1, width)
+
+
+def polygons_of(text: str, box: Box) -> list[Floats]:
+    """Return the corners (corners, 2) of a shape's polygons, in the unit of its box. A mask or a
+    stroke has none."""
+    if not text.startswith("polygon"):
+        return []
+    return [box[:2] + part.reshape(-1, 2) * box[2:] / UNIT for part in _parsed(text)[1]]
+
+
+def runs_of(text: str, box: Box, size: tuple[int, int], by_columns: bool = False) -> list[int]:
+    """Return a shape's runs through a whole picture of this height and width, as `from_runs` takes
+    them."""
+    (down, across), is_inside = rasterised(text, np.array(box, float), size)
+    if by_columns:
+        down, across, is_inside, size = across, down, is_inside.T, size[::-1]
+    rows, columns = np.nonzero(np.diff(is_inside, axis=1, prepend=False, append=False))
+    places = (down.start + rows) * size[1] + across.start + columns
+    changes, counts = np.unique(places, return_counts=True)  # a run may go on in the next row
+    total = size[0] * size[1]
+    return list(
+        np.diff(changes[(counts == 1) & (changes < total)], prepend=0, append=total).tolist()
+    )
 
 
 def transposed(text: str, flips_x: bool, flips_y: bool) -> str:

@@ -11,7 +11,7 @@ from defusedxml import DefusedXmlException
 
 from selftaught.core.errors import UserError
 from selftaught.io.annotations.label_rows import NONE, Box, side_named
-from selftaught.io.annotations.shapes import Outline
+from selftaught.io.annotations.shapes import Mark, Outline, is_shape, is_stroke
 
 FORMATS = (
     "CSV, Hugging Face's metadata.csv or metadata.jsonl, Label Studio's JSON or CSV, COCO JSON, "
@@ -42,6 +42,17 @@ class Statement(NamedTuple):
     def outlined(self, outlines: Iterable[Outline]) -> list["Statement"]:
         """Return a copy for each outline."""
         return [self._replace(box=box, shape=text) for box, text in outlines]
+
+    def with_shape(self, label: str, box: Iterable[float], shape: str) -> "Statement":
+        """Return a copy with a mark that `labels export` wrote."""
+        if shape and not (is_shape(shape) and (label != NONE or is_stroke(shape))):
+            raise UserError(f"{self.where} has a damaged shape. Export it again, or remove it")
+        x, y, width, height = map(float, box)
+        return self._replace(label=label, box=(x, y, width, height), shape=shape)
+
+    def strokes(self, details: Mapping[str, Any]) -> list["Statement"]:
+        """Return a copy for each stroke that `ExportedImage.details` wrote."""
+        return [self.with_shape(*stroke) for stroke in details.get("strokes", ())]
 
     def with_details(self, details: Mapping[str, Any]) -> "Statement":
         """Return a copy with the fields that `ExportedImage.details` wrote."""
@@ -88,16 +99,19 @@ class ExportedImage(NamedTuple):
     file: str
     size: tuple[int, int]  # its height and width
     labels: list[str]
-    marks: list[tuple[str, Box]]
+    marks: list[Mark]
     set: str = ""
     group: str = ""
     unknown: tuple[str, ...] = ()
     checked: bool = False
     served_as: str = ""  # its path below the folder that a web server would be given
+    strokes: tuple[Mark, ...] = ()  # apart from the marks, since other tools know none
+    is_labeled: bool = True  # false if it has strokes and nothing else
 
     def details(self) -> dict[str, Any]:
-        """Return those of its set, group, unknown classes and check that are filled."""
-        values = {name: getattr(self, name) for name in ("set", "group", "unknown", "checked")}
+        """Return what other tools have no place for, as far as it is filled."""
+        names = "set", "group", "unknown", "checked", "strokes"
+        values = {name: getattr(self, name) for name in names} | {"unlabeled": not self.is_labeled}
         return {name: value for name, value in values.items() if value}
 
 

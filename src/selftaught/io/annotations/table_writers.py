@@ -8,7 +8,7 @@ from selftaught.io.annotations.label_rows import BOX, NONE, LabelRow
 from selftaught.io.annotations.statements import ExportedImage
 from selftaught.io.csv_table import guarded
 
-COLUMNS = ("file", "label", "set", "checked", "unknown", "group", *BOX)
+COLUMNS = ("file", "label", "set", "checked", "unknown", "group", *BOX, "shape")
 
 
 def csv(images: Sequence[ExportedImage], several: bool, are_guesses: bool) -> str:
@@ -19,14 +19,15 @@ def csv(images: Sequence[ExportedImage], several: bool, are_guesses: bool) -> st
     """
     rows = []
     for image in images:
-        marked = dict(image.marks)
-        unmarked = [(label, None) for label in image.labels or [NONE] if label not in marked]
-        for label, box in (*unmarked, *image.marks):
+        marked = {label for label, _, _ in image.marks}
+        labels = image.labels or [NONE] if image.is_labeled else []
+        unmarked = [(label, None, "") for label in labels if label not in marked]
+        for label, box, shape in (*unmarked, *image.marks, *image.strokes):
             row = LabelRow(
                 0, _cell(image.file), label, image.set, None, image.checked, image.unknown
             )
             numbers = dict(zip(BOX, (f"{value:.10g}" for value in box or ()), strict=False))
-            rows.append({**row.cells(), "group": image.group, **numbers})
+            rows.append({**row.cells(), "group": image.group, **numbers, "shape": shape})
     kept = {title for row in rows for title, cell in row.items() if cell} | {"file", "label"}
     if several:
         kept.add("unknown")
@@ -41,7 +42,7 @@ def metadata_csv(images: Sequence[ExportedImage], several: bool, are_guesses: bo
     def cell(value: object) -> str:
         return guarded(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
 
-    records = _records(images, several)
+    records = _records([image for image in images if image.is_labeled], several)
     titles = list(records[0]) if records else ["file_name", "label"]
     rows = [list(map(cell, record.values())) for record in records]
     return "".join(csv_lines([titles, *rows]))
@@ -49,12 +50,19 @@ def metadata_csv(images: Sequence[ExportedImage], several: bool, are_guesses: bo
 
 def metadata_jsonl(images: Sequence[ExportedImage], several: bool, are_guesses: bool) -> str:
     """Return Hugging Face's metadata.jsonl: one line an image, with its boxes if any has some."""
-    has_marks = any(image.marks for image in images)
+    has_marks = any(image.marks or image.strokes for image in images)
+    has_shapes = any(shape for image in images for *_, shape in (*image.marks, *image.strokes))
     lines = []
     for image, record in zip(images, _records(images, several), strict=True):
+        marks = *image.marks, *image.strokes
+        objects: dict[str, object] = {"bbox": [list(map(float, box)) for _, box, _ in marks]}
+        objects["categories"] = [label for label, _, _ in marks]
+        if has_shapes:
+            objects["shapes"] = [shape for _, _, shape in marks]
         if has_marks:
-            boxes = [list(map(float, box)) for _, box in image.marks]
-            record["objects"] = {"bbox": boxes, "categories": [label for label, _ in image.marks]}
+            record["objects"] = objects
+        if not image.is_labeled:
+            record["label"] = None
         lines.append(json.dumps(record) + "\n")
     return "".join(lines)
 

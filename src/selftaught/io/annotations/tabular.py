@@ -146,7 +146,7 @@ def _read(
         )
 
     document = Document(
-        [base._replace(box=None) for base in bases if base.group or base.set],
+        [base._replace(box=None, shape="") for base in bases if base.group or base.set],
         has_several=is_ours(columns) and titled(columns, "unknown") is not None,
         has_boxes=any(base.box for base in bases) or bool(drawn),
     )
@@ -234,14 +234,17 @@ def _statements(base: Statement, text: str, label: str, document: Document) -> I
             value = json.loads(text) if "'" not in text[:3] else ast.literal_eval(text)
     if isinstance(value, dict) and "bbox" in value:
         key = next((key for key in ("categories", "category", "labels") if key in value), "label")
-        pairs = zip(value[key], value["bbox"], strict=True)
-        marks = [base._replace(label=str(name), box=tuple(box)) for name, box in pairs]
+        shapes = value.get("shapes") or [""] * len(value["bbox"])
+        each = zip(map(str, value[key]), value["bbox"], shapes, strict=True)
+        marks = [base.with_shape(*mark) for mark in each]
         yield from marks or [base._replace(label=NONE)]
     elif isinstance(value, list) and not any(isinstance(item, dict) for item in value):
         document.has_several |= not value
         yield from (base._replace(label=class_name(str(item))) for item in value or [NONE])
     elif isinstance(value, list | dict):
         raise UserError(f"{base.where} has {text[:40]} for a label. Give a name, or a list of them")
+    elif base.box and base.shape:
+        yield base.with_shape(label, base.box, base.shape)
     elif label == NONE:
         document.has_several |= text == NONE
         yield base._replace(label=NONE, box=None)

@@ -4,6 +4,7 @@ import secrets
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import closing
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from selftaught.dataset.identifying import identified
 from selftaught.dataset.row_matching import Resolver
 from selftaught.io.annotations.label_rows import NONE, id_text
 from selftaught.io.annotations.matching import Imported
+from selftaught.io.annotations.shapes import is_stroke
 from selftaught.io.images.listing import listing_of
 from selftaught.io.images.source import Source
 from selftaught.project.labels.log import Change, Outcome
@@ -52,21 +54,22 @@ class Merger:
             self.conflicts.append(f"{file} is {was}, not {now}")
             return []
         classes = labels or before
-        kept = [tuple(mark) for mark in (marks["marks"] if marks else ()) if mark[0] in classes]
-        there = {(mark[0], *np.round(mark[1:5], 2).tolist(), *mark[5:]) for mark in kept}
+        wanted = classes if is_relabeled else [*classes, NONE]  # of the background's strokes
+        kept = [tuple(mark) for mark in (marks["marks"] if marks else ()) if mark[0] in wanted]
         given = [
             (label, *box, *filter(None, [shape]))
             for label, box, shape in imported.marks_of(entry, classes)
         ]
-        # Two outlines of one image do not add up: the second corrects the first.
-        is_redrawn = any(mark[5:] for mark in given) and not there <= set(given)
+        # Two outlines of one image do not add up: the second corrects the first. Clicks stay.
+        clicks = [mark for mark in kept if not any(mark[3:])]
+        is_outlined = any(mark[5:] and not is_stroke(str(mark[5])) for mark in given)
+        is_redrawn = is_outlined and bool(_rounded(kept) - _rounded(clicks) - set(given))
         if is_redrawn and not self.overwrite:
             self.conflicts.append(f"{file} has other marks than these outlines")
             return []
         if is_redrawn:
-            kept, there = [], set()
-        elif not (is_relabeled or any(mark[5:] for mark in given)):  # strokes of the background
-            kept += [tuple(mark) for mark in (marks["marks"] if marks else ()) if mark[0] == NONE]
+            kept = clicks
+        there = _rounded(kept)
         if labels:
             kind = "overwritten" if is_relabeled or is_moved or is_redrawn else "known already"
             self.counts[kind if before else "new"] += 1
@@ -119,6 +122,11 @@ class Merger:
                     f"{short_list(first_labels)}. Neither is taken"
                 )
         return found
+
+
+def _rounded(marks: Iterable[tuple[Any, ...]]) -> set[tuple[Any, ...]]:
+    """Return the marks with their boxes as exact as an import's."""
+    return {(mark[0], *np.round(mark[1:5], 2).tolist(), *mark[5:]) for mark in marks}
 
 
 def add_to_tables(

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from selftaught.core.arrays import Array, Floats, unit_length
+from selftaught.core.arrays import Array, Floats, gaussian_kernel, unit_length
 from selftaught.core.onnx_tensor import Tensor
 
 # Saved models rely on these.
@@ -65,10 +65,7 @@ def assemble_heat_map(pieces: Floats, shape: tuple[int, int], width: float) -> F
 def assemble_heat_map_onnx(pieces: Tensor, rows: Tensor, width: float) -> Tensor:
     """Do as `assemble_heat_map` in an ONNX graph. The map is (1, 1, rows, columns)."""
     heights = pieces.reshape(rows, -1, FINE, FINE).transpose(0, 2, 1, 3)
-    kernel = _smoothing_kernel(width)
-    half = len(kernel) // 2
-    padded = heights.reshape(1, 1, rows * FINE, -1)("Pad", [0, 0, half, half] * 2, mode="edge")
-    return padded("Conv", kernel.reshape(1, 1, -1, 1))("Conv", kernel.reshape(1, 1, 1, -1))
+    return heights.reshape(1, 1, rows * FINE, -1).smoothed(_smoothing_kernel(width))
 
 
 def peaks(heights: Floats, width: float, lowest: float) -> Floats:
@@ -114,7 +111,4 @@ def _radius(width: float) -> int:
 
 
 def _smoothing_kernel(width: float) -> Floats:
-    spread = max(SMOOTHING * width * FINE, LEAST_SMOOTHING)
-    half = round(3 * spread)
-    kernel = np.exp(-0.5 * (np.arange(-half, half + 1) / spread) ** 2)
-    return np.asarray(kernel / kernel.sum(), np.float32)
+    return gaussian_kernel(max(SMOOTHING * width * FINE, LEAST_SMOOTHING), 3)

@@ -9,7 +9,6 @@ import numpy as np
 
 from selftaught.core.arrays import Array, Floats, sigmoid
 from selftaught.core.errors import UserError
-from selftaught.core.limits import MAX_DETAIL
 from selftaught.core.model_parts import part_names
 from selftaught.core.onnx_tensor import concatenated, traced
 from selftaught.features.backbone.network import Backbone
@@ -119,13 +118,7 @@ class CountPredictor(Predictor):
                     "Give such with --check-on DIR, or train it again."
                 )
             return grid_for(size, detail)
-        grid = self.scale.grid(size, self.scale.fixed or 1)
-        if prod(grid) > MAX_DETAIL:
-            raise UserError(
-                f"Pictures of {size[1]}×{size[0]} are too large for an ONNX file, which holds all "
-                "tiles at once. Export it for parts of them, or use `selftaught predict`."
-            )
-        return grid
+        return self.scale.onnx_grid(size)
 
     def columns(self, details: bool) -> tuple[str, ...]:
         return (*(Found._fields if details else ("label", "count")), "unfamiliar")

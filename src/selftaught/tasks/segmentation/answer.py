@@ -7,10 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from selftaught.core.arrays import Array, Floats, Integers
+from selftaught.io.annotations.shapes import Mark
 from selftaught.tasks.answer import Answer
+from selftaught.tasks.segmentation.pieces import marks_of
 
 COLUMNS = "label", "area", "share", "pieces", "unfamiliar"
 DETAILS = "label", "x", "y", "area", "length", "width", "mean_intensity"
+ALIKE = 0.02  # the share by which two areas may differ, and be the same answer
+SMALL = 0.02  # of a picture. Smaller areas are compared as shares of this
 
 
 class PixelSize(NamedTuple):
@@ -65,6 +69,10 @@ class OutlineAnswer(Answer):
         )
 
     @property
+    def marks(self) -> list[Mark]:
+        return marks_of(self.numbers, self.mask, self.names)
+
+    @property
     def words(self) -> list[str]:
         return [f"{100 * row['share']:.2f}% {row['label']}" for row in self.rows(details=False)]
 
@@ -106,3 +114,12 @@ class OutlineAnswer(Answer):
     def record_cells(self) -> dict[str, str]:
         """An area has no confidence."""
         return {}
+
+    def is_like(self, other: Answer) -> bool:
+        return self.difference(other) <= ALIKE
+
+    def difference(self, other: Answer) -> float:
+        """Return the largest share by which a class's area differs."""
+        assert isinstance(other, OutlineAnswer)
+        one, two = self.pixel_areas, other.pixel_areas
+        return float(np.max(abs(one - two) / np.maximum(one, two).clip(min=SMALL * self.heeded)))

@@ -11,6 +11,7 @@ from selftaught.tasks.segmentation.filters import response_tiles
 
 UNKNOWN = -1  # the label of a pixel that nobody has painted
 PIXELS = 1500  # that are drawn of each label, and as many along its edge
+NO_CLICKS: Floats = np.empty((0, 2))
 EDGE = 7  # the side of the square in which a pixel at an edge has another label
 
 
@@ -27,10 +28,11 @@ class Example(NamedTuple):
     """An annotated picture."""
 
     tokens: Array  # (rows, columns, taps, width), in int8
-    counts: Integers  # (rows × columns, labels): each patch's pixels of each label
+    counts: Array  # (rows × columns, labels): each patch's pixels of each label
     pixels: Pixels
     is_complete: bool  # no pixel is unknown
     channels: int
+    clicks: Floats = NO_CLICKS  # y and x of counted things, from 0 to 1
 
 
 def example_of(

@@ -17,10 +17,11 @@ from selftaught.io.images.originals import Original
 from selftaught.io.images.packing import PATCH_SIDE
 from selftaught.tasks.segmentation.answer import OutlineAnswer
 from selftaught.tasks.segmentation.examples import Example, example_of
-from selftaught.tasks.segmentation.learning import FOLDS, fit_segmenter
+from selftaught.tasks.segmentation.learning import fit_segmenter
+from selftaught.tasks.segmentation.patch_regression import FOLDS
 from selftaught.tasks.segmentation.predictor import OutlinePredictor, packed
 from selftaught.tasks.segmentation.segmenter import working_pixels, working_size
-from selftaught.tasks.segmentation.truth import fully_outlined, taught
+from selftaught.tasks.segmentation.truth import clicks_of, fully_outlined, taught
 from selftaught.tasks.training_data import Effort, Fitted, TrainingData
 
 MOST_PICTURES = {Effort.QUICK: 24, Effort.THOROUGH: 200}
@@ -45,7 +46,7 @@ def fit_outliner(data: TrainingData, effort: Effort) -> Fitted:
     notes = []
     if idle := [name.decode() for name in train.names[~teaches]]:
         notes.append(
-            f"{len(idle):,} images have labels or boxes but no outline, so they teach nothing: "
+            f"{len(idle):,} images have labels, boxes or clicks but no outline, so they teach nothing: "
             f"{short_list(idle, 3)}"
         )
     if teaches.sum() > len(pictures.indices):
@@ -151,22 +152,21 @@ class OutlinedPictures:
         data, params = self.data, self.data.params
         own = data.train.subset(self.indices[number : number + 1])
         shapes = [(label, box.tobytes(), text) for label, box, text in own.outlines_of(0)]
-        state = shapes, bool(fully_outlined(own)[0]), len(own.classes), self.patch
+        clicks = clicks_of(own, 0)
+        state = shapes, clicks.tobytes(), bool(fully_outlined(own)[0]), len(own.classes), self.patch
         key = "example", self._id(number)
         kept = data.feature_data.kept
         if key not in kept or kept[key][0] != state:
             picture = self._tiled(number)
             size = working_size(self.originals[number].size, self.patch)
-            kept[key] = (
-                state,
-                example_of(
-                    picture.all_tokens(),
-                    working_pixels(picture.pixels, size),
-                    taught(own, 0, size, with_cores=params.count),
-                    Regions.of(params).mask(size),
-                    1 + len(own.classes) * (2 if params.count else 1),
-                    self._id(number) ^ params.seed,
-                ),
+            new = example_of(
+                picture.all_tokens(),
+                working_pixels(picture.pixels, size),
+                taught(own, 0, size, with_cores=params.count),
+                Regions.of(params).mask(size),
+                1 + len(own.classes) * (2 if params.count else 1),
+                self._id(number) ^ params.seed,
             )
+            kept[key] = state, new._replace(clicks=clicks[:, 1:])
         example: Example = kept[key][1]
         return example

@@ -1,14 +1,16 @@
 """Cutting each class into pieces, and measuring those."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
 
 from selftaught.core.arrays import Array, Bytes, Floats, Integers
+from selftaught.io.annotations.shapes import Mark, of_mask
 
 NEIGHBOURS = np.ones((3, 3))  # pixels that share a corner touch
-SPECK = 12  # pixels. A smaller piece or core is noise
+SPECK, CORE_SPECK = 12, 4  # pixels. A smaller piece, or core, is noise
 
 
 class Pieces(NamedTuple):
@@ -19,40 +21,71 @@ class Pieces(NamedTuple):
 
 
 def pieces_of(classes: Array, is_core: Array) -> Pieces:
-    """Return the connected parts of each class in a map. One with several cores is shared out
-    between them, by which is nearest."""
+    """Return the connected parts of each class in a map, `split` between their cores."""
     numbers, labels = np.zeros(classes.shape, np.int32), [0]
     for label in np.unique(classes[classes > 0]).tolist():
-        parts, count = _without_specks(classes == label)
-        cores, _ = _without_specks(is_core & (parts > 0))
-        spans = ndimage.find_objects(parts) if cores.any() else []
-        for number, span in enumerate(spans, 1):
-            is_own = parts[span] == number
-            own_cores = cores[span] * is_own
-            if len(found := np.unique(own_cores[own_cores > 0])) > 1:
-                _, nearest = ndimage.distance_transform_edt(own_cores == 0, return_indices=True)
-                turn = found.searchsorted(own_cores[tuple(nearest)][is_own])
-                parts[span][is_own] = np.where(turn, count + turn, number)
-                count += len(found) - 1
+        parts = _without_specks(classes == label, SPECK)
+        if is_core.any():
+            parts = split(parts, _without_specks(is_core & (parts > 0), CORE_SPECK))
         numbers[parts > 0] = parts[parts > 0] + len(labels) - 1
-        labels += [label] * count
+        labels += [label] * parts.max()
     return Pieces(numbers, np.array(labels))
 
 
-def _without_specks(is_inside: Array) -> tuple[Integers, int]:
+def split(parts: Integers, seeds: Integers) -> Integers:
+    """Share each part with several seeds out between them, by which is nearest. Both maps (height,
+    width) count from 1. The new parts get the next numbers."""
+    parts, count = parts.copy(), int(parts.max())
+    for number, span in enumerate(ndimage.find_objects(parts), 1):
+        if not span:
+            continue
+        is_own = parts[span] == number
+        own_seeds = seeds[span] * is_own
+        if len(found := np.unique(own_seeds[own_seeds > 0])) > 1:
+            _, nearest = ndimage.distance_transform_edt(own_seeds == 0, return_indices=True)
+            turn = found.searchsorted(own_seeds[tuple(nearest)][is_own])
+            parts[span][is_own] = np.where(turn, count + turn, number)
+            count += len(found) - 1
+    return parts
+
+
+def repainted(numbers: Integers, old: Array, new: Array) -> Integers:
+    """Return the pieces' `numbers` after a person has changed some pixels' classes. Such a pixel
+    joins the nearest piece that it is connected to. Any others become new pieces."""
+    numbers = numbers * (old == new)
+    for label in np.unique(new[(new > 0) & (numbers == 0)]).tolist():
+        parts = split(ndimage.label(new == label, NEIGHBOURS)[0], numbers)
+        numbers[parts > 0] = numbers.max() + parts[parts > 0]
+    return numbers
+
+
+def _without_specks(is_inside: Array, least: int) -> Integers:
     parts, count = ndimage.label(is_inside, NEIGHBOURS)
-    is_kept = np.bincount(parts.ravel(), minlength=count + 1) >= SPECK
+    is_kept = np.bincount(parts.ravel(), minlength=count + 1) >= least
     is_kept[0] = False
-    return (is_kept.cumsum() * is_kept).astype(np.int32)[parts], int(is_kept.sum())
+    return np.asarray((is_kept.cumsum() * is_kept).astype(np.int32)[parts])
+
+
+def marks_of(numbers: Integers, classes: Array, names: Sequence[str]) -> list[Mark]:
+    """Return a mark for each number in a map. `classes` is each pixel's, from 1."""
+    marks: list[Mark] = []
+    for number, span in enumerate(ndimage.find_objects(numbers), 1):
+        if span:
+            is_inside = numbers[span] == number
+            name = names[classes[span][is_inside][0] - 1]
+            marks += [(name, *each) for each in of_mask(is_inside, span[1].start, span[0].start)]
+    return marks
 
 
 def stretched(cells: Array, size: tuple[int, ...]) -> Array:
     """Return a map (rows, columns) at this height and width, by the nearest cell."""
-    rows, columns = (
-        ((np.arange(new) + 0.5) * old / new).astype(int)
-        for new, old in zip(size, cells.shape, strict=True)
-    )
+    rows, columns = map(nearest_cells, cells.shape, size)
     return np.asarray(cells[rows][:, columns])
+
+
+def nearest_cells(old: int, new: int) -> Integers:
+    """Return the index (new,) of the cell under each pixel of an axis."""
+    return ((np.arange(new) + 0.5) * old / new).astype(int)
 
 
 def measured(pieces: Pieces, pixels: Bytes) -> Floats:

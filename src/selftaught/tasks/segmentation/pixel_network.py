@@ -28,20 +28,22 @@ class PixelNetwork(NamedTuple):
         """Turn pixels' features (n, features) into logits (n, labels)."""
         hidden = X @ self.W1
         hidden += self.b1
-        return np.asarray(np.maximum(hidden, 0, out=hidden) @ self.W2 + self.b2)
+        logits: Floats = np.maximum(hidden, 0, out=hidden) @ self.W2 + self.b2
+        return logits
 
 
-def softmax(logits: Floats) -> Floats:
-    """Turn logits (n, labels) into probabilities."""
-    odds = np.exp((logits - logits.max(axis=1, keepdims=True)).clip(min=-50))
-    return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+def softmax(logits: Floats, axis: int) -> Floats:
+    """Turn logits into probabilities."""
+    odds = np.exp((logits - logits.max(axis=axis, keepdims=True)).clip(min=-50))
+    probabilities: Floats = odds / odds.sum(axis=axis, keepdims=True)
+    return probabilities
 
 
 def gradient_of(network: PixelNetwork, X: Floats, y: Integers) -> PixelNetwork:
     """Return the gradient of the mean cross-entropy plus (λ/2)(‖W1‖² + ‖W2‖²)."""
     W1, b1, W2, b2 = network
     hidden = np.maximum(X @ W1 + b1, 0)
-    error = softmax(hidden @ W2 + b2)
+    error = softmax(hidden @ W2 + b2, axis=1)
     error[np.arange(len(y)), y] -= 1
     error /= len(y)
     back = error @ W2.T * (hidden > 0)

@@ -3,26 +3,38 @@
 import json
 import zlib
 from base64 import b64decode, b64encode
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NoReturn
+from typing import Any
 
 import numpy as np
 
 from selftaught.core.arrays import Array, Bytes, Floats
 from selftaught.core.errors import UserError
 from selftaught.core.model_parts import part_names
+from selftaught.core.onnx_tensor import Tensor, traced
 from selftaught.features.backbone.network import Backbone
+from selftaught.features.backbone.token_grid import GridShape
 from selftaught.features.regions import Regions
 from selftaught.features.scale import Scale
 from selftaught.features.tiling import TiledPicture, backbone_of, grid_at
 from selftaught.io.images.originals import Original
-from selftaught.tasks.answer import Answer, Found
-from selftaught.tasks.predictor import EncodedImages, EncodedTensors, Predictor
+from selftaught.tasks.answer import Answer, Found, Size
+from selftaught.tasks.predictor import EncodedImages, EncodedTensors, OnnxOutput, Predictor
+from selftaught.tasks.segmentation import segmenter_onnx as graph
 from selftaught.tasks.segmentation.answer import COLUMNS, DETAILS, OutlineAnswer, PixelSize
 from selftaught.tasks.segmentation.pieces import Pieces, measured, pieces_of, stretched
 from selftaught.tasks.segmentation.pixel_network import PixelNetwork
-from selftaught.tasks.segmentation.segmenter import Segmenter, working_pixels, working_size
+from selftaught.tasks.segmentation.segmenter import (
+    LARGEST_CELL,
+    Segmenter,
+    core_leads,
+    working_pixels,
+    working_size,
+)
+
+ONNX_PIXELS = 2**22  # at the filters' resolution. A graph needs about 400 bytes for each
+BLACK = np.zeros((1, 1, 1), np.uint8)  # stands in for a picture whose intensities do not matter
 
 
 @dataclass(frozen=True)
@@ -49,6 +61,14 @@ class OutlinePredictor(Predictor):
     def has_own_scale(self) -> bool:
         return True
 
+    @property
+    def pixel(self) -> PixelSize:
+        """The side of a new picture's pixel."""
+        pixel = PixelSize.of(self.pixel_size)
+        if self.pixel_size and self.scale and self.scale.fixed:
+            return pixel._replace(length=pixel.length / self.scale.fixed)
+        return pixel
+
     def columns(self, details: bool) -> tuple[str, ...]:
         return DETAILS if details else COLUMNS
 
@@ -72,9 +92,7 @@ class OutlinePredictor(Predictor):
         answer = self.from_pieces(Pieces(stretched(numbers, size), labels), pixels, highest)
         if scale and reading:
             answer.unfamiliar = scale.is_unfamiliar(reading)
-            if scale.fixed and self.pixel_size:
-                answer.pixel = answer.pixel._replace(length=answer.pixel.length / scale.fixed)
-            elif not scale.fixed:
+            if not scale.fixed:
                 # A reading is too rough to measure by, and puts `pixel_size` in doubt.
                 answer.magnification = zoom
                 answer.unfamiliar |= bool(self.pixel_size) and zoom != 1
@@ -98,7 +116,7 @@ class OutlinePredictor(Predictor):
             labels=pieces.classes,
             measurements=measured(pieces, pixels),
             heeded=int(is_heeded.sum()),
-            pixel=PixelSize.of(self.pixel_size),
+            pixel=self.pixel,
         )
 
     def answers_from(self, probabilities: Floats) -> list[Answer]:
@@ -106,8 +124,8 @@ class OutlinePredictor(Predictor):
         answers: list[Answer] = []
         for size, labels, highest, text in json.loads(probabilities.tobytes()):
             numbers = np.frombuffer(zlib.decompress(b64decode(text)), np.int32).reshape(size)
-            pieces, black = Pieces(numbers, np.array(labels)), np.zeros((1, 1, 1), np.uint8)
-            answers.append(self.from_pieces(pieces, black, np.array(highest)))
+            pieces = Pieces(numbers, np.array(labels))
+            answers.append(self.from_pieces(pieces, BLACK, np.array(highest)))
         return answers
 
     def predictions(self, answers: Sequence[Answer]) -> Array:
@@ -122,13 +140,49 @@ class OutlinePredictor(Predictor):
         arrays |= self.regions.arrays() | (self.scale.arrays() if self.scale else {})
         return arrays | part_names(head=self.kind)
 
-    def check_exportable(self) -> NoReturn:
-        raise UserError(
-            "This model outlines, and cannot be exported. Use `selftaught predict` or `serve`."
-        )
+    def onnx_grid(self, size: Size, detail: int) -> GridShape:
+        assert self.scale
+        return self.scale.onnx_grid(size, int(ONNX_PIXELS / min(self.patch, LARGEST_CELL) ** 2))
 
-    def to_onnx(self, encoded: EncodedTensors) -> NoReturn:
-        self.check_exportable()
+    def to_onnx(self, encoded: EncodedTensors) -> dict[str, OnnxOutput]:
+        segmenter, scale, grid, size = self.segmenter, self.scale, encoded.grid, encoded.size
+        assert scale and grid
+        vectors, small = encoded.patches.vectors, working_size(size, self.patch, scale.fixed or 1)
+        pixels = encoded.pixels if small == size else encoded.resized(*small)
+        logits = graph.pixel_logits(segmenter, vectors, grid, pixels, small)
+        probabilities = traced(segmenter.probabilities, logits)
+        numbers = np.arange(1.0, 1 + len(self.classes))
+        masks = probabilities("ArgMax", axis=0).floats()("Equal", numbers[:, None]).floats()
+        masks = graph.without_specks(graph.within(masks, self.regions.mask(small).ravel()), small)
+
+        is_heeded = self.regions.mask((size[0], size[1]))
+
+        def whole(masks: Tensor) -> Tensor:
+            return graph.within(graph.stretched(masks, small, size), is_heeded)
+
+        found = whole(masks)
+        counts = found.sum(axis=2).sum(axis=1)[None]
+        classes = (found * numbers[:, None, None]).sum(axis=0, keepdims=True)
+        shape = 1, len(self.classes)
+        outputs = {
+            "areas": OnnxOutput(counts * self.pixel.length**2, shape),
+            "shares": OnnxOutput(counts / max(1, int(is_heeded.sum())), shape),
+            "mask": OnnxOutput(classes.integers(), (1, *size), np.int64),
+            "probabilities": OnnxOutput(probabilities[1:].max(axis=1)[None], shape),
+        }
+        if segmenter.has_cores:
+            cores = whole(masks * traced(core_leads, logits, len(self.classes)).floats())
+            outputs["cores"] = OnnxOutput(cores.max(0, keepdims=True) > 0, (1, *size), np.bool_)
+        is_unfamiliar = scale.is_unfamiliar_onnx(vectors, self.regions.mask(grid))
+        return outputs | self.flag_onnx(lambda: is_unfamiliar)
+
+    def from_onnx(self, outputs: Mapping[str, Array], size: Size) -> Answer:
+        """Each class is one piece."""
+        pieces = Pieces(outputs["mask"][0], np.arange(1 + len(self.classes)))
+        return self.from_pieces(pieces, BLACK, outputs["probabilities"][0])
+
+    def about(self) -> dict[str, Any]:
+        return {"unit": self.pixel.unit}
 
 
 def packed(answers: Sequence[OutlineAnswer]) -> Array:

@@ -1,26 +1,32 @@
 // Outlining. A stroke is saved at once as a mark, and teaches. The server answers with the outlines
-// that follow, and finishing saves those in the strokes' place.
+// that follow, and finishing saves those in the strokes' place. Where things are counted too, a
+// click on each splits the outlines that touch.
 
 import { annotationOf, labelsIn, markChanges, NONE } from "../annotation.js";
 import { $, actions, announce, el, on } from "../dom.js";
 import { figurePanel } from "../figures.js";
 import { perform } from "../history.js";
 import { hint, warn } from "../messages.js";
+import { ring } from "../overlay.js";
 import { ask } from "../server.js";
 import { isStroke, outlineOf, strokeShape } from "../shapes.js";
 import { classMap, isPending } from "../store.js";
+import { summary } from "../summary.js";
 import { downloadButton, reportButton } from "../views/finish.js";
 import { activeClass, chooseClass, colourOf } from "./palette.js";
 
 const LARGEST_CANVAS = 2048, CARD_CANVAS = 320; // pixels along the longer side
+const CLICK_REACH = 8; // pixels on the screen
 const SETTLED = ["finished", "disputed"];
 
 const box = (id) => el("input", { type: "checkbox", id, onchange: () => announce("changed") });
-const [background, eraser, hidden] = ["paint-background", "eraser", "hide-outlines"].map(box);
+const tools = ["paint-background", "eraser", "click-things"].map(box); // one at most is on
+const [background, eraser, clicker, hidden] = [...tools, box("hide-outlines")];
+const clickerLabel = el("label", { title: "Splits the things that touch" }, clicker, " Click each thing");
 const size = el("input", { type: "range", id: "brush-size", min: 2, max: 60, value: 10 }); // on the screen
-for (const [one, other] of [[background, eraser], [eraser, background]]) one.addEventListener("change", () => (other.checked = false));
+for (const tool of tools) tool.addEventListener("input", () => tools.forEach((other) => (other.checked &&= other === tool)));
 $("#answers").before(el("div", { id: "brush" },
-  el("label", {}, background, " Paint background"), el("label", { title: "Takes whole strokes away" }, eraser, " Eraser"),
+  el("label", {}, background, " Paint background"), el("label", { title: "Takes whole strokes away" }, eraser, " Eraser"), clickerLabel,
   el("label", {}, "Brush size ", size), el("label", {}, hidden, " Hide outlines")));
 
 let guess = {}; // for the image in the large view: the `key` that it follows from, and its `marks`
@@ -28,6 +34,7 @@ let isAsking = false;
 
 const keyOf = (image, { marks }) => JSON.stringify([image.id, [...classMap().keys()], marks.map(({ label, shape }) => [label, shape]).sort()]);
 const isCurrent = (image, annotation) => guess.key === keyOf(image, annotation);
+const isClick = ({ shape }) => !shape[2] && !shape[3];
 const outlinesIn = (marks) => marks.filter((mark) => mark.shape[4] && !isStroke(mark));
 
 /** Asks for an image's outlines once its strokes are saved. Strokes made meanwhile ask again. */
@@ -51,6 +58,8 @@ function draw(pen, { label, shape }) {
   const { path, width } = outlineOf(shape);
   pen.fillStyle = pen.strokeStyle = label === NONE ? "#fff" : colourOf(label);
   pen.lineWidth = width;
+  pen.shadowColor = "#000";
+  pen.shadowBlur = summary.isCounted && width === undefined ? pen.canvas.width / 400 : 0; // shows where things touch
   if (width === undefined) pen.fill(path, "evenodd");
   else pen.stroke(path);
 }
@@ -64,18 +73,20 @@ function newPen({ size: [height, width] }, side, className) {
 }
 
 function shapes(image, annotation, isLarge) {
+  clickerLabel.hidden = !summary.isCounted;
   const isGuessed = isLarge && !SETTLED.includes(annotation.status);
   if (isGuessed) follow(image, annotation);
   if (isLarge && hidden.checked) return [];
   const guessed = isGuessed && guess.id === image.id && guess.marks;
   const [outlines, strokes] = [guessed || outlinesIn(annotation.marks), annotation.marks.filter(isStroke)];
   const layers = [[outlines, guessed ? "guessed" : "outlines", 0.4], [strokes, "strokes", 0.85]];
-  return layers.filter(([marks]) => marks.length).map(([marks, name, opacity]) => {
+  const canvases = layers.filter(([marks]) => marks.length).map(([marks, name, opacity]) => {
     const pen = newPen(image, isLarge ? LARGEST_CANVAS : CARD_CANVAS, name);
     marks.forEach((mark) => draw(pen, mark));
     pen.canvas.style.opacity = opacity;
     return pen.canvas;
   });
+  return [...canvases, ...annotation.marks.filter(isClick).map(({ shape }) => ring(image, shape, "mark"))];
 }
 
 const strokeOf = ({ image }, path, scale) =>
@@ -93,13 +104,20 @@ function touches(path, reach, { shape }) {
   return steps.some((point) => pen.isPointInStroke(outline.path, ...point));
 }
 
+/** Returns the marks with a click at this point, or without the one that is there. */
+function withClick({ size: [height, width] }, marks, [x, y], reach) {
+  const kept = marks.filter((mark) => !isClick(mark) || Math.hypot(mark.shape[0] - x, mark.shape[1] - y) > reach);
+  const shape = [Math.min(Math.floor(x), width - 1), Math.min(Math.floor(y), height - 1), 0, 0];
+  return kept.length < marks.length ? kept : [...marks, { label: activeClass(), shape }];
+}
+
 let wet; // the pen of the stroke that is being painted
 const dry = () => (wet?.canvas.remove(), (wet = undefined));
 on("selected", dry);
 
 const brush = {
   move(card, path, scale) {
-    if (!activeClass()) return;
+    if (!activeClass() || clicker.checked) return;
     if (path.length === 1) dry();
     wet ??= newPen(card.image, LARGEST_CANVAS / 2, "wet");
     $("#frame .overlay").append(wet.canvas); // a redraw may have taken it
@@ -111,6 +129,7 @@ const brush = {
     const { marks, status } = annotationOf(card.image);
     if (!activeClass()) return hint("First say what you outline: type its name, and press Enter.");
     if (status === "disputed") return hint("First choose an answer with one of its buttons.");
+    if (clicker.checked) return perform(markChanges(card.image, withClick(card.image, marks, path[0], CLICK_REACH * scale)));
     const stroke = strokeOf(card, path, scale);
     const kept = marks.filter((mark) => !isStroke(mark)
       || (eraser.checked ? !touches(path, size.value * scale, mark) : String(mark.shape) !== String(stroke.shape)));
@@ -171,6 +190,7 @@ export default {
   pointingHelp() {
     if (!activeClass()) return "Type the name of what you outline, and press Enter.";
     if (isAsking) return "The outlines are following…";
+    if (clicker.checked) return `Click on each ${activeClass()}, or on a ring to remove it. Enter saves the outlines in view.`;
     return `${eraser.checked ? "Wipe over a stroke to take it away" : `Paint inside ${background.checked ? "the background" : activeClass()}`}. `
       + "Shift moves the picture. Enter saves the outlines in view.";
   },

@@ -1,0 +1,1 @@
+"""What counting and outlining share: each answers with an amount of every class."""
