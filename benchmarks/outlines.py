@@ -2,7 +2,11 @@
 filter responses and labels. Each figure is the mean of three draws of the training images."""
 
 import csv
+import shutil
+import sys
+from contextlib import redirect_stdout
 from functools import cache
+from math import prod
 from time import process_time
 
 import numpy as np
@@ -10,13 +14,20 @@ from PIL import Image
 from scipy import ndimage
 from sklearn.ensemble import RandomForestClassifier
 
-from selftaught.features.backbone.dinov2 import quantized
-from selftaught.features.backbone.network import Backbone
-from selftaught.features.backbone.token_grid import MARGIN, unit_vectors
-from selftaught.features.backbone.weights import DEFAULT, load_weights
+import selftaught
+from selftaught.core.blocks import Rows
+from selftaught.core.params import Params
+from selftaught.features.autoencoder_inputs import new_source, training_settings
+from selftaught.features.backbone.token_grid import restored, rounded, unit_vectors
+from selftaught.features.backbone.weights import DEFAULT
 from selftaught.features.tiling import TiledPicture, grid_at
+from selftaught.features.token_source import DEVIATION
+from selftaught.method.autoencoder import hidden_layer
+from selftaught.method.autoencoder_training import train
+from selftaught.pipeline.presets import TOKEN_FEATURES
+from selftaught.pipeline.settings import OWN_DATA
 from selftaught.tasks.segmentation.examples import UNKNOWN, example_of
-from selftaught.tasks.segmentation.filters import filter_responses
+from selftaught.tasks.segmentation.filters import filter_responses, planes_of
 from selftaught.tasks.segmentation.fitting import STEPS
 from selftaught.tasks.segmentation.learning import fit_segmenter
 from selftaught.tasks.segmentation.pieces import pieces_of
@@ -25,7 +36,7 @@ from selftaught.tasks.segmentation.truth import cores_of
 from selftaught.tasks.training_data import Effort
 
 POOL, TESTED, DRAWS = 18, 20, 3
-DETAIL = 1024
+DETAIL, WIDTH = 1024, 384  # patches of a picture, and values of a token
 FOREST_PIXELS, TREES = 15_000, 50
 
 
@@ -40,6 +51,16 @@ def strokes(mask, rng, count=4, length=50):
             near = np.argsort(gaps, kind="stable")[:length]
             painted[*ridge[near[gaps[near] <= length // 2]].T] = value
     return painted
+
+
+def clicks_on(mask):
+    """A map with each numbered thing's number on its deepest pixel."""
+    clicks = np.zeros(mask.shape, int)
+    for number, span in enumerate(ndimage.find_objects(mask), 1):
+        if span:
+            depth = ndimage.distance_transform_edt(np.pad(mask[span] == number, 1))[1:-1, 1:-1]
+            clicks[span][np.unravel_index(depth.argmax(), depth.shape)] = number
+    return clicks
 
 
 class Set:
@@ -62,44 +83,83 @@ class Set:
         pixels = np.asarray(Image.open(self.folder / "images" / name).convert("RGB"))
         return TiledPicture(self.backbone, pixels, grid_at(pixels.shape, self.patch))
 
-    def _example(self, name, has_strokes=False):
+    def _example(self, name, given="masks"):
+        """`given` names the labels: masks, strokes or numbered masks, and perhaps clicks."""
         mask, picture = self.mask(name), self.picture(name)
         labels = mask.clip(max=self.classes).astype(np.int16)
-        if has_strokes:
+        clicks = clicks_on(mask) if "clicks" in given else np.zeros(mask.shape, int)
+        if "strokes" in given:
             labels = strokes(labels, np.random.default_rng(self.train.index(name)))
-        for number, span in enumerate(ndimage.find_objects(mask) if self.is_numbered else (), 1):
-            if span:
-                labels[span] += cores_of(mask[span] == number, 0 * mask[span])
+            labels += self.is_numbered & (labels > 0)
+        elif "numbered" in given:
+            for number, span in enumerate(ndimage.find_objects(mask), 1):
+                if span:
+                    labels[span] += cores_of(mask[span] == number, clicks[span])
+        elif self.is_numbered:
+            labels += cores_of(mask > 0, clicks)
         count, is_heeded = 1 + self.classes + self.is_numbered, np.ones(mask.shape, bool)
-        return example_of(picture.all_tokens(), picture.pixels, labels, is_heeded, count, 0)
+        example = example_of(picture.all_tokens(), picture.pixels, labels, is_heeded, count, 0)
+        return example._replace(clicks=(np.argwhere(clicks) + 0.5) / mask.shape)
 
-    def fits(self, count, has_strokes):
-        """Each draw's segmenter and forest."""
+    def draws(self, count, given):
         for draw in range(DRAWS):
-            rng = np.random.default_rng(draw)
-            examples = [self.example(n, has_strokes) for n in rng.permutation(self.train)[:count]]
-            steps = STEPS[Effort.THOROUGH]
-            segmenter = fit_segmenter(examples, np.arange(count), self.classes, steps, draw)
-            X, _, y, weights = zip(*(each.pixels for each in examples), strict=True)
-            X, y, weights = map(np.concatenate, (X, y, weights))
-            rows = np.flatnonzero(y != UNKNOWN)
-            if not has_strokes:
-                rows = rng.choice(rows, FOREST_PIXELS, p=weights / weights.sum())
-            yield segmenter, RandomForestClassifier(TREES, random_state=0).fit(X[rows], y[rows])
+            names = np.random.default_rng(draw).permutation(self.train)[:count]
+            yield [self.example(name, given) for name in names]
+
+    def segmenter(self, examples, seed):
+        groups, steps = np.arange(len(examples)), STEPS[Effort.THOROUGH]
+        return fit_segmenter(examples, groups, self.classes, steps, seed)
+
+    def units(self):
+        """A function that adds the autoencoder's units to an example's tokens, with the weight of
+        one tap. They are trained on the training side's patches, as for sorting."""
+        tokens = np.vstack([self.example(name).tokens.reshape(-1, 2, WIDTH) for name in self.train])
+        values = restored(tokens).reshape(len(tokens), -1)
+        mean, scale = values.mean(axis=0), DEVIATION / (values.std(axis=0) + 1e-3)
+        params = Params(**TOKEN_FEATURES | {"hidden_size": WIDTH})
+        W, b, *_ = train(Rows((values - mean) * scale), training_settings(params, True)).weights
+
+        def added(example):
+            shape = example.tokens.shape
+            X = (restored(example.tokens).reshape(prod(shape[:2]), -1) - mean) * scale
+            units = rounded(hidden_layer(X, W, b)).reshape(*shape[:2], 1, WIDTH)
+            return example._replace(tokens=np.concatenate([example.tokens, units], axis=2))
+
+        return added
 
 
-def area_figures(images, count, has_strokes):
+def forest_for(examples, seed):
+    X, _, y, weights = zip(*(each.pixels for each in examples), strict=True)
+    X, y, weights = map(np.concatenate, (X, y, weights))
+    rows = np.flatnonzero(y != UNKNOWN)
+    if examples[0].is_complete:
+        rows = np.random.default_rng(seed).choice(rows, FOREST_PIXELS, p=weights / weights.sum())
+    return RandomForestClassifier(TREES, random_state=0).fit(X[rows], y[rows])
+
+
+def sampled_classes(segmenter, example):
+    responses, places, *_ = example.pixels
+    shares = interpolated(patch_maps(unit_vectors(example.tokens), segmenter.W), places)
+    return segmenter.probabilities(segmenter.network(np.hstack([responses, shares])).T).argmax(0)
+
+
+def forest_labels(forest, pixels):
+    responses = filter_responses(planes_of(pixels))
+    return forest.predict(responses.reshape(len(responses), -1).T).reshape(pixels.shape[:2])
+
+
+def area_figures(images, count, given, with_units):
     """The IoU and the area error of each method, from a weighted sample of each image's pixels."""
     figures = []
-    for segmenter, forest in images.fits(count, has_strokes):
+    for seed, examples in enumerate(images.draws(count, given)):
+        forest, plain = forest_for(examples, seed), images.segmenter(examples, seed)
+        wider = images.segmenter(list(map(with_units, examples)), seed)
         areas = []  # by image, method, kind of area, and class
-        for name in images.test:
-            example = images.example(name)
-            responses, places, truth, weights = example.pixels
-            shares = interpolated(patch_maps(unit_vectors(example.tokens), segmenter.W), *places)
-            logits = segmenter.network(np.hstack([responses, shares])) + segmenter.bias
+        for example in map(images.example, images.test):
+            responses, _, truth, weights = example.pixels
+            ours = sampled_classes(plain, example), sampled_classes(wider, with_units(example))
             areas.append([])
-            for found in (forest.predict(responses), logits.argmax(axis=1)):
+            for found in (forest.predict(responses), *ours):
                 kinds = truth, found, found * (found == truth)
                 areas[-1].append([np.bincount(k, weights, 1 + images.classes)[1:] for k in kinds])
         true, found, both = np.moveaxis(areas, 2, 0)
@@ -108,52 +168,80 @@ def area_figures(images, count, has_strokes):
     return [f"{100 * iou:.0f}; {100 * error:.0f}" for iou, error in np.mean(figures, axis=0).T]
 
 
-def f1_figures(images):
-    """Each method's F1 of single things, at an IoU of a half. Both split them by their cores."""
-    figures = []
-    for segmenter, forest in images.fits(5, False):
-        tallies = np.zeros((2, 2))
-        for name in images.test:
-            mask, picture = images.mask(name), images.picture(name)
-            responses = filter_responses(picture.pixels).reshape(-1, mask.size).T
-            labels = forest.predict(responses).reshape(mask.shape)
-            maps = (labels.clip(max=1), labels == 2), segmenter(picture, picture.pixels)[:2]
-            for tally, own in zip(tallies, maps, strict=True):
-                found = pieces_of(*own).numbers
-                both = np.zeros((int(mask.max()) + 1, found.max() + 1))
-                np.add.at(both, (mask, found), 1)
-                union = both.sum(axis=0) + both.sum(axis=1, keepdims=True) - both
-                right = np.sum(both[1:, 1:] > union[1:, 1:] / 2)
-                tally += 2 * right, len(np.unique(mask)) - 1 + found.max()
-        figures.append(tallies[:, 0] / tallies[:, 1])
-    return [f"{100 * f1:.0f}" for f1 in np.mean(figures, axis=0)]
+def f1_of(images, classified):
+    """The F1 of single things, at an IoU of a half. `classified` gives a picture's classes and
+    cores."""
+    right = total = 0
+    for name in images.test:
+        mask, found = images.mask(name), pieces_of(*classified(images.picture(name))).numbers
+        both = np.zeros((int(mask.max()) + 1, found.max() + 1))
+        np.add.at(both, (mask, found), 1)
+        union = both.sum(axis=0) + both.sum(axis=1, keepdims=True) - both
+        right += np.sum(both[1:, 1:] > union[1:, 1:] / 2)
+        total += len(np.unique(mask)) - 1 + found.max()
+    return 2 * right / total
 
 
-def speeds(images):
-    """Each method's CPU seconds for a new picture of 2,000 × 1,500, at its full size."""
-    segmenter, forest = next(images.fits(5, False))
-    pixels = np.tile(images.picture(images.test[0]).pixels, (5, 5, 1))[:1500, :2000]
+def f1_figure(images, given, by_forest=False):
+    def f1(seed, examples):
+        if not by_forest:
+            segmenter = images.segmenter(examples, seed)
+            return f1_of(images, lambda picture: segmenter(picture, picture.pixels)[:2])
+        forest = forest_for(examples, seed)
+
+        def classified(picture):
+            labels = forest_labels(forest, picture.pixels)
+            return labels.clip(max=1), labels == 2
+
+        return f1_of(images, classified)
+
+    return f"{100 * np.mean([f1(*draw) for draw in enumerate(images.draws(5, given))]):.0f}"
+
+
+def speeds(images, scratch):
+    """Each method's CPU seconds for a new picture of 2,000 × 1,500, at the training pictures'
+    magnification. Ours are for the whole of `predict`, with the pieces and their measurements."""
+    for name in images.train[:5]:
+        for kind, file in ("images", name), ("masks", f"{name[:-4]}.png"):
+            (scratch / kind).mkdir(exist_ok=True)
+            shutil.copy(images.folder / kind / file, scratch / kind)
+    with redirect_stdout(sys.stderr):
+        selftaught.fit(scratch / "images", scratch / "masks", outline=True).save(scratch / "a.npz")
+    model, forest = (
+        selftaught.load_model(scratch / "a.npz"),
+        forest_for(next(images.draws(5, "masks")), 0),
+    )
+    pictures = [images.picture(name).pixels for name in images.test]
+    model.details(pictures[:1])  # which builds the backbone's graph
+    field = np.vstack([np.hstack(pictures[n : n + 4]) for n in range(0, 16, 4)])[:1500, :2000]
     start = process_time()
-    part = filter_responses(pixels[:150])  # a tenth
-    forest.predict(part.reshape(len(part), -1).T)
+    forest_labels(forest, field)
     middle = process_time()
-    segmenter(TiledPicture(images.backbone, pixels, grid_at(pixels.shape, images.patch)), pixels)
-    return f"{10 * (middle - start):.1f}", f"{process_time() - middle:.1f}"
+    (answer,) = model.details([field])
+    if answer.magnification != 1:
+        raise RuntimeError("The field was rescaled, so the times do not compare.")
+    return f"{middle - start:.1f}", f"{process_time() - middle:.1f}"
 
 
 def main(scratch, things):
-    settings = {"margin": np.array(MARGIN), "first_tap": np.array(0.5)}
-    backbone = Backbone(quantized(load_weights(DEFAULT)) | settings, scratch)
+    source = new_source(Params(**OWN_DATA, backbone=DEFAULT, outline=True, detail=DETAIL), scratch)
 
     def row(*cells):
         print(f"| {' | '.join(cells)} |", flush=True)
 
-    row("IoU; area error, %", "The forest", "selftaught")
-    print("|---|---|---|")
+    row("IoU; area error, %", "The forest", "selftaught", "With the autoencoder's units")
+    print("|---|---|---|---|")
     for name, classes in ("cracks", 1), ("weeds", 2):
-        images = Set(things / name, backbone, classes)
-        row(f"{name}, strokes on ten images", *area_figures(images, 10, True))
-        row(f"{name}, five masks", *area_figures(images, 5, False))
-    nuclei = Set(things / "glowing", backbone, 1, is_numbered=True)
-    row("glowing, five masks: F1 of single nuclei", *f1_figures(nuclei))
-    row("CPU seconds for 2,000 × 1,500 pixels of weeds", *speeds(images))
+        images = Set(things / name, source.backbone, classes)
+        with_units = images.units()
+        row(f"{name}, strokes on ten images", *area_figures(images, 10, "strokes", with_units))
+        row(f"{name}, five masks", *area_figures(images, 5, "masks", with_units))
+    row("CPU seconds for 2,000 × 1,500 pixels of weeds", *speeds(images, scratch), "")
+
+    print()
+    row("F1 of single nuclei in glowing, from five images with", "The forest", "selftaught")
+    print("|---|---|---|")
+    nuclei = Set(things / "glowing", source.backbone, 1, is_numbered=True)
+    row("numbered masks", *(f1_figure(nuclei, "numbered", each) for each in (True, False)))
+    for given in "masks and clicks", "masks", "strokes and clicks", "strokes":
+        row(given, "", f1_figure(nuclei, given))

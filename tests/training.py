@@ -23,7 +23,8 @@ from tests.helpers import PILE
 from tests.support.washers import washer
 
 SMALL = {"hidden_size": 16, "warmup_steps": 20, "max_iter": 0, "patch_count": 2000, "pool_grid": 2}
-SMALL |= {"classifier": "ridge", "softmax_weight_decay": 3e-3, "color": True, "prepare": "none"}
+SMALL |= {"color": True, "prepare": "none"}
+RIDGE = {"classifier": "ridge", "softmax_weight_decay": 3e-3}
 
 
 def washers(defects, first=0):
@@ -45,7 +46,8 @@ def labeled(names, marks=(), several=False):
 
 def lesson_from(pictures, labels, cache=None, in_floats=False, **settings):
     """Its task, the lesson and the view."""
-    params = Params(**PILE | SMALL | settings)
+    classifier = {} if settings.get("count") or settings.get("outline") else RIDGE
+    params = Params(**PILE | SMALL | classifier | settings)
     task, view, rows = task_for(params), view_for(params), np.arange(len(pictures))
     pixels = Rows(np.concatenate([view(picture[None]) for picture in pictures]))
     inputs = fit_inputs(pixels, pixels, params, cache)
@@ -64,3 +66,11 @@ def lesson_from(pictures, labels, cache=None, in_floats=False, **settings):
 
 def model_from(*arguments, **settings):
     return trained_model(*lesson_from(*arguments, **settings))[0]
+
+
+def with_few_crops(monkeypatch):
+    """Return the settings for a test that reads no magnification. Most of a fit's time goes into
+    the crops that teach that."""
+    for module in ("counting.training_images", "segmentation.fitting"):
+        monkeypatch.setattr(f"selftaught.tasks.{module}.CROPS", 2)
+    return {"magnification": 1.0}

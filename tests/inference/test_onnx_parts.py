@@ -15,16 +15,17 @@ from selftaught.inference.onnx.export import onnx_file
 from selftaught.tasks import FOLDERS
 from selftaught.tasks.counting.heat_maps import FINE, is_inside, peaks
 from selftaught.tasks.training_data import Effort
-from tests.training import labeled, lesson_from, model_from, washers
+from tests.training import labeled, lesson_from, model_from, washers, with_few_crops
 
 DEFECTS = [(), (), (), ["hole"], ["stain"]] * 4
+SQUARE = b"mask 1 0 1"
 SETTINGS = {
     "linear": {},
     "each_class": {"several_labels": True},
-    "counter": {"several_labels": True, "count": True},
+    "counter": {"several_labels": True, "count": True, "magnification": 1.0},
+    "outliner": {"several_labels": True, "outline": True, "count": True, "magnification": 1.0},
     "inspection": {"normal_class": "good", "ignore_regions": [[0, 0.7, 1, 0.3]]},
 }
-EXPORTED = [kind for kind in FOLDERS if kind != "outliner"]  # which `export` refuses
 SOURCES = {
     "one patch": {"image_size": 16},
     "nine patches": {"image_size": 16, "patch_size": 4},
@@ -33,17 +34,26 @@ SOURCES = {
 }
 
 
+@pytest.fixture(autouse=True)
+def few_crops(monkeypatch):
+    with_few_crops(monkeypatch)
+
+
 def labeled_washers(kind, source, backbone):
     settings = SETTINGS[kind] | SOURCES[source]
     settings |= {"backbone": str(backbone)} if "detail" in settings else {}
     (pictures, marks), several = washers(DEFECTS), "several_labels" in settings
     labels = labeled([own or ["good"] * (not several) for own in DEFECTS], marks, several)
+    if "outline" in settings:  # a square on each mark
+        boxes = labels.marks + np.array([0, 0, -0.04, -0.04, 0.08, 0.08])
+        outlines = np.column_stack([boxes, np.tile([0, len(SQUARE)], (len(boxes), 1))])
+        labels = replace(labels, marks=boxes, outlines=outlines, shapes=np.frombuffer(SQUARE, "u1"))
     return (pictures, labels), settings
 
 
 @pytest.mark.parametrize(
     ("kind", "source"),
-    [(k, s) for k in EXPORTED for s in SOURCES if k != "counter" or "tokens" in s],  # it needs them
+    [(k, s) for k in FOLDERS for s in SOURCES if "count" not in SETTINGS[k] or "tokens" in s],
 )
 def test_the_file_gives_every_output_of_the_model(kind, source, tiny_backbone, tmp_path):
     given, settings = labeled_washers(kind, source, tiny_backbone)
@@ -57,8 +67,11 @@ def test_the_file_gives_every_output_of_the_model(kind, source, tiny_backbone, t
     names = [output.name for output in session.get_outputs()]
     for picture, answer in zip(pictures, model.details(pictures), strict=True):
         outputs = dict(zip(names, session.run(None, {"image": picture[None]}), strict=True))
-        maps = outputs["maps"][0] if "maps" in outputs else outputs["oddness_map"]
-        np.testing.assert_allclose(maps, answer.maps, atol=0.03 * np.abs(answer.maps).max())
+        if answer.mask is None:
+            maps = outputs["maps"][0] if "maps" in outputs else outputs["oddness_map"]
+            np.testing.assert_allclose(maps, answer.maps, atol=0.03 * np.abs(answer.maps).max())
+        else:
+            assert np.sum(outputs["mask"][0] != answer.mask) <= 0.03 * np.count_nonzero(answer.mask)
         exported = model.predictor.from_onnx(outputs, answer.size)
         np.testing.assert_allclose(exported.probabilities, answer.probabilities, atol=0.05)
         if exported.counts:  # on its own maps, since rounding can tip a peak
@@ -70,7 +83,7 @@ def test_the_file_gives_every_output_of_the_model(kind, source, tiny_backbone, t
     assert all(len(node.input) == 3 for node in norms)  # ONNX Runtime before 1.19 needs the bias
 
 
-@pytest.mark.parametrize("kind", EXPORTED)
+@pytest.mark.parametrize("kind", FOLDERS)
 def test_the_page_and_the_pipeline_differ_in_effort_alone(kind, tiny_backbone):
     (pictures, labels), settings = labeled_washers(kind, "twelve tokens", tiny_backbone)
     labels = labels if "count" in settings else replace(labels, marks=labels.marks[:0])

@@ -31,7 +31,7 @@ from selftaught.tasks.training_data import Effort
 from tests.helpers import PILE
 from tests.support.beads import tray
 from tests.support.project import Project
-from tests.training import lesson_from
+from tests.training import lesson_from, with_few_crops
 
 CLASSES = ["amber", "blue"]
 COUNTS = [(9, 3), (4, 6), (12, 0), (0, 0), (6, 5), (8, 8)]
@@ -52,8 +52,9 @@ def trays(counts, first=0, size=(224, 224)):
 
 
 @pytest.fixture(scope="module")
-def training(tiny_backbone):
-    return lesson_from(*trays(COUNTS), backbone=str(tiny_backbone), detail=400, count=True)
+def training(tiny_backbone, tmp_path_factory):
+    settings = {"backbone": str(tiny_backbone), "detail": 400, "count": True}
+    return lesson_from(*trays(COUNTS), tmp_path_factory.mktemp("tokens"), **settings)
 
 
 @pytest.fixture(scope="module")
@@ -76,11 +77,11 @@ def test_it_counts_new_pictures_and_says_where(training, model):
     assert figures["count_error"] < figures["mean_count_error"] / 4
 
 
-def test_one_image_is_enough_but_tells_no_figure(training):
+def test_one_image_is_enough_but_tells_no_figure(training, model):
     task, data, _ = training
     fitted = task.fit(data.subset(np.array([5])), Effort.QUICK)
     assert not len(fitted.held_out)
-    model = replace(trained_model(*training)[0], predictor=fitted.predictor)
+    model = replace(model, predictor=fitted.predictor)
     assert np.abs(model.predict(trays([(7, 7)], 60)[0]) - 7).max() <= 2
 
 
@@ -117,7 +118,7 @@ def test_an_image_that_lacks_most_marks_is_a_label_issue(training):
     assert issue.image_index == 2
 
 
-def test_an_object_on_a_seam_counts_once(tiny_backbone):
+def test_an_object_on_a_seam_counts_once(tiny_backbone, monkeypatch):
     """Four tiles, whose seams run through the middle."""
     pictures, labels = trays([(60, 40)] * 3, size=(560, 560))
     task, data, view = lesson_from(
@@ -126,6 +127,7 @@ def test_an_object_on_a_seam_counts_once(tiny_backbone):
         backbone=str(tiny_backbone),
         detail=2500,
         count=True,
+        **with_few_crops(monkeypatch),
     )
     (answer,) = trained_model(task, data, view)[0].details(pictures[2:])
     true = 560 * labels.marks[labels.marks[:, 0] == 2, 2:4]

@@ -36,7 +36,7 @@ from tests.helpers import PILE
 from tests.support.beads import tray
 from tests.support.project import Project
 from tests.tasks.test_counting import trays
-from tests.training import lesson_from
+from tests.training import lesson_from, with_few_crops
 
 DATA = Path(__file__).parents[1] / "data"
 SIZE = 336, 336
@@ -76,7 +76,24 @@ def test_the_same_field_from_a_finer_camera_is_rescaled_and_says_so(model):
     assert np.abs(counts - (20, 10)).sum() <= 2
 
 
-def test_a_setting_fixes_the_magnification(training):
+def test_an_empty_picture_is_not_said_to_be_rescaled(model, monkeypatch):
+    monkeypatch.setattr(Scale, "read", lambda *_: Reading(2.0, 0, 0, 0))  # it shows no scale
+    empty, full = (tray(9, {"amber": count}, SIZE, radius=26)[0] for count in (0, 5))
+    assert model.details([empty])[0].remark == ""
+    with pytest.warns(UserWarning, match="2 times the magnification"):
+        model.details([full])
+
+
+@pytest.mark.parametrize("task", ["count", "outline"])
+def test_a_classifier_is_refused_and_an_upgrade_clears_it(task):
+    values = PILE | {task: True, "backbone": "any", "detail": 64, "classifier": "ridge"}
+    with pytest.raises(UserError, match=r"classifier does nothing with .* Set it to softmax"):
+        checked_params(values, "here")
+    assert settings_for("0.4.0", values)["classifier"] == "softmax"
+
+
+def test_a_setting_fixes_the_magnification(training, monkeypatch):
+    with_few_crops(monkeypatch)
     picture = tray(9, {"amber": 10}, SIZE, radius=26)[0]
     (answer,) = refitted(training, magnification=2.0).details([picture])
     assert (answer.counts["amber"], answer.remark) == (pytest.approx(10, abs=1), "")
@@ -145,7 +162,9 @@ def test_some_tiles_of_a_large_training_picture_are_enough(tiny_backbone, monkey
     for module in (training_images, fitting):
         monkeypatch.setattr(module, "MOST_TILES", 2)
     given = trays([(50, 30)] * 2, size=(600, 600))
-    training = lesson_from(*given, backbone=str(tiny_backbone), detail=64, count=True)
+    training = lesson_from(
+        *given, backbone=str(tiny_backbone), detail=64, count=True, **with_few_crops(monkeypatch)
+    )
     model, fitted = trained_model(*training)
     assert not len(fitted.held_out) and "2 tiles teach" in fitted.notes[-1]
     assert np.abs(model.predict(trays([(20, 10)], 9, SIZE)[0]) - (20, 10)).sum() <= 2
@@ -158,7 +177,8 @@ def test_some_tiles_of_a_large_training_picture_are_enough(tiny_backbone, monkey
         ({"dish": [0, 0, 1, 1]}, lambda x, y: np.hypot(x - 0.5, y - 0.5) < 0.5),
     ],
 )
-def test_only_the_regions_count_and_need_marks(training, params, is_counted):
+def test_only_the_regions_count_and_need_marks(training, params, is_counted, monkeypatch):
+    params = params | with_few_crops(monkeypatch)
     marks = training[1].train.marks
     model = refitted(training, marks[is_counted(marks[:, 2], marks[:, 3])], **params)
     pictures, truth = trays([(30, 20)], 9, SIZE)
@@ -188,14 +208,21 @@ def test_marks_that_cannot_be_right_stop_the_run_but_not_the_page(training, move
     assert task.fit(replace(data, train=replace(data.train, marks=marks)), Effort.QUICK).predictor
 
 
-def test_things_that_really_lie_in_one_corner_are_fine(tiny_backbone):
+def test_things_that_really_lie_in_one_corner_are_fine(tiny_backbone, monkeypatch):
     pictures, labels = trays([(10, 5)] * 3, size=(200, 200))
     empty = trays([(0, 0)], size=SIZE)[0][0]
     cornered = [np.array(empty) for _ in pictures]
     for sheet, picture in zip(cornered, pictures, strict=True):
         sheet[:200, :200] = picture
     labels = replace(labels, marks=labels.marks * (1, 1, *[200 / 336] * 4))
-    training = lesson_from(cornered, labels, backbone=str(tiny_backbone), detail=900, count=True)
+    training = lesson_from(
+        cornered,
+        labels,
+        backbone=str(tiny_backbone),
+        detail=900,
+        count=True,
+        **with_few_crops(monkeypatch),
+    )
     assert np.abs(trained_model(*training)[0].predict(cornered[:1]) - (10, 5)).sum() <= 1
 
 

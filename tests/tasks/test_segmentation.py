@@ -5,26 +5,38 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from PIL import Image
 
 import selftaught
 from selftaught.core import paths
 from selftaught.core.errors import UserError
+from selftaught.core.onnx_graph import Graph, session_for
+from selftaught.core.onnx_tensor import Tensor
 from selftaught.core.params import checked_params
 from selftaught.dataset.sets import LabeledSet
 from selftaught.features.regions import Regions
-from selftaught.io.annotations.shapes import of_mask
+from selftaught.features.tiling import backbone_of
+from selftaught.inference.onnx.check import TOSS_UP
+from selftaught.inference.onnx.export import onnx_file
+from selftaught.io.annotations.shapes import of_mask, of_polygons
+from selftaught.io.images.originals import Original
 from selftaught.serving.model_runner import ModelRunner
 from selftaught.serving.record_summary import Outcome, Tally
 from selftaught.tasks.answer import Answer
 from selftaught.tasks.segmentation import filters
 from selftaught.tasks.segmentation.evaluation import OutlineEvaluation
-from selftaught.tasks.segmentation.pieces import Pieces, measured, pieces_of
+from selftaught.tasks.segmentation.pieces import Pieces, measured, pieces_of, repainted
 from selftaught.tasks.segmentation.pixel_network import WEIGHT_DECAY, PixelNetwork, gradient_of
+from selftaught.tasks.segmentation.segmenter import enlarging, interpolated
+from selftaught.tasks.segmentation.segmenter_onnx import without_specks
 from selftaught.tasks.segmentation.truth import fully_outlined
+from selftaught.tasks.training_data import Effort
 from tests.helpers import PILE, assert_refused, csv_rows
 from tests.support.project import Project
 from tests.support.spots import save_spots, spots
+from tests.training import lesson_from
 
 SMALL = {"detail": 64, "magnification": 1.0}
 
@@ -49,9 +61,9 @@ def home(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def model(home, tiny_backbone):
-    settings = {"backbone": str(tiny_backbone), "pixel_size": "0.5mm", "test_fraction": 0}
-    settings |= {"outline": True, "count": True, "ignore_regions": [[0, 0.75, 1, 0.25]]}
-    return selftaught.fit(home / "images", home / "masks", **SMALL, **settings)
+    given = {"backbone": str(tiny_backbone), "pixel_size": "0.5mm", "test_fraction": 0}
+    given |= {"outline": True, "count": True, "ignore_regions": [[0, 0.75, 1, 0.25]]}
+    return selftaught.fit(home / "images", home / "masks", **SMALL, **given)
 
 
 def test_areas_are_in_real_units_and_leave_out_ignored_regions(model):
@@ -85,6 +97,95 @@ def test_a_larger_field_keeps_its_scale(model):
     np.testing.assert_allclose(two, 2 * one, rtol=0.1)
 
 
+def test_an_onnx_file_gives_the_areas_and_the_pieces(model):
+    picture, _ = spots(52)
+    (answer,), rows = model.details([picture]), model.table([picture])
+    session = session_for(onnx_file(model, picture.shape[:2]))
+    names = "areas", "shares", "mask", "cores"
+    (areas,), (shares,), (mask,), (cores,) = session.run(names, {"image": picture[None]})
+    np.testing.assert_allclose(areas, [row["area"] for row in rows], rtol=0.01)
+    np.testing.assert_allclose(shares, [row["share"] for row in rows], rtol=0.01)
+    assert np.mean(mask != answer.mask) < 0.002
+    assert pieces_of(mask, cores).classes.tolist() == answer.labels.tolist()
+    assert cores.any() and mask[cores].all()
+
+    mask[: len(mask) // 4] = 0
+    outputs = {"mask": mask[None], "probabilities": answer.probabilities[None]}
+    assert answer.difference(model.predictor.from_onnx(outputs, answer.size)) > TOSS_UP
+    with pytest.raises(UserError, match="too large for an ONNX file"):
+        onnx_file(model, (3000, 2000))
+
+
+@given(st.integers(0, 2**31), st.floats(0.1, 0.9))
+@settings(max_examples=20, deadline=None)
+def test_a_graph_drops_the_same_specks(seed, share):
+    rng, graph = np.random.default_rng(seed), Graph()
+    classes = rng.integers(1, 3, (30, 40)) * (rng.random((30, 40)) < share)
+    classes[:4] = 0
+    classes[0, :11] = classes[2, :12] = 1  # the longest speck, and the shortest line that is none
+    masks = (classes.ravel() == [[1], [2]]).astype("f")
+    graph.name(without_specks(Tensor(graph, "masks"), classes.shape).name, "kept")
+    session = session_for(graph.saved(*({n: (np.float32, masks.shape)} for n in ("masks", "kept"))))
+    numbers, labels = pieces_of(classes, classes < 0)
+    assert ([1, 2] @ session.run(None, {"masks": masks})[0] == labels[numbers].ravel()).all()
+
+
+def touching_pairs(seed):
+    """A picture of pairs of discs that overlap, its mask, and each disc's y and x."""
+    rng, (y, x) = np.random.default_rng(seed), np.ogrid[:128, :128]
+    middles = (21 + 42 * np.indices((3, 3))).reshape(2, -1).T + rng.uniform(-2, 2, (9, 2))
+    halves = 7 * np.exp(2j * np.pi * rng.random((9, 1))).view(float)
+    centres = np.vstack([middles + halves, middles - halves])
+    gaps = np.min([np.hypot(y - down, x - across) for down, across in centres], axis=0)
+    grey = np.where(gaps < 9, 220 - gaps**2, 40) + rng.normal(0, 5, gaps.shape)
+    return grey.clip(0, 255).astype(np.uint8)[..., None].repeat(3, 2), gaps < 9, centres
+
+
+@pytest.mark.parametrize("is_finished", [True, False], ids=["masks", "strokes"])
+def test_clicks_teach_to_split_what_touches(is_finished, tiny_backbone):
+    pictures, masks, centres = zip(*map(touching_pairs, range(4)), strict=True)
+    labeled = outlined([mask.astype(int) for mask in masks[:3]])
+    clicks = np.array([(n, 0, x / 128, y / 128, 0, 0) for n in range(3) for y, x in centres[n]])
+    if not is_finished:  # from one disc's middle to the other's, and along the picture's edge
+        ends = [(0, n, centres[n][k::9, ::-1]) for n in range(3) for k in range(3)]
+        ends += [(-1, n, np.array([[1, 1], [126, 2]])) for n in range(3)]
+        found, text = [], ""
+        for label, row, path in ends:
+            box, shape = of_polygons([path])
+            shape = shape.replace("polygon", f"stroke {round(40_000 / max(box[2], 1))}")
+            found.append((row, label, *np.divide(box, 128), len(text), len(text := text + shape)))
+        shapes = np.frombuffer(text.encode(), np.uint8)
+        labeled = replace(labeled, outlines=np.array(found), shapes=shapes)
+    given = {"backbone": str(tiny_backbone), "outline": True, "count": True} | SMALL
+    task, data, _ = lesson_from(pictures[:3], labeled, **given)
+
+    def areas(marks):
+        predictor = task.fit(
+            replace(data, train=replace(labeled, marks=marks)), Effort.QUICK
+        ).predictor
+        answer = predictor.outlined(
+            backbone_of(data.store.encoder), Original.of_pixels(pictures[3], 3)
+        )
+        return [row["area"] for row in answer.rows(details=True)]
+
+    joined = areas(clicks[:0])
+    assert len(joined) == 9
+    assert areas(clicks) == pytest.approx([sum(joined) / 18] * 18, rel=0.3)
+
+
+def test_a_repainted_pixel_joins_the_piece_that_it_touches():
+    numbers, new = np.array([[1, 1, 2, 0, 0, 0, 3]]), np.array([[0, 1, 1, 1, 0, 2, 2]])
+    found = repainted(numbers, numbers.clip(max=1), new)[0].tolist()
+    assert [found.index(number) for number in found] == [0, 1, 2, 2, 0, 5, 5]
+
+
+def test_enlarged_maps_are_those_that_the_network_learned_from():
+    maps = np.random.default_rng(0).random((3, 4, 2))
+    places = (np.indices((10, 17)).reshape(2, -1) + 0.5) / [[10], [17]]
+    whole = enlarging(3, 10) @ maps.transpose(2, 0, 1) @ enlarging(4, 17).T
+    np.testing.assert_allclose(interpolated(maps, places).T, whole.reshape(2, -1), atol=1e-6)
+
+
 def test_the_gradient_is_the_numerical_one():
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(9, 4)), rng.integers(3, size=9)
@@ -105,7 +206,7 @@ def test_the_gradient_is_the_numerical_one():
 def test_tiles_leave_no_seam(monkeypatch):
     monkeypatch.setattr(filters, "TILE", 50)
     picture, _ = spots(0)
-    whole = filters.filter_responses(picture)
+    whole = filters.filter_responses(filters.planes_of(picture))
     for tile, responses in filters.response_tiles(picture):
         np.testing.assert_allclose(responses, whole[:, *tile], atol=1e-6)
 
@@ -191,7 +292,7 @@ def test_a_project_from_masks_to_masks(home, tiny_backbone, tmp_path):
         return project.run("selftaught", *command, check=False)
 
     assert_refused(refused("predict", new / "images", "--masks", new / "images"), "is not empty")
-    assert_refused(refused("export", "spots.onnx"), "cannot be exported")
+    assert "on 5 of 5 images" in project.run("selftaught", "export", "spots.onnx").stdout
 
     before = (project / paths.MARKS).read_text()
     redrawn = save_spots(tmp_path / "redrawn", 1) / "masks"

@@ -190,10 +190,12 @@ class Params(ParamFields):
     def _check_used(self) -> Self:
         for key in unused_keys(dict(self)):
             default = ParamFields.model_fields[key].default
-            raise UserError(
-                f"{key} does nothing without {' or '.join(TASK_KEYS[key])}. "
-                f"Set it to {'null' if default is None else default}."
-            )
+            if key in TASK_KEYS:
+                cause = f"without {' or '.join(TASK_KEYS[key])}"
+            else:
+                cause = "with count or outline, which have their own method"
+            written = default if isinstance(default, str) else json.dumps(default)
+            raise UserError(f"{key} does nothing {cause}. Set it to {written}.")
         return self
 
     def _why_unlabeled_images_are_foreign(self) -> str | None:
@@ -213,12 +215,11 @@ def unused_keys(values: dict[str, Any]) -> list[str]:
         "outline": values.get("outline"),
         "normal_class": values.get("normal_class") is not None,
     }
-    return [
-        key
-        for key, tasks in TASK_KEYS.items()
-        if values.get(key) not in (None, ParamFields.model_fields[key].default)
-        and not any(is_chosen[task] for task in tasks)
-    ]
+    unused = [key for key, tasks in TASK_KEYS.items() if not any(map(is_chosen.get, tasks))]
+    if is_chosen["count"] or is_chosen["outline"]:
+        unused += CLASSIFIER_KEYS
+    fields = ParamFields.model_fields
+    return [key for key in unused if values.get(key) not in (None, fields[key].default)]
 
 
 _KEYS = tuple(Params.model_fields)

@@ -65,7 +65,8 @@ def new_source(params: Params, cache: Path | None) -> FeatureSource:
     """Return the unfitted feature source that the parameters ask for."""
     if not params.backbone:
         return PatchSource(params.patch_size) if params.patch_size else WholeImageSource()
-    arrays = quantized(load_weights(params.backbone)) | {"margin": np.array(MARGIN)}
+    margin = 0 if params.outline else MARGIN  # its filters see across the seams
+    arrays = quantized(load_weights(params.backbone)) | {"margin": np.array(margin)}
     if params.several_labels and params.detail:  # halfway, a token best tells small shapes apart
         arrays["first_tap"] = np.array(0.5)
     return TokenSource.of(Backbone(arrays, cache, training_provider()))

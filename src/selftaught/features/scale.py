@@ -268,6 +268,8 @@ def _busiest(picture: TiledPicture, regions: Regions, count: int) -> list[Tile]:
         starts = ((np.arange(number) + 0.5) / number * length - side / 2).clip(0, length - side)
         spans.append([slice(start, start + side) for start in starts.astype(int).tolist()])
     places = [(down, across) for down in spans[0] for across in spans[1]]
+    if len(places) == 1:
+        return places
 
     def merit(tile: Tile) -> tuple[float, float]:
         small = picture.window(tile).convert("L").resize((2 * CROP,) * 2, Image.Resampling.BOX)

@@ -4,6 +4,7 @@ from math import log2
 from pathlib import Path
 
 from selftaught.core.errors import UserError
+from selftaught.core.params import CLASSIFIER_KEYS, ParamFields
 from selftaught.dataset.image_sample import sample_of
 from selftaught.features.backbone.dinov2 import SIDE
 from selftaught.features.backbone.weights import DEFAULT, load_weights, weight_files
@@ -69,7 +70,8 @@ def suited_settings(
         values |= _pixel_settings(side, are_glyphs)
     if uses_marks:
         values |= {"several_labels": True, "deskew": False} | NO_AUTOENCODER
-    if values["normal_class"] is not None or values["several_labels"]:
+        values |= {key: ParamFields.model_fields[key].default for key in CLASSIFIER_KEYS}
+    elif values["normal_class"] is not None or values["several_labels"]:
         values |= CLOSE_LOOK
     if survey:
         # The backbone enlarges small images itself. Kept small, they take less disk.

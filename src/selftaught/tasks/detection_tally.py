@@ -57,6 +57,8 @@ class DetectionTally:
     def pairs(self) -> dict[tuple[int, int], Integers]:
         """By image and class, the index of the mark that each detection matches, or −1. The most
         confident comes first."""
+        if not self.answers:
+            return {}
         sizes = np.array([answer.size[::-1] for answer in self.answers], float)
         sides = np.sqrt(sizes.prod(axis=1)).clip(min=1)
         found = {}

@@ -10,13 +10,14 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from PIL import Image
 from pycocotools import mask as coco_mask
 
+from selftaught.cli.labels import WRITERS
 from selftaught.core import paths
 from selftaught.core.errors import UserError
 from selftaught.io.annotations import shapes
 from selftaught.io.annotations.label_rows import mark_rows, mark_table
 from selftaught.io.annotations.matching import match_documents
 from selftaught.io.annotations.reading import read_document
-from selftaught.io.annotations.statements import ImportOptions
+from selftaught.io.annotations.statements import ExportedImage, ImportOptions
 from selftaught.io.images.listing import listing_of
 from selftaught.io.images.source import open_source
 from selftaught.project.labels.three_way import merged
@@ -85,12 +86,12 @@ FILES = [
 ]
 
 
-def imported(home, path):
-    (home / "images").mkdir()
+def imported(home, path, outlines=True):
+    (home / "images").mkdir(exist_ok=True)
     Image.new("RGB", SIZE[::-1]).save(home / "images/a.png")
     listing = listing_of([open_source(home / "images", with_labels=False)])
     options = ImportOptions(several_labels=True)
-    documents = [(path, read_document(path, listing, options, outlines=True))]
+    documents = [(path, read_document(path, listing, options, outlines))]
     found = match_documents(documents, listing, options).in_pixels(listing, np.array([SIZE]))
     return found.labels_of(0), found.marks_of(0, found.labels_of(0))
 
@@ -101,6 +102,42 @@ def test_each_format_gives_the_same_pixels(name, text, tmp_path):
     (folder / name).write_text(text)
     labels, marks = imported(tmp_path, folder if name == "a.txt" else folder / name)
     assert labels == ["0"] and (drawn([mark[1:] for mark in marks], SIZE) == L).all()
+
+
+STROKES = (
+    ("leaf", (3, 4, 9, 2), "stroke 900 0 0 9000 10000"),
+    ("_none", (9, 9, 1, 1), "stroke 5 0 0"),
+)
+OUTLINES = [
+    ("leaf", *next(shapes.of_mask(L))),
+    ("rim", *next(shapes.of_mask(~L))),  # whose runs go on from row to row, and to the very end
+    ("leaf", *shapes.of_polygons([[[30.25, 3], [48, 7.5], [33, 21]]])),
+    ("leaf", (20, 12, 0, 0), ""),
+]
+
+
+@pytest.mark.parametrize("format", [name for name in WRITERS if name != "metadata.csv"])
+@pytest.mark.parametrize(
+    ("labels", "marks"), [(["leaf", "rim"], OUTLINES), (["_none"], []), ([], [])]
+)
+def test_an_export_gives_every_shape_back(format, labels, marks, tmp_path):
+    names = [name for name in labels if name != "_none"]
+    image = ExportedImage("a.png", SIZE, names, marks, strokes=STROKES, is_labeled=bool(labels))
+    out = tmp_path / {"csv": "a.csv", "metadata.jsonl": format}.get(format, "a.json")
+    out.write_text(WRITERS[format]([image], True, False))
+    found_labels, found = imported(tmp_path, out)
+    assert (found_labels, sorted(found)) == (labels, sorted([*marks, *STROKES]))
+    if format != "label-studio" and marks:  # a project that does not outline gets the boxes
+        assert imported(tmp_path, out, False)[1] == [(name, box, "") for name, box, _ in marks]
+
+
+def test_coco_reads_an_exported_mask():
+    image = ExportedImage("a.png", SIZE, ["leaf", "rim"], OUTLINES[:2])
+    annotations = json.loads(WRITERS["coco"]([image], True, False))["annotations"]
+    for annotation, mask in zip(annotations, (L, ~L), strict=True):
+        runs = coco_mask.frPyObjects(annotation["segmentation"], *SIZE)
+        assert runs == coco_mask.encode(np.asfortranarray(mask))
+        assert annotation["area"] == mask.sum()
 
 
 @pytest.mark.parametrize(
@@ -118,6 +155,14 @@ def test_masks_need_no_names(mask, expected, tmp_path):
 def test_a_damaged_shape_is_refused(text):
     with pytest.raises(UserError, match="line 2 has a damaged shape"):
         mark_rows(mark_table(Path("marks.csv"), f"{HEADER}a.png,leaf,0,0,3,3,{text}\n"))
+
+
+def test_an_import_tells_a_damaged_shape_from_a_word(tmp_path):
+    (table := tmp_path / "given.csv").write_text(f"{HEADER}a.png,leaf,0,0,3,3,round\n")
+    assert imported(tmp_path, table)[1] == [("leaf", (0, 0, 3, 3), "")]
+    table.write_text(f"{HEADER}a.png,leaf,0,0,3,3,mask 3 1 3\n")
+    with pytest.raises(UserError, match="line 2 has a damaged shape"):
+        imported(tmp_path, table)
 
 
 def test_two_outlines_in_one_box_are_a_dispute():

@@ -138,7 +138,7 @@ def _read(
     is_suggested = all(titled(columns, name) for name in ("guess", "reason", "label"))
     if named and (any(columns[named]) or options.label_column or is_suggested):
         titles, are_flags = [named], False
-    elif drawn and not named:
+    elif drawn:
         titles, are_flags = [], False
     else:
         titles, are_flags = label_columns(

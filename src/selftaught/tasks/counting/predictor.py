@@ -29,6 +29,7 @@ from selftaught.tasks.counting.heat_maps import (
     peaks_onnx,
     with_neighbours,
 )
+from selftaught.tasks.measuring.rescaling import ScaledAnswer, as_read
 from selftaught.tasks.predictor import EncodedImages, EncodedTensors, OnnxOutput, Predictor
 
 LARGEST_SIGMA = 3.0  # of the Gaussian on an object, in patches
@@ -38,11 +39,10 @@ MAPPED_PATCHES = 2**18  # a larger picture's answer keeps no map
 
 
 @dataclass
-class CountAnswer(Answer):
+class CountAnswer(ScaledAnswer):
     """It finds each object. Its picture has only rings, since colour would hide them."""
 
     totals: dict[str, int] = field(default_factory=dict)  # by class, also where there are none
-    magnification: float = 1.0  # as read from the picture, against the training pictures
 
     @property
     def remark(self) -> str:
@@ -144,13 +144,14 @@ class CountPredictor(Predictor):
         return super().flagged(answers, is_unfamiliar | np.array(is_resized, bool))
 
     def _scaled(self, scale: Scale, backbone: Backbone, original: Original) -> Answer:
-        pixels = original.read()
-        reading = scale.read(backbone, pixels, original.size, self.regions)
-        picture = TiledPicture(backbone, pixels, scale.grid(original.size, reading.magnification))
-        answer = self.counted(picture, original.size)
-        answer.unfamiliar = scale.is_unfamiliar(reading)
-        answer.magnification = 1.0 if scale.fixed else reading.magnification
-        return answer
+        pixels, size = original.read(), original.size
+
+        def at(magnification: float) -> CountAnswer:
+            return self.counted(
+                TiledPicture(backbone, pixels, scale.grid(size, magnification)), size
+            )
+
+        return as_read(scale, scale.read(backbone, pixels, size, self.regions), at)
 
     def counted(self, picture: TiledPicture, size: Size) -> CountAnswer:
         """Return the answer for a picture that is at the right scale."""

@@ -9,6 +9,7 @@ import numpy as np
 from selftaught.core.arrays import Array, Floats, Integers
 from selftaught.io.annotations.shapes import Mark
 from selftaught.tasks.answer import Answer
+from selftaught.tasks.measuring.rescaling import ScaledAnswer
 from selftaught.tasks.segmentation.pieces import marks_of
 
 COLUMNS = "label", "area", "share", "pieces", "unfamiliar"
@@ -31,7 +32,7 @@ class PixelSize(NamedTuple):
 
 
 @dataclass
-class OutlineAnswer(Answer):
+class OutlineAnswer(ScaledAnswer):
     """It finds each class that has a piece."""
 
     names: list[str] = field(default_factory=list)  # of the classes
@@ -40,7 +41,6 @@ class OutlineAnswer(Answer):
     measurements: Floats = field(default_factory=lambda: np.empty((0, 6)))  # as `measured` gives
     heeded: int = 1  # pixels outside the ignored regions
     pixel: PixelSize = PixelSize()  # noqa: RUF009
-    magnification: float = 1.0  # as read from the picture, against the training pictures
 
     @property
     def numbers(self) -> Integers:

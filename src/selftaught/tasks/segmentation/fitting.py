@@ -46,7 +46,7 @@ def fit_outliner(data: TrainingData, effort: Effort) -> Fitted:
     notes = []
     if idle := [name.decode() for name in train.names[~teaches]]:
         notes.append(
-            f"{len(idle):,} images have labels, boxes or clicks but no outline, so they teach nothing: "
+            f"{len(idle):,} images have no outline or stroke, so they teach nothing: "
             f"{short_list(idle, 3)}"
         )
     if teaches.sum() > len(pictures.indices):

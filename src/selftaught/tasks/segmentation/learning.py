@@ -29,7 +29,7 @@ FIRST_STEPS = 300
 NOISY_PATCHES, MOST_NOISE = 20, 4.0
 DOUBT = 0.4  # times that noise: the log-odds by which a guessed background must lead, to teach
 FINE_NOISE = 0.3  # of the noise is on a pixel's own colours, which hold up to a thing's edge
-SEAM = 0.6  # a pixel is no core once its nearest click is this far, as a share of the next nearest
+SEAM = 0.25  # a pixel is no core once its nearest click is this far, as a share of the next one
 
 
 def fit_segmenter(
@@ -118,7 +118,7 @@ class _TrainingPixels:
         unpainted[(guessed == 0) & (lead < DOUBT * noise)] = 0
         unpainted *= (np.bincount(guessed, unpainted) + 1)[guessed] ** -0.3  # favours rare classes
         chances = self.chances + UNPAINTED * unpainted / max(1e-9, unpainted.sum())
-        return self.trained(self._labels(guessed), chances, steps)
+        return self.trained(self._with_seams(self._labels(guessed)), chances, steps)
 
     def completed(self, guessed: Integers) -> list[Example]:
         """Return the examples, with their patches' counts estimated from the pixels' `guessed`
@@ -134,17 +134,19 @@ class _TrainingPixels:
         return completed
 
     def _labels(self, guessed: Integers) -> Integers:
-        """Return each pixel's label: as painted, or else of its `guessed` class. With cores, all of
-        a class is core, but for the seams between clicks."""
-        classes = np.where(self.is_known, self.true_classes, guessed)
-        if self.label_count == 1 + self.classes:
-            return classes
+        """Return each pixel's label: as painted, or else of its `guessed` class. Like a stroke, a
+        guess is a core if there are any."""
+        to_core = self.label_count - 1 - self.classes
+        return np.where(self.is_known, self.y, guessed + to_core * (guessed > 0))
+
+    def _with_seams(self, labels: Integers) -> Integers:
+        """Return the labels, with no core on the seams between clicks."""
         is_seam = np.concatenate([_is_seam(each) for each in self.examples])
-        return np.asarray(classes + self.classes * ((classes > 0) & ~is_seam))
+        return np.where(is_seam & (labels > self.classes), labels - self.classes, labels)
 
 
 def _is_seam(example: Example) -> Array:
-    """Return which sampled pixels are about as far from two clicks."""
+    """Return which sampled pixels lie between clicks, and not by one."""
     places = example.pixels.places
     if len(example.clicks) < 2:
         return np.zeros(places.shape[1], bool)

@@ -52,7 +52,7 @@ def split(parts: Integers, seeds: Integers) -> Integers:
 def repainted(numbers: Integers, old: Array, new: Array) -> Integers:
     """Return the pieces' `numbers` after a person has changed some pixels' classes. Such a pixel
     joins the nearest piece that it is connected to. Any others become new pieces."""
-    numbers = numbers * (old == new)
+    numbers = np.where(old == new, numbers, 0)
     for label in np.unique(new[(new > 0) & (numbers == 0)]).tolist():
         parts = split(ndimage.label(new == label, NEIGHBOURS)[0], numbers)
         numbers[parts > 0] = numbers.max() + parts[parts > 0]

@@ -20,6 +20,7 @@ from selftaught.features.scale import Scale
 from selftaught.features.tiling import TiledPicture, backbone_of, grid_at
 from selftaught.io.images.originals import Original
 from selftaught.tasks.answer import Answer, Found, Size
+from selftaught.tasks.measuring.rescaling import as_read
 from selftaught.tasks.predictor import EncodedImages, EncodedTensors, OnnxOutput, Predictor
 from selftaught.tasks.segmentation import segmenter_onnx as graph
 from selftaught.tasks.segmentation.answer import COLUMNS, DETAILS, OutlineAnswer, PixelSize
@@ -83,19 +84,19 @@ class OutlinePredictor(Predictor):
     def outlined(self, backbone: Backbone, original: Original) -> OutlineAnswer:
         """Return the answer for one picture."""
         pixels, size, scale = original.read(), original.size, self.scale
-        reading = scale.read(backbone, pixels, size, self.regions) if scale else None
-        zoom = reading.magnification if reading else 1.0
-        picture = TiledPicture(backbone, pixels, grid_at(size, self.patch * zoom))
-        small = working_pixels(pixels, working_size(size, self.patch, zoom))
-        classes, is_core, highest = self.segmenter(picture, small)
-        numbers, labels = pieces_of(classes * self.regions.mask(small.shape[:2]), is_core)
-        answer = self.from_pieces(Pieces(stretched(numbers, size), labels), pixels, highest)
-        if scale and reading:
-            answer.unfamiliar = scale.is_unfamiliar(reading)
-            if not scale.fixed:
-                # A reading is too rough to measure by, and puts `pixel_size` in doubt.
-                answer.magnification = zoom
-                answer.unfamiliar |= bool(self.pixel_size) and zoom != 1
+
+        def at(magnification: float) -> OutlineAnswer:
+            picture = TiledPicture(backbone, pixels, grid_at(size, self.patch * magnification))
+            small = working_pixels(pixels, working_size(size, self.patch, magnification))
+            classes, is_core, highest = self.segmenter(picture, small)
+            numbers, labels = pieces_of(classes * self.regions.mask(small.shape[:2]), is_core)
+            return self.from_pieces(Pieces(stretched(numbers, size), labels), pixels, highest)
+
+        if not scale:
+            return at(1.0)
+        answer = as_read(scale, scale.read(backbone, pixels, size, self.regions), at)
+        if self.pixel_size and answer.magnification != 1:  # a reading is too rough to measure by
+            answer.unfamiliar = True
         return answer
 
     def from_pieces(self, pieces: Pieces, pixels: Bytes, highest: Floats) -> OutlineAnswer:
