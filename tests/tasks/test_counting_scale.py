@@ -18,6 +18,7 @@ from selftaught.evaluation.detection import matches
 from selftaught.features.scale import Reading, Scale, TrainingCrops
 from selftaught.features.tiling import TiledPicture, backbone_of
 from selftaught.inference.model import load_model, save_model
+from selftaught.inference.onnx.check import as_to_new_images
 from selftaught.inference.onnx.export import onnx_file
 from selftaught.inference.training import trained_model
 from selftaught.io.images.originals import Original
@@ -74,6 +75,7 @@ def test_the_same_field_from_a_finer_camera_is_rescaled_and_says_so(model):
     with pytest.warns(UserWarning, match="3 times the magnification"):
         (counts,) = model.predict([picture])
     assert np.abs(counts - (20, 10)).sum() <= 2
+    assert as_to_new_images(model).details([picture])[0].magnification == 1  # as an ONNX file
 
 
 def test_an_empty_picture_is_not_said_to_be_rescaled(model, monkeypatch):

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -31,6 +32,7 @@ from selftaught.tasks.segmentation.pieces import Pieces, measured, pieces_of, re
 from selftaught.tasks.segmentation.pixel_network import WEIGHT_DECAY, PixelNetwork, gradient_of
 from selftaught.tasks.segmentation.segmenter import enlarging, interpolated
 from selftaught.tasks.segmentation.segmenter_onnx import without_specks
+from selftaught.tasks.segmentation.task import TASK
 from selftaught.tasks.segmentation.truth import fully_outlined
 from selftaught.tasks.training_data import Effort
 from tests.helpers import PILE, assert_refused, csv_rows
@@ -173,6 +175,15 @@ def test_clicks_teach_to_split_what_touches(is_finished, tiny_backbone):
     assert areas(clicks) == pytest.approx([sum(joined) / 18] * 18, rel=0.3)
 
 
+def test_without_count_a_finished_class_is_one_mark(model):
+    picture, _ = spots(53)
+    (answer,), unmarked = model.details([picture]), outlined([np.eye(2, dtype=int)])
+    own = replace(unmarked, classes=model.classes, outlines=np.empty((0, 8)))
+    whole, counted = (TASK.outlines(answer, own, SimpleNamespace(count=n)) for n in (False, True))
+    assert [mark[0] for mark in whole] == ["mould", "rust"]
+    assert len(counted) == len(answer.marks) == len(answer.rows(details=True)) > 2
+
+
 def test_a_repainted_pixel_joins_the_piece_that_it_touches():
     numbers, new = np.array([[1, 1, 2, 0, 0, 0, 3]]), np.array([[0, 1, 1, 1, 0, 2, 2]])
     found = repainted(numbers, numbers.clip(max=1), new)[0].tolist()
@@ -270,7 +281,7 @@ def test_a_pixel_size_needs_a_length_and_a_unit(size):
 def test_a_project_from_masks_to_masks(home, tiny_backbone, tmp_path):
     options = "--source", home / "images", "--labels", home / "masks", "--backbone", tiny_backbone
     project = Project.create(tmp_path / "spots", "--outline", *options, **SMALL)
-    assert "area error" in project.run("dvc", "repro").stdout
+    assert "area error" in project.stages().stdout
     project.run("selftaught", "report")
 
     new = save_spots(tmp_path / "new", 10, first=100)
@@ -302,3 +313,16 @@ def test_a_project_from_masks_to_masks(home, tiny_backbone, tmp_path):
     project.run("selftaught", "labels", "import", redrawn, "--overwrite")
     after = (project / paths.MARKS).read_text()
     assert after != before and after.count("\n") == before.count("\n")
+
+    # Clicks and strokes join the outlines, and all go out and come back.
+    more = "0.png,rust,9,9,0,0,", "1.png,_none,9,9,1,1,stroke 5 0 0"
+    (tmp_path / "more.csv").write_text("\n".join(["file,label,x,y,width,height,shape", *more]))
+    project.run("selftaught", "labels", "import", tmp_path / "more.csv")
+    assert "other marks" not in project.run("selftaught", "labels", "import", redrawn).stdout
+    (tmp_path / "out.csv").write_text(project.run("selftaught", "labels", "export").stdout)
+    options = "--source", home / "images", "--labels", tmp_path / "out.csv", *options[-2:]
+    again = Project.create(tmp_path / "again", "--outline", *options)
+    ours, theirs = (
+        sorted((each / paths.MARKS).read_text().splitlines()) for each in (project, again)
+    )
+    assert ours == theirs and len(ours) == after.count("\n") + 2

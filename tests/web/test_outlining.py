@@ -9,7 +9,7 @@ from selftaught.core import paths
 from tests.io.annotations.test_shapes import drawn
 from tests.support.project import Project, labelling_page
 from tests.support.spots import save_spots, spots
-from tests.web.browsing import drag, name, press, rows, saved, shown
+from tests.web.browsing import click, drag, name, press, rows, saved, shown
 
 pytestmark = pytest.mark.slow
 
@@ -17,7 +17,7 @@ pytestmark = pytest.mark.slow
 @pytest.fixture(scope="module")
 def project(tmp_path_factory, tiny_backbone):
     home = save_spots(tmp_path_factory.mktemp("spots"), 8)
-    options = "--source", home / "images", "--outline", "--backbone", tiny_backbone
+    options = "--source", home / "images", "--outline", "--count", "--backbone", tiny_backbone
     project = Project.create(home / "spots", *options, detail=64, magnification=1.0)
     project.run("dvc", "repro", "extract_features")
     with labelling_page(project) as (project.address, _):
@@ -35,14 +35,16 @@ def paint_inside(page, is_inside):
 def test_strokes_teach_and_finishing_saves_the_outlines(project, page):
     def marks():
         saved(page)
-        return [(row["label"], row["shape"].split()[0]) for row in rows(project, paths.MARKS)]
+        return [
+            (row["label"], row["shape"].partition(" ")[0]) for row in rows(project, paths.MARKS)
+        ]
 
     page.goto(project.address + "#label")
     press(page, " ")
     mask = spots(int(shown(page).removesuffix(".png")))[1]
     for label, text in enumerate(("mould", "rust"), 1):
         name(page, text)
-        paint_inside(page, mask == label)
+        spot = paint_inside(page, mask == label)
     page.get_by_label("Paint background").check()
     x, y = paint_inside(page, mask == 0)
     strokes = [("mould", "stroke"), ("rust", "stroke"), ("_none", "stroke")]
@@ -58,17 +60,30 @@ def test_strokes_teach_and_finishing_saves_the_outlines(project, page):
     expect(page.locator("#frame canvas")).to_have_count(0)
     page.get_by_label("Hide outlines").uncheck()
 
+    # Two clicks in one spot split it. A click on a ring takes that away.
+    left, right = (spot[0] - 5, spot[1]), (spot[0] + 5, spot[1])
+    name(page, "rust")
+    page.get_by_label("Click each thing").check()
+    click(page, left, (x, y), (x, y), right)
+    assert marks() == [*strokes, ("rust", ""), ("rust", "")]
+    expect(page.locator("#frame .ring")).to_have_count(2)
+
     expect(page.locator("#pointing")).to_contain_text("Enter saves")
     press(page, "Enter")
-    assert marks() == [("mould", "mask"), ("rust", "mask")]
+    assert set(marks()) == {("mould", "mask"), ("rust", "mask")}
     assert [(row["label"], row.get("unknown", "")) for row in rows(project)] == [
         ("mould", ""),
         ("rust", ""),
     ]
-    for label, row in enumerate(rows(project, paths.MARKS), 1):
+    pieces = {"mould": [], "rust": []}
+    for row in rows(project, paths.MARKS):
         box = [float(row[key]) for key in ("x", "y", "width", "height")]
-        found, true = drawn([(box, row["shape"])], mask.shape), mask == label
+        pieces[row["label"]].append(drawn([(box, row["shape"])], mask.shape))
+    for label, own in enumerate(pieces.values(), 1):
+        found, true = np.any(own, axis=0), mask == label
         assert np.sum(found & true) / np.sum(found | true) > 0.6
+    clicked = [(piece[left[::-1]], piece[right[::-1]]) for piece in pieces["rust"]]
+    assert sorted(filter(any, clicked)) == [(False, True), (True, False)]
 
     press(page, "ArrowRight")
     expect(page.locator("#frame canvas.guessed")).to_have_count(1)

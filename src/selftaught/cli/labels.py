@@ -29,7 +29,7 @@ from selftaught.io.annotations.label_rows import NONE, label_rows, label_table
 from selftaught.io.annotations.matching import match_documents
 from selftaught.io.annotations.reading import read_document
 from selftaught.io.annotations.shapes import Mark, is_stroke
-from selftaught.io.annotations.statements import ExportedImage, ImportOptions
+from selftaught.io.annotations.statements import UNNAMED, ExportedImage, ImportOptions
 from selftaught.io.csv_table import read_text
 from selftaught.io.images.listing import NO_LABEL, listing_of
 from selftaught.pipeline.outputs import outputs
@@ -59,6 +59,9 @@ def import_labels(files: Sequence[Path], overwrite: bool, **answers: Any) -> Non
     images = listing_of(sources)
     classes = {row.label for row in label_rows(label_table(paths.LABELS, read_text(paths.LABELS)))}
     documents = [(path, read_document(path, images, options, params.outline)) for path in files]
+    for _, document in documents if params.uses_marks_alone else ():
+        if {each.label for each in document.statements} <= {UNNAMED, NONE, ""}:
+            document.name_unnamed(classes - {NONE, ""})
     imported = match_documents(documents, images, options, classes)
     if imported.has_several and not params.several_labels:
         raise UserError(

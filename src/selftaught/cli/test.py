@@ -29,11 +29,10 @@ from selftaught.dataset.sets import LabeledSet
 from selftaught.dataset.targets import marks_of, outlines_of, states_of, unfinished_of
 from selftaught.inference.answers import Answers
 from selftaught.inference.model import Model
-from selftaught.io.annotations.clicks import UNNAMED
 from selftaught.io.annotations.label_rows import LabelRow
 from selftaught.io.annotations.matching import Imported, match_documents
 from selftaught.io.annotations.reading import read_document
-from selftaught.io.annotations.statements import ImportOptions, Statement
+from selftaught.io.annotations.statements import ImportOptions
 from selftaught.io.images.decoding import decode, stack_blocks
 from selftaught.io.images.listing import NO_LABEL, Listing, listing_of
 from selftaught.io.images.source import Source, open_source
@@ -97,15 +96,8 @@ def _imported(path: Path, listing: Listing, options: ImportOptions, model: Model
         options = replace(options, several_labels=model.predictor.is_multilabel)
     with redirect_stdout(sys.stderr):
         document = read_document(path, listing, options, model.predictor.has_masks)
-        if len(model.classes) == 1:  # so clicks or counts that name no class are of that one
-            document.statements[:] = (_named(s, str(model.classes[0])) for s in document.statements)
+        document.name_unnamed(model.classes.tolist())
         return match_documents([(path, document)], listing, options, model.classes.tolist())
-
-
-def _named(statement: Statement, name: str) -> Statement:
-    if statement.hand_count and statement.hand_count[0] == UNNAMED:
-        statement = statement._replace(hand_count=(name, statement.hand_count[1]))
-    return statement._replace(label=name) if statement.label == UNNAMED else statement
 
 
 def _with_hand_counts(truth: LabeledSet, imported: Imported) -> LabeledSet:

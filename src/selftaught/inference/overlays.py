@@ -42,8 +42,11 @@ def draw_answer(answer: Answer, pixels: Bytes, size: tuple[int, ...]) -> Image.I
     height, width = (max(1, round(scale * side)) for side in size)
     picture = as_picture(pixels).convert("RGBA").resize((width, height))
     sheet = Image.new("RGB", (max(width, NARROWEST), height + LEGEND), "white")
-    mask = answer.mask
-    layer = overlay(heat, picture.size) if mask is None else _tinted(mask, picture.size)
+    mask, numbers = answer.mask, answer.numbers
+    if mask is None or numbers is None:
+        layer = overlay(heat, picture.size)
+    else:
+        layer = _tinted(mask, numbers, picture.size)
     sheet.paste(Image.alpha_composite(picture, layer))
 
     pen = ImageDraw.Draw(sheet)
@@ -72,13 +75,17 @@ def draw_answer(answer: Answer, pixels: Bytes, size: tuple[int, ...]) -> Image.I
     return sheet
 
 
-def _tinted(mask: Array, size: tuple[int, int]) -> Image.Image:
-    """Colour a mask's classes, to lay over a picture of this width and height."""
-    classes = np.asarray(Image.fromarray(mask).resize(size, Image.Resampling.NEAREST), int)
+def _tinted(mask: Array, numbers: Array, size: tuple[int, int]) -> Image.Image:
+    """Colour a mask's classes, with a line around each of its numbered pieces, to lay over a
+    picture of this width and height."""
+    classes, pieces = (
+        np.asarray(Image.fromarray(each).resize(size, Image.Resampling.NEAREST), int)
+        for each in (mask, numbers)
+    )
     colours = np.array([(*colour, 90) for colour in TINTS], np.uint8)[(classes - 1) % len(TINTS)]
     for axis in (0, 1):
         for shift in (1, -1):
-            colours[classes != np.roll(classes, shift, axis), 3] = 255
+            colours[pieces != np.roll(pieces, shift, axis), 3] = 255
     colours[classes == 0] = 0
     return Image.fromarray(colours)
 

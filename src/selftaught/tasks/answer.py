@@ -85,6 +85,11 @@ class Answer:
         return None
 
     @property
+    def numbers(self) -> Array | None:
+        """In outlining, each pixel's piece (height, width) from 1, or 0 for the background."""
+        return None
+
+    @property
     def words(self) -> list[str]:
         """The answer in brief, such as ["dent", "stain"] or ["15 pear"]."""
         return [found.label for found in self.found]

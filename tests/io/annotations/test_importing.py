@@ -221,7 +221,7 @@ def test_xml_entities_are_never_expanded(read):
 @pytest.mark.parametrize("several", [False, True])
 @pytest.mark.parametrize("format", FORMATS)
 def test_a_round_trip_loses_no_label(read, format, several):
-    marks = [("=cat", (7.0, 14.0, 7.0, 7.0)), ("=cat", (3.0, 4.0, 0.0, 0.0))]
+    marks = [("=cat", (7.0, 14.0, 7.0, 7.0), ""), ("=cat", (3.0, 4.0, 0.0, 0.0), "")]
     names = [["=cat", *["a, b"] * several], ["NA"], [] if several else ["polar bear"]]
     images = [
         ExportedImage(f"train_images/0000{i}.png", (28, 28), own, marks * (not i))
@@ -229,13 +229,13 @@ def test_a_round_trip_loses_no_label(read, format, several):
     ]
     name = format if "." in format else f"out.{'csv' if format == 'csv' else 'json'}"
     found = read({name: WRITERS[format](images, several, False)}, several_labels=several)
-    kept = [[label, *box] for label, box in marks] * (format != "metadata.csv")
+    kept = [[label, *box] for label, box, _ in marks] * (format != "metadata.csv")
     assert list(found.values()) == [names[0] + kept, names[1], names[2] or ["_none"]]
 
 
 def test_cocos_own_library_reads_the_export(tmp_path):
     images = [
-        ExportedImage("ü.png", (30, 40), ["cat", "dog"], [("cat", (7.0, 14.0, 7.0, 0.5))]),
+        ExportedImage("ü.png", (30, 40), ["cat", "dog"], [("cat", (7.0, 14.0, 7.0, 0.5), "")]),
         ExportedImage("empty.png", (30, 40), [], []),
     ]
     (path := tmp_path / "coco.json").write_text(WRITERS["coco"](images, True, False), "utf-8")

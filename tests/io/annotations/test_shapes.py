@@ -17,7 +17,7 @@ from selftaught.io.annotations import shapes
 from selftaught.io.annotations.label_rows import mark_rows, mark_table
 from selftaught.io.annotations.matching import match_documents
 from selftaught.io.annotations.reading import read_document
-from selftaught.io.annotations.statements import ExportedImage, ImportOptions
+from selftaught.io.annotations.statements import Document, ExportedImage, ImportOptions, Statement
 from selftaught.io.images.listing import listing_of
 from selftaught.io.images.source import open_source
 from selftaught.project.labels.three_way import merged
@@ -129,6 +129,16 @@ def test_an_export_gives_every_shape_back(format, labels, marks, tmp_path):
     assert (found_labels, sorted(found)) == (labels, sorted([*marks, *STROKES]))
     if format != "label-studio" and marks:  # a project that does not outline gets the boxes
         assert imported(tmp_path, out, False)[1] == [(name, box, "") for name, box, _ in marks]
+
+
+def test_what_names_no_class_gets_the_only_one(tmp_path):
+    (folder := tmp_path / "masks_test").mkdir()
+    Image.fromarray(L).save(folder / "a.png")
+    assert imported(tmp_path, folder)[0] == ["thing"]
+    for classes, expected in (["leaf"], "leaf"), (["leaf", "rim"], "thing"):
+        document = Document([Statement("", "a.png", "thing")])
+        document.name_unnamed(classes)
+        assert document.statements[0].label == expected
 
 
 def test_coco_reads_an_exported_mask():

@@ -8,13 +8,12 @@ from xml.etree.ElementTree import Element
 
 from selftaught.core.errors import UserError
 from selftaught.io.annotations.image_finder import ImageFinder
-from selftaught.io.annotations.statements import Statement, listed
+from selftaught.io.annotations.statements import UNNAMED, Statement, listed
 from selftaught.io.csv_shape import heading, table_shape
 from selftaught.io.csv_table import records
 from selftaught.io.images.folder_layout import may_be_a_class
 
 CELL_COUNTER = "CellCounter_Marker_File"
-UNNAMED = "thing"  # the class of clicks that name none
 AXIS = re.compile(r"axis\d+")
 NAPARI_HEADER = re.compile(r"(?im)^(?=.*axis[-_ ]?0).*axis[-_ ]?1")
 POINTS_WORD = re.compile(r"(?i)[-_ .]?(points?|clicks?|markers?)$")

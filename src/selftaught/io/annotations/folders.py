@@ -13,7 +13,12 @@ from selftaught.core.progress import with_progress
 from selftaught.io.annotations import clicks, cvat_voc_labelme, masks, yolo
 from selftaught.io.annotations.companion_files import NAME_LIST, Companions
 from selftaught.io.annotations.image_finder import ImageFinder
-from selftaught.io.annotations.statements import FORMATS, Statement, reporting_format_errors
+from selftaught.io.annotations.statements import (
+    FORMATS,
+    UNNAMED,
+    Statement,
+    reporting_format_errors,
+)
 from selftaught.io.csv_table import read_text
 from selftaught.io.images.array_pairing import TEST_WORDS, TRAINING_WORDS
 from selftaught.io.images.folder_layout import may_be_a_class
@@ -163,6 +168,7 @@ def _masks(
         picture = find.picture_of_mask(file)
         folder = file.parent.name
         is_class_folder = may_be_a_class(folder) and not MASK_FOLDER.fullmatch(folder.lower())
+        is_class_folder &= not (outlines and "mask" in folder.lower())  # such as masks_test
         has_class = any(find.listing.labels[find(picture)] != NO_LABEL)
         label = folder if is_class_folder and not has_class else ""
         # The name of the only folder may be anything.
@@ -170,12 +176,12 @@ def _masks(
             unnamed.append(file)
         with reporting_format_errors(file):
             if outlines:
-                name = only_class or label or ("" if has_class else clicks.UNNAMED)
+                name = only_class or label or ("" if has_class else UNNAMED)
                 marks = masks.outlines(file, picture, name, value_names, are_numbered)
             elif value_names:
                 marks = list(masks.named_marks(file, picture, value_names))
             elif are_numbered:
-                fallback = "" if has_class else clicks.UNNAMED
+                fallback = "" if has_class else UNNAMED
                 marks = masks.numbered_marks(file, picture, only_class or label or fallback)
             else:
                 marks = masks.plain_marks(file, picture, only_class or label)

@@ -83,7 +83,7 @@ def unlabeled_rows(
             group="" if cell(group, i) in MISSING else plain(cell(group, i)),
             unknown=(*listed_names(cell(unknown, i)), *json.loads(cell(unknown_list, i) or "[]")),
             checked=is_yes(cell(checked, i)),
-            shape=cell(shape, i) if boxes[i] else "",
+            shape=cell(shape, i),
         )
         for i, (location, name) in enumerate(
             with_progress("rows", zip(locations, names, strict=True), len(names), 1)

@@ -1,6 +1,6 @@
 """What a file of labels says, in one form for every format."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,6 +18,7 @@ FORMATS = (
     "CVAT's XML, FiftyOne's labels.json, or a folder of Pascal VOC, LabelMe, YOLO, Cell Counter or "
     "napari files or masks"
 )
+UNNAMED = "thing"  # the class of clicks, counts and masks that name none
 BRANCH = "\x1f"  # between the steps of a taxonomy, until the class gets its name
 
 
@@ -43,9 +44,10 @@ class Statement(NamedTuple):
         """Return a copy for each outline."""
         return [self._replace(box=box, shape=text) for box, text in outlines]
 
-    def with_shape(self, label: str, box: Iterable[float], shape: str) -> "Statement":
+    def with_shape(self, label: str, box: Iterable[float] | None, shape: str) -> "Statement":
         """Return a copy with a mark that `labels export` wrote."""
-        if shape and not (is_shape(shape) and (label != NONE or is_stroke(shape))):
+        is_whole = not shape or (is_shape(shape) and (label != NONE or is_stroke(shape)))
+        if box is None or not is_whole:
             raise UserError(f"{self.where} has a damaged shape. Export it again, or remove it")
         x, y, width, height = map(float, box)
         return self._replace(label=label, box=(x, y, width, height), shape=shape)
@@ -80,6 +82,16 @@ class Document:
     has_several: bool = False  # the format itself says that an image may have several classes
     has_boxes: bool = False  # so several classes on one image, if there are any, are meant
     lists: list[Statement] = field(default_factory=list)  # labels that may be several in one cell
+
+    def name_unnamed(self, classes: Collection[str]) -> None:
+        """If a project or model has just one of these `classes`, give it to what names none."""
+        if len(classes) != 1:
+            return
+        (name,) = classes
+        for index, each in enumerate(self.statements):
+            if each.hand_count and each.hand_count[0] == UNNAMED:
+                each = each._replace(hand_count=(name, each.hand_count[1]))
+            self.statements[index] = each._replace(label=name) if each.label == UNNAMED else each
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,6 @@ import numpy as np
 from selftaught.core.errors import UserError
 from selftaught.core.progress import with_progress
 from selftaught.io.annotations import label_studio_tables
-from selftaught.io.annotations.clicks import UNNAMED
 from selftaught.io.annotations.columns import (
     COUNTERS,
     FLAGS,
@@ -28,7 +27,13 @@ from selftaught.io.annotations.columns import (
 from selftaught.io.annotations.image_finder import PICTURE_NAME, ImageFinder
 from selftaught.io.annotations.label_rows import NONE
 from selftaught.io.annotations.row_details import denials, hand_counts, is_ours, unlabeled_rows
-from selftaught.io.annotations.statements import Document, ImportOptions, Statement, UnknownFormat
+from selftaught.io.annotations.statements import (
+    UNNAMED,
+    Document,
+    ImportOptions,
+    Statement,
+    UnknownFormat,
+)
 from selftaught.io.class_names import MISSING, NUMBER, class_name, label_texts, meanings
 from selftaught.io.csv_shape import heading, table_shape
 from selftaught.io.csv_table import plain, records
@@ -243,7 +248,7 @@ def _statements(base: Statement, text: str, label: str, document: Document) -> I
         yield from (base._replace(label=class_name(str(item))) for item in value or [NONE])
     elif isinstance(value, list | dict):
         raise UserError(f"{base.where} has {text[:40]} for a label. Give a name, or a list of them")
-    elif base.box and base.shape:
+    elif base.shape:
         yield base.with_shape(label, base.box, base.shape)
     elif label == NONE:
         document.has_several |= text == NONE

@@ -16,6 +16,7 @@ from selftaught.dataset.row_matching import Resolver
 from selftaught.io.annotations.label_rows import NONE, id_text
 from selftaught.io.annotations.matching import Imported
 from selftaught.io.annotations.shapes import is_stroke
+from selftaught.io.annotations.statements import Statement
 from selftaught.io.images.listing import listing_of
 from selftaught.io.images.source import Source
 from selftaught.project.labels.log import Change, Outcome
@@ -44,6 +45,8 @@ class Merger:
         from_folder = store.source_labels.get(key)
         old = row or from_folder or label_value(file, [""])
         before = sorted({*old["labels"], *store.sheets[MARKS].classes_in(marks)} - {""})
+        if _only_splits(said, marks["marks"] if marks else []):
+            labels = []
         side = max(statement.set for statement in said) or old["set"]
         is_relabeled = bool(labels and before and labels != before)
         is_moved = bool(old["set"] and side != old["set"])
@@ -122,6 +125,13 @@ class Merger:
                     f"{short_list(first_labels)}. Neither is taken"
                 )
         return found
+
+
+def _only_splits(said: Sequence[Statement], marks: Sequence[Sequence[Any]]) -> bool:
+    """Return whether an import has just clicks on an image's outlined classes. They say nothing of
+    its other classes."""
+    outlined = {mark[0] for mark in marks if mark[5:]}
+    return all(s.label in outlined and s.box and not any(s.box[2:]) for s in said if s.label)
 
 
 def _rounded(marks: Iterable[tuple[Any, ...]]) -> set[tuple[Any, ...]]:

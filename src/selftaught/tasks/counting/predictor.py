@@ -29,8 +29,8 @@ from selftaught.tasks.counting.heat_maps import (
     peaks_onnx,
     with_neighbours,
 )
-from selftaught.tasks.measuring.rescaling import ScaledAnswer, as_read
-from selftaught.tasks.predictor import EncodedImages, EncodedTensors, OnnxOutput, Predictor
+from selftaught.tasks.measuring.predictor import MeasuringPredictor, ScaledAnswer, as_read
+from selftaught.tasks.predictor import EncodedImages, EncodedTensors, OnnxOutput
 
 LARGEST_SIGMA = 3.0  # of the Gaussian on an object, in patches
 FEW = 10  # objects, among which one more or less is a toss-up
@@ -86,7 +86,7 @@ class CountAnswer(ScaledAnswer):
 
 
 @dataclass(frozen=True)
-class CountPredictor(Predictor):
+class CountPredictor(MeasuringPredictor):
     """Counts the peaks of a heat map of log-odds for each class."""
 
     classes: Array
@@ -98,12 +98,7 @@ class CountPredictor(Predictor):
     scale: Scale | None = None  # format 4 has none, and sees each picture as `detail` patches
     size: Size = ()  # without a scale, that of the training pictures
     kind = "counter"
-    is_multilabel = True
-    spare_folders = ()
-
-    @property
-    def needs_patches(self) -> bool:
-        return True
+    verb = "counts"
 
     @property
     def has_own_scale(self) -> bool:
@@ -122,11 +117,6 @@ class CountPredictor(Predictor):
 
     def columns(self, details: bool) -> tuple[str, ...]:
         return (*(Found._fields if details else ("label", "count")), "unfamiliar")
-
-    def check_sortable(self) -> None:
-        raise UserError(
-            "This model counts, so it has nothing to sort by. Use `selftaught predict`."
-        )
 
     def answers(self, encoded: EncodedImages) -> list[Answer]:
         if self.scale:

@@ -30,6 +30,6 @@ def plot_amounts(
         axes.axline((0, 0), slope=slope, color="grey", linewidth=1)
         axes.set(**texts)
         for axis in (axes.xaxis, axes.yaxis):
-            axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5], integer=True, min_n_ticks=1))
+            axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 4, 5], integer=True, min_n_ticks=1))
         axes.grid(alpha=0.3)
         axes.legend(loc="upper left", bbox_to_anchor=(1, 1))

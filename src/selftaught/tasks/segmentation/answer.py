@@ -9,7 +9,7 @@ import numpy as np
 from selftaught.core.arrays import Array, Floats, Integers
 from selftaught.io.annotations.shapes import Mark
 from selftaught.tasks.answer import Answer
-from selftaught.tasks.measuring.rescaling import ScaledAnswer
+from selftaught.tasks.measuring.predictor import ScaledAnswer
 from selftaught.tasks.segmentation.pieces import marks_of
 
 COLUMNS = "label", "area", "share", "pieces", "unfamiliar"
@@ -44,7 +44,6 @@ class OutlineAnswer(ScaledAnswer):
 
     @property
     def numbers(self) -> Integers:
-        """Each pixel's piece (height, width) from 1, or 0 for the background."""
         return np.frombuffer(zlib.decompress(self.packed), np.int32).reshape(self.size)
 
     @property

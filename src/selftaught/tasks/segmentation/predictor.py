@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from selftaught.core.arrays import Array, Bytes, Floats
-from selftaught.core.errors import UserError
 from selftaught.core.model_parts import part_names
 from selftaught.core.onnx_tensor import Tensor, traced
 from selftaught.features.backbone.network import Backbone
@@ -20,8 +19,8 @@ from selftaught.features.scale import Scale
 from selftaught.features.tiling import TiledPicture, backbone_of, grid_at
 from selftaught.io.images.originals import Original
 from selftaught.tasks.answer import Answer, Found, Size
-from selftaught.tasks.measuring.rescaling import as_read
-from selftaught.tasks.predictor import EncodedImages, EncodedTensors, OnnxOutput, Predictor
+from selftaught.tasks.measuring.predictor import MeasuringPredictor, as_read
+from selftaught.tasks.predictor import EncodedImages, EncodedTensors, OnnxOutput
 from selftaught.tasks.segmentation import segmenter_onnx as graph
 from selftaught.tasks.segmentation.answer import COLUMNS, DETAILS, OutlineAnswer, PixelSize
 from selftaught.tasks.segmentation.pieces import Pieces, measured, pieces_of, stretched
@@ -39,7 +38,7 @@ BLACK = np.zeros((1, 1, 1), np.uint8)  # stands in for a picture whose intensiti
 
 
 @dataclass(frozen=True)
-class OutlinePredictor(Predictor):
+class OutlinePredictor(MeasuringPredictor):
     """Outlines each class."""
 
     classes: Array
@@ -50,13 +49,8 @@ class OutlinePredictor(Predictor):
     pixel_size: str = ""  # as the parameter
     scale: Scale | None = None  # a quick fit has none, and rescales no picture
     kind = "outliner"
-    is_multilabel = True
+    verb = "outlines"
     has_masks = True
-    spare_folders = ()
-
-    @property
-    def needs_patches(self) -> bool:
-        return True
 
     @property
     def has_own_scale(self) -> bool:
@@ -72,11 +66,6 @@ class OutlinePredictor(Predictor):
 
     def columns(self, details: bool) -> tuple[str, ...]:
         return DETAILS if details else COLUMNS
-
-    def check_sortable(self) -> None:
-        raise UserError(
-            "This model outlines, so it has nothing to sort by. Use `selftaught predict`."
-        )
 
     def answers(self, encoded: EncodedImages) -> list[Answer]:
         return [self.outlined(backbone_of(encoded.encoder), each) for each in encoded.pictures()]
