@@ -281,7 +281,7 @@ def test_a_pixel_size_needs_a_length_and_a_unit(size):
 def test_a_project_from_masks_to_masks(home, tiny_backbone, tmp_path):
     options = "--source", home / "images", "--labels", home / "masks", "--backbone", tiny_backbone
     project = Project.create(tmp_path / "spots", "--outline", *options, **SMALL)
-    assert "area error" in project.stages().stdout
+    assert "area error" in project.run("dvc", "repro").stdout
     project.run("selftaught", "report")
 
     new = save_spots(tmp_path / "new", 10, first=100)

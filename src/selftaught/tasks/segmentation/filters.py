@@ -16,8 +16,8 @@ from selftaught.features.backbone.token_grid import widened
 from selftaught.io.annotations.shapes import Window
 
 SIGMAS = 1.0, 2.0, 4.0, 8.0  # in pixels
-REACH = 40  # pixels beyond which nothing changes a response
-TILE = 512
+REACH = 33  # pixels beyond which nothing changes a response
+TILE = 400
 
 
 def planes_of(pixels: Bytes) -> Floats:
