@@ -27,7 +27,7 @@ from selftaught.method.autoencoder_training import train
 from selftaught.pipeline.presets import TOKEN_FEATURES
 from selftaught.pipeline.settings import OWN_DATA
 from selftaught.tasks.segmentation.examples import UNKNOWN, example_of
-from selftaught.tasks.segmentation.filters import filter_responses, planes_of
+from selftaught.tasks.segmentation.filters import response_tiles
 from selftaught.tasks.segmentation.fitting import STEPS
 from selftaught.tasks.segmentation.learning import fit_segmenter
 from selftaught.tasks.segmentation.pieces import pieces_of
@@ -117,12 +117,12 @@ class Set:
         values = restored(tokens).reshape(len(tokens), -1)
         mean, scale = values.mean(axis=0), DEVIATION / (values.std(axis=0) + 1e-3)
         params = Params(**TOKEN_FEATURES | {"hidden_size": WIDTH})
-        W, b, *_ = train(Rows((values - mean) * scale), training_settings(params, True)).weights
+        weights = train(Rows((values - mean) * scale), training_settings(params, True)).weights
 
         def added(example):
             shape = example.tokens.shape
             X = (restored(example.tokens).reshape(prod(shape[:2]), -1) - mean) * scale
-            units = rounded(hidden_layer(X, W, b)).reshape(*shape[:2], 1, WIDTH)
+            units = rounded(hidden_layer(X, weights.W1, weights.b1)).reshape(*shape[:2], 1, WIDTH)
             return example._replace(tokens=np.concatenate([example.tokens, units], axis=2))
 
         return added
@@ -144,8 +144,11 @@ def sampled_classes(segmenter, example):
 
 
 def forest_labels(forest, pixels):
-    responses = filter_responses(planes_of(pixels))
-    return forest.predict(responses.reshape(len(responses), -1).T).reshape(pixels.shape[:2])
+    labels = np.empty(pixels.shape[:2], int)
+    for tile, responses in response_tiles(pixels):
+        found = forest.predict(responses.reshape(len(responses), -1).T)
+        labels[tile] = found.reshape(responses.shape[1:])
+    return labels
 
 
 def area_figures(images, count, given, with_units):
@@ -191,7 +194,8 @@ def f1_figure(images, given, by_forest=False):
 
         def classified(picture):
             labels = forest_labels(forest, picture.pixels)
-            return labels.clip(max=1), labels == 2
+            is_core = labels == 2  # a forest's are noisy, so only the larger ones count
+            return labels.clip(max=1), pieces_of(is_core.astype(int), labels < 0).numbers > 0
 
         return f1_of(images, classified)
 
