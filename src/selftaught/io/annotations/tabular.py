@@ -14,7 +14,6 @@ import numpy as np
 from selftaught.core.errors import UserError
 from selftaught.core.progress import with_progress
 from selftaught.io.annotations import label_studio_tables
-from selftaught.io.annotations.clicks import UNNAMED
 from selftaught.io.annotations.columns import (
     COUNTERS,
     FLAGS,
@@ -28,7 +27,13 @@ from selftaught.io.annotations.columns import (
 from selftaught.io.annotations.image_finder import PICTURE_NAME, ImageFinder
 from selftaught.io.annotations.label_rows import NONE
 from selftaught.io.annotations.row_details import denials, hand_counts, is_ours, unlabeled_rows
-from selftaught.io.annotations.statements import Document, ImportOptions, Statement, UnknownFormat
+from selftaught.io.annotations.statements import (
+    UNNAMED,
+    Document,
+    ImportOptions,
+    Statement,
+    UnknownFormat,
+)
 from selftaught.io.class_names import MISSING, NUMBER, class_name, label_texts, meanings
 from selftaught.io.csv_shape import heading, table_shape
 from selftaught.io.csv_table import plain, records
@@ -138,7 +143,7 @@ def _read(
     is_suggested = all(titled(columns, name) for name in ("guess", "reason", "label"))
     if named and (any(columns[named]) or options.label_column or is_suggested):
         titles, are_flags = [named], False
-    elif drawn and not named:
+    elif drawn:
         titles, are_flags = [], False
     else:
         titles, are_flags = label_columns(
@@ -146,7 +151,7 @@ def _read(
         )
 
     document = Document(
-        [base._replace(box=None) for base in bases if base.group or base.set],
+        [base._replace(box=None, shape="") for base in bases if base.group or base.set],
         has_several=is_ours(columns) and titled(columns, "unknown") is not None,
         has_boxes=any(base.box for base in bases) or bool(drawn),
     )
@@ -234,14 +239,17 @@ def _statements(base: Statement, text: str, label: str, document: Document) -> I
             value = json.loads(text) if "'" not in text[:3] else ast.literal_eval(text)
     if isinstance(value, dict) and "bbox" in value:
         key = next((key for key in ("categories", "category", "labels") if key in value), "label")
-        pairs = zip(value[key], value["bbox"], strict=True)
-        marks = [base._replace(label=str(name), box=tuple(box)) for name, box in pairs]
+        shapes = value.get("shapes") or [""] * len(value["bbox"])
+        each = zip(map(str, value[key]), value["bbox"], shapes, strict=True)
+        marks = [base.with_shape(*mark) for mark in each]
         yield from marks or [base._replace(label=NONE)]
     elif isinstance(value, list) and not any(isinstance(item, dict) for item in value):
         document.has_several |= not value
         yield from (base._replace(label=class_name(str(item))) for item in value or [NONE])
     elif isinstance(value, list | dict):
         raise UserError(f"{base.where} has {text[:40]} for a label. Give a name, or a list of them")
+    elif base.shape:
+        yield base.with_shape(label, base.box, base.shape)
     elif label == NONE:
         document.has_several |= text == NONE
         yield base._replace(label=NONE, box=None)

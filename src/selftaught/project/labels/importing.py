@@ -4,6 +4,7 @@ import secrets
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import closing
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from selftaught.dataset.identifying import identified
 from selftaught.dataset.row_matching import Resolver
 from selftaught.io.annotations.label_rows import NONE, id_text
 from selftaught.io.annotations.matching import Imported
+from selftaught.io.annotations.shapes import is_stroke
+from selftaught.io.annotations.statements import Statement
 from selftaught.io.images.listing import listing_of
 from selftaught.io.images.source import Source
 from selftaught.project.labels.log import Change, Outcome
@@ -42,6 +45,8 @@ class Merger:
         from_folder = store.source_labels.get(key)
         old = row or from_folder or label_value(file, [""])
         before = sorted({*old["labels"], *store.sheets[MARKS].classes_in(marks)} - {""})
+        if _only_splits(said, marks["marks"] if marks else []):
+            labels = []
         side = max(statement.set for statement in said) or old["set"]
         is_relabeled = bool(labels and before and labels != before)
         is_moved = bool(old["set"] and side != old["set"])
@@ -52,21 +57,22 @@ class Merger:
             self.conflicts.append(f"{file} is {was}, not {now}")
             return []
         classes = labels or before
-        kept = [tuple(mark) for mark in (marks["marks"] if marks else ()) if mark[0] in classes]
-        there = {(mark[0], *np.round(mark[1:5], 2).tolist(), *mark[5:]) for mark in kept}
+        wanted = classes if is_relabeled else [*classes, NONE]  # of the background's strokes
+        kept = [tuple(mark) for mark in (marks["marks"] if marks else ()) if mark[0] in wanted]
         given = [
             (label, *box, *filter(None, [shape]))
             for label, box, shape in imported.marks_of(entry, classes)
         ]
-        # Two outlines of one image do not add up: the second corrects the first.
-        is_redrawn = any(mark[5:] for mark in given) and not there <= set(given)
+        # Two outlines of one image do not add up: the second corrects the first. Clicks stay.
+        clicks = [mark for mark in kept if not any(mark[3:])]
+        is_outlined = any(mark[5:] and not is_stroke(str(mark[5])) for mark in given)
+        is_redrawn = is_outlined and bool(_rounded(kept) - _rounded(clicks) - set(given))
         if is_redrawn and not self.overwrite:
             self.conflicts.append(f"{file} has other marks than these outlines")
             return []
         if is_redrawn:
-            kept, there = [], set()
-        elif not (is_relabeled or any(mark[5:] for mark in given)):  # strokes of the background
-            kept += [tuple(mark) for mark in (marks["marks"] if marks else ()) if mark[0] == NONE]
+            kept = clicks
+        there = _rounded(kept)
         if labels:
             kind = "overwritten" if is_relabeled or is_moved or is_redrawn else "known already"
             self.counts[kind if before else "new"] += 1
@@ -119,6 +125,18 @@ class Merger:
                     f"{short_list(first_labels)}. Neither is taken"
                 )
         return found
+
+
+def _only_splits(said: Sequence[Statement], marks: Sequence[Sequence[Any]]) -> bool:
+    """Return whether an import has just clicks on an image's outlined classes. They say nothing of
+    its other classes."""
+    outlined = {mark[0] for mark in marks if mark[5:]}
+    return all(s.label in outlined and s.box and not any(s.box[2:]) for s in said if s.label)
+
+
+def _rounded(marks: Iterable[tuple[Any, ...]]) -> set[tuple[Any, ...]]:
+    """Return the marks with their boxes as exact as an import's."""
+    return {(mark[0], *np.round(mark[1:5], 2).tolist(), *mark[5:]) for mark in marks}
 
 
 def add_to_tables(

@@ -9,7 +9,6 @@ import numpy as np
 
 from selftaught.core.arrays import Array, Floats, sigmoid
 from selftaught.core.errors import UserError
-from selftaught.core.limits import MAX_DETAIL
 from selftaught.core.model_parts import part_names
 from selftaught.core.onnx_tensor import concatenated, traced
 from selftaught.features.backbone.network import Backbone
@@ -30,7 +29,8 @@ from selftaught.tasks.counting.heat_maps import (
     peaks_onnx,
     with_neighbours,
 )
-from selftaught.tasks.predictor import EncodedImages, EncodedTensors, OnnxOutput, Predictor
+from selftaught.tasks.measuring.predictor import MeasuringPredictor, ScaledAnswer, as_read
+from selftaught.tasks.predictor import EncodedImages, EncodedTensors, OnnxOutput
 
 LARGEST_SIGMA = 3.0  # of the Gaussian on an object, in patches
 FEW = 10  # objects, among which one more or less is a toss-up
@@ -39,11 +39,10 @@ MAPPED_PATCHES = 2**18  # a larger picture's answer keeps no map
 
 
 @dataclass
-class CountAnswer(Answer):
+class CountAnswer(ScaledAnswer):
     """It finds each object. Its picture has only rings, since colour would hide them."""
 
     totals: dict[str, int] = field(default_factory=dict)  # by class, also where there are none
-    magnification: float = 1.0  # as read from the picture, against the training pictures
 
     @property
     def remark(self) -> str:
@@ -87,7 +86,7 @@ class CountAnswer(Answer):
 
 
 @dataclass(frozen=True)
-class CountPredictor(Predictor):
+class CountPredictor(MeasuringPredictor):
     """Counts the peaks of a heat map of log-odds for each class."""
 
     classes: Array
@@ -99,12 +98,7 @@ class CountPredictor(Predictor):
     scale: Scale | None = None  # format 4 has none, and sees each picture as `detail` patches
     size: Size = ()  # without a scale, that of the training pictures
     kind = "counter"
-    is_multilabel = True
-    spare_folders = ()
-
-    @property
-    def needs_patches(self) -> bool:
-        return True
+    verb = "counts"
 
     @property
     def has_own_scale(self) -> bool:
@@ -119,21 +113,10 @@ class CountPredictor(Predictor):
                     "Give such with --check-on DIR, or train it again."
                 )
             return grid_for(size, detail)
-        grid = self.scale.grid(size, self.scale.fixed or 1)
-        if prod(grid) > MAX_DETAIL:
-            raise UserError(
-                f"Pictures of {size[1]}×{size[0]} are too large for an ONNX file, which holds all "
-                "tiles at once. Export it for parts of them, or use `selftaught predict`."
-            )
-        return grid
+        return self.scale.onnx_grid(size)
 
     def columns(self, details: bool) -> tuple[str, ...]:
         return (*(Found._fields if details else ("label", "count")), "unfamiliar")
-
-    def check_sortable(self) -> None:
-        raise UserError(
-            "This model counts, so it has nothing to sort by. Use `selftaught predict`."
-        )
 
     def answers(self, encoded: EncodedImages) -> list[Answer]:
         if self.scale:
@@ -151,13 +134,14 @@ class CountPredictor(Predictor):
         return super().flagged(answers, is_unfamiliar | np.array(is_resized, bool))
 
     def _scaled(self, scale: Scale, backbone: Backbone, original: Original) -> Answer:
-        pixels = original.read()
-        reading = scale.read(backbone, pixels, original.size, self.regions)
-        picture = TiledPicture(backbone, pixels, scale.grid(original.size, reading.magnification))
-        answer = self.counted(picture, original.size)
-        answer.unfamiliar = scale.is_unfamiliar(reading)
-        answer.magnification = 1.0 if scale.fixed else reading.magnification
-        return answer
+        pixels, size = original.read(), original.size
+
+        def at(magnification: float) -> CountAnswer:
+            return self.counted(
+                TiledPicture(backbone, pixels, scale.grid(size, magnification)), size
+            )
+
+        return as_read(scale, scale.read(backbone, pixels, size, self.regions), at)
 
     def counted(self, picture: TiledPicture, size: Size) -> CountAnswer:
         """Return the answer for a picture that is at the right scale."""

@@ -7,10 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from selftaught.core.arrays import Array, Floats, Integers
+from selftaught.io.annotations.shapes import Mark
 from selftaught.tasks.answer import Answer
+from selftaught.tasks.measuring.predictor import ScaledAnswer
+from selftaught.tasks.segmentation.pieces import marks_of
 
 COLUMNS = "label", "area", "share", "pieces", "unfamiliar"
 DETAILS = "label", "x", "y", "area", "length", "width", "mean_intensity"
+ALIKE = 0.02  # the share by which two areas may differ, and be the same answer
+SMALL = 0.02  # of a picture. Smaller areas are compared as shares of this
 
 
 class PixelSize(NamedTuple):
@@ -27,7 +32,7 @@ class PixelSize(NamedTuple):
 
 
 @dataclass
-class OutlineAnswer(Answer):
+class OutlineAnswer(ScaledAnswer):
     """It finds each class that has a piece."""
 
     names: list[str] = field(default_factory=list)  # of the classes
@@ -36,11 +41,9 @@ class OutlineAnswer(Answer):
     measurements: Floats = field(default_factory=lambda: np.empty((0, 6)))  # as `measured` gives
     heeded: int = 1  # pixels outside the ignored regions
     pixel: PixelSize = PixelSize()  # noqa: RUF009
-    magnification: float = 1.0  # as read from the picture, against the training pictures
 
     @property
     def numbers(self) -> Integers:
-        """Each pixel's piece (height, width) from 1, or 0 for the background."""
         return np.frombuffer(zlib.decompress(self.packed), np.int32).reshape(self.size)
 
     @property
@@ -63,6 +66,10 @@ class OutlineAnswer(Answer):
             "pictures. Its areas still take its pixels to be as large as theirs. If you know its "
             "magnification, set that."
         )
+
+    @property
+    def marks(self) -> list[Mark]:
+        return marks_of(self.numbers, self.mask, self.names)
 
     @property
     def words(self) -> list[str]:
@@ -106,3 +113,12 @@ class OutlineAnswer(Answer):
     def record_cells(self) -> dict[str, str]:
         """An area has no confidence."""
         return {}
+
+    def is_like(self, other: Answer) -> bool:
+        return self.difference(other) <= ALIKE
+
+    def difference(self, other: Answer) -> float:
+        """Return the largest share by which a class's area differs."""
+        assert isinstance(other, OutlineAnswer)
+        one, two = self.pixel_areas, other.pixel_areas
+        return float(np.max(abs(one - two) / np.maximum(one, two).clip(min=SMALL * self.heeded)))
