@@ -1,5 +1,7 @@
 import shutil
 import signal
+import sys
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -11,7 +13,8 @@ from selftaught.core.errors import UserError
 from selftaught.features.backbone.weights import DEFAULT, load_weights
 from tests.helpers import QUICK, missing, save_idx
 from tests.support.drawn import idx_arrays
-from tests.support.project import Project
+from tests.support.fork_server import fork_server
+from tests.support.project import Project, environment
 from tests.support.washers import save_washers
 from tests.tiny_backbone import save_tiny_backbone
 
@@ -25,6 +28,14 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 def _own_user_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SELFTAUGHT_CACHE", str(tmp_path_factory.mktemp("user cache")))
+        patch.setenv("DVC_SITE_CACHE_DIR", str(tmp_path_factory.mktemp("dvc site cache")))
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _forked_commands():
+    with fork_server(environment()) if sys.platform == "linux" else nullcontext() as stand_ins:
+        Project.stand_ins = stand_ins
         yield
 
 

@@ -149,6 +149,8 @@ def test_a_full_disk_leaves_nothing_in_the_way_of_the_next_try(tmp_path):
     (tmp_path / "mine/notes.txt").touch()
     for folder in "mine", "new/project":
         limited = f"ulimit -f 100; selftaught init {folder}"  # no file may pass 50 KB
-        assert_refused(Project(tmp_path).run("sh", "-c", limited, check=False), "too large")
+        assert_refused(
+            Project(tmp_path).run("sh", "-c", limited, check=False, fresh=True), "too large"
+        )
     assert [path.name for path in sorted(tmp_path.rglob("*"))] == ["mine", "notes.txt"]
     Project(tmp_path).run("selftaught", "init", "mine")

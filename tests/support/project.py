@@ -15,6 +15,7 @@ import psutil
 from selftaught.core import paths
 from selftaught.core.params import read_yaml
 from selftaught.project.setup.params_file import rewritten
+from tests.support.fork_server import PROGRAMS
 
 ROOT = Path(__file__).parents[2]
 STAGES = tuple(read_yaml(ROOT / "dvc.yaml")["stages"])
@@ -33,6 +34,8 @@ def environment(**extra):
 
 
 class Project:
+    stand_ins = None  # the folder of a running `fork_server`'s
+
     def __init__(self, root):
         self.root = Path(root)
 
@@ -59,7 +62,10 @@ class Project:
             encoding="utf-8",
         )
 
-    def run(self, *command, check=True, **variables):
+    def run(self, *command, check=True, fresh=False, **variables):
+        """Forked from the server if there is one, unless it is to be `fresh` or has `variables`."""
+        if self.stand_ins and command[0] in (*PROGRAMS, "sh") and not (fresh or variables):
+            variables = {"PATH": os.pathsep.join([self.stand_ins, environment()["PATH"]])}
         with self.start(*command, **variables) as process:
             stdout, stderr = process.communicate()
         if check and process.returncode:
