@@ -6,6 +6,7 @@ from itertools import count
 
 import torch
 
+from benchmarks.beside_release import compare_experiments
 from benchmarks.measure import best_times, stage_usage, table, timed, usage
 from benchmarks.robustness import EVALUATIONS
 from examples import exercise as textbook
@@ -136,6 +137,8 @@ def main(scratch, quick=False):
             for name, seconds, J in results
         ),
     )
+
+    compare_experiments(scratch, EXPERIMENTS)
 
     default, few = (stage_usage(Project(scratch / name)) for name in ("default", "few-labels"))
     table(

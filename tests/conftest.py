@@ -1,7 +1,7 @@
 import shutil
 import signal
 import sys
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 
 import numpy as np
 import pytest
@@ -61,6 +61,21 @@ def new_project(tmp_path_factory, small_source):
         return Project.create(root, **QUICK | {"source": str(small_source)} | params)
 
     return create
+
+
+@pytest.fixture
+def borrow(tmp_path_factory):
+    """Lends a shared project to a test that changes it. The folder around the project is put back
+    afterwards. Unlike in a copy, its paths stay right, so DVC has nothing to run again."""
+    with ExitStack() as afterwards:
+
+        def lend(project):
+            home, spare = project.root.parent, tmp_path_factory.mktemp("borrowed")
+            afterwards.callback(shutil.copytree(home, spare / "before", symlinks=True).rename, home)
+            afterwards.callback(home.rename, spare / "after")
+            return project
+
+        yield lend
 
 
 @pytest.fixture(scope="session")

@@ -29,6 +29,7 @@ QUICK = {"hidden_size": 25, "warmup_steps": 60, "max_iter": 10}
 PILE = {"labeled_classes": None, "unlabeled_classes": None, "split_method": "by_content"}
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="Windows has nothing like it")
+needs_sh = pytest.mark.skipif(not shutil.which("sh"), reason="its commands are written for sh")
 
 
 def idx_bytes(array):

@@ -21,7 +21,6 @@ from selftaught.dataset.split import Split
 from selftaught.dataset.user_rows import split_images, training_keys
 from selftaught.features.autoencoder_inputs import fit_inputs, training_settings
 from selftaught.features.encoder import Encoder
-from selftaught.features.fitting import fit_features, rows_to_store, untrained_weights
 from selftaught.features.sources import saved_source
 from selftaught.inference.model import Model, open_model, save_model
 from selftaught.inference.python_inputs import Images, listed
@@ -31,6 +30,7 @@ from selftaught.method import autoencoder_training
 from selftaught.pipeline.autoencoder import training_metrics
 from selftaught.pipeline.classifier import model_view, report_fit
 from selftaught.pipeline.evaluating import TrainedRun, with_baselines
+from selftaught.pipeline.extracting import extract_features
 from selftaught.pipeline.imported_rows import imported_rows
 from selftaught.pipeline.kept_outputs import (
     discard_the_rest,
@@ -155,7 +155,7 @@ def _learn_features(outputs: Outputs, params: Params) -> None:
     if not has_features(outputs, params):
         _fit_preprocessing(outputs, params)
         _train_autoencoder(outputs, params)
-        _extract_features(outputs, params)
+        extract_features(outputs, outputs.load_weights(), params)
         keep_features(outputs, params)
 
 
@@ -178,22 +178,6 @@ def _train_autoencoder(outputs: Outputs, params: Params) -> None:
         )
     save_arrays(outputs / paths.AUTOENCODER, result.weights.arrays())
     save_json(outputs / paths.TRAINING, training_metrics(result, inputs.rows, settings))
-
-
-def _extract_features(outputs: Outputs, params: Params) -> None:
-    images, pool = outputs.load_images(), outputs.load_pool()
-    inputs = outputs.load_inputs(outputs.load_source(), pool)
-    rows = rows_to_store(pool, params)
-    with available_workers() as workers:
-        weights = outputs.load_weights()
-        learned = fit_features(images, pool, inputs, weights, params, workers)
-        learned = task_for(params).prepared(learned, pool, params)
-        outputs.save_store(paths.LEARNED, learned, rows, workers)
-
-        weights = untrained_weights(inputs, weights.hidden, params)
-        untrained = fit_features(images, pool, inputs, weights, params, workers)
-        outputs.save_store(paths.UNTRAINED, untrained, pool.test_rows(params.seed), workers)
-    outputs.save_sketches(learned, rows)
 
 
 def _with_figures(model: Model, run: TrainedRun) -> Model:

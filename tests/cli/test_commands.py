@@ -1,4 +1,4 @@
-"""`suggest`, `suspects`, `sort` and `compare`. The tests follow one project."""
+"""`suggest`, `suspects`, `sort` and `compare`."""
 
 import csv
 import shutil
@@ -19,10 +19,18 @@ pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
-def project(pile_project, tmp_path_factory):
-    return Project(
-        shutil.copytree(pile_project.root, tmp_path_factory.mktemp("commands") / "digits")
-    )
+def trained(pile_project, pile, tmp_path_factory):
+    """With 300 right labels, and committed."""
+    root = shutil.copytree(pile_project.root, tmp_path_factory.mktemp("commands") / "digits")
+    add_labels(project := Project(root), pile[:300])
+    assert "too few" in project.run("dvc", "repro").stdout
+    project.commit("Right labels")
+    return project
+
+
+@pytest.fixture
+def project(trained, borrow):
+    return borrow(trained)
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +47,8 @@ def add_labels(project, files, wrong=()):
         labels.writelines(f"{f},{(int(str(f)[-5]) + (f in wrong)) % 3}\n" for f in files)
 
 
-def test_suggestions_are_new_training_images_and_teach_the_classes(project):
+def test_suggestions_are_new_training_images_and_teach_the_classes(pile_project, tmp_path):
+    project = Project(shutil.copytree(pile_project.root, tmp_path / "digits"))
     asked = []
     for _ in range(2):
         rows = table(project, "suggest", "-n", 8)
@@ -54,12 +63,6 @@ def test_suggestions_are_new_training_images_and_teach_the_classes(project):
 
 
 def test_suspects_come_worst_first_and_compare_sees_their_harm(project, pile):
-    (project / paths.LABELS).write_text("file,label\n")
-    add_labels(project, pile[:300])
-    project.run("selftaught", "labels", "forget")  # any that the suggestions added
-    assert "too few" in project.run("dvc", "repro").stdout
-    project.run("git", "add", ".")
-    project.run("git", "commit", "-m", "Right labels")
     assert "could be chance (p = 1)" in project.run("selftaught", "compare", "HEAD").stdout
     assert_refused(project.run("selftaught", "compare", "nowhere", check=False), "nowhere")
 
@@ -74,8 +77,6 @@ def test_suspects_come_worst_first_and_compare_sees_their_harm(project, pile):
     project.run("selftaught", "labels", "forget")
     assert "worse than the last committed" in project.run("dvc", "repro").stderr
     assert "worse, by more than chance" in project.run("selftaught", "compare", "HEAD").stdout
-    project.run("git", "checkout", "HEAD", ".")
-    project.run("dvc", "checkout")
 
 
 def test_sort_leaves_alone_what_the_user_has_moved(project, pile, tmp_path):

@@ -25,7 +25,7 @@ def save_shots(folder, mnist, parts, shot=0, name="part"):
 
 
 @pytest.fixture(scope="module")
-def project(tmp_path_factory, mnist):
+def trained(tmp_path_factory, mnist):
     home = tmp_path_factory.mktemp("fair")
     source, small = save_shots(home / "pile", mnist, range(120)), {"patch_count": 3000}
     given = "--source", source, "--group-by", r"(?i)(part\d+)_"
@@ -33,6 +33,11 @@ def project(tmp_path_factory, mnist):
     project.run("dvc", "repro")
     project.commit("Run")
     return project
+
+
+@pytest.fixture
+def project(trained, borrow):
+    return borrow(trained)
 
 
 def tested(project, folder, *options):

@@ -57,9 +57,9 @@ def test_a_phones_turned_video_is_upright(ffmpeg, tmp_path):
     save_video(tmp_path / "flat.mp4", [bars(0b11110000)] * 3)
     turn = "ffmpeg -i flat.mp4 -c copy -metadata:s:v rotate=90 turned.mp4"
     newer = "ffmpeg -display_rotation 90 -i flat.mp4 -c copy turned.mp4"
-    Project(tmp_path).run(
-        "sh", "-c", f"({newer} || {turn}) && ffmpeg -i turned.mp4 -frames 1 a.png"
-    )
+    if Project(tmp_path).run(*newer.split(), check=False).returncode:
+        Project(tmp_path).run(*turn.split())
+    Project(tmp_path).run("ffmpeg", "-i", "turned.mp4", "-frames", 1, "a.png")
     ours, theirs = (read_picture(tmp_path / name).values for name in ("turned.mp4[0]", "a.png"))
     assert ours.shape == (128, 64, 3) and np.abs(ours - theirs.astype(int)).mean() < 3
 

@@ -11,7 +11,7 @@ from selftaught.core.blocks import LOCAL
 from selftaught.core.errors import UserError, short_errors
 from selftaught.io.images import picture_cache
 from selftaught.project.stages.running import unchanged
-from tests.helpers import assert_refused, collect
+from tests.helpers import assert_refused, collect, needs_sh
 from tests.support.drawn import save_folders
 from tests.support.project import Project, family, kill
 
@@ -74,6 +74,7 @@ def test_an_image_added_while_the_source_is_read_is_noticed(tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("shell", ["sh", "bash"])  # Debian's sh stays between DVC and the stage
+@needs_sh
 def test_the_trainer_ends_when_dvc_is_killed(new_project, shell):
     project = new_project(warmup_steps=10**6)
     with project.start("dvc", "repro", SHELL=shell) as dvc:

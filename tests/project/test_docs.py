@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from selftaught.core import paths
-from tests.helpers import QUICK
+from tests.helpers import QUICK, needs_sh
 from tests.support.project import ROOT, Project, labelling_page
 
 SHOWN = re.compile(r"(?m)^    (?:\$ )?((?:selftaught|dvc|git|cd) .*?)(?: +#.*)?$")
@@ -37,6 +37,7 @@ def follow(commands, here, home):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("where", [("README.md", "Sort your own images"), ("docs/walkthrough.md",)])
+@needs_sh
 def test_a_pile_is_sorted(where, mnist, tmp_path):
     (tmp_path / "pile").mkdir()
     for place in np.flatnonzero(mnist[1] < 2)[:80]:
@@ -47,6 +48,7 @@ def test_a_pile_is_sorted(where, mnist, tmp_path):
 
 
 @pytest.mark.slow
+@needs_sh
 def test_the_students_commands(new_project, tmp_path):
     commands, project = shown("README.md", "Study the method"), new_project()
     assert commands[:3] == ["dvc repro", "dvc exp run -S beta=5", "dvc metrics diff"]

@@ -23,10 +23,8 @@ def committed(new_project):
 
 
 @pytest.fixture
-def project(committed):
-    yield committed
-    committed.run("git", "reset", "--hard")
-    committed.run("dvc", "checkout")
+def project(committed, borrow):
+    return borrow(committed)
 
 
 def results(project):
@@ -46,7 +44,7 @@ def test_a_change_reruns_only_what_follows_it(project):
 
 
 def test_a_forced_rerun_writes_the_same_bytes(project):
-    assert stages_run(project, "repro", "--force") == STAGES
+    assert stages_run(project, "repro", "--force", fresh=True) == STAGES
     assert project.run("git", "status", "--porcelain").stdout == ""  # dvc.lock has every hash
 
 

@@ -16,7 +16,7 @@ CHECKPOINT = "data/checkpoints/workspace.npz"
 
 
 @pytest.fixture(scope="module")
-def project(new_project):
+def trained(new_project):
     project = new_project(warmup_steps=400, max_iter=400)
     code = project / "stages/__init__.py"
     hurry = "import selftaught.project.stages.autoencoder as c\nc.INTERVAL_SECONDS = 0.1\n"
@@ -25,9 +25,14 @@ def project(new_project):
     return project
 
 
+@pytest.fixture
+def project(trained, borrow):
+    return borrow(trained)
+
+
 @pytest.fixture(scope="module")
-def uninterrupted_J(project):
-    return project.metrics()["objective"]
+def uninterrupted_J(trained):
+    return trained.metrics()["objective"]
 
 
 def interrupt(project, command, stop):

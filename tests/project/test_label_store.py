@@ -275,3 +275,19 @@ def test_the_journal_of_release_4_goes_on_guarding(bench):
     bench.restart()
     assert bench.labels() == {first: "cat", third: "cat"}
     assert bench.store.settle(restore=True) == 1 and len(bench.labels()) == 3
+
+
+def test_following_reads_the_tables_only_when_one_was_touched(bench, monkeypatch):
+    bench.store.follow()
+    reads, content = [], store._content
+    monkeypatch.setattr(store, "_content", lambda path: reads.append(path) or content(path))
+    bench.store.follow()
+    assert not reads
+
+    paths.LABELS.write_text("file,label\n00000.png,cat\n")
+    with monkeypatch.context() as during_an_experiment:
+        during_an_experiment.setattr(store, "is_moving_files", lambda: True)
+        with pytest.raises(store.Busy):
+            bench.store.follow()
+    bench.store.follow()
+    assert bench.store.values(LABELS)[bench.keys[0]]["labels"] == ["cat"]

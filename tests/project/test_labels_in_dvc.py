@@ -1,4 +1,4 @@
-"""Starting from a pile and adding labels, under real DVC. The tests follow one project."""
+"""Starting from a pile and adding labels, under real DVC."""
 
 import csv
 import os
@@ -21,7 +21,7 @@ def digits(mnist):
     return mnist[0][mnist[1] < 3][:150], mnist[1][mnist[1] < 3][:150]
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def project(tmp_path_factory, digits):
     root = tmp_path_factory.mktemp("labels") / "parts"
     pile = save_folders(root / "data/labeled", digits[0], [""] * 150)
@@ -38,19 +38,19 @@ def numbers_tested(project):
         return [int(row["file"][-9:-4]) for row in csv.DictReader(file)]
 
 
-def test_without_labels_it_learns_the_features_and_says_what_to_do(project):
+def without_labels_it_learns_the_features_and_says_what_to_do(project):
     assert_refused(project.run("dvc", "repro", check=False), "selftaught label", "data/labels.csv")
     assert (project / paths.LEARNED.features).exists()
 
 
-def test_a_label_retrains_the_classifier_and_nothing_else(project, digits):
+def a_label_retrains_the_classifier_and_nothing_else(project, digits):
     write_labels(project, digits[1][:60])
     assert stages_run(project) == LABEL_STAGES
     assert project.metrics()["balanced_accuracy"] > 0.8
     assert project.metrics()["n_train"] + project.metrics()["n_test"] == 60
 
 
-def test_test_labels_leave_the_models_bytes_alone(project, digits):
+def the_test_sets_labels_leave_the_models_bytes_alone(project, digits):
     model, labels = (project / paths.MODEL).read_bytes(), digits[1][:60].copy()
     labels[numbers_tested(project)] = (labels[numbers_tested(project)] + 1) % 3
     write_labels(project, labels)
@@ -59,7 +59,7 @@ def test_test_labels_leave_the_models_bytes_alone(project, digits):
     assert project.metrics()["accuracy"] < 0.2
 
 
-def test_moving_and_renaming_files_retrains_no_feature_and_loses_no_label(project, digits):
+def moving_and_renaming_files_retrains_no_feature_and_loses_no_label(project, digits):
     pile, table = project / "data/labeled", (project / paths.LABELS).read_bytes()
     (pile / "00000.png").rename(pile / "renamed.png")
     (pile / str(digits[1][99])).mkdir()
@@ -69,6 +69,13 @@ def test_moving_and_renaming_files_retrains_no_feature_and_loses_no_label(projec
         project.metrics()["n_train"] + project.metrics()["n_test"] == 60
     )  # a new folder is no class
     assert (project / paths.LABELS).read_bytes() == table
+
+
+def test_each_step_from_a_pile_to_a_model_reruns_only_what_it_must(project, digits):
+    without_labels_it_learns_the_features_and_says_what_to_do(project)
+    a_label_retrains_the_classifier_and_nothing_else(project, digits)
+    the_test_sets_labels_leave_the_models_bytes_alone(project, digits)
+    moving_and_renaming_files_retrains_no_feature_and_loses_no_label(project, digits)
 
 
 def test_sources_that_dvc_cannot_watch_are_tracked_all_the_same(tmp_path, digits):

@@ -1,6 +1,6 @@
 """The manual's DVC and Git commands lose no picture or label, and send no pixel anywhere.
 
-The tests follow one project, whose photographs lie inside it.
+The project's photographs lie inside it.
 """
 
 import hashlib
@@ -13,11 +13,11 @@ import pytest
 
 from selftaught.core import paths
 from selftaught.project.setup import privacy
-from tests.helpers import QUICK, assert_refused
+from tests.helpers import QUICK, assert_refused, needs_sh
 from tests.support.drawn import save_folders
 from tests.support.project import ROOT, Project
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, needs_sh]
 
 COMMANDS = (
     "dvc exp run --name first -S softmax_max_iter=9",
@@ -46,7 +46,7 @@ def shell(project, command, **options):
 
 
 @pytest.fixture(scope="module")
-def project(tmp_path_factory, mnist):
+def committed(tmp_path_factory, mnist):
     root = tmp_path_factory.mktemp("manual") / "project"
     pile = save_folders(root / "photos", mnist[0][:60], "ab" * 30)
     project = Project.create(root, "--source", pile, **QUICK, patch_count=2000, landmarks=0)
@@ -57,6 +57,11 @@ def project(tmp_path_factory, mnist):
     shell(project, "dvc remote add --default store ../store")
     shell(project, "git add . && git commit -m 'First labels' && git tag day-1")
     return project
+
+
+@pytest.fixture
+def project(committed, borrow):
+    return borrow(committed)
 
 
 def test_git_and_the_remote_get_no_pixels_and_a_clone_gets_the_model(project):
@@ -99,9 +104,11 @@ def test_no_command_takes_a_picture_or_a_label_that_nothing_has_recorded(project
 
     shell(project, "git clone . ../other && cd ../other && dvc pull data/archive")
     assert len(list((project / "../other/data/archive").rglob("*.png"))) > 70
+    nothing_trains_on_an_experiments_labels(project)
+    each_experiment_has_its_own_pictures(project)
 
 
-def test_nothing_trains_on_an_experiments_labels(project):
+def nothing_trains_on_an_experiments_labels(project):
     labels = sorted((project / paths.LABELS).read_text().split())
     shell(project, "dvc exp apply first")
     assert_refused(shell(project, "dvc repro --force -s train_softmax", check=False), "restore")
@@ -110,7 +117,7 @@ def test_nothing_trains_on_an_experiments_labels(project):
     assert project.metrics()["n_train"] + project.metrics()["n_test"] == 60 + len(labels) - 1
 
 
-def test_each_experiment_has_its_own_pictures(project):
+def each_experiment_has_its_own_pictures(project):
     shown = json.loads(shell(project, "dvc plots diff day-1 queued --json").stdout)["data"]
     assert len(shown["plots/samples.png"]) == 2
 

@@ -1,4 +1,4 @@
-"""Two colleagues share a real project through Git. The tests follow them in order."""
+"""Two colleagues share a real project through Git."""
 
 import shutil
 
@@ -22,7 +22,7 @@ def digits(mnist):
 
 
 @pytest.fixture(scope="module")
-def team(tmp_path_factory, digits):
+def clones(tmp_path_factory, digits):
     root = tmp_path_factory.mktemp("team")
     pile = save_folders(root / "pile", digits[0], [""] * 120)
     first = Project.create(root / "first", "--source", pile, **SMALL)
@@ -33,6 +33,12 @@ def team(tmp_path_factory, digits):
     for name in ("one", "two"):
         Project(root).run("git", "clone", "origin", name)
     return Project(root / "one"), Project(root / "two")
+
+
+@pytest.fixture
+def team(clones, borrow):
+    borrow(clones[0])  # with the other, which lies beside it
+    return clones
 
 
 def label(project, digits, numbers):
@@ -49,7 +55,7 @@ def labels_used(project):
     return project.metrics()["n_train"] + project.metrics()["n_test"]
 
 
-def test_each_keeps_the_pictures_in_their_own_place(team):
+def each_keeps_the_pictures_in_their_own_place(team):
     one, two = team
     own = shutil.copytree(one / "../pile", two / "../elsewhere")
     two.run("selftaught", "locate", own)
@@ -59,7 +65,7 @@ def test_each_keeps_the_pictures_in_their_own_place(team):
     one.run("git", "pull")
 
 
-def test_they_get_different_images_and_looking_changes_no_tracked_file(team, digits):
+def they_get_different_images_and_looking_changes_no_tracked_file(team, digits):
     offered = []
     for number, project in enumerate(team, 1):
         table = project.run("selftaught", "suggest", "-n", 10, "--share", f"{number}/2").stdout
@@ -73,7 +79,7 @@ def test_they_get_different_images_and_looking_changes_no_tracked_file(team, dig
     assert len(set(offered)) == 20
 
 
-def test_their_work_merges_and_a_dispute_stops_nothing(team):
+def their_work_merges_and_a_dispute_stops_nothing(team):
     for project, name in zip(team, "01", strict=True):
         table = project / paths.LABELS
         lines = table.read_text().splitlines(keepends=True)
@@ -90,7 +96,7 @@ def test_their_work_merges_and_a_dispute_stops_nothing(team):
     assert first["file"].endswith("00000.png") and "class 1 or class 0" in first["reason"]
 
 
-def test_an_applied_experiment_takes_no_committed_label(team, digits):
+def an_applied_experiment_takes_no_committed_label(team, digits):
     project = team[1]
     project.run("git", "commit", "-am", "Train")
     project.run("dvc", "exp", "run", "-n", "earlier", "-S", "softmax_max_iter=50")
@@ -102,7 +108,7 @@ def test_an_applied_experiment_takes_no_committed_label(team, digits):
     assert labels_used(project) == 36
 
 
-def test_the_users_word_on_a_changed_file_reaches_the_model(team):
+def the_users_word_on_a_changed_file_reaches_the_model(team):
     project = team[1]
     noise = np.random.default_rng(0).integers(256, size=(28, 28), dtype=np.uint8)
     Image.fromarray(noise).save(project / "../elsewhere/00010.png")
@@ -111,6 +117,14 @@ def test_the_users_word_on_a_changed_file_reaches_the_model(team):
         project.run("selftaught", "labels", word, "00010.png")
         project.run("dvc", "repro")
         assert labels_used(project) == count
+
+
+def test_from_sharing_the_work_to_one_model(team, digits):
+    each_keeps_the_pictures_in_their_own_place(team)
+    they_get_different_images_and_looking_changes_no_tracked_file(team, digits)
+    their_work_merges_and_a_dispute_stops_nothing(team)
+    an_applied_experiment_takes_no_committed_label(team, digits)
+    the_users_word_on_a_changed_file_reaches_the_model(team)
 
 
 def test_two_imports_at_once_keep_every_row(team):
@@ -126,5 +140,6 @@ def test_two_imports_at_once_keep_every_row(team):
 
 
 def test_missing_pictures_lead_to_locate(team):
+    team[0].run("dvc", "repro", "extract_features")
     shutil.rmtree(team[0] / "../pile")
     assert_refused(team[0].run("selftaught", "suggest", check=False), "selftaught locate")

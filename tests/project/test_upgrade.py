@@ -2,38 +2,25 @@
 
 import json
 import shutil
-import subprocess
 
 import pytest
 from PIL import Image
 
 from selftaught.core import paths
 from selftaught.core.params import Params, read_yaml
-from tests.helpers import QUICK, assert_refused, with_comment
+from tests.helpers import QUICK, assert_refused, needs_sh, with_comment
 from tests.support.drawn import save_folders, save_textures
 from tests.support.project import ROOT, Project
+from tests.support.releases import RELEASES, unpack_release
 
 pytestmark = pytest.mark.slow
-
-RELEASES = {"0.1.0": "251b95c", "0.2.0": "20aef5a", "0.3.0": "1aacb2c", "0.4.0": "f22b288"}
 
 
 def released(home, version):
     """The variables with which that release's code runs."""
-    archive = [
-        "git",
-        "archive",
-        "--output",
-        home / "old.tar",
-        "--prefix",
-        "old/",
-        RELEASES[version],
-    ]
-    if subprocess.run(archive, cwd=ROOT).returncode:
+    if Project(ROOT).run("git", "cat-file", "-e", RELEASES[version], check=False).returncode:
         pytest.skip("needs the repository's history")
-    home.run("tar", "xf", "old.tar")
-    (home / "old/src/faiss.py").touch()  # 0.1.0 imports it, and needs it only to spread labels
-    return {"PYTHONPATH": str(home / "old/src")}
+    return unpack_release(version, home.root)
 
 
 @pytest.fixture(scope="module", params=RELEASES)
@@ -126,6 +113,7 @@ def test_edited_code_is_never_lost(project, name):
 
 
 @pytest.mark.parametrize(("version", "place"), [("0.2.0", "photos"), ("0.3.0", "data/my photos")])
+@needs_sh
 def test_originals_are_released_from_dvc_with_their_versions(tmp_path, mnist, version, place):
     variables, project = released(Project(tmp_path), version), Project(tmp_path / "project")
     pile = save_folders(project / place, mnist[0][:40], "ab" * 20)

@@ -5,7 +5,7 @@ command, which gets the caller's arguments, folder, environment and streams. Sta
 ask it, so DVC's stages are forked too. It is used only on Linux, where such a fork is safe.
 
 A forked command shares the server's hash seed and limits, and `ps` shows it as the server. Where
-that matters, a test starts the real program: `Project.run` says how.
+that matters, a test starts the real program, with `Project.start` or `run(fresh=True)`.
 """
 
 import atexit
@@ -35,11 +35,11 @@ LIBRARIES = """
     scipy.ndimage scipy.spatial scmrepo.git.backend.pygit2 hydra omegaconf rich.console
 """.split()  # noqa: SIM905
 
-# It imports nothing that takes time. A folder with source of its own gets the real program.
+# It imports nothing that takes time.
 STAND_IN = """#!{python} -IS
 import _socket, marshal, posix, sys
 program, arguments = {program!r}, sys.argv[1:]
-if posix.access("src/selftaught", 0) or (program.endswith("python") and arguments[:1] != ["-m"]):
+if program.endswith("python") and arguments[:1] != ["-m"]:
     posix.execv(program, [program, *arguments])
 server = _socket.socket(_socket.AF_UNIX, _socket.SOCK_SEQPACKET)
 server.connect({address!r})
@@ -48,6 +48,14 @@ request = marshal.dumps(([program, *arguments], posix.getcwd(), posix.environ))
 server.sendmsg([request], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, streams)])
 sys.exit((server.recv(1) or b"\\xff")[0])
 """
+
+
+def can_fork(command, variables):
+    """Most variables are read at an import or by Python itself, and so need the real program."""
+    others = variables.keys() - {"HOME"}
+    if Path(variables.get("PYTHONPATH", os.devnull), "selftaught").is_dir():
+        others.remove("PYTHONPATH")
+    return command[0] in (*PROGRAMS, "sh") and not others
 
 
 @contextmanager
@@ -123,8 +131,14 @@ def run_command(connection):
         os.dup2(stream, number)
         os.close(stream)
     os.chdir(folder)
+    usual_path = os.environ.get("PYTHONPATH")
     os.environb.clear()
     os.environb.update(environment)
+    if (path := os.environ.get("PYTHONPATH")) != usual_path:
+        sys.path.insert(0, path)
+    if path != usual_path or Path("src/selftaught").exists():  # another copy of the source
+        for name in [name for name in sys.modules if name.partition(".")[0] == "selftaught"]:
+            del sys.modules[name]
     try:
         if sys.argv[0].endswith("python"):
             sys.argv = sys.argv[2:]

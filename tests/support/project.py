@@ -15,7 +15,7 @@ import psutil
 from selftaught.core import paths
 from selftaught.core.params import read_yaml
 from selftaught.project.setup.params_file import rewritten
-from tests.support.fork_server import PROGRAMS
+from tests.support.fork_server import can_fork
 
 ROOT = Path(__file__).parents[2]
 STAGES = tuple(read_yaml(ROOT / "dvc.yaml")["stages"])
@@ -63,9 +63,9 @@ class Project:
         )
 
     def run(self, *command, check=True, fresh=False, **variables):
-        """Forked from the server if there is one, unless it is to be `fresh` or has `variables`."""
-        if self.stand_ins and command[0] in (*PROGRAMS, "sh") and not (fresh or variables):
-            variables = {"PATH": os.pathsep.join([self.stand_ins, environment()["PATH"]])}
+        """Forked from the server if there is one, unless it is to be `fresh`."""
+        if self.stand_ins and not fresh and can_fork(command, variables):
+            variables["PATH"] = os.pathsep.join([self.stand_ins, environment()["PATH"]])
         with self.start(*command, **variables) as process:
             stdout, stderr = process.communicate()
         if check and process.returncode:

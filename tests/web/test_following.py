@@ -32,7 +32,7 @@ def truth(file):
 
 
 @pytest.fixture(scope="module")
-def project(tmp_path_factory):
+def labeled(tmp_path_factory):
     """Labeled as the page does it: every row asks for the side that its image is on."""
     (pile := tmp_path_factory.mktemp("shots") / "pile").mkdir()
     save_shots(pile, range(GROUPS))
@@ -46,8 +46,13 @@ def project(tmp_path_factory):
     lines = (f"{f},{truth(f)},{sides[f]}\n" for f in files if f[-5] != "4" or sides[f] == "test")
     (project / paths.LABELS).write_text("".join(["file,label,set\n", *lines]))
     project.pile = pile
-    with labelling_page(project) as (project.address, _):
-        yield project
+    return project
+
+
+@pytest.fixture
+def project(labeled, borrow):
+    with labelling_page(borrow(labeled)) as (labeled.address, _):
+        yield labeled
 
 
 def test_look_alikes_become_groups_and_the_test_is_fair_again(project, page):

@@ -12,6 +12,7 @@ from typing import Any
 from selftaught import __version__
 from selftaught.core import paths
 from selftaught.core.errors import UserError, short_errors, shorten_early_errors, write_utf8
+from selftaught.core.startup import begin_imports, end_imports
 
 
 def _path(text: str) -> Path:
@@ -212,7 +213,12 @@ def _import_options(add: Callable[..., object]) -> None:
 
 def _run(module: str, function: str, arguments: dict[str, Any]) -> None:
     try:
-        getattr(import_module(f"selftaught.{module}"), function)(**arguments)
+        begin_imports()
+        try:
+            command = getattr(import_module(f"selftaught.{module}"), function)
+        finally:
+            end_imports()
+        command(**arguments)
     except ModuleNotFoundError as error:
         raise UserError(
             f"This command needs {error.name}, which is not installed. Install selftaught in full."

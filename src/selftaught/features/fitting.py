@@ -30,9 +30,11 @@ def fit_features(
     weights: Weights,
     params: Params,
     workers: Workers = LOCAL,
+    *,
+    with_nuisance: bool = True,
 ) -> FeatureStore:
     """Fit the encoder's embedding, and return a store with the encoder and any features that were
-    computed on the way."""
+    computed on the way. Only a classifier that mutes the store's nuisance needs `with_nuisance`."""
     W, b = inputs.preprocessing.fold(weights.W1, weights.b1)
     bare = Encoder(inputs.source, W, b, params.pool_grid, params.deskew)
     encoder = replace(bare, with_pixels=params.representation == "concatenate")
@@ -42,7 +44,7 @@ def fit_features(
     rows = Rows(pool.training_side).sample(SAMPLE_SIZE, params.seed).read()
     pooled = bare.features(images.pixels[rows], workers)
     some, of_copies = np.empty(0, int), pooled[:0]
-    if params.invariance:
+    if params.invariance and (with_nuisance or not params.backbone):
         count, change = GLYPH_COPIES, moved_glyphs
         if params.backbone:
             count, change = PHOTO_COPIES, reframed_photos
@@ -56,7 +58,7 @@ def fit_features(
 
     # Pixels' landmarks need muted features. For a backbone's, the classifier chooses the strength.
     nuisance = None
-    if params.invariance and params.backbone:
+    if params.invariance and params.backbone and with_nuisance:
         differences = encoder.from_pooled(of_copies, copies) - features[some]
         nuisance = Nuisance.fit(unit_length(differences), features)  # so that no copy dominates
     return FeatureStore(encoder, images, images.ids[rows], features, nuisance)

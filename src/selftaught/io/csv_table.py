@@ -130,6 +130,8 @@ def read_text(path: Path) -> str:
 
 def decoded(content: bytes) -> str:
     """Return text as Excel, PowerShell or an editor has saved it, with its line endings."""
+    if not content:  # for which the library would log that characters were replaced
+        return ""
     from bs4.dammit import UnicodeDammit  # `predict` never pays for this import
 
     encodings = ["utf-8", locale.getencoding(), "cp1252"]  # tried after any byte-order mark

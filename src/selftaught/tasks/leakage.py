@@ -8,11 +8,11 @@ fold's, which has. The two were fitted alike, so their difference is the leakage
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
-from selftaught.core.arrays import Integers
+from selftaught.core.arrays import Array, Integers
 from selftaught.core.blocks import Rows
 from selftaught.dataset.sets import LabeledSet
 from selftaught.evaluation.evaluation import MOST_PAIRS, Evaluation
@@ -92,10 +92,10 @@ def estimate_leakage(task: Task, predictions: Predictions, data: TrainingData) -
     plain = LeakageEstimate(task.evaluate(predictions))
     sample = Rows(np.arange(len(predictions.truth))).sample(MOST_ASKED, 0).read()
     test, train = predictions.truth.subset(sample), data.train
-    near_duplicates = [
-        _sparing_each_class(found, train)
-        for found in data.feature_data.near_duplicates(test.rows, train.rows)
-    ]
+    has_class = train.presence == 1
+    sparing_each_class = partial(_sparing, has_class=has_class, sizes=has_class.sum(axis=0))
+    candidates = data.feature_data.near_duplicates(test.rows, train.rows)
+    near_duplicates = [sparing_each_class(found) for found in candidates]
     has_any = np.array([len(found) > 0 for found in near_duplicates], bool)
     if not plain.figures["n_test"] or has_any.mean() < SMALLEST_DROP:
         return plain
@@ -110,7 +110,7 @@ def estimate_leakage(task: Task, predictions: Predictions, data: TrainingData) -
         own = np.flatnonzero(fold_of == fold)
         previous = np.flatnonzero(fold_of == (fold - 1) % FOLDS)
         removed = np.unique(np.concatenate([own[:0], *(near_duplicates[index] for index in own)]))
-        smaller = _without(data, fitted, _sparing_each_class(removed, train))
+        smaller = _without(data, fitted, sparing_each_class(removed))
         if task.missing_labels(smaller.train, data.params):
             return plain
         predictor = task.fit(smaller, Effort.QUICK).predictor
@@ -137,10 +137,11 @@ def _put(answers: list[Answer], indices: Integers, new: Sequence[Answer]) -> Non
         answers[index] = answer
 
 
-def _sparing_each_class(removed: Integers, train: LabeledSet) -> Integers:
-    """Return these training images, but for any that are most of a class: those are its look."""
-    has_class = train.presence == 1
-    is_drained = has_class[removed].sum(axis=0) > MOST_OF_A_CLASS * has_class.sum(axis=0)
+def _sparing(removed: Integers, has_class: Array, sizes: Integers) -> Integers:
+    """Return these training images, but for any that are most of a class: those are its look.
+
+    `has_class` is (images, classes), and `sizes` (classes,) are the sums of its columns."""
+    is_drained = has_class[removed].sum(axis=0) > MOST_OF_A_CLASS * sizes
     return np.compress(~has_class[removed][:, is_drained].any(axis=1), removed)
 
 

@@ -148,4 +148,4 @@ class AppState:
         while True:
             time.sleep(0.5)
             with suppress(UserError, OSError):
-                self.opened.session.store.rows()
+                self.opened.session.store.follow()

@@ -4,19 +4,18 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 from unicodedata import east_asian_width
 
-import matplotlib
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.figure import Figure
-from matplotlib.font_manager import get_font_names
 from PIL import Image
 
 from selftaught.core.arrays import Array, Floats, pixel_values
 from selftaught.core.storage import atomic_path
 from selftaught.io.images.packing import as_squares
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 # Class names are any text. These fill the gaps in Matplotlib's own font, where installed.
 WIDE_FONTS = ("Noto Sans CJK JP", "WenQuanYi Zen Hei", "Arial Unicode MS", "Microsoft YaHei")
@@ -25,8 +24,13 @@ LARGEST_CELL = 72
 
 
 @contextmanager
-def figure(path: Path, width: float, height: float) -> Iterator[Axes]:
+def figure(path: Path, width: float, height: float) -> Iterator["Axes"]:
     """Yield axes of this size in inches, saved with their labels as a PNG when the block ends."""
+    import matplotlib  # which takes longer than the split, whose picture is usually cached
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
+    from matplotlib.figure import Figure
+    from matplotlib.font_manager import get_font_names
+
     fonts = ["DejaVu Sans", *(font for font in WIDE_FONTS if font in get_font_names())]
     with matplotlib.rc_context(), warnings.catch_warnings():
         matplotlib.rcdefaults()  # a user's matplotlibrc must not change the bytes, or call TeX
@@ -67,7 +71,7 @@ def thumbnails(images: Array) -> Array:
     return small.reshape(*small.shape[:3], -1)
 
 
-def show_mosaic(axes: Axes, images: Array, columns: int, gap_below: float = 0) -> None:
+def show_mosaic(axes: "Axes", images: Array, columns: int, gap_below: float = 0) -> None:
     """Draw cells so that the one in row r and column c spans [c, c+1] × [r, r+1].
 
     `gap_below` is a share of their height.

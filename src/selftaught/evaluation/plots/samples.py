@@ -1,10 +1,16 @@
 """A few images of each class, as the model sees them."""
 
+from hashlib import sha256
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 
+from selftaught.core import paths
 from selftaught.core.arrays import Bytes, Integers
+from selftaught.core.cache import Cache
+from selftaught.core.code_version import code_digest
+from selftaught.core.storage import atomic_path
 from selftaught.dataset.sets import LabeledSet
 from selftaught.evaluation.plots.figures import MAX_CLASSES_SHOWN, figure, shortened, show_mosaic
 from selftaught.io.images.packing import as_squares, unpack
@@ -23,9 +29,19 @@ def plot_samples(path: Path, images: Bytes, train: LabeledSet, unlabeled: Intege
         cell_row[: len(chosen)] = as_squares(images[chosen])
 
     names = [*map(shortened, shown), "(unlabeled)"]
+    height, width, _ = unpack(images[unlabeled[0]]).shape
+    about = "about " if images.ndim == 3 else ""  # packed images differ in shape
+    title = f"What the model sees: {about}{width}×{height} pixels"
+
+    # A project splits its images on every run, and most runs show the same ones.
+    cache = Cache(paths.cache(), "samples", code_digest() + version("matplotlib"), "")
+    key = sha256(ascii((names, title, shape)).encode() + cells.tobytes()).digest()
+    if drawn := cache.get(key):
+        with atomic_path(path) as partial:
+            partial.write_bytes(drawn)
+        return
     with figure(path, 0.6 * COLUMNS, 0.6 * len(rows_by_class)) as axes:
         show_mosaic(axes, cells.reshape(-1, *shape), COLUMNS)
         axes.set_yticks(np.arange(len(rows_by_class)) + 0.5, names)
-        height, width, _ = unpack(images[unlabeled[0]]).shape
-        about = "about " if images.ndim == 3 else ""  # packed images differ in shape
-        axes.set_title(f"What the model sees: {about}{width}×{height} pixels")
+        axes.set_title(title)
+    cache.put([(key, path.read_bytes())])

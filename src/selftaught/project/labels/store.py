@@ -21,7 +21,7 @@ from filelock import FileLock, Timeout
 
 from selftaught.core import paths
 from selftaught.core.errors import UserError, explained, itemised, warn
-from selftaught.core.file_state import being_written
+from selftaught.core.file_state import being_written, stamp_of
 from selftaught.core.storage import atomic_path
 from selftaught.dataset.label_id_updates import with_looks
 from selftaught.dataset.label_ids import LabelIds, load_label_ids, save_label_ids
@@ -53,6 +53,7 @@ QUIET_SECONDS = 0.1  # without a write, after which a file that someone else wro
 # A last line that nobody types: no separator, or half an id.
 BROKEN_OFF = re.compile(r"[^,;\t|]*|.*[,;\t|].*[,;\t|]i[0-9a-f]{0,15}")
 LABEL_IDS = "label_ids"  # its name in the log
+FILES = (*(kind.path for kind in SHEETS.values()), paths.LABEL_IDS)
 
 
 class Busy(UserError):
@@ -68,6 +69,7 @@ class LabelStore:
         self.vanished: dict[tuple[str, str], str] = {}  # by sheet and key: its file, or its class
         self._broken_off: dict[str, int] = {}  # by sheet: the line at which its text now ends
         self._contents: dict[Path, bytes] = {}  # of the files, as last read or written
+        self._stamps: list[str] = []  # of the files, when `follow` last read them
         self._head: str | None = None
         self._repository = Repository.at()
         self._log: Log | None = None
@@ -94,6 +96,13 @@ class LabelStore:
                     for row in labels
                 ]
             return UserRows(labels, groups, marks, self.sheets[LABELS].context.label_ids)
+
+    def follow(self) -> None:
+        """Read the tables if a file was touched or a write has failed, and otherwise do nothing."""
+        stamps = [stamp_of(path) for path in FILES]
+        if stamps != self._stamps or self._head is None:
+            with self.locked(0):
+                self._stamps = stamps
 
     def unseen_classes(self) -> dict[str, list[str]]:
         """Return, by key, the classes that were typed into a table after the page or an import
@@ -278,8 +287,7 @@ class LabelStore:
         """Read the files again if anything has changed, and compare them with the log."""
         if self._is_guarded and is_moving_files():
             raise Busy("DVC is starting or applying an experiment. That takes a moment.")
-        files = [kind.path for kind in SHEETS.values()] + [paths.LABEL_IDS]
-        contents = {path: _content(path) for path in files}
+        contents = {path: _content(path) for path in FILES}
         head = self._repository.id_of("HEAD") if self._repository else ""
         applied = self._applied()
         if (contents, head) != (self._contents, self._head) or applied:

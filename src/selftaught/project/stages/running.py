@@ -22,7 +22,8 @@ from selftaught.core.blocks import Rows
 from selftaught.core.errors import UserError, short_errors, short_list, write_utf8
 from selftaught.core.file_state import content_stamps
 from selftaught.core.hashing import files_digest
-from selftaught.core.params import HOW_TO_ADD, Params, load_params, read_yaml
+from selftaught.core.params import HOW_TO_ADD, Params, checked_params, read_yaml
+from selftaught.core.startup import end_imports
 from selftaught.core.storage import load_arrays
 from selftaught.dataset.catalog import Catalog, Collection
 from selftaught.project.labels.applied import require_all_labels
@@ -69,15 +70,16 @@ def _is_stage(process: psutil.Process) -> bool:
 
 def run_stage(main: Callable[[Params], None]) -> None:
     """Run a stage's `main` with the parameters that dvc.yaml lists for it."""
+    end_imports()
     with short_errors():
         write_utf8()
         end_with_dvc()
         if paths.LOCK.exists():  # this repository has its source instead
             check_lock()
-        params = load_params()
+        written = read_yaml(paths.PARAMS)
+        params = checked_params(written, str(paths.PARAMS))
         stage = Path(main.__code__.co_filename).stem
         listed = _listed_keys(stage)
-        written = read_yaml(paths.PARAMS)
         if stage in ("train_softmax", "evaluate"):
             require_all_labels()
         _run_with_only(main, params, stage, listed)
