@@ -52,6 +52,7 @@ def test_a_pile_is_sorted(where, mnist, tmp_path):
 def test_the_students_commands(new_project, tmp_path):
     commands, project = shown("README.md", "Study the method"), new_project()
     assert commands[:3] == ["dvc repro", "dvc exp run -S beta=5", "dvc metrics diff"]
+    project.commit("Few images")  # which the commands go back to
     follow(commands, project, tmp_path)
     assert "beta: 3" in (project / paths.PARAMS).read_text("utf-8")
 

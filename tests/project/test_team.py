@@ -129,6 +129,7 @@ def test_from_sharing_the_work_to_one_model(team, digits):
 
 def test_two_imports_at_once_keep_every_row(team):
     project, runs = team[0], []
+    project.run("dvc", "repro", "extract_features")
     for start in (40, 80):
         rows = "".join(f"{n:05}.png,0,thing {n}\n" for n in range(start, start + 40))
         (project / f"../{start}.csv").write_text("file,label,group\n" + rows)

@@ -134,6 +134,8 @@ def run_command(connection):
     usual_path = os.environ.get("PYTHONPATH")
     os.environb.clear()
     os.environb.update(environment)
+    if not sys.argv[0].endswith("dvc"):  # selftaught would say that its environment is not active
+        os.environ["PATH"] = os.environ["PATH"].partition(os.pathsep)[2]
     if (path := os.environ.get("PYTHONPATH")) != usual_path:
         sys.path.insert(0, path)
     if path != usual_path or Path("src/selftaught").exists():  # another copy of the source
