@@ -14,7 +14,6 @@ import marshal
 import os
 import pickle
 import runpy
-import signal
 import socket
 import subprocess
 import sys
@@ -24,6 +23,7 @@ from hashlib import sha256
 from importlib import import_module
 from pathlib import Path
 from pkgutil import walk_packages
+from select import select
 from tempfile import TemporaryDirectory
 
 PROGRAMS = "dvc", "selftaught", "python"
@@ -112,15 +112,19 @@ def parse_yaml_once(folder):
 
 
 def serve(door):
-    """Returns in each fork, with the connection to its stand-in."""
-    signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # which reaps the forks
-    while True:
-        connection, _ = door.accept()
-        if not os.fork():  # noqa: TID251
-            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-            door.close()
-            return connection
-        connection.close()
+    """Returns in each fork, with the connection to its stand-in. It ends with the tests."""
+    tests = os.getppid()
+    while os.getppid() == tests:
+        with suppress(ChildProcessError):
+            while os.waitpid(-1, os.WNOHANG)[0]:
+                pass
+        if select([door], [], [], 1)[0]:
+            connection, _ = door.accept()
+            if not os.fork():  # noqa: TID251
+                door.close()
+                return connection
+            connection.close()
+    sys.exit()
 
 
 def run_command(connection):

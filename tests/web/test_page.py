@@ -40,6 +40,8 @@ def prefill(project, count, wrong=()):
         f"{f.name},{(int(f.name[-5]) + (i in wrong)) % 3},train\n" for i, f in enumerate(files)
     )
     (project / paths.LABELS).write_text("file,label,set\n" + "".join(lines))
+    if hasattr(project, "address"):  # it remembers if an earlier test changed these very rows
+        ask_page(project.address, "lost", restore=False)
     return files
 
 
