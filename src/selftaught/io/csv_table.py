@@ -130,7 +130,7 @@ def read_text(path: Path) -> str:
 
 def decoded(content: bytes) -> str:
     """Return text as Excel, PowerShell or an editor has saved it, with its line endings."""
-    if not content:  # of which the library would warn
+    if not content:  # for which the library would log that characters were replaced
         return ""
     from bs4.dammit import UnicodeDammit  # `predict` never pays for this import
 
