@@ -29,15 +29,16 @@ def kept_and_twins(grid, most):
 
 @settings(max_examples=25)
 @given(st.integers(1, 30), st.integers(1, 30), st.integers(16, 300), st.integers(0, 99))
-def test_a_twin_is_the_likest_kept_patch_within_reach(rows, columns, most, seed):
+def test_no_kept_patch_is_both_nearer_and_more_alike_than_a_twin(rows, columns, most, seed):
     grid = np.random.default_rng(seed).normal(size=(rows, columns, 8))
     kept, twins = kept_and_twins(grid, most)
     assert len(set(kept)) == min(most, rows * columns)
     assert (twins[kept] == kept).all()
     places, unit = np.argwhere(np.ones((rows, columns))), unit_length(grid.reshape(-1, 8))
-    is_near = np.abs(places[:, None] - places[kept]).max(axis=2) <= REACH
-    best = np.where(is_near, unit @ unit[kept].T, -9).max(axis=1)
-    np.testing.assert_allclose(np.vecdot(unit, unit[twins]), best, atol=1e-5)
+    offsets, cosines = places[:, None] - places, unit @ unit.T
+    squares, own = np.square(offsets).sum(axis=2), (np.arange(len(twins)), twins)
+    is_better = (squares < squares[own][:, None]) & (cosines > cosines[own][:, None] + 1e-5)
+    assert not (is_better & (np.abs(offsets).max(axis=2) <= REACH))[:, kept].any()
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -68,7 +68,7 @@ def test_the_layouts_left_out_residuals_are_those_of_a_new_part(seed):
     rng = np.random.default_rng(seed)
     layouts = (rng.normal(size=(90, 3)) @ rng.normal(size=(3, 64 * 8))).reshape(90, 64, 8)
     layouts = (layouts + rng.normal(0, 0.3, layouts.shape)).astype("f")
-    whole, left_out = LayoutModel.fit(layouts[:30], np.arange(30) // 2)
+    whole, left_out, _ = LayoutModel.fit(layouts[:30], np.arange(30) // 2)
     new = np.array(list(map(whole.cells, layouts[30:])))
     assert np.mean(new) == pytest.approx(np.mean(left_out), rel=0.15)
     layouts[39, 5] = layouts[39, 50]  # a piece that is fine in itself, in the wrong place
@@ -113,6 +113,14 @@ def test_an_image_never_meets_its_own_group_and_ignored_regions_score_zero():
     anomaly_scores = bank.knowing(Rows(images), groups).anomaly_map(local(images[0]), images[0])
     assert not anomaly_scores[0].any()
     assert anomaly_scores[1:].min() > 0.3
+
+
+def test_a_twin_brings_nothing_out_of_an_ignored_region():
+    axes = np.eye(30, dtype=np.float32)
+    bank = MemoryBank.empty(0, [[0, 0, 0.25, 1]])
+    bank = replace(bank, vectors=rounded(axes[[0] * 20]), owners=np.zeros(20))
+    local = PatchGrid(axes[[1, 1, 2, 2]], (1, 4), twins=np.array([0, 0, 2, 2]))
+    np.testing.assert_allclose(bank.anomaly_map(local, axes), [[0, 0, 1, 1]])
 
 
 def test_a_blend_of_normal_patches_is_normal_and_a_new_one_is_not():

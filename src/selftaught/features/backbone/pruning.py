@@ -2,7 +2,7 @@
 
 Its time grows faster than the number of tokens, and most of a picture repeats itself: background,
 an even surface, a straight edge. A defect is what does not repeat, so its patches stay. Each other
-patch gets the token of its *twin*, the kept patch nearby that is most like it.
+patch gets the token of its *twin*, a kept patch that is near it and like it.
 
 It is written for an ONNX graph, which serves both the backbone and an exported file.
 """
@@ -15,6 +15,7 @@ from selftaught.core.onnx_tensor import Tensor, traced
 # Saved models rely on these.
 DOUBLINGS = 3  # of the pattern of turns, whose side is 2³ patches
 REACH = 2**DOUBLINGS - 1  # in patches: how far away a twin may lie
+NEAR = 2  # a twin so many patches away loses as much as the most that a dropped patch differs by
 EXCLUDED = -4.0  # added to a cosine, it falls below any other
 
 
@@ -37,9 +38,21 @@ def pruned(embedded: Tensor, rows: Tensor, columns: Tensor, most: int) -> tuple[
     redundancy = traced(np.where, turns < turns[:, None], nearby, EXCLUDED).max(axis=1)
 
     count = (rows * columns).minimum(most)
-    _, kept = (-redundancy).top_k(count)
-    likest = nearby("Gather", kept, axis=0)("ArgMax", axis=0, keepdims=0)
+    novelty, kept = (1 - redundancy).top_k(count)
+
+    # By likeness alone, twins on a plain background would jump about from picture to picture, and
+    # their tokens, which know their place, would make the part's layout noisy.
+    ys, xs = (each.ravel() for each in _places(rows, columns))
+    dy, dx = (each("Gather", kept)[:, None] - each for each in (ys, xs))
+    costs = (dy * dy + dx * dx) * (novelty.min(axis=0).maximum(1e-6) / NEAR**2)
+    likest = (nearby("Gather", kept, axis=0) - costs)("ArgMax", axis=0, keepdims=0)
     return kept, likest("ScatterElements", kept, count.arange().integers())
+
+
+def _places(rows: Tensor, columns: Tensor) -> tuple[Tensor, Tensor]:
+    """Return each patch's row and column, both (rows, columns)."""
+    down, across = rows.arange()[:, None], columns.arange()
+    return down + 0 * across, 0 * down + across
 
 
 def _beyond_reach(length: Tensor) -> Tensor:

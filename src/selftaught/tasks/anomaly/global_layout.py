@@ -15,6 +15,7 @@ from selftaught.features.patch_grid import PatchGrid, pool_patches
 SIDE = 8  # saved models rely on it
 DEPTH = 64  # the principal components of a patch that count
 STIFFNESS = 0.1  # the penalty on a blend's weights, beside a layout's mean square
+SHRINKAGE = 0.5  # of the mean variance, which whitening adds to each
 
 
 def layout_of(local: PatchGrid, is_heeded: Array) -> Floats:
@@ -34,41 +35,32 @@ class LayoutModel:
     usual: Floats  # what a good part leaves over in each cell
 
     @classmethod
-    def fit(cls, layouts: Floats, groups: Array) -> tuple["LayoutModel", Floats]:
-        """Fit to good `layouts` (images, cells, depth), and return the model with their
-        leave-one-group-out `cells` (images, cells)."""
+    def fit(cls, layouts: Floats, groups: Array) -> tuple["LayoutModel", Floats, float]:
+        """Fit to good `layouts` (images, cells, depth).
+
+        Returns the model, their leave-one-group-out `cells` (images, cells), and their disorder:
+        the share of a layout's pattern that is left over, which is small if parts lie alike.
+        """
         cells = layouts.reshape(-1, layouts.shape[2])
         centred = cells - cells.mean(axis=0)
         axes = np.linalg.eigh(centred.T @ centred)[1][:, ::-1][:, :DEPTH].astype(np.float32)
-        X = (layouts @ axes).reshape(len(layouts), -1).astype(float)
-        mean = X.mean(axis=0)
-        X -= mean
-        size = np.square(X).sum() / len(X) + 1e-9
-        products = X @ X.T + STIFFNESS * size * np.eye(len(X))
+        _, _, residuals = _blends(layouts @ axes, groups)
+        pattern = (layouts - layouts.mean(axis=1, keepdims=True)) @ axes
+        disorder = float(np.square(residuals).sum() / (np.square(pattern).sum() + 1e-12))
 
-        inverse = np.linalg.inv(products + 100 * size)  # the constant leaves the mean out too
-        pulls = inverse @ X
-        residuals = pulls / inverse.diagonal()[:, None]
-        if len(set(groups)) > 1:
-            for own in duplicate_indices(groups):
-                residuals[own] = np.linalg.solve(inverse[np.ix_(own, own)], pulls[own])
-        squares = _by_cell(residuals, axes.shape[1])
+        axes = (axes @ _whitening(residuals)).astype(np.float32)
+        mean, basis, residuals = _blends(layouts @ axes, groups)
+        squares = np.square(residuals).sum(axis=2)
         usual = squares.mean(axis=0) + 1e-12
-        basis = np.linalg.solve(np.linalg.cholesky(products), X)
-        return cls(axes, *(x.astype(np.float32) for x in (mean, basis, usual))), squares / usual
+        model = cls(axes, *(x.astype(np.float32) for x in (mean, basis, usual)))
+        return model, squares / usual, disorder
 
     def cells(self, layout: Floats) -> Floats:
         """Return the squared residual (cells,) of a layout (cells, depth), where 1 is usual."""
         x = (layout @ self.axes).ravel() - self.mean
         residual = x - self.basis @ x @ self.basis
-        relative: Floats = _by_cell(residual, self.axes.shape[1])[0] / self.usual
+        relative: Floats = np.square(residual).reshape(SIDE**2, -1).sum(axis=1) / self.usual
         return relative
-
-
-def unexplained(model: LayoutModel, layouts: Floats, cells: Floats) -> float:
-    """Return the share of a layout's pattern that is left over: small if parts lie alike."""
-    pattern = (layouts - layouts.mean(axis=1, keepdims=True)) @ model.axes
-    return float(np.sum(cells * model.usual) / (np.square(pattern).sum() + 1e-12))
 
 
 def layout_score(cells: Floats) -> Floats:
@@ -78,7 +70,29 @@ def layout_score(cells: Floats) -> Floats:
     return score
 
 
-def _by_cell(residuals: Floats, components: int) -> Floats:
-    """Sum the squares of residuals (images, cells × components) in each cell."""
-    sums: Floats = np.square(residuals).reshape(-1, SIDE**2, components).sum(axis=2)
-    return sums
+def _blends(layouts: Floats, groups: Array) -> tuple[Floats, Floats, Floats]:
+    """Return a `LayoutModel`'s mean and basis for layouts (images, cells, components), and their
+    leave-one-group-out residuals in the same shape."""
+    X = layouts.reshape(len(layouts), -1).astype(float)
+    mean = X.mean(axis=0)
+    X -= mean
+    size = np.square(X).sum() / len(X) + 1e-9
+    products = X @ X.T + STIFFNESS * size * np.eye(len(X))
+
+    inverse = np.linalg.inv(products + 100 * size)  # the constant leaves the mean out too
+    pulls = inverse @ X
+    residuals = pulls / inverse.diagonal()[:, None]
+    if len(set(groups)) > 1:
+        for own in duplicate_indices(groups):
+            residuals[own] = np.linalg.solve(inverse[np.ix_(own, own)], pulls[own])
+    basis = np.linalg.solve(np.linalg.cholesky(products), X)
+    return mean, basis, residuals.reshape(layouts.shape)
+
+
+def _whitening(residuals: Floats) -> Floats:
+    """Return the matrix (components, components) that mutes the directions in which good parts'
+    `residuals` (images, cells, components) are large. Every cell has the same say in it."""
+    sizes = np.sqrt(np.square(residuals).sum(axis=2).mean(axis=0) + 1e-12)
+    even = (residuals / sizes[:, None]).reshape(-1, residuals.shape[2])
+    variances, directions = np.linalg.eigh(even.T @ even / len(even))
+    return np.asarray(directions / np.sqrt(variances + SHRINKAGE / len(variances)))

@@ -76,8 +76,8 @@ class MemoryBank:
         def draw(index: int) -> tuple[Array, Array]:
             (image,) = images[index].read()
             local = describe(image)
-            kept, twins = local.distinct()
-            heeded = kept[np.unique(twins[self.heeded(local.shape)])]
+            kept, _ = local.distinct()
+            heeded = kept[self.heeded(local.shape)[kept]]
             rng = np.random.default_rng([seed, digest(image)])
             some = heeded[rng.permutation(len(heeded))[: -(-count // len(images))]]
             tints = tints_of(image, local.shape)[some] if with_tints else self.tints
@@ -152,6 +152,11 @@ class MemoryBank:
             )
         return ~is_ignored
 
+    def heeded_with_twin(self, local: PatchGrid) -> Array:
+        """Return which patches are heeded, and do not have an ignored patch's vector either."""
+        is_heeded, (kept, twins) = self.heeded(local.shape), local.distinct()
+        return np.asarray(is_heeded & is_heeded[kept][twins])
+
     def anomaly_map(self, local: PatchGrid, image: Array, without: Sequence[Array] = ()) -> Floats:
         """Return the anomaly map (rows, columns), from 0 to 2. The groups of the image, and of the
         images `without`, are left out."""
@@ -170,7 +175,8 @@ class MemoryBank:
         if self.tints.size:
             differences = self.tints[nearest] - tints_of(image, local.shape)[kept, None]
             gaps = np.linalg.norm(differences, axis=2).min(axis=1)
-        both = np.asarray(np.array([scores, gaps])[:, twins] * self.heeded(local.shape), np.float32)
+        is_heeded = self.heeded_with_twin(local)
+        both = np.asarray(np.array([scores, gaps])[:, twins] * is_heeded, np.float32)
         return both[0].reshape(local.shape), both[1].reshape(local.shape)
 
     @cached_property

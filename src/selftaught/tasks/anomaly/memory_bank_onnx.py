@@ -47,18 +47,18 @@ def image_score_onnx(scores: Tensor, patches: PatchTensors) -> Tensor:
 
 
 def _as_map(bank: MemoryBank, patches: PatchTensors, values: Tensor) -> Tensor:
-    """Give each patch its twin's value (patches,), or 0 in the ignored regions."""
-    if patches.twins is not None:
-        values = values("Gather", patches.twins)
+    """Give each patch its twin's value (patches,), or 0 if either lies in an ignored region."""
 
     def within(count: Tensor, start: float, length: float) -> Tensor:
         centres = count.cell_centres()
         return ((centres >= start) & (centres <= start + length)).floats()
 
+    is_heeded = 0 * values + 1
     for x, y, width, height in bank.ignored.astype(float).tolist():
         is_inside = within(patches.rows, y, height)[:, None] * within(patches.columns, x, width)
-        values = values * (1 - is_inside.ravel())
-    return values
+        is_heeded = is_heeded * (1 - is_inside.ravel())
+    values = values * is_heeded
+    return values if patches.twins is None else values("Gather", patches.twins) * is_heeded
 
 
 def _blend(neighbours: Tensor, cosines: Tensor) -> Tensor:

@@ -12,7 +12,7 @@ import numpy as np
 
 from selftaught.core.arrays import Array, Floats, Integers, ranks_in_class, top_indices
 from selftaught.tasks.anomaly.bank_builder import BankBuilder
-from selftaught.tasks.anomaly.global_layout import SIDE, LayoutModel, unexplained
+from selftaught.tasks.anomaly.global_layout import SIDE, LayoutModel
 from selftaught.tasks.anomaly.memory_bank import MemoryBank
 from selftaught.tasks.anomaly.patch_scorer import PatchScorer
 from selftaught.tasks.anomaly.predictor import NEVER
@@ -216,9 +216,5 @@ def _fit_layout(
     if len(set(groups)) < FEWEST_FOR_LAYOUT:
         return None, np.ones((len(all_maps), SIDE**2)), MUTE
     layouts = np.array([maps.layout for maps in all_maps])
-    layout_model, cells = LayoutModel.fit(layouts, groups)
-    return (
-        layout_model,
-        cells,
-        LAYOUT_HANDICAP + FOR_DISORDER * unexplained(layout_model, layouts, cells),
-    )
+    layout_model, cells, disorder = LayoutModel.fit(layouts, groups)
+    return layout_model, cells, LAYOUT_HANDICAP + FOR_DISORDER * disorder

@@ -47,7 +47,7 @@ class AnomalyMaps(NamedTuple):
             *(bank.maps(local, image, without) for bank in banks), strict=True
         )
         spots = np.mean(spots_by_bank, axis=0)
-        layout = layout_of(local, banks[0].heeded(local.shape))
+        layout = layout_of(local, banks[0].heeded_with_twin(local))
         # A smaller map's patches are repeated.
         top = np.resize(top_indices(spots.ravel(), TOP_PATCHES), TOP_PATCHES)
         tints = tints_by_bank[0] + TINT_NOISE
