@@ -19,6 +19,7 @@ NAMES += ("inspection_scale", "marking_speed", "saving", "interfaces")
 WITH_SETS = ("backbone", "backbone_speed", "labelling", "repeats", "inspection", "anomaly_peer")
 WITH_SETS += ("several_labels", "exports", "situations", "change", "counting", "ablation")
 WITH_SETS += ("fit_speed", "counting_scale", "outlines", "stroke_speed", "inspection_pace")
+WITH_SETS += ("defect_names",)
 FOLDERS = {
     "sets": "image sets, each with train/CLASS and test/CLASS",
     "parts": "sets for inspection, each with images/, truth.csv and perhaps masks/",
