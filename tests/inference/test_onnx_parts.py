@@ -123,7 +123,7 @@ def test_the_file_prunes_the_patches_that_the_model_does(detail, tiny_backbone):
     session, (pictures, _) = session_for(onnx_file(model, (224, 224))), washers(DEFECTS[2:5], 90)
     for picture, answer in zip(pictures, model.details(pictures), strict=True):
         (found,) = session.run(["oddness_map"], {"image": picture[None]})
-        assert len(np.unique(answer.maps)) <= 0.6 * detail
+        assert len(model.encoder.local(model.view(picture[None])[0]).distinct()[0]) <= 0.6 * detail
         assert np.mean(np.isclose(found, answer.maps, rtol=0.05)) > 0.9  # rounding may tip a twin
 
 

@@ -120,7 +120,7 @@ def test_a_twin_brings_nothing_out_of_an_ignored_region():
     bank = MemoryBank.empty(0, [[0, 0, 0.25, 1]])
     bank = replace(bank, vectors=rounded(axes[[0] * 20]), owners=np.zeros(20))
     local = PatchGrid(axes[[1, 1, 2, 2]], (1, 4), twins=np.array([0, 0, 2, 2]))
-    np.testing.assert_allclose(bank.anomaly_map(local, axes), [[0, 0, 1, 1]])
+    np.testing.assert_allclose(bank.anomaly_map(local, axes), [[0, 0, 1, 0.99]])
 
 
 def test_a_blend_of_normal_patches_is_normal_and_a_new_one_is_not():

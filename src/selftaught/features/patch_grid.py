@@ -57,10 +57,14 @@ def pool_patches(grid: Array, shape: Sequence[int]) -> Floats:
     return np.asarray(across.T @ strips.reshape(len(strips), grid.shape[1], -1))
 
 
+def colours_of(image: Array, shape: tuple[int, int]) -> Floats:
+    """Return the mean colour (patches, channels) of an image's patches, from 0 to 1."""
+    return pool_patches(pixel_values(unpack(image)), shape).reshape(shape[0] * shape[1], -1)
+
+
 def tints_of(image: Array, shape: tuple[int, int]) -> Floats:
     """Return the chromaticity (patches, channels) of an image's patches."""
-    colours = pool_patches(pixel_values(unpack(image)), shape)
-    return chromaticity(colours.reshape(shape[0] * shape[1], -1))
+    return chromaticity(colours_of(image, shape))
 
 
 def chromaticity(colours: Floats) -> Floats:

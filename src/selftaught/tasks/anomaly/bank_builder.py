@@ -47,7 +47,7 @@ class BankBuilder:
         def mean_scores(bank: MemoryBank) -> Floats:
             """Return the tried parts' usual image score, and that of their median patch."""
             all_spots = [maps.spots for maps in self.anomaly_maps([bank], tried)]
-            # Twins repeat a score, and ignored patches have none.
+            # Many twins repeat one score, and ignored patches have none.
             pairs = [(image_score(x), np.median(np.unique(x[x > 0]))) for x in all_spots]
             return np.asarray(np.array(pairs).mean(axis=0))
 

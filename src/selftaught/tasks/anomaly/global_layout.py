@@ -10,9 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from selftaught.core.arrays import Array, Floats, duplicate_indices
-from selftaught.features.patch_grid import PatchGrid, pool_patches
+from selftaught.features.patch_grid import PatchGrid, chromaticity, pool_patches
 
-SIDE = 8  # saved models rely on it
+SIDE, TINT_WEIGHT = 8, 8  # saved models rely on them
 DEPTH = 64  # the principal components of a patch that count
 STIFFNESS = 0.1  # the penalty on a blend's weights, beside a layout's mean square
 SHRINKAGE = 0.5  # of the mean variance, which whitening adds to each
@@ -22,6 +22,13 @@ def layout_of(local: PatchGrid, is_heeded: Array) -> Floats:
     """Return an image's layout (cells, depth), without the patches that are not heeded."""
     grid = (local.vectors * is_heeded[:, None]).reshape(*local.shape, -1)
     return pool_patches(grid, (SIDE, SIDE)).reshape(SIDE**2, -1)
+
+
+def tinted(layout: Floats, colours: Floats) -> Floats:
+    """Return a layout (cells, depth) followed by the tints of its cells' `colours` (cells,
+    channels). Tokens hardly show the colour of a plain area, which may have to match another piece.
+    """
+    return np.hstack([layout, TINT_WEIGHT * chromaticity(colours)])
 
 
 @dataclass(frozen=True)
@@ -36,7 +43,7 @@ class LayoutModel:
 
     @classmethod
     def fit(cls, layouts: Floats, groups: Array) -> tuple["LayoutModel", Floats, float]:
-        """Fit to good `layouts` (images, cells, depth).
+        """Fit to good `tinted` layouts (images, cells, depth).
 
         Returns the model, their leave-one-group-out `cells` (images, cells), and their disorder:
         the share of a layout's pattern that is left over, which is small if parts lie alike.
@@ -56,8 +63,9 @@ class LayoutModel:
         return model, squares / usual, disorder
 
     def cells(self, layout: Floats) -> Floats:
-        """Return the squared residual (cells,) of a layout (cells, depth), where 1 is usual."""
-        x = (layout @ self.axes).ravel() - self.mean
+        """Return the squared residual (cells,) of a `tinted` layout, where 1 is usual."""
+        known = layout[:, : len(self.axes)]  # format 4 knows no tints
+        x = (known @ self.axes).ravel() - self.mean
         residual = x - self.basis @ x @ self.basis
         relative: Floats = np.square(residual).reshape(SIDE**2, -1).sum(axis=1) / self.usual
         return relative

@@ -26,6 +26,7 @@ Describe = Callable[[Array], PatchGrid]  # of one image
 NEIGHBOURS = 5  # so that a few defects in the bank do not vouch for each other
 BLENDED, STIFFNESS = 16, 0.1  # the neighbours in a blend, and the penalty on their weights
 TINTED = 16  # a patch's tint is held to the likest among so many neighbours
+BORROWED = 0.99  # of its twin's score, so that a map peaks on a patch that was really read
 TOP_SHARE = 0.005  # of an image's patches, whose mean anomaly score is the image's
 TOP_COUNTS = 2, 10  # but at least and at most so many
 BLOCK_PATCHES, STRIP_PATCHES = 128, 16  # whose cosines, and whose neighbours, fit in the cache
@@ -175,8 +176,9 @@ class MemoryBank:
         if self.tints.size:
             differences = self.tints[nearest] - tints_of(image, local.shape)[kept, None]
             gaps = np.linalg.norm(differences, axis=2).min(axis=1)
-        is_heeded = self.heeded_with_twin(local)
-        both = np.asarray(np.array([scores, gaps])[:, twins] * is_heeded, np.float32)
+        is_kept = kept[twins] == np.arange(len(twins))
+        weights = self.heeded_with_twin(local) * np.where(is_kept, 1, BORROWED)
+        both = np.asarray(np.array([scores, gaps])[:, twins] * weights, np.float32)
         return both[0].reshape(local.shape), both[1].reshape(local.shape)
 
     @cached_property

@@ -5,7 +5,13 @@ import numpy as np
 from selftaught.core.arrays import unit_length
 from selftaught.core.onnx_tensor import Tensor, traced
 from selftaught.features.patch_grid import PatchTensors, chromaticity, pool_patches_onnx
-from selftaught.tasks.anomaly.memory_bank import STIFFNESS, TOP_COUNTS, TOP_SHARE, MemoryBank
+from selftaught.tasks.anomaly.memory_bank import (
+    BORROWED,
+    STIFFNESS,
+    TOP_COUNTS,
+    TOP_SHARE,
+    MemoryBank,
+)
 
 BLEND_STEPS = 8  # of conjugate gradients
 
@@ -58,7 +64,10 @@ def _as_map(bank: MemoryBank, patches: PatchTensors, values: Tensor) -> Tensor:
         is_inside = within(patches.rows, y, height)[:, None] * within(patches.columns, x, width)
         is_heeded = is_heeded * (1 - is_inside.ravel())
     values = values * is_heeded
-    return values if patches.twins is None else values("Gather", patches.twins) * is_heeded
+    if patches.twins is None:
+        return values
+    is_kept = patches.twins("Equal", values.length(0).arange().integers())
+    return values("Gather", patches.twins) * is_heeded * traced(np.where, is_kept, 1, BORROWED)
 
 
 def _blend(neighbours: Tensor, cosines: Tensor) -> Tensor:

@@ -12,9 +12,15 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from selftaught.core.arrays import Array, Floats, top_indices, unit_length
-from selftaught.features.patch_grid import PatchGrid, pool_patches
+from selftaught.features.patch_grid import PatchGrid, colours_of, pool_patches
 from selftaught.io.images.packing import unpack
-from selftaught.tasks.anomaly.global_layout import SIDE, LayoutModel, layout_of, layout_score
+from selftaught.tasks.anomaly.global_layout import (
+    SIDE,
+    LayoutModel,
+    layout_of,
+    layout_score,
+    tinted,
+)
 from selftaught.tasks.anomaly.memory_bank import MemoryBank, image_score
 
 # Saved models rely on these: changing one needs a new kind of part.
@@ -29,7 +35,7 @@ class AnomalyMaps(NamedTuple):
 
     spots: Floats  # (rows, columns): each patch's distance to the memory banks
     tints: Floats  # (rows, columns): its distance in colour
-    layout: Floats  # (cells, depth)
+    layout: Floats  # (cells, depth + channels), as `tinted` gives it
     top_patches: Floats  # (TOP_PATCHES, depth): the most anomalous first
     top_scores: Floats  # (TOP_PATCHES,): their distances
     cast: Floats  # as `colour_cast` gives it
@@ -47,7 +53,9 @@ class AnomalyMaps(NamedTuple):
             *(bank.maps(local, image, without) for bank in banks), strict=True
         )
         spots = np.mean(spots_by_bank, axis=0)
-        layout = layout_of(local, banks[0].heeded_with_twin(local))
+        is_heeded = banks[0].heeded_with_twin(local)
+        colours = PatchGrid(colours_of(image, local.shape), local.shape)
+        layout = tinted(layout_of(local, is_heeded), layout_of(colours, is_heeded))
         # A smaller map's patches are repeated.
         top = np.resize(top_indices(spots.ravel(), TOP_PATCHES), TOP_PATCHES)
         tints = tints_by_bank[0] + TINT_NOISE
@@ -122,5 +130,5 @@ def colour_cast(image: Array) -> Floats:
 
 
 def nearest_product(centres: Sequence[Floats], layout: Floats) -> int:
-    """Return the index of the product whose centre is nearest to a layout (cells, depth)."""
-    return int(np.argmax(np.array(centres) @ layout.mean(axis=0)))
+    """Return the index of the product whose centre is nearest to a layout, whatever its tints."""
+    return int(np.argmax(np.array(centres) @ layout.mean(axis=0)[: len(centres[0])]))

@@ -7,7 +7,7 @@ import numpy as np
 
 from selftaught.core.onnx_tensor import Tensor, concatenated, traced
 from selftaught.features.patch_grid import PatchTensors, pool_patches_onnx
-from selftaught.tasks.anomaly.global_layout import SIDE, layout_score
+from selftaught.tasks.anomaly.global_layout import SIDE, layout_score, tinted
 from selftaught.tasks.anomaly.memory_bank import MemoryBank
 from selftaught.tasks.anomaly.memory_bank_onnx import (
     colour_distances_onnx,
@@ -41,16 +41,20 @@ def scores_onnx(
     else:
         tints = 0 * spots + TINT_NOISE
     is_heeded = (spots > 0).floats()
-    grid = (vectors.T * is_heeded).reshape(-1, rows, columns)
     side = constant(float(SIDE))
-    layout = pool_patches_onnx(grid, side, side).reshape(-1, SIDE**2).T
 
+    def layout_of(grid: Tensor) -> Tensor:
+        heeded = grid.reshape(-1, rows, columns) * is_heeded.reshape(rows, columns)
+        return pool_patches_onnx(heeded, side, side).reshape(-1, SIDE**2).T
+
+    layout = layout_of(vectors.T)
+    whole = traced(tinted, layout, layout_of(pool_patches_onnx(pixels / 255, rows, columns)))
     centres = np.array([product.centre for product in products])
     index = (layout.mean(axis=0) @ centres.T)("ArgMax", axis=0, keepdims=0)
     offsets = constant(np.array([product.offsets for product in products]))("Gather", index)
     powers = constant(np.array([product.powers for product in products]))("Gather", index)
     lead = constant(np.array([float(product.lead) for product in products]))("Gather", index)
-    cells = _stacked([_cells(product, layout) for product in products])("Gather", index)
+    cells = _stacked([_cells(product, whole) for product in products])("Gather", index)
 
     raw = image_score_onnx(spots, patches), image_score_onnx(tints, patches)
     by_reason = traced(rescaled, _stacked([*raw, traced(layout_score, cells)]), offsets, powers)
