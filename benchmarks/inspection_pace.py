@@ -17,7 +17,7 @@ from tests.support.releases import RELEASES, unpack_release
 
 GOOD, TESTED = 40, 100  # the second for good and for bad test pictures
 STREAM, BAD_EVERY, LONE = 40, 20, 8
-FAST = {"detail": 384, "max_tokens": 192}
+FAST = {"detail": 384, "max_tokens": 144}
 LAST = list(RELEASES)[-1]
 
 # Any release runs this. It answers each line of paths with their scores, and the seconds taken.

@@ -62,11 +62,6 @@ def colours_of(image: Array, shape: tuple[int, int]) -> Floats:
     return pool_patches(pixel_values(unpack(image)), shape).reshape(shape[0] * shape[1], -1)
 
 
-def tints_of(image: Array, shape: tuple[int, int]) -> Floats:
-    """Return the chromaticity (patches, channels) of an image's patches."""
-    return chromaticity(colours_of(image, shape))
-
-
 def chromaticity(colours: Floats) -> Floats:
     """Return the shares of red, green and blue in `colours` (patches, channels). The exposure
     hardly moves them."""

@@ -5,7 +5,7 @@ other good parts'. What the best blend leaves over in each cell shows a missing 
 although every patch may look fine by itself.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from selftaught.features.patch_grid import PatchGrid, chromaticity, pool_patches
 SIDE, TINT_WEIGHT = 8, 8  # saved models rely on them
 DEPTH = 64  # the principal components of a patch that count
 STIFFNESS = 0.1  # the penalty on a blend's weights, beside a layout's mean square
-SHRINKAGE = 0.5  # of the mean variance, which whitening adds to each
+SHRINKAGE, CELL_SHRINKAGE = 0.5, 0.1  # of the mean variance: added to each direction's, and cell's
 
 
 def layout_of(local: PatchGrid, is_heeded: Array) -> Floats:
@@ -40,6 +40,7 @@ class LayoutModel:
     mean: Floats  # of the good layouts in those, flattened
     basis: Floats  # a blend is the mean, plus the rest times basisᵀ basis
     usual: Floats  # what a good part leaves over in each cell
+    weights: Floats = field(default_factory=lambda: np.ones((SIDE**2, 1), np.float32))  # of cells
 
     @classmethod
     def fit(cls, layouts: Floats, groups: Array) -> tuple["LayoutModel", Floats, float]:
@@ -55,17 +56,21 @@ class LayoutModel:
         pattern = (layouts - layouts.mean(axis=1, keepdims=True)) @ axes
         disorder = float(np.square(residuals).sum() / (np.square(pattern).sum() + 1e-12))
 
-        axes = (axes @ _whitening(residuals)).astype(np.float32)
-        mean, basis, residuals = _blends(layouts @ axes, groups)
+        # The cells and the directions in which good parts vary least count most in a blend.
+        whitening = _whitening(residuals)
+        variances = np.square(residuals @ whitening).sum(axis=2).mean(axis=0)[:, None]
+        weights = (variances + CELL_SHRINKAGE * variances.mean() + 1e-12) ** -0.5
+        axes = (axes @ whitening).astype(np.float32)
+        mean, basis, residuals = _blends(layouts @ axes * weights, groups)
         squares = np.square(residuals).sum(axis=2)
         usual = squares.mean(axis=0) + 1e-12
-        model = cls(axes, *(x.astype(np.float32) for x in (mean, basis, usual)))
+        model = cls(axes, *(x.astype(np.float32) for x in (mean, basis, usual, weights)))
         return model, squares / usual, disorder
 
     def cells(self, layout: Floats) -> Floats:
         """Return the squared residual (cells,) of a `tinted` layout, where 1 is usual."""
         known = layout[:, : len(self.axes)]  # format 4 knows no tints
-        x = (known @ self.axes).ravel() - self.mean
+        x = (known @ self.axes * self.weights).ravel() - self.mean
         residual = x - self.basis @ x @ self.basis
         relative: Floats = np.square(residual).reshape(SIDE**2, -1).sum(axis=1) / self.usual
         return relative

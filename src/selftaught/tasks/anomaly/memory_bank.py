@@ -16,7 +16,7 @@ from selftaught.core.blocks import LOCAL, Rows
 from selftaught.core.errors import UserError
 from selftaught.core.hashing import digest
 from selftaught.features.backbone.token_grid import rounded
-from selftaught.features.patch_grid import PatchGrid, blurred, inside, tints_of
+from selftaught.features.patch_grid import PatchGrid, blurred, chromaticity, colours_of, inside
 from selftaught.method.neighbours import take_highest
 from selftaught.tasks.anomaly.coreset import greedy_coreset
 
@@ -81,7 +81,7 @@ class MemoryBank:
             heeded = kept[self.heeded(local.shape)[kept]]
             rng = np.random.default_rng([seed, digest(image)])
             some = heeded[rng.permutation(len(heeded))[: -(-count // len(images))]]
-            tints = tints_of(image, local.shape)[some] if with_tints else self.tints
+            tints = chromaticity(colours_of(image, local.shape)[some]) if with_tints else self.tints
             return rounded(self.seen(local, some)), tints.astype(np.float16)
 
         drawn, tints = zip(*LOCAL.map(draw, range(len(images))), strict=True)
@@ -161,20 +161,20 @@ class MemoryBank:
     def anomaly_map(self, local: PatchGrid, image: Array, without: Sequence[Array] = ()) -> Floats:
         """Return the anomaly map (rows, columns), from 0 to 2. The groups of the image, and of the
         images `without`, are left out."""
-        return self.maps(local, image, without)[0]
+        return self.maps(local, image, without, None)[0]
 
     def maps(
-        self, local: PatchGrid, image: Array, without: Sequence[Array] = ()
+        self, local: PatchGrid, image: Array, without: Sequence[Array], colours: Floats | None
     ) -> tuple[Floats, Floats]:
-        """Return the anomaly map, and a map of how far each patch's tint is from that of any patch
-        that is like it."""
+        """Return the anomaly map, and a map of how far the tint of each patch's `colours` (patches,
+        channels) is from that of any patch that is like it."""
         prints = np.array([digest(each) for each in (image, *without)], np.uint64)
         is_hidden = np.isin(self.owners, self.groups[np.isin(self.prints, prints)])
         kept, twins = local.distinct()
         scores, nearest = self._distances(self.seen(local, kept), lambda rows: is_hidden)
         gaps = np.zeros_like(scores)
-        if self.tints.size:
-            differences = self.tints[nearest] - tints_of(image, local.shape)[kept, None]
+        if self.tints.size and colours is not None:
+            differences = self.tints[nearest] - chromaticity(colours[kept])[:, None]
             gaps = np.linalg.norm(differences, axis=2).min(axis=1)
         is_kept = kept[twins] == np.arange(len(twins))
         weights = self.heeded_with_twin(local) * np.where(is_kept, 1, BORROWED)

@@ -49,12 +49,12 @@ class AnomalyMaps(NamedTuple):
         without: Sequence[Array] = (),
     ) -> Self:
         """Measure an image. `without` are training images whose groups are left out."""
+        colours = PatchGrid(colours_of(image, local.shape), local.shape)
         spots_by_bank, tints_by_bank = zip(
-            *(bank.maps(local, image, without) for bank in banks), strict=True
+            *(bank.maps(local, image, without, colours.vectors) for bank in banks), strict=True
         )
         spots = np.mean(spots_by_bank, axis=0)
         is_heeded = banks[0].heeded_with_twin(local)
-        colours = PatchGrid(colours_of(image, local.shape), local.shape)
         layout = tinted(layout_of(local, is_heeded), layout_of(colours, is_heeded))
         # A smaller map's patches are repeated.
         top = np.resize(top_indices(spots.ravel(), TOP_PATCHES), TOP_PATCHES)
@@ -98,7 +98,7 @@ class Product:
         own = {k.removeprefix(prefix): v for k, v in arrays.items() if k.startswith(prefix)}
         layout_model = None
         if "axes" in own:
-            layout_model = LayoutModel(*(own[field.name] for field in fields(LayoutModel)))
+            layout_model = LayoutModel(*(own[f.name] for f in fields(LayoutModel) if f.name in own))
         return cls(own["centre"], own["offsets"], own["powers"], float(own["lead"]), layout_model)
 
 
