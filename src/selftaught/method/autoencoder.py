@@ -7,7 +7,7 @@ X has shape (m, inputs), one sample a row.
     ρ̂ = the mean of A's rows        (hidden,)
     J = ‖X̂ − T‖² / 2m  +  λ/2 (‖W1‖² + ‖W2‖²)  +  β Σⱼ KL(ρ ‖ ρ̂ⱼ)
 
-Start at `Objective.cost`, which returns J and its gradient. docs/method.md derives that gradient.
+Start at `Objective.cost`, which returns J and its gradient. docs/tutorial.md derives that gradient.
 The inputs X are the targets T, unless you change `Objective.inputs`.
 
 The UFLDL notes put samples in columns, so each product here is the transpose of theirs. Their a⁽²⁾
