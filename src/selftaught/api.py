@@ -48,7 +48,7 @@ from selftaught.tasks import task_for
 
 
 def fit(images: Images, labels: Labels | None = None, **parameters: Any) -> Model:
-    """Train a model to sort, inspect or count, and test it on images that it has not seen.
+    """Train a model to sort, inspect, count or outline, and test it on images it has not seen.
 
     The model is the one that `selftaught init` and `dvc repro` would make. Features are kept in
     the user's cache, so another fit on the same images is quick.

@@ -61,7 +61,9 @@ FORMATS = "csv", "metadata.csv", "metadata.jsonl", "label-studio", "coco"
 def parser() -> ArgumentParser:
     """Return the parser of every command. An argument's name is that of its function's
     parameter."""
-    top = ArgumentParser("selftaught", description="Classify images with few labels.")
+    top = ArgumentParser(
+        "selftaught", description="Sort, inspect, count or outline images, from few labels."
+    )
     top.add_argument("--version", action="version", version=f"selftaught {__version__}")
     commands = top.add_subparsers(metavar="COMMAND", required=True)
 
@@ -131,7 +133,7 @@ def parser() -> ArgumentParser:
         add = command(name, f"cli.labels.{name}", help, actions).add_argument
         add("files", metavar="FILE", nargs="*", help="default: all that `dvc repro` asks about")
 
-    predict = command("predict", "cli.predict.predict", "write file,label,confidence as CSV")
+    predict = command("predict", "cli.predict.predict", "write each image's answer as CSV")
     add = predict.add_mutually_exclusive_group().add_argument
     add("--details", action="store_true", help="add the runner-up, the place and the reason")
     add("--scores", action="store_true", help="write a probability for each class instead")
