@@ -66,13 +66,7 @@ def test_tokens_are_pruned_tile_by_tile_and_come_back_from_the_cache(tmp_path, d
     assert np.abs(roomy.patches - Backbone(weights).tokens(image).patches.astype(int)).mean() < 0.5
 
 
-@pytest.mark.parametrize(
-    ("values", "cause"),
-    [
-        ({}, "is for a backbone"),
-        ({"backbone": "a/b", "count": True, "labeled_classes": None}, "count needs every patch"),
-    ],
-)
-def test_pruning_is_refused_where_it_would_do_nothing(values, cause):
-    with pytest.raises(UserError, match=cause):
-        checked_params({"max_tokens": 100, **values}, "params.yaml")
+def test_counting_refuses_pruning():
+    values = {"max_tokens": 100, "backbone": "a/b", "count": True, "labeled_classes": None}
+    with pytest.raises(UserError, match="count needs every patch"):
+        checked_params(values, "params.yaml")

@@ -178,9 +178,8 @@ class Params(ParamFields):
             raise UserError(f"{key} needs a backbone, such as facebook/dinov2-small. Name one.")
         if self.outline and not self.detail:
             raise UserError("outline needs detail, such as 1024, and image_size to be null.")
-        if self.max_tokens and (self.uses_marks_alone or not self.backbone):
-            needs = f"{key} needs every patch" if self.backbone else "it is for a backbone"
-            raise UserError(f"max_tokens is {self.max_tokens}, but {needs}. Set it to null.")
+        if self.max_tokens and self.uses_marks_alone:
+            raise UserError(f"{key} needs every patch. Set max_tokens to null.")
         if self.dish and not min(self.dish[2:]):
             raise UserError(f"dish is {self.dish}. Give it a width and a height.")
         if self.spread_labels and (reason := self._why_unlabeled_images_are_foreign()):
