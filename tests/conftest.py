@@ -117,7 +117,6 @@ def inspected(tmp_path_factory, real_weights):
     places = save_washers(home / "parts/test/hole", [["hole"]] * 6, first=200)
     places |= save_washers(home / "parts/test/scratch", [["scratch"]] * 6, first=300)
     project = Project.create(home / "washers", "--source", home / "parts", **SMALL_TOKENS)
-    project.set(max_tokens=80)
     project.output, project.places = project.run("dvc", "repro").stdout, places
     return project
 

@@ -26,7 +26,7 @@ from selftaught.features.backbone import network
 from selftaught.features.backbone import transformer as graph
 from selftaught.features.backbone.dinov2 import LAYERS, quantized, unquantized
 from selftaught.features.backbone.network import Backbone
-from selftaught.features.backbone.token_grid import TokenGrid, restored
+from selftaught.features.backbone.token_grid import restored
 from selftaught.features.backbone.weights import DEFAULT, PINNED, load_weights
 from selftaught.features.sources import saved_source
 from selftaught.io.images.packing import pack
@@ -126,7 +126,7 @@ def test_a_grid_of_any_shape_leads_back_to_the_pixels(tiny_backbone):
     grid = backbone.tokens(pack(image, 30, (3, 10)))
     change = np.abs(restored(grid.patches) - restored(plain.patches)).sum(axis=(1, 2))
     assert grid.box(int(change.argmax()), image.shape) == (slice(30, 60), slice(350, 400))
-    assert TokenGrid(grid.values, (3, 10)).box(0, (3, 10), around=2) == (slice(0, 3), slice(0, 5))
+    assert grid.box(0, (3, 10), around=2) == (slice(0, 3), slice(0, 5))
 
 
 def test_several_labels_take_earlier_tokens_and_the_model_keeps_that(tiny_backbone, tmp_path):

@@ -39,17 +39,18 @@ def board(seed, missing=None):
 
 @pytest.fixture(scope="module")
 def teach(tmp_path_factory, real_weights):
-    settings = {"backbone": DEFAULT, "detail": 144, "max_tokens": 80, "normal_class": "good"}
+    settings = {"backbone": DEFAULT, "detail": 144, "normal_class": "good"}
     cache = tmp_path_factory.mktemp("tokens")
-    return lambda pictures, labels: lesson_from(pictures, labels, cache, **settings)
+    return lambda pictures, labels, **own: lesson_from(pictures, labels, cache, **settings | own)
 
 
 def passed(model, pictures):
     return int(np.sum(model.predict(pictures) == "good"))
 
 
-def test_overlooked_defects_are_set_aside_until_the_user_stands_by_them(teach):
-    task, data, view = teach(good(24) + holed(2), labeled([["good"]] * 26))
+@pytest.mark.parametrize("settings", [{}, {"detail": 384, "max_tokens": 144}])
+def test_overlooked_defects_are_set_aside_until_the_user_stands_by_them(teach, settings):
+    task, data, view = teach(good(24) + holed(2), labeled([["good"]] * 26), **settings)
     (model, fitted), none = trained_model(task, data, view), data.train.subset(slice(0))
     assert passed(model, holed(6, 110)) == 0 and passed(model, good(8, 50)) >= 7
     assert {"24", "25"} == set(fitted.notes[0].split()[-2:])
