@@ -19,8 +19,10 @@ def smaller(folder, scratch):
         rows = list(csv.DictReader(file))
     np.random.default_rng(0).shuffle(rows)
     train, test = ([row for row in rows if row["set"] == side] for side in ("train", "test"))
+    labels = [row["label"] for row in train]
+    train = [row for n, row in enumerate(train) if n < PILE or labels[:n].count(labels[n]) < LABELS]
     good = [row for row in test if row["label"] == "good"]
-    rows = train[:PILE] + good[:TESTED_GOOD] + [row for row in test if row not in good]
+    rows = train + good[:TESTED_GOOD] + [row for row in test if row not in good]
     (scratch / "images").mkdir()
     with (scratch / "truth.csv").open("w", newline="") as file:
         csv.writer(file).writerows([list(rows[0]), *(row.values() for row in rows)])
