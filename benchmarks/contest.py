@@ -19,7 +19,7 @@ from selftaught.evaluation.baselines import pixel_trainer
 from selftaught.evaluation.label_efficiency import TrainTestFeatures
 from selftaught.evaluation.metrics import accuracy
 from selftaught.method.softmax import Trainer, predict_labels
-from selftaught.pipeline.outputs import outputs
+from selftaught.pipeline.outputs import Outputs
 from selftaught.project.stages.running import load_collection
 from selftaught.tasks.classification.cross_validation import trainer_for
 from selftaught.tasks.classification.label_spreading import LabelSpreader
@@ -36,6 +36,7 @@ class Run:
     def __init__(self, project, seed):
         project.set(seed=seed, labels_per_class=None).stages(last="extract_features")
         self.params = load_params(project / paths.PARAMS)
+        outputs = Outputs(project.root)  # some are read later, from another working folder
         with chdir(project.root):
             source, self.pool = outputs.load_source(), outputs.load_pool()
             self.collection = load_collection()
