@@ -66,6 +66,7 @@ def compiled(formula, shape, path):
     signature = {"image": (np.uint8, (1, SIDE, SIDE, 3))}, {output.name: (np.float32, shape)}
     path.write_bytes(output.graph.saved(*signature))
     run = openvino_runner(path, NUM_STREAMS=CORES)
+    run(np.zeros((1, SIDE, SIDE, 3), np.uint8))  # two first calls at once can deadlock OpenVINO
 
     def one(file):
         picture = Image.open(file).convert("RGB").resize((SIDE, SIDE), Image.Resampling.BILINEAR)
