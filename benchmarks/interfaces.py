@@ -51,6 +51,7 @@ class Beads:
     def relabel(self, project):
         *kept, _ = (project / paths.MARKS).read_text().splitlines(keepends=True)
         (project / paths.MARKS).write_text("".join(kept))
+        project.run("selftaught", "labels", "forget")  # the row was meant to go
 
 
 def served(project, files, clients):
