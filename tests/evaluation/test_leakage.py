@@ -1,5 +1,7 @@
 """Leakage: the reported accuracy is that for new objects, whatever the folders or brightness."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -10,7 +12,7 @@ from selftaught.core.blocks import Rows
 from selftaught.core.errors import UserError
 from selftaught.core.params import load_params
 from selftaught.dataset.sets import LabeledSet
-from selftaught.features.near_duplicates import NearDuplicates
+from selftaught.features.near_duplicates import NearDuplicates, sketches_of
 from selftaught.features.pixel_sources import WholeImageSource
 from selftaught.pipeline.name_patterns import proven_group_by
 from selftaught.tasks.classification.repeated_shots import RepeatDetector, are_repeats
@@ -129,3 +131,20 @@ def test_digits_that_are_merely_alike_are_no_repeats(mnist):
     train = LabeledSet(rows, mnist[1][:400].astype(int), np.arange(10), rows, rows)
     detector = RepeatDetector(lambda some: pixel_rows(images[some].read()), near_duplicates, train)
     assert not are_repeats(detector.in_training)
+
+
+def test_cached_near_duplicates_follow_the_sketches_and_the_question(mnist, tmp_path):
+    rows, source = np.arange(200), WholeImageSource()
+
+    def found(order, queries, folder):
+        images = Rows(mnist[0][order, ..., None])
+        finder = NearDuplicates(source, images, rows, rows, sketches_of(source, images), folder)
+        return [each.tolist() for each in finder(queries, rows[100:])]
+
+    copied, reversed_copies = rows % 100, np.minimum(rows, 199 - rows)
+    cases = [(copied, rows[:50]), (reversed_copies, rows[:50]), (copied, rows[50:100])]
+    fresh = [found(*case, None) for case in cases]
+    assert [answer[0][0] for answer in fresh] == [0, 99, 50]
+    assert [found(*case, tmp_path) for case in cases] == fresh
+    with patch.object(NearDuplicates, "_pairs", side_effect=AssertionError):
+        assert [found(*case, tmp_path) for case in cases] == fresh

@@ -1,11 +1,11 @@
-"""Keeping the results of expensive work on single images.
+"""Keeping the results of expensive work, such as that on a single image.
 
 A cache only saves time. Whatever is damaged, deleted or cannot be written is worked out again.
 """
 
 import sqlite3
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from zlib import crc32
@@ -49,6 +49,13 @@ class Cache:
         """Store pairs of a key and a value, in one transaction."""
         rows = [(key, crc32(value, crc32(key)), value) for key, value in results]
         self._run("INSERT OR REPLACE INTO results VALUES (?, ?, ?)", *rows)
+
+    def remembered(self, key: bytes, work: Callable[[], bytes]) -> bytes:
+        """Return the value stored under a key. If there is none, do the `work` and store that."""
+        if (value := self.get(key)) is None:
+            value = work()
+            self.put([(key, value)])
+        return value
 
     def _run(self, statement: str, *rows: Sequence[object]) -> list[tuple[int, object]]:
         """Execute a statement once for each row of parameters, and return all that it selects."""

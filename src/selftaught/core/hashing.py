@@ -27,6 +27,15 @@ def digests(rows: Array) -> Array:
     return np.array([digest(row) for row in rows], np.uint64)
 
 
+def arrays_sha256(*arrays: Array) -> bytes:
+    """Return one SHA-256 of several arrays' shapes, types and values."""
+    total = sha256()
+    for array in arrays:
+        total.update(f"{array.shape} {array.dtype}".encode())
+        total.update(np.ascontiguousarray(array).data)
+    return total.digest()
+
+
 def file_sha256(path: str | Path) -> str:
     """Return the SHA-256 of a file, in hexadecimal."""
     with open(path, "rb") as file:

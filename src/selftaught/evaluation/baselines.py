@@ -2,18 +2,18 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from functools import partial
-from hashlib import sha256
 from typing import NamedTuple
 
 import numpy as np
 
 from selftaught.core import paths
-from selftaught.core.arrays import Floats, Integers, pixel_rows, unit_length
+from selftaught.core.arrays import Array, Integers, pixel_values, unit_length
 from selftaught.core.blocks import LOCAL, Rows, gather
 from selftaught.core.cache import Cache
 from selftaught.core.code_version import code_digest
+from selftaught.core.hashing import arrays_sha256
 from selftaught.dataset.sets import LabeledSet
 from selftaught.evaluation.label_efficiency import CurvePoint, TrainTestFeatures
 from selftaught.evaluation.metrics import accuracy, balanced_accuracy
@@ -25,7 +25,7 @@ from selftaught.method.softmax import SoftmaxTrainer, Trainer
 LEARNED, PIXELS = "learned features", "raw pixels"
 LARGEST_BASELINE = 64  # larger images are averaged down for the raw-pixel baseline, to half this
 
-Features = Callable[[Integers], Floats]  # of some rows of the images
+Features = Callable[[Integers], Array]  # of some rows of the images
 
 
 class Baselines(NamedTuple):
@@ -70,37 +70,36 @@ def _cached_results(
     """Return a baseline's accuracies and, with a seed, its curve. They are cached, since few
     experiments change what it sees."""
     cache = Cache(paths.cache(), "baselines", code_digest() + np.__version__, "")
-    key = sha256(f"{trainer} {curve_seed} {sides.measure.__name__}".encode())
-    for array in (sides.train, sides.train_labels, sides.test, sides.test_labels):
-        key.update(f"{array.shape} {array.dtype}".encode())
-        key.update(np.ascontiguousarray(array).data)
-    saved = cache.get(key.digest())
-    if not saved:
-        predicted = sides.predictions(trainer)
+    key = arrays_sha256(sides.train, sides.train_labels, sides.test, sides.test_labels)
+    key += f"{trainer} {curve_seed} {sides.measure.__name__}".encode()
+
+    def work() -> bytes:
+        floats = replace(sides, train=pixel_values(sides.train), test=pixel_values(sides.test))
+        predicted = floats.predictions(trainer)
         figures = {
             f.__name__: f(predicted, sides.test_labels) for f in (accuracy, balanced_accuracy)
         }
-        curve = [] if curve_seed is None else sides.curve(trainer, curve_seed, predicted)
-        saved = json.dumps([figures, [astuple(point) for point in curve]]).encode()
-        cache.put([(key.digest(), saved)])
-    figures, points = json.loads(saved)
+        curve = [] if curve_seed is None else floats.curve(trainer, curve_seed, predicted)
+        return json.dumps([figures, [astuple(point) for point in curve]]).encode()
+
+    figures, points = json.loads(cache.remembered(key, work))
     return figures, [CurvePoint(*point) for point in points]
 
 
-def small_pixels(stored: Rows, rows: Integers) -> Floats:
-    """Return the raw-pixel features (rows, pixels). Large images are averaged down."""
+def small_pixels(stored: Rows, rows: Integers) -> Array:
+    """Return the raw pixels (rows, pixels), for `pixel_values`. Large images are averaged down."""
     _, height, width, channels = as_squares(stored[:1].read()).shape
     step = 1
     if min(height, width) > LARGEST_BASELINE:
         step = 2 * min(height, width) // LARGEST_BASELINE
 
-    def shrunk(block: Rows) -> Floats:
+    def shrunk(block: Rows) -> Array:
         images = as_squares(block.read())[:, : height // step * step, : width // step * step]
         if step == 1:
-            return pixel_rows(images)
+            return images.reshape(len(images), -1)  # as bytes, which are quicker to hash
         strips = images.reshape(len(images), -1, step, width // step * step, channels).sum(2, "u2")
         cells = strips.reshape(len(images), -1, step, channels).sum(axis=2, dtype="f4")
-        return pixel_rows(cells / (255 * step**2))
+        return np.asarray(cells / (255 * step**2)).reshape(len(images), -1)
 
     return gather(LOCAL.map(shrunk, stored[rows].blocks()), len(rows))
 

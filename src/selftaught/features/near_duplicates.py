@@ -8,11 +8,15 @@ misses. Every fold, threshold and interval counts groups, not images.
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 
 from selftaught.core.arrays import Array, Floats, Integers, unit_length
 from selftaught.core.blocks import LOCAL, Rows, gather
+from selftaught.core.cache import Cache
+from selftaught.core.code_version import code_digest
+from selftaught.core.hashing import arrays_sha256
 from selftaught.dataset.sets import Pool
 from selftaught.features.backbone.network import BLOCK
 from selftaught.features.sources import FeatureSource
@@ -44,13 +48,27 @@ class NearDuplicates:
     pile: Integers  # the rows that show what is usual: never test images
     rows: Integers  # in order, those whose sketches are `stored`
     stored: Array
+    cache_folder: Path | None = None
 
     def __call__(self, queries: Integers, among: Integers) -> list[Integers]:
         """Return, for each of the `queries` rows, the indices into `among` of its near duplicates,
         the nearest first."""
-        rank = min(RANK, len(self.pile) // 2)
-        if not (rank and len(queries) and len(among)):
+        if not (len(self.pile) > 1 and len(queries) and len(among)):
             return [np.empty(0, int)] * len(queries)
+        if self.cache_folder and np.isin(np.append(queries, among), self.rows).all():
+            # No setting of the autoencoder or the classifier changes the answer.
+            cache = Cache(self.cache_folder, "near-duplicates", code_digest() + np.__version__, "")
+            key = self._stored_sha256 + arrays_sha256(queries, among)
+            saved = cache.remembered(key, lambda: self._pairs(queries, among).tobytes())
+            owners, indices = np.frombuffer(saved, np.int64).reshape(2, -1)
+        else:
+            owners, indices = self._pairs(queries, among)
+        return np.split(indices, np.bincount(owners, minlength=len(queries)).cumsum()[:-1])
+
+    def _pairs(self, queries: Integers, among: Integers) -> Integers:
+        """Return the pairs (2, pairs) of near duplicates, as indices into `queries` and `among`.
+        They are in the order of the queries, and then of their distance."""
+        rank = min(RANK, len(self.pile) // 2)
         own = self._centred(self._sketches(queries))
         mirrored = _mirrored(own)
 
@@ -73,8 +91,7 @@ class NearDuplicates:
 
         parts = zip(*LOCAL.map(near, range(0, len(among), ROWS)), strict=True)
         owners, indices, separations = map(np.concatenate, parts)
-        ends = np.bincount(owners, minlength=len(queries)).cumsum()
-        return np.split(indices[np.lexsort((separations, owners))], ends[:-1])
+        return np.array([owners, indices], np.int64)[:, np.lexsort((separations, owners))]
 
     def pairwise_distances(self, rows: Integers) -> Floats:
         """Return the cosine distances (rows, rows) between some images' sketches, whatever the rest
@@ -95,6 +112,10 @@ class NearDuplicates:
         if not is_stored.all():
             found[~is_stored] = sketches_of(self.source, self.images[rows[~is_stored]])
         return np.asarray(found, np.float32)
+
+    @cached_property
+    def _stored_sha256(self) -> bytes:
+        return arrays_sha256(self.stored, self.rows, self.pile, np.array(self.source.widest_gap))
 
     @cached_property
     def _sample(self) -> Floats:

@@ -68,8 +68,9 @@ class FeatureStore:
 
     def _block(self, rows: Integers, workers: Workers) -> Floats:
         ids = self.images.ids[rows]
-        is_stored = np.isin(ids, self.ids)
-        indices = self._order[self.ids.searchsorted(ids[is_stored], sorter=self._order)]
+        first, end = (self.ids.searchsorted(ids, side, self._order) for side in ("left", "right"))
+        is_stored = first < end
+        indices = self._order[first[is_stored]]
         stored = Rows(self.features, indices).read()
         if self.encoder.brightness and len(indices):
             pixels = self.images.pixels[rows[is_stored]].read()

@@ -21,7 +21,7 @@ from selftaught.method.lbfgs import lbfgs
 
 MAX_WEIGHTS = 30_000_000  # L-BFGS keeps about 150 bytes for each
 FIRST_STEP_LENGTH = 0.05  # of L-BFGS. It is short, since the warm-up has ended close to the minimum
-MIN_ITERATIONS = 5
+MIN_ITERATIONS = 5  # L-BFGS learns the curvature from these, and gains little meanwhile
 
 
 @dataclass(frozen=True)
@@ -161,10 +161,11 @@ class _TrainingRun:
             gain = history[-1 - window] - history[-1]
             if gain < self.settings.tolerance * history[-1]:
                 return "tolerance"
-        # A run that starts at the minimum need not wait for a whole window to show it.
+        # A run that starts at the minimum need not wait for a whole window to show it. It stops
+        # if even twice its latest pace would be too slow.
         elif len(history) >= MIN_ITERATIONS:
-            gain_per_iteration = (history[0] - history[-1]) / (len(history) - 1)
-            if 3 * gain_per_iteration * window < self.settings.tolerance * history[-1]:
+            gain_per_iteration = (history[-3] - history[-1]) / 2
+            if 2 * gain_per_iteration * window < self.settings.tolerance * history[-1]:
                 return "tolerance"
         return None
 

@@ -114,7 +114,8 @@ class Outputs:
         rows = np.load(self / paths.SKETCHED)
         sketches = np.load(self / paths.SKETCHES, mmap_mode="r")
         pile = np.intersect1d(pool.training_side, rows)
-        return NearDuplicates(store.encoder.source, store.images.pixels, pile, rows, sketches)
+        source, pixels = store.encoder.source, store.images.pixels
+        return NearDuplicates(source, pixels, pile, rows, sketches, paths.cache())
 
     def load_feature_data(self, params: Params, cost: CostFunction = softmax_cost) -> FeatureData:
         """Return the images and their learned features: all that a task needs but labels."""

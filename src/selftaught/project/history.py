@@ -3,10 +3,12 @@
 import csv
 import json
 from contextlib import suppress
+from functools import partial
 from io import StringIO
 from pathlib import Path
 
 from selftaught.core import paths
+from selftaught.core.cache import Cache
 from selftaught.core.errors import UserError, warn
 from selftaught.evaluation.evaluation import Evaluation
 from selftaught.evaluation.mcnemar import McNemarTest
@@ -29,14 +31,20 @@ def fetched(revision: str, path: Path) -> bytes:
 
 def warn_if_worse(evaluation: Evaluation, summary: Summary) -> None:
     """Warn if the last committed run did better on the test images that both have answered."""
-    repository = Repository.at()
+    if not (repository := Repository.at()):
+        return
     with suppress(ValueError, KeyError, OSError):  # there is none
-        committed = json.loads((repository and repository.content("HEAD", paths.EVALUATION)) or b"")
+        committed = json.loads(repository.content("HEAD", paths.EVALUATION) or b"")
         then, now = committed.get(summary.name), summary.figures[summary.name]
         is_no_worse = then is not None and (now <= then if summary.lower_is_better else now >= then)
         if is_no_worse and committed["n_test"] == summary.figures["n_test"]:
-            return  # which spares DVC's slow import
-        rows = csv.DictReader(StringIO(fetched("HEAD", paths.PREDICTIONS).decode(), newline=""))
+            return
+        # DVC is slow to import, and every experiment asks for the same commit's table. The cache
+        # takes the commit for its code, and so drops the table of the one before.
+        head = repository.id_of("HEAD")
+        cache = Cache(paths.cache(), "committed", head, "")
+        table = cache.remembered(b"predictions", partial(fetched, head, paths.PREDICTIONS))
+        rows = csv.DictReader(StringIO(table.decode(), newline=""))
         contest = McNemarTest.of(evaluation.recorded_errors(rows), evaluation.errors())
         if contest.direction == "worse":
             warn(

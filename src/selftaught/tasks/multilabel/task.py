@@ -1,11 +1,10 @@
 """Several labels an image."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
-from selftaught.core.arrays import Floats
+from selftaught.core.arrays import Floats, Integers, pixel_values
 from selftaught.core.errors import short_list
 from selftaught.core.params import Params
 from selftaught.dataset.sets import LabeledSet
@@ -69,8 +68,11 @@ class MultilabelTask(Task):
         self, data: TrainingData, test: LabeledSet, untrained: FeatureStore, headline: str
     ) -> Baselines:
         train, store, decay = data.train, data.store, data.params.softmax_weight_decay
+
+        def pixels(rows: Integers) -> Floats:
+            return pixel_values(small_pixels(store.images.pixels, rows))
+
         curves = {}
-        pixels = partial(small_pixels, store.images.pixels)
         for name, features, own in (LEARNED, store.of, decay), (PIXELS, pixels, PIXEL_WEIGHT_DECAY):
             sides = features(train.rows), train.states, features(test.rows), test.states
             curves[name] = multilabel_curve(*sides, own, data.params.seed)
