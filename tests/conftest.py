@@ -11,7 +11,7 @@ from playwright.sync_api import sync_playwright
 
 from selftaught.core.errors import UserError
 from selftaught.features.backbone.weights import DEFAULT, load_weights
-from tests.helpers import QUICK, missing, save_idx
+from tests.helpers import QUICK, SMALL_TOKENS, missing, save_idx
 from tests.support.drawn import idx_arrays
 from tests.support.fork_server import fork_server
 from tests.support.project import Project, environment
@@ -103,9 +103,6 @@ def pile_project(tmp_path_factory, mnist):
     project = Project.create(home / "digits", "--source", home / "pile", **small)
     project.run("dvc", "repro", "extract_features")
     return project
-
-
-SMALL_TOKENS = {"detail": 144, "hidden_size": 32, "warmup_steps": 30, "patch_count": 3000}
 
 
 @pytest.fixture(scope="session")

@@ -26,6 +26,7 @@ from selftaught.method.autoencoder_training import TrainingSettings
 from tests.support.project import ROOT, Project
 
 QUICK = {"hidden_size": 25, "warmup_steps": 60, "max_iter": 10}
+SMALL_TOKENS = {"detail": 144, "hidden_size": 32, "warmup_steps": 30, "patch_count": 3000}
 PILE = {"labeled_classes": None, "unlabeled_classes": None, "split_method": "by_content"}
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="Windows has nothing like it")

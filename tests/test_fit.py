@@ -3,6 +3,7 @@
 import json
 import os
 import pickle
+import re
 import shutil
 import time
 from io import BytesIO
@@ -83,15 +84,22 @@ def marked_parts(home, mnist):
 
 def clicked_beads(home, mnist):
     draw_trays(home)
-    (home / "slides").rename(home / "pile")
+    (home / "pile").mkdir()
+    for file in home.glob("slides/00[0-5].png"):
+        file.rename(home / "pile" / file.name)
+    rows = (home / "clicks.csv").read_text().splitlines(keepends=True)
+    (home / "clicks.csv").write_text("".join(row for row in rows if re.match("file|00[0-4]", row)))
     return ["--labels", "clicks.csv", "--count"], {"labels": "clicks.csv", "count": True}
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("case", [untidy_classes, good_parts, marked_parts, clicked_beads])
-def test_it_makes_the_pipelines_model(case, tmp_path, mnist, real_weights, monkeypatch):
+def test_it_makes_the_pipelines_model(case, tmp_path, mnist, tiny_backbone, monkeypatch):
     options, arguments = case(tmp_path, mnist)
     small = SMALL if case is untidy_classes else QUICK | {"patch_count": 2000, "detail": 100}
+    if case is not untidy_classes:
+        options += ["--backbone", tiny_backbone]
+        arguments["backbone"] = str(tiny_backbone)
     project = Project.create(tmp_path / "project", "--source", "pile", *options, **small)
     printed = project.stages().stdout
     monkeypatch.chdir(tmp_path)

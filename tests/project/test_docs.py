@@ -25,7 +25,7 @@ def follow(commands, here, home):
     """In place of a person at the page, the digits' names give their labels."""
     for command in commands:
         if command == "selftaught label":
-            with labelling_page(here) as (address, _), urlopen(address) as page:
+            with labelling_page(here, fresh=True) as (address, _), urlopen(address) as page:
                 assert page.status == 200
             rows = (f"{p.name},{p.stem[-1]}\n" for p in sorted((home / "pile").iterdir())[:60])
             (here / paths.LABELS).write_text("file,label\n" + "".join(rows))

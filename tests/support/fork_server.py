@@ -2,10 +2,11 @@
 
 Importing is most of what a short command costs. The server imports once, and forks for each
 command, which gets the caller's arguments, folder, environment and streams. Stand-ins on the PATH
-ask it, so DVC's stages are forked too. It is used only on Linux, where such a fork is safe.
+ask it, so DVC's stages are forked too, also those that the page starts.
+It is used only on Linux, where such a fork is safe.
 
 A forked command shares the server's hash seed and limits, and `ps` shows it as the server. Where
-that matters, a test starts the real program, with `Project.start` or `run(fresh=True)`.
+that matters, a test starts the real program, with `Project.start` or `fresh=True`.
 """
 
 import atexit
@@ -33,6 +34,7 @@ LIBRARIES = """
     dvc.repo.experiments.queue.celery dvc.repo.experiments.queue.workspace dvc.repo.index
     dvc.repo.reproduce dvc.schema dvc.parsing dvc_data.index onnx onnxruntime scipy.linalg
     scipy.ndimage scipy.spatial scmrepo.git.backend.pygit2 hydra omegaconf rich.console
+    huggingface_hub.file_download safetensors.numpy
 """.split()  # noqa: SIM905
 
 # It imports nothing that takes time.
@@ -89,6 +91,8 @@ def import_everything():
     for name in [*names, *LIBRARIES]:
         if not name.endswith(("__main__", "estimators")):
             import_module(name)
+    with TemporaryDirectory() as folder:  # the first plot loads most of Matplotlib, and its fonts
+        import_module("selftaught.evaluation.plots.classifier").plot_nothing(Path(folder, "a"), "a")
     gc.freeze()  # else each fork's first collection would copy all their memory
 
 
@@ -127,9 +131,16 @@ def serve(door):
     sys.exit()
 
 
+def end_with(connection):
+    """Whoever kills a stand-in means its fork."""
+    connection.recv(1)
+    os._exit(1)
+
+
 def run_command(connection):
     """Run what the stand-in asks for, and return its exit status."""
     request, streams, *_ = socket.recv_fds(connection, 2**20, 3)
+    threading.Thread(target=end_with, args=[connection], daemon=True).start()
     sys.argv, folder, environment = marshal.loads(request)
     for number, stream in enumerate(streams):
         os.dup2(stream, number)
@@ -138,8 +149,13 @@ def run_command(connection):
     usual_path = os.environ.get("PYTHONPATH")
     os.environb.clear()
     os.environb.update(environment)
-    if not sys.argv[0].endswith("dvc"):  # selftaught would say that its environment is not active
+    is_dvc = sys.argv[0].endswith("dvc") or sys.argv[1:3] == ["-m", "dvc"]
+    if not is_dvc:  # selftaught would say that its environment is not active
         os.environ["PATH"] = os.environ["PATH"].partition(os.pathsep)[2]
+    if sys.argv[1:2] == ["label"]:  # whose jobs start the programs beside its own Python
+        sys.executable = str(Path(connection.getsockname()).with_name("python"))
+        sys.modules["selftaught.project.workspace"].PROGRAMS = Path(sys.executable).parent
+    sys.stdout.reconfigure(line_buffering=True)
     if (path := os.environ.get("PYTHONPATH")) != usual_path:
         sys.path.insert(0, path)
     if path != usual_path or Path("src/selftaught").exists():  # another copy of the source

@@ -62,11 +62,14 @@ class Project:
             encoding="utf-8",
         )
 
-    def run(self, *command, check=True, fresh=False, **variables):
-        """Forked from the server if there is one, unless it is to be `fresh`."""
+    def fork(self, *command, fresh=False, **variables):
+        """Start it from the server if there is one, unless it is to be `fresh`."""
         if self.stand_ins and not fresh and can_fork(command, variables):
             variables["PATH"] = os.pathsep.join([self.stand_ins, environment()["PATH"]])
-        with self.start(*command, **variables) as process:
+        return self.start(*command, **variables)
+
+    def run(self, *command, check=True, **options):
+        with self.fork(*command, **options) as process:
             stdout, stderr = process.communicate()
         if check and process.returncode:
             raise RuntimeError(f"{command} failed:\n{stdout}\n{stderr}")
@@ -112,9 +115,10 @@ def stage_command(name):
 
 
 @contextmanager
-def labelling_page(project, *options):
+def labelling_page(project, *options, fresh=False):
     """The address of `selftaught label`, and its process."""
-    with project.start("selftaught", "label", "--no-browser", "--port", 0, *options) as process:
+    command = "selftaught", "label", "--no-browser", "--port", 0, *options
+    with project.fork(*command, fresh=fresh) as process:
         try:
             addresses = (line.split()[-1] for line in process.stdout if "http://" in line)
             if not (address := next(addresses, None)):
@@ -122,6 +126,7 @@ def labelling_page(project, *options):
             yield address, process
         finally:
             process.kill()
+            process.communicate()  # a fork ends a moment after its stand-in
 
 
 def ask_page(address, name, **body):

@@ -16,7 +16,7 @@ import selftaught
 from selftaught.cli.models import model_runner
 from selftaught.core import paths
 from selftaught.serving.http_app import application
-from tests.helpers import assert_refused, csv_rows, stages_run
+from tests.helpers import SMALL_TOKENS, assert_refused, csv_rows, stages_run
 from tests.support.openvino_runner import openvino_runner
 from tests.support.project import ROOT, Project, ask_page, labelling_page
 from tests.support.washers import save_washers, washer
@@ -125,12 +125,14 @@ def test_the_page_opens_on_the_oddest_and_a_spot_finds_more(inspected, page, tmp
         ]
 
 
-def test_an_inspection_from_the_oddest_to_its_report(inspected, page, tmp_path):
+def test_an_inspection_from_the_oddest_to_its_report(real_weights, page, tmp_path):
     """One bad part is labeled good, and no bad part is tested."""
     positions = save_washers(tmp_path / "pile", [["hole"]] * 2 + [()] * 29, first=600)
-    project = copied(inspected, tmp_path).set(unlabeled_source=str(tmp_path / "pile"))
-    untested = "".join(f"{file},,\n" for file in inspected.places)
-    (project / paths.LABELS).write_text(f"file,label,set\n600.png,good,train\n{untested}")
+    save_washers(tmp_path / "parts/train/good", [()] * 30)
+    save_washers(tmp_path / "parts/test/good", [()] * 3, first=100)
+    options = "--source", tmp_path / "parts", "--unlabeled", tmp_path / "pile", "--normal", "good"
+    project = Project.create(tmp_path / "washers", *options, **SMALL_TOKENS)
+    (project / paths.LABELS).write_text("file,label,set\n600.png,good,train\n")
     project.run("dvc", "repro")
 
     def given(column="label"):

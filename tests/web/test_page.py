@@ -156,7 +156,7 @@ def test_hunting_reviewing_and_a_narrow_window(project, page):
 
 
 def test_a_label_that_cannot_be_saved_says_so_and_survives_a_kill(project, page):
-    with labelling_page(project) as (address, server):
+    with labelling_page(project, fresh=True) as (address, server):
         page.goto(address + "#browse")
         name(page, "first")
         saved(page)

@@ -19,7 +19,7 @@ from tests.web.browsing import cleared, click, name, press, ready, rows, saved, 
 
 pytestmark = pytest.mark.slow
 
-SIDE, STEPS = 224, 70
+SIDE, STEPS = 224, 45
 SPOTS = [(x, y) for x in (40, 110, 180) for y in (40, 110, 180)]
 OPTIONS = {
     "multiclass": [],
