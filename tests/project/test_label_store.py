@@ -291,3 +291,12 @@ def test_following_reads_the_tables_only_when_one_was_touched(bench, monkeypatch
             bench.store.follow()
     bench.store.follow()
     assert bench.store.values(LABELS)[bench.keys[0]]["labels"] == ["cat"]
+
+
+@pytest.mark.parametrize("new", ["", "hound"])
+def test_a_count_from_before_a_rename_does_not_bring_the_class_back(bench, new):
+    paths.LABELS.write_text("file,label\n00000.png,dog\n00001.png,typed\n")
+    seen = list(bench.labels().values())
+    bench.editor.rename("rename", "dog", new, merge=False)
+    bench.editor.register(["good"], seen)
+    assert set(bench.store.values("classes")) == {"cat", "owl", "typed", "good", new} - {""}

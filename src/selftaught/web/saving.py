@@ -35,7 +35,7 @@ class Saving:
         state, params = session.state(), session.pile.params
         is_current = self.app_state.is_current()
         normal = [params.normal] if params.normal and is_current else []  # else it may be renamed
-        session.editor.register([*normal, *state.counts(), *_disputed_classes(session, state)])
+        session.editor.register(normal, [*state.counts(), *_disputed_classes(session, state)])
         notices = session.notices()
         if not session.is_sample:
             notices.append(too_few_test_images(state))

@@ -77,19 +77,22 @@ class Editor:
 
         return self.store.apply(operation, decide)
 
-    def register(self, names: Collection[str]) -> None:
+    def register(self, names: Collection[str], seen: Collection[str] = ()) -> None:
         """Give a key to each class that came from a folder or an editor.
 
-        One that was deleted here waits for the user's answer on the rows that brought it back.
+        Those that were `seen` in the rows a moment ago may have been renamed or deleted since, and
+        count only if a row still has them. One that was deleted here waits for the user's answer on
+        the rows that brought it back.
         """
         store = self.store
         with store.frozen():
-            new = [name for name in names if name not in store.values(CLASSES)]
+            new = [name for name in (*names, *seen) if name not in store.values(CLASSES)]
             if store.vanished:
                 new = [name for name in new if not any(store.log.replaced_values(CLASSES, name))]
 
         def decide() -> Outcome:
-            changes = [Change(CLASSES, name, None, {"key": ""}) for name in new]
+            wanted = {*names, *self._used({name: store.values(name) for name in store.sheets})}
+            changes = [Change(CLASSES, name, None, {"key": ""}) for name in new if name in wanted]
             # Once a class is listed, only the rows can say where nobody has looked for it.
             for key, unseen in store.unseen_classes().items():
                 now = store.sheets[LABELS].values[key]
@@ -148,6 +151,15 @@ class Editor:
         """With the labels of folders and arrays, where no row overrides them."""
         return {**self.store.source_labels, **values} if sheet == LABELS else values
 
+    def _used(self, values: Mapping[str, Values]) -> set[str]:
+        """Return the classes that any image has, given each sheet's values."""
+        return {
+            label
+            for name, sheet in self.store.sheets.items()
+            for value in self._in_effect(name, values[name]).values()
+            for label in sheet.classes_in(value)
+        }
+
     def _decided(self, changes: Sequence[Change]) -> Outcome:
         """Sort changes into those that fit the tables as they are, and those that are refused."""
         sheets = self.store.sheets
@@ -196,12 +208,7 @@ class Editor:
         """A class stays while a label has it. A new one gets the key that it asks for, if free."""
         classes = dict(after[CLASSES])
         if removed := [c.key for c in changes if not c.new and c.key in classes]:
-            used = {
-                label
-                for name, sheet in self.store.sheets.items()
-                for value in self._in_effect(name, after[name]).values()
-                for label in sheet.classes_in(value)
-            }
+            used = self._used(after)
             yield from (Change(CLASSES, n, classes.pop(n), None) for n in removed if n not in used)
         fresh = {c.key: c.new["key"] for c in changes if c.new and c.key not in classes}
         if len(classes) + len(fresh) > MAX_CLASSES:
