@@ -17,6 +17,7 @@ from selftaught.core.blocks import Rows
 from selftaught.dataset.sets import LabeledSet
 from selftaught.evaluation.evaluation import MOST_PAIRS, Evaluation
 from selftaught.evaluation.mcnemar import Errors, McNemarTest
+from selftaught.evaluation.statistics import mcnemar_p_value
 from selftaught.features.near_duplicates import merged_groups
 from selftaught.tasks.answer import Answer
 from selftaught.tasks.classification.repeated_shots import (
@@ -98,6 +99,8 @@ def estimate_leakage(task: Task, predictions: Predictions, data: TrainingData) -
     near_duplicates = [sparing_each_class(found) for found in candidates]
     has_any = np.array([len(found) > 0 for found in near_duplicates], bool)
     if not plain.figures["n_test"] or has_any.mean() < SMALLEST_DROP:
+        return plain
+    if mcnemar_p_value(0, int(has_any.sum())) / 2 >= CHANCE:  # even if each of them were a repeat
         return plain
 
     among_test = dict(enumerate(data.feature_data.near_duplicates(test.rows, test.rows)))
