@@ -5,13 +5,14 @@ It needs no Git, shell or test library, so it also runs on Windows under Wine.
 
 import csv
 import io
+import json
 import os
 import stat
 import subprocess
 import sys
 import tempfile
 import time
-from contextlib import chdir, suppress
+from contextlib import chdir, closing, suppress
 from pathlib import Path
 from urllib.request import Request, urlopen
 
@@ -24,12 +25,13 @@ from selftaught.core.params import read_yaml
 from selftaught.project.setup.params_file import rewritten
 
 IS_WINDOWS = sys.platform == "win32"
+PHOTOS = Path(__file__).resolve().parents[1] / "data/sources/photos"
 CLASSES = "łąka", "con.x"
 PIPES = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
 
 
-def start(*command):
-    return subprocess.Popen([sys.executable, "-m", *command], encoding="utf-8", **PIPES)
+def start(*command, **streams):
+    return subprocess.Popen([sys.executable, "-m", *command], encoding="utf-8", **PIPES | streams)
 
 
 def run(*command, fails=False):
@@ -96,6 +98,61 @@ def predict_and_sort():
     os.chmod("../pile/łąka/01.png", stat.S_IREAD | stat.S_IWRITE)
 
 
+def sort_into_links_and_past_an_open_record():
+    """The photographs lie beside this file, which under Wine is on another drive."""
+    command = "selftaught", "sort", "--model", "data/models/model.npz", "--min-confidence", "0"
+    with start(*command, "../pile", "--into", "../linked", "--link") as process:
+        errors = process.communicate()[1]
+    links = list(Path("../linked").glob("*/*.png"))
+    print(f"--link made {len(links)} links. {errors}")
+    assert "Developer Mode" in errors if process.returncode else len(links) == 60, errors
+
+    command += (str(PHOTOS), "../pile", "--into", "../sorted")
+    if IS_WINDOWS:
+        import win32file
+
+        sharing = win32file.GENERIC_READ, win32file.FILE_SHARE_READ, None, win32file.OPEN_EXISTING
+        with closing(win32file.CreateFile("../sorted/record.csv", *sharing, 0, None)):  # as Excel
+            assert "open in another program" in run(*command, fails=True)
+    run(*command)
+    with open("../sorted/record.csv", encoding="utf-8-sig", newline="") as file:
+        recorded = [Path(row["file"]).name for row in csv.DictReader(file)]
+    for photo in PHOTOS.glob("*.png"):
+        assert recorded.count(photo.name) == 1, recorded
+    assert len(list(Path("../sorted").glob("*/*.png"))) == 70
+
+
+def label_and_train_on_the_page():
+    def ask(name, **body):
+        request = Request(address.replace("/?", f"/api/{name}?"), json.dumps(body).encode())
+        request.add_header("Content-Type", "application/json")
+        with urlopen(request) as answer:
+            return json.load(answer)
+
+    def finished_job():
+        while (job := ask("summary")["job"]) and job["isRunning"]:
+            time.sleep(0.5)
+        return job
+
+    print("selftaught label", flush=True)
+    server = start("selftaught", "label", "--no-browser", "--port", "0", stderr=subprocess.DEVNULL)
+    try:
+        address = next(line for line in server.stdout if "http://" in line).split()[-1]
+        finished_job()
+        (cards,) = ask("browse", at="", by="name", value="")["grids"]
+        card = next(card for card in cards if Path(card["file"]).stem >= "50")  # it has no label
+        new = {"file": card["file"], "labels": [CLASSES[0]], "set": "", "checked": False}
+        change = {"sheet": "labels", "key": card["id"], "old": None, "new": new}
+        assert ask("save", id="1", changes=[change])["made"] == 1
+        ask("train")
+        job = finished_job()
+        assert (job["name"], job["error"]) == ("train", ""), job
+    finally:
+        stop(server)
+    figures = json.loads(Path("data/evaluation/figures.json").read_bytes())
+    assert figures["n_train"] + figures["n_test"] == 51
+
+
 def serve():
     server = start("selftaught", "serve", "--port", "0", "--model", "data/models/model.npz")
     try:
@@ -141,6 +198,8 @@ if __name__ == "__main__":
         for job in (
             import_and_train,
             predict_and_sort,
+            sort_into_links_and_past_an_open_record,
+            label_and_train_on_the_page,
             serve,
             notice_a_writer,
             end_with_a_killed_dvc,
