@@ -27,6 +27,7 @@ from selftaught.project.setup.params_file import rewritten
 IS_WINDOWS = sys.platform == "win32"
 PHOTOS = Path(__file__).resolve().parents[1] / "data/sources/photos"
 CLASSES = "łąka", "con.x"
+SORT = "selftaught", "sort", "--model", "data/models/model.npz", "--min-confidence", "0"
 PIPES = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
 
 
@@ -98,16 +99,18 @@ def predict_and_sort():
     os.chmod("../pile/łąka/01.png", stat.S_IREAD | stat.S_IWRITE)
 
 
-def sort_into_links_and_past_an_open_record():
-    """The photographs lie beside this file, which under Wine is on another drive."""
-    command = "selftaught", "sort", "--model", "data/models/model.npz", "--min-confidence", "0"
-    with start(*command, "../pile", "--into", "../linked", "--link") as process:
+def sort_into_links():
+    if "WINEPREFIX" in os.environ:  # Wine says that it has made a link, and makes none
+        return
+    with start(*SORT, "../pile", "--into", "../linked", "--link") as process:
         errors = process.communicate()[1]
     links = list(Path("../linked").glob("*/*.png"))
-    print(f"--link made {len(links)} links. {errors}")
     assert "Developer Mode" in errors if process.returncode else len(links) == 60, errors
 
-    command += (str(PHOTOS), "../pile", "--into", "../sorted")
+
+def sort_past_an_open_record():
+    """The photographs lie in the repository, which under Wine is on another drive."""
+    command = *SORT, str(PHOTOS), "../pile", "--into", "../sorted"
     if IS_WINDOWS:
         import win32file
 
@@ -139,7 +142,7 @@ def label_and_train_on_the_page():
     try:
         address = next(line for line in server.stdout if "http://" in line).split()[-1]
         finished_job()
-        (cards,) = ask("browse", at="", by="name", value="")["grids"]
+        (cards,) = ask("browse", at="", by="name", value="5")["grids"]
         card = next(card for card in cards if Path(card["file"]).stem >= "50")  # it has no label
         new = {"file": card["file"], "labels": [CLASSES[0]], "set": "", "checked": False}
         change = {"sheet": "labels", "key": card["id"], "old": None, "new": new}
@@ -198,7 +201,8 @@ if __name__ == "__main__":
         for job in (
             import_and_train,
             predict_and_sort,
-            sort_into_links_and_past_an_open_record,
+            sort_into_links,
+            sort_past_an_open_record,
             label_and_train_on_the_page,
             serve,
             notice_a_writer,
