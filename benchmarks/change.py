@@ -12,7 +12,8 @@ from benchmarks.measure import table
 from benchmarks.real_sets import RealSet
 from benchmarks.tabled_sets import TabledSet
 from selftaught.core import paths
-from selftaught.core.blocks import LOCAL, Rows
+from selftaught.core.blocks import Rows
+from selftaught.inference.answers import Viewed
 from selftaught.inference.model import open_model
 from selftaught.io.images.decoding import decode
 from selftaught.io.images.packing import repacked, unpack
@@ -59,8 +60,8 @@ def _dimmed(images, share):
 
 def _rows(name, model, images, labels, changes):
     def signs_of(viewed):
-        blocks = ((part, [(1, 1)] * len(part)) for part in model.encoder.cut(Rows(viewed)))
-        return np.vstack([each.signs for each in LOCAL.map(model.answer_batch, blocks)])
+        block = Viewed(Rows(viewed), [(1, 1)] * len(viewed))
+        return np.vstack([each.signs for each in model.answer_batches([block])])
 
     def told_after(signs, start=0):
         words = model.drift_detector(lambda _: None).see(signs, [""] * len(signs))[start:]

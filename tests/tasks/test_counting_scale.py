@@ -121,6 +121,22 @@ def test_zoom_blur_and_novelty_are_read_apart():
     assert [scale.is_unfamiliar(Reading(1, *row)) for row in read] == [False, True, True]
 
 
+def test_pictures_that_read_unevenly_are_not_taken_for_another_magnification():
+    """As in scenes with depth, each picture's things seem to have a zoom of their own."""
+    rng = np.random.default_rng(0)
+    axes = rng.normal(size=(2, 200)) / 14
+
+    def crops(own_zoom):
+        targets = rng.uniform((-0.8, 0), (0.8, 0.6), (12, 2))
+        return TrainingCrops(targets @ axes + own_zoom * axes[0], targets, own_zoom * axes[0])
+
+    zooms = np.array([-0.3, -0.15, 0, 0.15, 0.3])
+    even, uneven = (Scale.fit(list(map(crops, share * zooms)), 14, SIZE, 0) for share in (0, 1))
+    (zoom,) = uneven.crops(0.6 * axes[:1])[:, 0]  # under three standard deviations
+    assert even.tolerance_for(SIZE) < 0.25
+    assert uneven.tolerance_for((500, 700)) < zoom < uneven.tolerance_for(SIZE)
+
+
 def test_bands_give_the_peaks_of_the_whole_map(model):
     predictor, shape = model.predictor, (50, 20)
     pieces = np.random.default_rng(0).normal(size=(2, *shape, 16)).astype(np.float32)

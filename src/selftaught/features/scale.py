@@ -37,7 +37,8 @@ BLURRED = 0.17  # σ in patches
 # How far the training crops vary: their zoom, σ in patches, exposure, and the size of their pixels.
 ZOOMS, BLUR, GAIN, COARSER = 2.4, 0.7, 2.0, 2.5
 PENALTY = 0.1
-TOLERANCES = log(1.25), log(1.5)  # ordinary pictures read up to a fifth off
+LEAST_TOLERANCE = log(1.25)  # ordinary pictures read up to a fifth off
+LONE_TOLERANCE = log(1.5)  # for one training picture, which cannot be left out
 STRANGE, LEAST_LIMIT = 2.5, 0.2  # times the training pictures' novelty, and for very uniform ones
 SETTINGS = "patch", "side", "aspect", "fixed", "tolerance", "limit"
 BICUBIC = Image.Resampling.BICUBIC
@@ -111,9 +112,9 @@ class Scale:
             for index, own in enumerate(crops)
         ]
         log_zooms, _, novelties = np.vstack(left_out).T
-        tolerance = float(np.clip(2 * sqrt(np.mean(log_zooms**2)), *TOLERANCES))
-        if len(crops) == 1:  # nothing shows how far ordinary pictures differ
-            tolerance = TOLERANCES[1]
+        tolerance = max(LEAST_TOLERANCE, 2 * sqrt(np.mean(log_zooms**2)))
+        if len(crops) == 1:
+            tolerance = LONE_TOLERANCE
         limit = max(LEAST_LIMIT, STRANGE * float(np.median(novelties)))
         side, aspect = sqrt(prod(size)), max(size) / min(size)
         return cls(patch, side, aspect, fixed, tolerance, limit, CropModel.fit(crops))
@@ -166,19 +167,28 @@ class Scale:
             return prior + abs(reading.log_zoom) + reading.novelty / self.limit
 
         first = min(map(at, likely), key=misfit)
-        if abs(first.log_zoom) < self.tolerance:
+        if abs(first.log_zoom) < self.tolerance_for(size):
             return first
         latest = first
         for _ in range(STEPS):
             step = exp(np.clip(latest.log_zoom, -log(2), log(2)))
             latest = at(max(lowest, latest.magnification * step))
-            if abs(latest.log_zoom) < TOLERANCES[0] / 2:
+            if abs(latest.log_zoom) < LEAST_TOLERANCE / 2:
                 break
         if abs(latest.log_zoom) > self.tolerance or self.is_unfamiliar(latest):
             return first
         found = latest.magnification * exp(latest.log_zoom)
         usual = min([*likely, *OBJECTIVES], key=lambda each: abs(log(each / found)))
         return latest._replace(magnification=usual if abs(log(usual / found)) < NEAR else found)
+
+    def tolerance_for(self, size: tuple[int, ...]) -> float:
+        """Return the largest log zoom at which a picture of this height and width is not rescaled.
+
+        One of exactly the usual size is most likely an ordinary one. Where even those read
+        unevenly, as in scenes with depth, a few read far off, so the allowance for that is doubled.
+        """
+        is_usual = isclose(sqrt(prod(size)), self.side)
+        return self.tolerance + (self.tolerance - LEAST_TOLERANCE if is_usual else 0)
 
     def is_unfamiliar(self, reading: Reading) -> bool:
         """Return whether a picture is blurred, shows something else, or is at another scale."""
