@@ -1,6 +1,5 @@
 """A few images of each class, as the model sees them."""
 
-from hashlib import sha256
 from importlib.metadata import version
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from selftaught.core import paths
 from selftaught.core.arrays import Bytes, Integers
 from selftaught.core.cache import Cache
 from selftaught.core.code_version import code_digest
+from selftaught.core.hashing import arrays_sha256
 from selftaught.core.storage import atomic_path
 from selftaught.dataset.sets import LabeledSet
 from selftaught.evaluation.plots.figures import MAX_CLASSES_SHOWN, figure, shortened, show_mosaic
@@ -35,7 +35,7 @@ def plot_samples(path: Path, images: Bytes, train: LabeledSet, unlabeled: Intege
 
     # A project splits its images on every run, and most runs show the same ones.
     cache = Cache(paths.cache(), "samples", code_digest() + version("matplotlib"), "")
-    key = sha256(ascii((names, title, shape)).encode() + cells.tobytes()).digest()
+    key = arrays_sha256(cells) + ascii((names, title)).encode()
     if drawn := cache.get(key):
         with atomic_path(path) as partial:
             partial.write_bytes(drawn)

@@ -17,6 +17,7 @@ from selftaught.core.arrays import Array, Bytes, Floats, Integers
 from selftaught.core.blocks import LOCAL, Rows, Workers, free_cores
 from selftaught.core.cache import Cache
 from selftaught.core.code_version import code_digest, fingerprint
+from selftaught.core.hashing import arrays_sha256
 from selftaught.features.backbone.dinov2 import SIDE, positions_for, unquantized
 from selftaught.features.backbone.token_grid import GridShape, TokenGrid, rounded, tiles, widened
 from selftaught.io.images.packing import PATCH_SIDE, resized, unpack
@@ -81,7 +82,7 @@ class Backbone:
     def tokens(self, image: Bytes) -> TokenGrid:
         """Return an image's tokens. Several parts of a model ask for the same few images in turn,
         so each thread keeps its latest."""
-        key = _key_of(image)
+        key = arrays_sha256(image)
         latest: dict[bytes, TokenGrid] = vars(self._latest).setdefault("grids", {})
         if key not in latest:
             if len(latest) >= BLOCK:
@@ -97,12 +98,14 @@ class Backbone:
         if workers is LOCAL or not (self.folder and self.adds_to_cache):
             return
         blocks = (block.read() for block in images.blocks(BLOCK))
-        missing = ([image for image in b if not self.cache.get(_key_of(image))] for b in blocks)
+        missing = (
+            [image for image in b if not self.cache.get(arrays_sha256(image))] for b in blocks
+        )
         for tokens in workers.map(self._cache_entries, filter(None, missing)):
             self.cache.put(tokens)
 
     def _cache_entries(self, images: list[Bytes]) -> list[tuple[bytes, bytes]]:
-        return [(_key_of(image), self.tokens(image).to_bytes()) for image in images]
+        return [(arrays_sha256(image), self.tokens(image).to_bytes()) for image in images]
 
     def _stored_or_new(self, key: bytes, image: Bytes) -> TokenGrid:
         if stored := self.cache.get(key):
@@ -115,7 +118,7 @@ class Backbone:
     def window_tokens(self, pixels: Bytes) -> Array:
         """Return the int8 tokens (rows, columns, taps, width) of RGB pixels that the network takes
         as they are, in one piece."""
-        key = sha256(f"window {pixels.shape}".encode() + pixels.tobytes()).digest()
+        key = b"window" + arrays_sha256(pixels)
         if not (stored := self.cache.get(key)):
             stored = rounded(self.exact_tokens(pixels)[1:]).tobytes()
             if self.adds_to_cache:
@@ -203,10 +206,6 @@ class Backbone:
 def training_provider() -> str:
     """Return the execution provider that the user has named for training, if any."""
     return os.environ.get(PROVIDER, "")
-
-
-def _key_of(image: Bytes) -> bytes:
-    return sha256(f"{image.shape}".encode() + image.tobytes()).digest()
 
 
 def _runtime() -> str:
