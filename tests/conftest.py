@@ -2,6 +2,8 @@ import shutil
 import signal
 import sys
 from contextlib import ExitStack, nullcontext
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pytest
@@ -70,7 +72,8 @@ def borrow(tmp_path_factory):
     with ExitStack() as afterwards:
 
         def lend(project):
-            home, spare = project.root.parent, tmp_path_factory.mktemp("borrowed")
+            home, scratch = project.root.parent, tmp_path_factory.getbasetemp()
+            spare = Path(afterwards.enter_context(TemporaryDirectory(dir=scratch)))
             afterwards.callback(shutil.copytree(home, spare / "before", symlinks=True).rename, home)
             afterwards.callback(home.rename, spare / "after")
             return project
