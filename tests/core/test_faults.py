@@ -56,6 +56,25 @@ def test_a_killed_decoder_gets_a_message(tmp_path, mnist, monkeypatch):
         collect(save_folders(tmp_path, mnist[0][:40], "ab" * 20), size=28)
 
 
+def test_the_decoders_end_when_their_parent_is_killed(tmp_path):
+    code = """
+import time
+from selftaught.io.images.decoding import picture_decoder
+with picture_decoder(100):
+    print(flush=True)
+    time.sleep(60)
+"""
+    with Project(tmp_path).start("python", "-c", code) as parent:
+        parent.stdout.readline()
+        everyone = family(parent)
+        parent.kill()
+        try:
+            parent.communicate(timeout=30)  # the pipes close when the decoders have ended too
+        finally:
+            kill(everyone)
+    assert len(everyone) > 1
+
+
 def test_running_out_of_memory_gets_a_message():
     with pytest.raises(SystemExit, match="out of memory"), short_errors():
         bytearray(2**60)

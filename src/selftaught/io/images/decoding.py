@@ -4,7 +4,6 @@ import multiprocessing
 import os
 import signal
 import sys
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
@@ -14,12 +13,15 @@ from itertools import groupby
 from pathlib import Path
 
 import numpy as np
+import psutil
+from loky.backend import get_context as loky_context
 
 from selftaught.core.arrays import Array, Bytes
 from selftaught.core.blocks import ordered_map, rows_per_block
 from selftaught.core.cpu import CORES
 from selftaught.core.errors import UserError
 from selftaught.core.hashing import digests
+from selftaught.core.orphans import end_with
 from selftaught.io.images import picture_cache
 from selftaught.io.images.originals import Original
 from selftaught.io.images.picture_cache import Decoded, decode_pictures
@@ -29,6 +31,8 @@ from selftaught.io.images.view import View
 PICTURES_PER_TASK = 256
 FEW_PICTURES = 32  # not worth starting processes for
 PROCESSES = min(CORES, 61)  # the most that ProcessPoolExecutor takes on Windows
+# Only Linux can fork. Elsewhere Python's own way would run the user's script again in each process.
+CONTEXT = multiprocessing.get_context("fork") if sys.platform == "linux" else loky_context("loky")
 
 
 @dataclass(frozen=True)
@@ -125,9 +129,9 @@ def _processes(pictures: int) -> Iterator[Callable[..., Iterator[list[Decoded]]]
     if pictures <= FEW_PICTURES:
         yield map
         return
-    context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+    shared = os.getpid(), CONTEXT.Lock()
     try:
-        with ProcessPoolExecutor(PROCESSES, context, _start_process, (context.Lock(),)) as pool:
+        with ProcessPoolExecutor(PROCESSES, CONTEXT, _start_process, shared) as pool:
             pool.submit(int).result()  # fork now, before the caller's threads get busy
             yield partial(ordered_map, pool, ahead=2 * PROCESSES)
     except BrokenExecutor:
@@ -137,14 +141,8 @@ def _processes(pictures: int) -> Iterator[Callable[..., Iterator[list[Decoded]]]
         ) from None
 
 
-def _start_process(huge_picture_lock: AbstractContextManager[object]) -> None:
+def _start_process(parent: int, huge_picture_lock: AbstractContextManager[object]) -> None:
     """Leave Ctrl-C to the parent, and end when it does, even if it is killed."""
-
-    def wait_then_exit() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join()
-            os._exit(1)
-
     picture_cache.huge_picture_lock = huge_picture_lock
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=wait_then_exit, daemon=True).start()
+    end_with(psutil.Process(parent))

@@ -5,10 +5,8 @@ would record as used what the stage never saw.
 """
 
 import os
-import threading
-import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import fields
 from itertools import takewhile
 from pathlib import Path
@@ -22,6 +20,7 @@ from selftaught.core.blocks import Rows
 from selftaught.core.errors import UserError, short_errors, short_list, write_utf8
 from selftaught.core.file_state import content_stamps
 from selftaught.core.hashing import files_digest
+from selftaught.core.orphans import end_with
 from selftaught.core.params import HOW_TO_ADD, Params, checked_params, read_yaml
 from selftaught.core.startup import end_imports
 from selftaught.core.storage import load_arrays
@@ -48,20 +47,13 @@ def _state(path: Path) -> int:
 
 def end_with_dvc() -> None:
     """End this stage if DVC is killed: nobody would record it, and the next run would collide."""
-
-    def wait_then_exit(stage: psutil.Process, dvc: psutil.Process) -> None:
-        with suppress(psutil.NoSuchProcess):  # on Windows an orphan keeps its parent's number
-            while stage.ppid() == dvc.pid and dvc.is_running():
-                time.sleep(0.25)
-        os._exit(1)
-
     this = psutil.Process()
     if _is_stage(this):
         # DVC starts a shell. Bash gives its place to Python, but dash stays in between.
         *_, stage = this, *takewhile(_is_stage, this.parents())
         if not (dvc := stage.parent()):
             os._exit(1)
-        threading.Thread(target=wait_then_exit, args=[stage, dvc], daemon=True).start()
+        end_with(dvc)
 
 
 def _is_stage(process: psutil.Process) -> bool:
