@@ -86,6 +86,8 @@ def test_two_products_and_three_reasons(teach):
     summary = task.summary(task.evaluate(predictions).figures)
     assert summary.unknown.startswith("Misses are not known")
     assert "accuracy" not in summary.text()
+    no_figure = task.summary(summary.figures | {"n_test_good_groups": 0})
+    assert not no_figure.lines and "Add images" not in no_figure.text()  # each side has its remedy
 
 
 def test_a_returned_part_teaches_its_kind(teach):

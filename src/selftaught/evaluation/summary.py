@@ -75,6 +75,7 @@ class Summary:
     remarks: list[str] = field(default_factory=list)
     trivial: str = ""  # what a model that has learned nothing would get
     lower_is_better: bool = False  # whether a lower value of `name` is the better one
+    names_remedy: bool = False  # whether `unknown` says how to learn what it lacks
 
     @property
     def headline(self) -> dict[str, float]:
@@ -140,7 +141,8 @@ class Summary:
         has_more = figures.get("n_test_unlabeled")
         step = "Label more in the spot check of `selftaught label`" if has_more else "Add images"
         if self.unknown and not self.lines:
-            lines.append(f"{step} to learn it.")
+            if not self.names_remedy:
+                lines.append(f"{step} to learn it.")
         elif figures["n_test_groups"] < ENOUGH_TEST_IMAGES:
             lines[-1] += f": too few to rely on.\n{step} to narrow the interval."
         return "\n".join(lines)

@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import partial
 from io import StringIO
 from pathlib import Path
+from textwrap import shorten
 
 from selftaught.core import paths
 from selftaught.core.cache import Cache
@@ -24,8 +25,9 @@ def fetched(revision: str, path: Path) -> bytes:
         return bytes(read(path.as_posix(), rev=revision, mode="rb"))
     except Exception as error:  # DVC and Git raise many types
         raise UserError(
-            f"{revision}: has no {path} to be had ({str(error)[:100]}). Name a commit, tag or "
-            "experiment made after `dvc repro`, and `dvc fetch --all-commits` if it ran elsewhere."
+            f"{revision}: has no {path} to be had ({shorten(str(error), 100)}). Name a commit, "
+            "tag or experiment made after `dvc repro`, and `dvc fetch --all-commits` if it ran "
+            "elsewhere."
         ) from None
 
 

@@ -62,6 +62,7 @@ def _from_hub(name: str, file: str) -> Path:
     """Return a file from the hub's usual cache, and download it only if it is not there."""
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    os.environ.setdefault("HF_HUB_DISABLE_SYMLINKS_WARNING", "1")  # on Windows it copies instead
     from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
 
     revision = PINNED[name][0] if name in PINNED else None

@@ -87,7 +87,7 @@ class AnomalyTask(SingleLabelTask):
             lines.insert(0, figure(figures, "auroc"))
             if figures["n_classes"] > 2:
                 remarks.append(f"Counting the defects' names too, it has {figure(figures, name)}.")
-        return Summary(figures, name, " ".join(unknown), leading, lines, remarks)
+        return Summary(figures, name, " ".join(unknown), leading, lines, remarks, names_remedy=True)
 
     def purpose(self, predictor: Predictor) -> str:
         assert isinstance(predictor, AnomalyDetector)
