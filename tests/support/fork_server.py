@@ -34,7 +34,8 @@ LIBRARIES = """
     dvc.repo.experiments.queue.celery dvc.repo.experiments.queue.workspace dvc.repo.index
     dvc.repo.reproduce dvc.schema dvc.parsing dvc_data.index onnx onnxruntime scipy.linalg
     scipy.ndimage scipy.spatial scmrepo.git.backend.pygit2 hydra omegaconf rich.console
-    huggingface_hub.file_download safetensors.numpy
+    huggingface_hub.file_download safetensors.numpy networkx dvc.repo.plots dvc.repo.artifacts
+    dvc.repo.datasets dvc.repo.stage dvc.cachemgr dvc.data_cloud dvc_render flatten_dict
 """.split()  # noqa: SIM905
 
 # It imports nothing that takes time.
@@ -103,9 +104,10 @@ def parse_yaml_once(folder):
     parse = YAML.load
 
     def load(yaml, stream):
-        if yaml.typ != ["safe"] or not isinstance(stream, str):
+        if yaml.typ != ["safe"] or not isinstance(stream, str | Path):
             return parse(yaml, stream)
-        kept = folder / sha256(stream.encode()).hexdigest()
+        stream = stream.read_bytes() if isinstance(stream, Path) else stream.encode()
+        kept = folder / sha256(stream).hexdigest()
         with suppress(FileNotFoundError, EOFError, pickle.UnpicklingError):  # or half written
             return pickle.loads(kept.read_bytes())
         content = parse(yaml, stream)
