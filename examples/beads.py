@@ -36,7 +36,7 @@ def draw_trays(folder):
         beads = draw_tray(Path(folder, "slides", name), rng)
         if number < 16:
             clicks += [(name, *bead, 0, 0) for bead in beads]
-    with Path(folder, "clicks.csv").open("w", newline="") as file:
+    with Path(folder, "clicks.csv").open("w", encoding="utf-8", newline="") as file:
         csv.writer(file).writerows(clicks)
     for number in range(15, 20):
         draw_tray(Path(folder, "new", f"{number:03}.png"), rng)

@@ -19,7 +19,7 @@ from PIL import Image
 import selftaught
 from examples.beads import draw_trays
 from selftaught import api
-from selftaught.core import paths
+from selftaught.core import blocks, paths
 from selftaught.core.params import Params, read_yaml
 from selftaught.core.user_cache import pile_folder
 from selftaught.pipeline.kept_outputs import LATER_KEYS
@@ -282,6 +282,8 @@ def test_bad_images_are_refused(digits, model, tmp_path, capsys):
     assert "damaged.png" in capsys.readouterr().err
     with pytest.raises(ValueError, match="could not be read"):
         model.table(damaged)
+    with pytest.raises(ValueError, match="is a folder"):
+        model.predict(digits[0])
     with pytest.raises(ValueError, match="no maps"):
         model.draw(files[0])
     assert model.table([]) == []
@@ -314,6 +316,28 @@ assert not loaded, loaded
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.parametrize(
+    "setup",
+    ['decoding.CONTEXT = decoding.loky_context("loky")', "sys.stdout = sys.stderr = None"],
+    ids=["no fork", "no console"],
+)
+def test_a_plain_script_as_on_windows(digits, tmp_path, setup):
+    """It has no `if __name__` guard, and its pipe takes only the local code page."""
+    pile, files, _, labels = digits
+    polish = {str(file): f"łąka {label}" for file, label in zip(files, labels, strict=True)}
+    script = f"""
+import sys, selftaught
+from selftaught.io.images import decoding
+open("runs", "a").write("once")
+{setup}
+selftaught.fit({str(pile)!r}, {polish}, **{SMALL}).save("model.npz")
+"""
+    (tmp_path / "script.py").write_text(script, "utf-8")
+    Project(tmp_path).run("python", "script.py", fresh=True, PYTHONIOENCODING="cp1252")
+    assert (tmp_path / "runs").read_text() == "once"
+    assert selftaught.load_model(tmp_path / "model.npz").predict(files[0]) == polish[str(files[0])]
+
+
 @pytest.mark.slow
 def test_the_notebook(real_weights, tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
@@ -325,6 +349,17 @@ def test_the_notebook(real_weights, tmp_path, monkeypatch):
     assert "counts these: amber, blue" in fitted[-1].data["text/plain"]
     assert "count" in counts[-1].data["text/html"] and "image/png" in drawn[-1].data
     assert len(list(tmp_path.glob("*/model.npz"))) == 1
+
+
+def test_an_interrupt_gives_blas_its_threads_back(digits, monkeypatch):
+    def interrupted(results):
+        next(results)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(blocks, "add_up", interrupted)
+    with pytest.raises(KeyboardInterrupt) as kept:  # as a notebook keeps it
+        selftaught.fit(digits[2], digits[3], **SMALL | {"seed": 7})
+    assert kept.traceback and not blocks.single_threaded_blas.users
 
 
 @pytest.mark.slow

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from traceback import clear_frames
 from typing import Any
 
 from selftaught.core import paths
@@ -113,6 +114,10 @@ def _workplace(images: Images) -> Iterator[tuple[Images, Outputs]]:
         outputs = Outputs(folder / "run")
         try:
             yield images if is_single else items, outputs
+        except KeyboardInterrupt as interrupt:
+            # A notebook keeps the traceback, whose variables would keep BLAS at one thread.
+            clear_frames(interrupt.__traceback__)
+            raise
         finally:
             discard_the_rest(outputs)
 

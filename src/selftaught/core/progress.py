@@ -16,7 +16,8 @@ FOLLOWED = "SELFTAUGHT_FOLLOWED"  # set by the page, which shows the latest line
 def progress(label: str, total: int | None) -> Iterator[Report]:
     """Yield a function to call with the count so far, out of `total`, and a short note."""
     is_jupyter = type(sys.stderr).__module__.startswith("ipykernel")  # it shows a text bar well
-    if not (is_jupyter or sys.stderr.isatty()):
+    is_terminal = sys.stderr and sys.stderr.isatty()  # without a console, Windows gives none
+    if not (is_jupyter or is_terminal):
         yield _log_lines(label, total)
         return
 

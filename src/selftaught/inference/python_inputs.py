@@ -87,6 +87,8 @@ def viewed_blocks(images: Images, view: View) -> Iterator[Block]:
 
 def _picture_block(given: Any, view: View) -> Block:
     has_name = is_path(given)
+    if has_name and os.path.isdir(given):
+        raise UserError(f"{given}: is a folder. Give a list of its pictures, or call `table`.")
     if isinstance(given, Image.Image):
         picture = as_seen(given)
         original = Original(

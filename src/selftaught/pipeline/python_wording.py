@@ -4,6 +4,7 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
+from io import StringIO
 from typing import TextIO, cast
 
 from selftaught.core.errors import UserError
@@ -52,7 +53,10 @@ class _RewordingStream:
         self.stream = stream
 
     def write(self, text: str) -> int:
-        return self.stream.write(reworded(text))
+        # On Windows a pipe or a file takes only the local code page, and it is not ours to change.
+        encoding = getattr(self.stream, "encoding", None) or "utf-8"
+        text = reworded(text).encode(encoding, "backslashreplace").decode(encoding)
+        return self.stream.write(text)
 
     def __getattr__(self, name: str) -> object:
         return getattr(self.stream, name)
@@ -61,8 +65,9 @@ class _RewordingStream:
 @contextmanager
 def python_wording() -> Iterator[None]:
     """Reword what the block prints, and any `UserError` that it raises."""
+    stream = sys.stdout or StringIO()  # a program with a window and no console has none
     try:
-        with redirect_stdout(cast(TextIO, _RewordingStream(sys.stdout))):
+        with redirect_stdout(cast(TextIO, _RewordingStream(stream))):
             yield
     except UserError as error:
         raise UserError(reworded(str(error))) from None

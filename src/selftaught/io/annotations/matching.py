@@ -282,7 +282,7 @@ def _print_examples(path: Path, by_entry: dict[int, list[Statement]], images: Li
         first = by_entry[entry][0]
         labels = dict.fromkeys(s.label for s in by_entry[entry] if s.label)
         print(
-            f"  {first.where}: {first.file} → {images.names([entry], short=True)[0]}: "
+            f"  {first.where}: {first.file} -> {images.names([entry], short=True)[0]}: "
             f"{short_list(labels, 4) or 'no label of its own'}"
         )
 

@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 from selftaught.core import paths
-from selftaught.core.errors import short_errors
+from selftaught.core.errors import short_errors, write_utf8
 from selftaught.project.git import Repository
 from selftaught.project.workspace import project_params, start
 from selftaught.tasks import task_for
@@ -39,5 +39,6 @@ def commit_baseline() -> None:
 
 if __name__ == "__main__":
     with short_errors():
+        write_utf8()
         run()
         commit_baseline()
