@@ -7,6 +7,7 @@ import csv
 import io
 import json
 import os
+import shutil
 import stat
 import subprocess
 import sys
@@ -19,6 +20,7 @@ from urllib.request import Request, urlopen
 import numpy as np
 import psutil
 from PIL import Image
+from tiny_backbone import save_tiny_backbone
 
 from selftaught.core.file_state import being_written
 from selftaught.core.params import read_yaml
@@ -125,6 +127,40 @@ def sort_past_an_open_record():
     assert len(list(Path("../sorted").glob("*/*.png"))) == 70
 
 
+def sort_what_arrives():
+    Path("../camera").mkdir()
+    print("selftaught sort --watch", flush=True)
+    watcher = start(*SORT, "../camera", "--into", "../arrived", "--watch")
+    try:
+        for count, name in enumerate(["50.png", "51.png"], 1):
+            shutil.copy(f"../pile/łąka/{name}", "../camera")
+            deadline = time.monotonic() + 60
+            while len(list(Path("../arrived").glob("*/*.png"))) < count:
+                assert time.monotonic() < deadline and watcher.poll() is None
+                time.sleep(0.25)
+    finally:
+        stop(watcher)
+
+
+def fit_in_a_script():
+    """It has no `if __name__` guard, and prints into a file in the system's own encoding."""
+    Path("../backbone").mkdir()
+    save_tiny_backbone(Path("../backbone"))
+    script = f"""
+import selftaught
+labels = {{f"{{n:02}}.png": {CLASSES}[n % 2] for n in range(50)}}
+model = selftaught.fit("../pile", labels, backbone="../backbone", class_folders=[])
+assert [row["label"] for row in model.table("../pile")[50:]] == list({CLASSES}) * 5
+"""
+    Path("../script.py").write_text(script, "utf-8")
+    print("selftaught.fit", flush=True)
+    log = Path("../script.log")
+    with log.open("wb") as file:  # a pipe would be kept open by the desktop that Wine then starts
+        streams = PIPES | {"stdout": file, "stderr": file}
+        failed = subprocess.call([sys.executable, "../script.py"], timeout=300, **streams)
+    assert not failed, log.read_text("ascii", "replace")
+
+
 def label_and_train_on_the_page():
     def ask(name, **body):
         request = Request(address.replace("/?", f"/api/{name}?"), json.dumps(body).encode())
@@ -196,6 +232,7 @@ if __name__ == "__main__":
     os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     started = time.monotonic()
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home, chdir(home):
+        os.environ["SELFTAUGHT_CACHE"] = os.path.join(home, "cache")
         make_a_project()
         os.chdir("my project")
         for job in (
@@ -203,6 +240,8 @@ if __name__ == "__main__":
             predict_and_sort,
             sort_into_links,
             sort_past_an_open_record,
+            sort_what_arrives,
+            fit_in_a_script,
             label_and_train_on_the_page,
             serve,
             notice_a_writer,
