@@ -98,10 +98,12 @@ def test_finish_follows_images_settings_and_the_terminal(project, page, tmp_path
     project.run("dvc", "repro")
     assert sum(table(page).values()) == GROUPS * SHOTS
 
+    page.route("**/api/plan*", lambda _: None)  # held back, so that the click finds the old table
     save_shots(project.pile, [100, 101])
     project.set(group_by=r"(thing\d+)_")
     page.get_by_label("Copy the images into").fill(str(tmp_path / "early"))
     page.get_by_role("button", name="Sort").click()
+    page.unroute("**/api/plan*")
     expect(page.locator("#messages")).to_contain_text("nothing was sorted")
     page.get_by_role("button", name="OK").click()
     expect(page.locator("#progress")).to_contain_text(f"of {(GROUPS + 2) * SHOTS} images", **LONG)
@@ -124,6 +126,16 @@ def test_finish_follows_images_settings_and_the_terminal(project, page, tmp_path
     assert sorted_into(page, tmp_path / "sorted") == planned | {"b": planned["b"] - 1, "mine": 1}
     assert all((tmp_path / "sorted/b" / file).exists() for file in corrected)
     assert "--" not in page.locator("main").inner_text()
+
+
+def test_finish_shows_a_run_once_dvc_has_recorded_it(project, page):
+    """DVC writes dvc.lock last, and its process cannot always be seen, as in a container."""
+    project.run("dvc", "repro")
+    record = (project / paths.DVC_LOCK).rename(project / "unwritten.lock")
+    page.goto(project.address + "#finish")
+    expect(page.get_by_role("button", name="Train")).to_be_visible(**LONG)
+    record.rename(project / paths.DVC_LOCK)
+    expect(page.get_by_text("The folders")).to_be_visible()
 
 
 def test_a_broken_setting_is_explained_and_no_stale_figure_is_shown(project, page):

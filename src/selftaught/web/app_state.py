@@ -81,8 +81,10 @@ class AppState:
     def version(self) -> dict[str, str]:
         """Return two texts, of which one changes whenever what the page has drawn goes stale."""
         about = self.opened.session.pile.serial, self.is_current(), self.is_busy, id(self.job)
+        # A run counts only once DVC has recorded it, which is after its results are written.
+        trained = content_stamps(paths.MODEL, paths.FIGURES, paths.DVC_LOCK)
         return {
-            "project": str((about, content_stamps(paths.MODEL, paths.FIGURES))),
+            "project": str((about, trained)),
             "labels": str(content_stamps(paths.LABELS, paths.MARKS, paths.CLASSES)),
         }
 
